@@ -1,0 +1,1 @@
+"""The work behind the operators and the command line: plain functions that report their progress."""
