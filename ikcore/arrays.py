@@ -1,0 +1,61 @@
+"""Array types, and the few operations that numpy makes slow on small arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+TINY = 1e-30
+"""Keeps a quotient finite where its numerator vanishes with its denominator."""
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    """Dot products along the last axis."""
+    products: Floats = np.einsum("...i,...i->...", a, b)
+    return products
+
+
+def norm(a: Floats) -> Floats:
+    """Lengths along the last axis."""
+    return np.sqrt(dot(a, a))
+
+
+def unit(a: Floats) -> Floats:
+    """Vectors scaled to length one along the last axis; zero stays zero."""
+    return a / (norm(a)[..., None] + TINY)
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """Cross products along the last axis, at a fifth of `np.cross`'s overhead."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    """Each matrix (..., m, n) times its vector (..., n)."""
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def transposed(matrices: Floats) -> Floats:
+    """Each matrix with its last two axes swapped."""
+    return matrices.swapaxes(-1, -2)
+
+
+def at_frames(values: NDArray[Any], frames: Ints | slice) -> NDArray[Any]:
+    """The rows of some frames. An array with a single row holds for every frame, and broadcasts."""
+    return values if len(values) == 1 else values[frames]
+
+
+def affine(linear: Floats | None = None, translation: Floats | None = None) -> Floats:
+    """Matrices (..., 4, 4) from linear parts (..., 3, 3) and translations (..., 3)."""
+    linear = np.eye(3) if linear is None else linear
+    translation = np.zeros(3) if translation is None else translation
+    shape = np.broadcast_shapes(linear.shape[:-2], translation.shape[:-1])
+    matrices = np.zeros((*shape, 4, 4), np.result_type(linear, translation, float))
+    matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = linear, translation, 1
+    return matrices

@@ -1,0 +1,1 @@
+"""Skeletons, joints, limits and poses; forward kinematics and the chain rule."""

@@ -1,0 +1,170 @@
+"""How one bone may move: which axes turn or slide, how far, and how readily."""
+
+from dataclasses import dataclass
+from math import inf, isfinite, isnan
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, norm, unit
+from ..errors import SkeletonError, suggestions
+from . import rotations
+
+SWING_TWIST = "SWING_TWIST"
+ORDERS = (SWING_TWIST, *rotations.EULER_ORDERS)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One way in which a joint moves.
+
+    Attributes:
+        low, high: The range, away from rest: radians for a turn, the bone's location units for a slide.
+        stiffness: From 0 to below 1. Raise it where a joint takes too large a share of the motion; it never costs
+            a goal. As in Blender, the axis moves (1 - stiffness)^1.5 times as far as a free one would.
+    """
+
+    low: float = -inf
+    high: float = inf
+    stiffness: float = 0.0
+
+    @property
+    def limited(self) -> bool:
+        """Whether the range has an end."""
+        return isfinite(self.low) or isfinite(self.high)
+
+
+FREE = Axis()
+Axes = tuple[Axis | None, Axis | None, Axis | None]
+Range = Axis | tuple[float, float] | None
+LOCKED: Axes = (None, None, None)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """The freedom of a bone, in its own rest axes (Y along the bone). `Joint()` is a free ball.
+
+    Attributes:
+        turn, slide: The X, Y and Z axes. None locks an axis at its value in the source pose.
+        order: How a rotation splits into three angles. "SWING_TWIST" is the sense of Blender's IK limits: a twist
+            about Y and then a swing, which the X and Z ranges hold within four quarter ellipses. An Euler order
+            gives three plain ranges.
+        axes: A quaternion that turns the three turning axes away from the bone's own, as for a slanted hinge.
+        also: A second set of turning ranges, in another order or other axes, that must hold as well.
+    """
+
+    turn: Axes = (FREE, FREE, FREE)
+    slide: Axes = LOCKED
+    order: str = SWING_TWIST
+    axes: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
+    also: "Joint | None" = None
+
+    @classmethod
+    def fixed(cls) -> "Joint":
+        """A bone that keeps its source pose."""
+        return cls(LOCKED)
+
+    @classmethod
+    def hinge(cls, axis: str | ArrayLike, low: float = -inf, high: float = inf, stiffness: float = 0.0) -> "Joint":
+        """A turn about "X", "Y", "Z" or any direction in the bone's axes."""
+        if isinstance(axis, str):
+            return cls(_only(axis, Axis(low, high, stiffness)))
+        direction = np.asarray(axis, float)
+        if direction.shape != (3,) or not 0 < norm(direction) < inf:
+            raise SkeletonError(f'A hinge cannot turn about {axis}. Give "X", "Y", "Z" or a direction.')
+        x, y, z = unit(direction)
+        w, x, y, z = unit(np.array([1 + x, 0, -z, y])).tolist() if x > -1 + 1e-12 else (0.0, 0.0, 1.0, 0.0)
+        return cls(_only("X", Axis(low, high, stiffness)), axes=(w, x, y, z))
+
+    @classmethod
+    def ball(cls, x: Range = FREE, y: Range = FREE, z: Range = FREE) -> "Joint":
+        """A swing about X and Z with a twist about Y. Each range is an `Axis`, a pair, or None for locked."""
+        return cls((_axis(x), _axis(y), _axis(z)))
+
+    @classmethod
+    def swing(cls, x: Range = FREE, z: Range = FREE) -> "Joint":
+        """A ball that does not twist."""
+        return cls.ball(x, None, z)
+
+    @classmethod
+    def euler(cls, order: str, x: Range = FREE, y: Range = FREE, z: Range = FREE) -> "Joint":
+        """A ball whose Euler angles have ranges."""
+        return cls((_axis(x), _axis(y), _axis(z)), order=order)
+
+    @classmethod
+    def slider(cls, axis: str, low: float = -inf, high: float = inf, stiffness: float = 0.0) -> "Joint":
+        """A slide along "X", "Y" or "Z"."""
+        return cls(LOCKED, _only(axis, Axis(low, high, stiffness)))
+
+    @classmethod
+    def floating(cls) -> "Joint":
+        """A bone that turns and slides freely."""
+        return cls(slide=(FREE, FREE, FREE))
+
+    @property
+    def is_free_ball(self) -> bool:
+        """Whether every rotation is allowed."""
+        return self.also is None and all(axis is not None and not axis.limited for axis in self.turn)
+
+    def angles(self, quaternions: Floats) -> Floats:
+        """This joint's three angles (..., 3) of rotations away from rest, chosen to lie nearest to its ranges."""
+        slant = unit(np.array(self.axes))
+        if slant[0] != 1:
+            quaternions = rotations.multiply(rotations.inverse(slant), rotations.multiply(quaternions, slant))
+        low, high = ranges(self.turn)
+        middle = (low.clip(-np.pi, None) + high.clip(None, np.pi)) / 2
+        if self.order == SWING_TWIST:
+            angles = rotations.to_swing_twist(quaternions)
+            on_one_axis = (np.abs(angles[..., ::-1]) < 1e-4) | [False, True, False]  # else a swing is no plain angle
+            return np.where(on_one_axis, rotations.wrapped(angles, middle), angles)
+        first = rotations.to_euler(quaternions, self.order)
+        both = rotations.wrapped(np.stack([first, rotations.other_euler(first, self.order)]), middle)
+        locked = [axis is None for axis in self.turn]
+        misfit = np.abs(both - np.where(locked, 0, both.clip(low, high))).sum(-1, keepdims=True)
+        return np.where(misfit[1] < misfit[0] - 1e-6, both[1], both[0])
+
+    def rotation(self, angles: Floats) -> Floats:
+        """The quaternions (..., 4) of this joint's angles."""
+        plain = self.order == SWING_TWIST
+        turns = rotations.from_swing_twist(angles) if plain else rotations.from_euler(angles, self.order)
+        slant = unit(np.array(self.axes))
+        return turns if slant[0] == 1 else rotations.multiply(slant, rotations.multiply(turns, rotations.inverse(slant)))
+
+    def check(self, bone: str) -> None:
+        """Raises a `SkeletonError` that names `bone` if this joint makes no sense."""
+        if self.order not in ORDERS:
+            raise SkeletonError(f'Bone "{bone}" has the unknown order "{self.order}". {suggestions(self.order, ORDERS)}')
+        if not 0 < sum(part * part for part in self.axes) < inf:
+            raise SkeletonError(f'The joint axes of bone "{bone}" are no rotation. Give a unit quaternion.')
+        for name, axis in zip("XYZXYZ", self.turn + self.slide, strict=True):
+            if axis is None:
+                continue
+            if isnan(axis.high - axis.low) or axis.low > axis.high:
+                raise SkeletonError(
+                    f'The {name} range of bone "{bone}" runs from {axis.low:.4g} to {axis.high:.4g}. '
+                    "Put the minimum below the maximum."
+                )
+            if not 0 <= axis.stiffness < 1:
+                raise SkeletonError(
+                    f'The {name} stiffness of bone "{bone}" is {axis.stiffness}. Keep it from 0 to below 1, '
+                    "or lock the axis."
+                )
+        if self.also is not None:
+            self.also.check(bone)
+
+
+def ranges(axes: Axes) -> tuple[Floats, Floats]:
+    """The low (3,) and high (3,) ends of three axes; a locked axis has none."""
+    low, high = np.array([(axis.low, axis.high) if axis else (-inf, inf) for axis in axes], float).T
+    return low, high
+
+
+def _axis(value: Range) -> Axis | None:
+    return value if value is None or isinstance(value, Axis) else Axis(*value)
+
+
+def _only(name: str, axis: Axis) -> Axes:
+    if name not in ("X", "Y", "Z"):
+        raise SkeletonError(f'"{name}" is no axis. Give "X", "Y" or "Z".')
+    x, y, z = (axis if name == letter else None for letter in "XYZ")
+    return x, y, z

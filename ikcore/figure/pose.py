@@ -1,0 +1,42 @@
+"""The channels of every bone over some frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints, affine, at_frames, unit
+from . import rotations
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """A clip of F frames of B bones, in the skeleton's order. One pose is a clip of one frame.
+
+    Attributes:
+        location: (F, B, 3), away from rest, in each bone's rest axes.
+        rotation: (F, B, 4), quaternions (w, x, y, z) away from rest.
+        scale: (F, B, 3).
+        placement: (F, 4, 4), from the skeleton's space to the world.
+    """
+
+    location: Floats
+    rotation: Floats
+    scale: Floats
+    placement: Floats
+
+    def __len__(self) -> int:
+        return len(self.rotation)
+
+    def __getitem__(self, frames: int | slice | Ints) -> "Pose":
+        """The clip of some frames."""
+        rows = np.array([frames]) if isinstance(frames, int | np.integer) else frames
+        return Pose(self.location[rows], self.rotation[rows], self.scale[rows], self.placement[rows])
+
+    def at_frames(self, frames: Ints | slice) -> "Pose":
+        """Like indexing, but a single pose stands for every frame."""
+        return Pose(*(at_frames(part, frames) for part in (self.location, self.rotation, self.scale, self.placement)))
+
+    def basis(self, bones: int | Ints | slice = slice(None)) -> Floats:
+        """The channels of some bones as matrices (F, ..., 4, 4)."""
+        linear = rotations.to_matrix(unit(self.rotation[:, bones])) * self.scale[:, bones, None, :]
+        return affine(linear, self.location[:, bones])

@@ -1,0 +1,150 @@
+"""Rotations over any leading axes.
+
+Quaternions are (w, x, y, z). Euler angles are listed (x, y, z) whatever their order, and the order is Blender's:
+"XYZ" turns about X first, so its matrix is Rz Ry Rx.
+"""
+
+import numpy as np
+
+from ..arrays import TINY, Floats, dot, norm, transposed, unit
+
+IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
+EULER_ORDERS = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
+
+# Products are bilinear, so each is one multiplication by a constant table: far fewer numpy calls than by components.
+_SKEW = np.cross(np.eye(3)[:, None], np.eye(3)).transpose(0, 2, 1).reshape(3, 9)
+_HAMILTON = np.zeros((4, 4, 4))
+_HAMILTON[0], _HAMILTON[:, 0] = np.eye(4), np.eye(4)
+_HAMILTON[1:, 1:, 0] = -np.eye(3)
+_HAMILTON[1:, 1:, 1:] = np.cross(np.eye(3)[:, None], np.eye(3))
+_CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+_SANDWICH = np.einsum("ajk,kbi,b->abij", _HAMILTON, _HAMILTON, _CONJUGATE)[:, :, 1:, 1:].reshape(16, 9)
+
+
+def _bilinear(a: Floats, b: Floats, table: Floats) -> Floats:
+    pairs = a[..., :, None] * b[..., None, :]
+    return (pairs.reshape(-1, 16) @ table).reshape(*pairs.shape[:-2], table.shape[1])
+
+
+def skew(vectors: Floats) -> Floats:
+    """Matrices (..., 3, 3) that take the cross product with `vectors` from the left."""
+    return (vectors.reshape(-1, 3) @ _SKEW).reshape(*vectors.shape, 3)
+
+
+def unskew(matrices: Floats) -> Floats:
+    """The vectors (..., 3) whose `skew` is the antisymmetric part of `matrices`."""
+    return (matrices.reshape(-1, 9) @ _SKEW.T).reshape(matrices.shape[:-1]) / 2
+
+
+def multiply(a: Floats, b: Floats) -> Floats:
+    """Quaternions that turn by `b`, then by `a`."""
+    return _bilinear(a, b, _HAMILTON.reshape(16, 4))
+
+
+def inverse(quaternions: Floats) -> Floats:
+    """The opposite turns of unit quaternions."""
+    return quaternions * _CONJUGATE
+
+
+def to_matrix(quaternions: Floats) -> Floats:
+    """Rotation matrices (..., 3, 3) of unit quaternions."""
+    return _bilinear(quaternions, quaternions, _SANDWICH).reshape(*quaternions.shape[:-1], 3, 3)
+
+
+def from_matrix(matrices: Floats) -> Floats:
+    """Unit quaternions of rotation matrices, with either sign."""
+    symmetric = (_SANDWICH.reshape(4, 4, 9) + _SANDWICH.reshape(4, 4, 9).swapaxes(0, 1)).reshape(16, 9) / 2
+    outer = (matrices.reshape(-1, 9) @ symmetric.T).reshape(-1, 4, 4) + np.eye(4)  # 4 q q^T
+    largest = outer.diagonal(0, 1, 2).real.argmax(1)
+    return unit(outer[np.arange(len(outer)), largest]).reshape(*matrices.shape[:-2], 4)
+
+
+def from_vector(vectors: Floats) -> Floats:
+    """Unit quaternions of rotation vectors (..., 3)."""
+    angle = norm(vectors)[..., None] + TINY
+    return np.concatenate([np.cos(angle / 2), vectors * (np.sin(angle / 2) / angle)], -1)
+
+
+def to_vector(quaternions: Floats) -> Floats:
+    """The shortest rotation vectors (..., 3) of quaternions."""
+    w, axis = quaternions[..., :1], quaternions[..., 1:]
+    sine = norm(axis)[..., None] + TINY
+    return axis * np.copysign(2 * np.arctan2(sine, np.abs(w)) / sine, w)
+
+
+def from_euler(angles: Floats, order: str) -> Floats:
+    """Unit quaternions of Euler angles (..., 3)."""
+    first, second, third = (from_vector(angles * np.eye(3)["XYZ".index(axis)]) for axis in order)
+    return multiply(third, multiply(second, first))
+
+
+def to_euler(quaternions: Floats, order: str) -> Floats:
+    """Euler angles (..., 3) whose middle angle lies within a quarter turn; `other_euler` gives the second answer."""
+    i, j, k = ("XYZ".index(axis) for axis in order)
+    handed = 1 if (j - i) % 3 == 1 else -1
+    w, a, b, c = (quaternions[..., index] for index in (0, 1 + i, 1 + j, 1 + k))
+    c = handed * c
+    # The half sum and half difference of the outer angles stay accurate up to gimbal lock.
+    half_sum, half_difference = np.arctan2(a + c, w - b), np.arctan2(c - a, w + b)
+    angles = np.empty((*w.shape, 3))
+    angles[..., i] = half_sum - half_difference
+    angles[..., j] = 2 * np.arctan2(np.hypot(w + b, c - a), np.hypot(w - b, a + c)) - np.pi / 2
+    angles[..., k] = handed * (half_sum + half_difference)
+    return wrapped(angles)
+
+
+def other_euler(angles: Floats, order: str) -> Floats:
+    """The second set of Euler angles that gives the same rotation."""
+    middle = np.array([axis == order[1] for axis in "XYZ"])
+    return wrapped(np.where(middle, np.pi - angles, angles + np.pi))
+
+
+def from_swing_twist(angles: Floats) -> Floats:
+    """Unit quaternions of (swing x, twist, swing z): a twist about Y, then a swing by that rotation vector."""
+    return multiply(from_vector(angles * [1, 0, 1]), from_vector(angles * [0, 1, 0]))
+
+
+def to_swing_twist(quaternions: Floats) -> Floats:
+    """The (swing x, twist, swing z) of quaternions."""
+    twist = wrapped(2 * np.arctan2(quaternions[..., 2:3], quaternions[..., :1])) * [0, 1, 0]
+    return to_vector(multiply(quaternions, from_vector(-twist))) * [1, 0, 1] + twist
+
+
+def wrapped(angles: Floats, about: Floats | float = 0.0) -> Floats:
+    """The same angles, within half a turn of `about`."""
+    return angles - 2 * np.pi * np.round((angles - about) / (2 * np.pi))
+
+
+def vector_rates(vectors: Floats) -> Floats:
+    """Matrices from the rate of a rotation vector to the angular velocity in the axes that it turns."""
+    angle = np.maximum(norm(vectors), 1e-4)[..., None, None]  # below this the factors are constant to round-off
+    turn = skew(vectors)
+    return np.eye(3) - 2 * (np.sin(angle / 2) / angle) ** 2 * turn + (angle - np.sin(angle)) / angle**3 * (turn @ turn)
+
+
+def vector_derivative(vectors: Floats) -> Floats:
+    """How the rotation vector of R changes as R turns a little about the world's axes."""
+    angle = np.maximum(norm(vectors), 1e-4)[..., None, None]
+    turn = skew(vectors)
+    return np.eye(3) - turn / 2 + (1 - angle / 2 / np.tan(angle / 2)) / angle**2 * (turn @ turn)
+
+
+def rotation_part(matrices: Floats) -> Floats:
+    """The rotations (..., 3, 3) left of matrices once stretch and mirroring are removed.
+
+    Stretch goes by polar decomposition. A mirrored matrix is negated first, as Blender does.
+    """
+    linear = matrices[..., :3, :3]
+    scale = np.cbrt(np.linalg.det(linear))[..., None, None]
+    linear = linear / np.where(scale == 0, 1, scale)
+    if is_conformal(linear, 1e-12):
+        return linear
+    left, _, right = np.linalg.svd(linear)
+    return left @ right
+
+
+def is_conformal(linear: Floats, tolerance: float = 1e-6) -> bool:
+    """Whether all these matrices (..., 3, 3) keep angles: they only turn, mirror and scale evenly."""
+    gram = transposed(linear) @ linear
+    square = dot(linear[..., 0], linear[..., 0])[..., None, None]
+    return bool((np.abs(gram - square * np.eye(3)) <= tolerance * square).all())

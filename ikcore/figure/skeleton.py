@@ -1,0 +1,123 @@
+"""A tree of bones, and where a pose puts them."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from ..arrays import Floats, Ints, norm
+from ..errors import SkeletonError, suggestions
+from . import rotations
+from .bone import Bone
+from .pose import Pose
+
+MAX_BONES = 20_000
+
+
+class Skeleton:
+    """Bones in any order, with any number of roots.
+
+    Attributes:
+        bones, names: In the order given, which every array of bones follows.
+        parents: (B,), each parent's index, or -1.
+    """
+
+    def __init__(self, bones: Iterable[Bone]) -> None:
+        self.bones = tuple(bones)
+        self.names = tuple(bone.name for bone in self.bones)
+        if not 0 < len(self.bones) <= MAX_BONES:
+            raise SkeletonError(f"A skeleton has {len(self.bones)} bones. Give it from 1 to {MAX_BONES}.")
+        self._indices = {name: index for index, name in enumerate(self.names)}
+        for index, bone in enumerate(self.bones):
+            bone.check()
+            if self._indices[bone.name] != index:
+                raise SkeletonError(f'Two bones are called "{bone.name}". Rename one.')
+        self.parents: Ints = np.array([-1 if bone.parent is None else self.index(bone.parent) for bone in self.bones])
+        try:
+            self._order = list(TopologicalSorter({b: self.inputs(b) for b in range(len(self))}).static_order())
+        except CycleError as error:
+            circle = ", ".join(f'"{self.names[bone]}"' for bone in error.args[1][1:])
+            raise SkeletonError(f"Bones {circle} follow each other in a circle. Break one link.") from None
+
+    def __len__(self) -> int:
+        return len(self.bones)
+
+    def index(self, name: str) -> int:
+        """The position of a bone in `bones`."""
+        if name not in self._indices:
+            raise SkeletonError(f'There is no bone "{name}". {suggestions(name, self.names)}')
+        return self._indices[name]
+
+    def inputs(self, bone: int) -> list[int]:
+        """The bones whose pose this one reads."""
+        return [int(self.parents[bone])] if self.parents[bone] >= 0 else []
+
+    def lineage(self, bone: int) -> Iterator[int]:
+        """A bone, its parent, and so on up to its root."""
+        while bone >= 0:
+            yield bone
+            bone = int(self.parents[bone])
+
+    def needed_for(self, bones: Iterable[int]) -> list[int]:
+        """These bones and all that they read, each after its inputs."""
+        needed, waiting = set(), list(bones)
+        while waiting:
+            if (bone := waiting.pop()) not in needed:
+                needed.add(bone)
+                waiting += self.inputs(bone)
+        return sorted(needed, key=self._places.__getitem__)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {bone: place for place, bone in enumerate(self._order)}
+
+    @cached_property
+    def rest(self) -> Floats:
+        """Each bone's rest matrix (B, 4, 4) in the skeleton's space."""
+        rest = np.array([bone.rest for bone in self.bones])
+        for bone in self._order:
+            if self.parents[bone] >= 0:
+                rest[bone] = rest[self.parents[bone]] @ rest[bone]
+        return rest
+
+    @cached_property
+    def size(self) -> float:
+        """About the height of the figure, or the length of the chain, at rest: all tolerances follow it."""
+        heads = self.rest[:, :3, 3]
+        tails = heads + self.rest[:, :3, 1] * np.array([bone.length for bone in self.bones])[:, None]
+        points = np.concatenate([heads, tails])
+        end = points[norm(points - points.mean(0)).argmax()]
+        return float(norm(points - end).max()) or 1.0
+
+    def rest_pose(self, frames: int = 1) -> Pose:
+        """A new clip with every bone at rest, and the skeleton at the world's origin."""
+        shape = (frames, len(self))
+        turns, placement = np.tile(rotations.IDENTITY, (*shape, 1)), np.tile(np.eye(4), (frames, 1, 1))
+        return Pose(np.zeros((*shape, 3)), turns, np.ones((*shape, 3)), placement)
+
+    def world(self, pose: Pose) -> Floats:
+        """Each bone's world matrix (F, B, 4, 4) in a pose. Its last column holds the head."""
+        posed = self.posed(pose, self._order)
+        return pose.placement[:, None] @ np.stack([posed[bone] for bone in range(len(self))], 1)
+
+    def posed(self, pose: Pose, bones: list[int]) -> dict[int, Floats]:
+        """The matrices (F, 4, 4), in the skeleton's space, of bones as `needed_for` lists them."""
+        posed: dict[int, Floats] = {}
+        for bone, basis in zip(bones, pose.basis(np.array(bones)).swapaxes(0, 1), strict=True):
+            parent = int(self.parents[bone])
+            posed[bone] = self.bones[bone].posed(posed.get(parent, np.eye(4)), self.rest[parent], basis)
+        return posed
+
+    def check(self, pose: Pose) -> None:
+        """Raises a `SkeletonError` unless `pose` is a finite clip of these bones."""
+        shape = (len(pose), len(self))
+        parts = {"location": (*shape, 3), "rotation": (*shape, 4), "scale": (*shape, 3), "placement": (len(pose), 4, 4)}
+        for name, wanted in parts.items():
+            values = getattr(pose, name)
+            if np.shape(values) != wanted or not len(pose):
+                raise SkeletonError(f"The pose's {name} has shape {np.shape(values)}. Give it {wanted}, with frames.")
+            if not np.isfinite(values).all():
+                frame, bone = np.argwhere(~np.isfinite(values))[0, :2]
+                owner = "the skeleton" if name == "placement" else f'bone "{self.names[bone]}"'
+                raise SkeletonError(f"The {name} of {owner} is not a number in row {frame} of the pose. Correct it.")

@@ -1,0 +1,1 @@
+"""Motion over time: paths, and solving a clip as a whole."""
