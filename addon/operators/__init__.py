@@ -1,0 +1,1 @@
+"""The `bpy.ops.tether` operators: thin shells over `jobs` and `scene`."""

@@ -1,0 +1,1 @@
+"""All that a .blend file stores: `rig.tether` on objects and `pose_bone.tether` on their bones."""

@@ -1,0 +1,87 @@
+"""String properties that name a bone and follow it when it is renamed.
+
+Blender mends its own references on a rename but not an add-on's, and in background mode it sends no notice. So a bone
+gets a number when something first refers to it, and the property looks its bone up whenever it is read.
+"""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+from bpy.props import IntProperty, StringProperty
+
+_UNNUMBERED = 0
+
+
+@dataclass(frozen=True)
+class BoneName:
+    """Declares a bone's name in a `stored` group, as `bone: BoneName("Bone", "The tooltip")`.
+
+    Attributes:
+        name: The label.
+        description: The tooltip.
+        armature: Gives the object that has the bone, from the group. By default it is the object that holds the group.
+    """
+
+    name: str
+    description: str
+    armature: Callable[[Any], Any] = lambda group: group.id_data
+
+    def properties(self, field: str) -> dict[str, Any]:
+        """The property `field`, and the two hidden ones that hold its value."""
+        name_field, number_field = f"{field}_given", f"{field}_number"
+
+        def read(group: Any) -> str:
+            return _current_name(self._bones(group), getattr(group, name_field), getattr(group, number_field))
+
+        def write(group: Any, name: str) -> None:
+            setattr(group, name_field, name)
+            setattr(group, number_field, _number_for(self._bones(group), name))
+
+        return {
+            field: StringProperty(name=self.name, description=self.description, get=read, set=write),
+            name_field: StringProperty(description="The bone's name when it was chosen", options={"HIDDEN"}),
+            number_field: IntProperty(description="Finds the bone again after a rename", options={"HIDDEN"}),
+        }
+
+    def _bones(self, group: Any) -> Any:
+        pose = getattr(self.armature(group), "pose", None)
+        return pose.bones if pose else {}
+
+
+def _current_name(bones: Any, name: str, number: int) -> str:
+    """A bone that was rebuilt, as when Rigify generates again, has lost its number and is found by name."""
+    if number == _UNNUMBERED or (name in bones and bones[name].tether_number == number):
+        return name
+    bone = _first_with(bones, number)
+    return bone.name if bone else name
+
+
+def _number_for(bones: Any, name: str) -> int:
+    bone = bones.get(name)
+    if bone is None:
+        return _UNNUMBERED
+    # A duplicated bone inherits its original's number, and must not answer to it.
+    if bone.tether_number == _UNNUMBERED or _first_with(bones, bone.tether_number) != bone:
+        bone.tether_number = 1 + secrets.randbits(30)
+    return bone.tether_number
+
+
+def _first_with(bones: Any, number: int) -> Any:
+    return next((bone for bone in bones.values() if bone.tether_number == number), None)
+
+
+def register() -> None:
+    """Gives pose bones their number."""
+    bpy.types.PoseBone.tether_number = IntProperty(
+        description="Lets Tether find this bone again after a rename",
+        options={"HIDDEN"},
+        override={"LIBRARY_OVERRIDABLE"},
+    )
+
+
+def unregister() -> None:
+    """Undoes `register`."""
+    del bpy.types.PoseBone.tether_number

@@ -1,0 +1,124 @@
+"""One item of `rig.tether.goals`."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, PointerProperty
+
+from .bone_names import BoneName
+from .kinds import KIND_ITEMS
+from .storage import stored
+
+TIMINGS = [
+    ("LENGTH", "Even Speed", "Cover the same distance in every frame", 0),
+    ("POINT", "By Point", "Take the same time from each of the curve's points to the next", 1),
+    ("PROGRESS", "Progress", "Stand where the Progress slider says; key it to set the timing yourself", 2),
+]
+AXES = [
+    ("X", "X", "The bone's X axis", 0),
+    ("Y", "Y", "The bone's Y axis, from head to tail", 1),
+    ("Z", "Z", "The bone's Z axis", 2),
+    ("-X", "-X", "Against the bone's X axis", 3),
+    ("-Y", "-Y", "Against the bone's Y axis, from tail to head", 4),
+    ("-Z", "-Z", "Against the bone's Z axis", 5),
+]
+
+
+def _look_up_subtarget(goal: Any, _context: bpy.types.Context) -> None:
+    goal.subtarget = goal.subtarget  # the name now means a bone of another object
+
+
+@stored
+class TetherGoal(bpy.types.PropertyGroup):
+    """Ties a point of a bone to something in the scene."""
+
+    enabled: BoolProperty(name="Enabled", description="Use this goal in Solve and Bake", default=True)
+    kind: EnumProperty(name="Kind", description="What the goal asks of the bone", items=KIND_ITEMS)
+    bone: BoneName("Bone", "The bone that should reach the target")
+    head_tail: FloatProperty(
+        name="Head/Tail",
+        description="The point along the bone that should reach the target: 0 is its head, 1 its tail",
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    offset: FloatVectorProperty(
+        name="Offset", description="Shifts that point, along the bone's own axes", subtype="TRANSLATION"
+    )
+    target: PointerProperty(
+        name="Target",
+        description="The object to reach, or the curve to travel along",
+        type=bpy.types.Object,
+        update=_look_up_subtarget,
+    )
+    subtarget: BoneName("Target Bone", "The bone of the target armature to reach", lambda goal: goal.target)
+
+    pin: BoolProperty(name="Pin", description="Hold this goal exactly, before every goal that is not a pin")
+    weight: FloatProperty(
+        name="Weight",
+        description="How much this goal counts when not all goals can be met",
+        default=1,
+        min=0,
+        soft_max=10,
+    )
+    influence: FloatProperty(
+        name="Influence",
+        description="How far the bone goes from its own animation to the target. At 0 the goal is off. Can be keyed",
+        default=1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        options={"ANIMATABLE"},
+    )
+    chain_length: IntProperty(
+        name="Chain",
+        description="How many bones may turn for this goal. 0 means all, up to the floating bone or the root",
+        min=0,
+        soft_max=20,
+    )
+
+    use_frame_range: BoolProperty(name="Frame Range", description="Use this goal on some frames only")
+    frame_start: IntProperty(name="Start", description="The goal's first frame", default=1)
+    frame_end: IntProperty(name="End", description="The goal's last frame", default=250)
+    fade_in: IntProperty(name="Fade In", description="How many frames the goal takes to gain full influence", min=0)
+    fade_out: IntProperty(name="Fade Out", description="How many frames the goal takes to let go at its end", min=0)
+
+    spline: IntProperty(name="Spline", description="Which of the curve's splines to follow, counted from 0", min=0)
+    timing: EnumProperty(name="Timing", description="How the bone is paced along the curve", items=TIMINGS)
+    progress: FloatProperty(
+        name="Progress",
+        description="The place on the curve, from 0 at its start to 1 at its end; a closed curve goes on for more "
+        "laps. Once keyed, it sets the timing",
+        soft_min=0,
+        soft_max=1,
+        subtype="FACTOR",
+        options={"ANIMATABLE"},
+    )
+    follow_tangent: BoolProperty(
+        name="Follow Tangent",
+        description="Turn the bone with the curve's direction and tilt. When off, it is turned as the curve object is",
+        default=True,
+    )
+    forward_axis: EnumProperty(
+        name="Forward", description="The bone's axis that points along the curve", items=AXES, default="Y"
+    )
+
+    measured: BoolProperty(name="Measured", description="A Solve or Bake has measured this goal's miss")
+    missed: BoolProperty(name="Missed", description="The last Solve or Bake could not meet this goal")
+    miss: FloatProperty(name="Miss", description="The worst distance from the target", unit="LENGTH", precision=4)
+    miss_angle: FloatProperty(name="Miss Angle", description="The worst angle from the target", subtype="ANGLE")
+    miss_frame: IntProperty(name="Miss Frame", description="The frame of the worst miss")
+
+    key_index: IntProperty(
+        description="The place in the list to which this goal's keys point", default=-1, options={"HIDDEN"}
+    )
+
+    @property
+    def label(self) -> str:
+        """What the panel and messages call this goal."""
+        return self.name or self.bone or "Goal"
+
+    @property
+    def follows_curve(self) -> bool:
+        """Whether the target is a trajectory."""
+        return self.target is not None and self.target.type == "CURVE"

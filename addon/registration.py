@@ -1,0 +1,75 @@
+"""Finds and registers the add-on's classes, so that a new feature only adds files.
+
+Every module of `PACKAGES` is imported. Its Blender classes are registered, then its `register()` is called if it
+has one; `unregister()` likewise, in reverse. A module comes after those from which it imports a Blender class.
+"""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from types import ModuleType
+
+import bpy
+
+PACKAGES = ("properties", "operators", "ui", "cli")
+
+_registered = ExitStack()
+
+
+def register() -> None:
+    """Registers everything, or nothing if a step fails."""
+    unregister()
+    with ExitStack() as undo:
+        for module in _in_dependency_order():
+            for cls in _blender_classes(module):
+                if cls.__module__ == module.__name__:
+                    bpy.utils.register_class(cls)
+                    undo.callback(bpy.utils.unregister_class, cls)
+            if hasattr(module, "register"):
+                module.register()
+            if hasattr(module, "unregister"):
+                undo.callback(module.unregister)
+        _registered.push(undo.pop_all())
+
+
+def unregister() -> None:
+    """Undoes `register`; does nothing if that was not called."""
+    _registered.close()
+
+
+def _modules() -> Iterator[ModuleType]:
+    for name in PACKAGES:
+        package = importlib.import_module(f"{__package__}.{name}")
+        yield package
+        for found in pkgutil.iter_modules(package.__path__):
+            if not found.name.startswith("_"):
+                yield importlib.import_module(f"{package.__name__}.{found.name}")
+
+
+def _in_dependency_order() -> list[ModuleType]:
+    ordered: list[ModuleType] = []
+
+    def visit(module: ModuleType) -> None:
+        if module not in ordered:
+            for cls in _blender_classes(module):
+                if cls.__module__ != module.__name__:
+                    visit(sys.modules[cls.__module__])
+            ordered.append(module)
+
+    for module in _modules():
+        visit(module)
+    return ordered
+
+
+def _blender_classes(module: ModuleType) -> list[type]:
+    """Our registrable classes that `module` defines or imports. A shared base has no `bl_label` of its own."""
+    return [
+        cls
+        for cls in vars(module).values()
+        if isinstance(cls, type)
+        and issubclass(cls, bpy.types.bpy_struct)
+        and cls.__module__.startswith(f"{__package__}.")
+        and (issubclass(cls, (bpy.types.PropertyGroup, bpy.types.UIList)) or "bl_label" in vars(cls))
+    ]

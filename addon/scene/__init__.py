@@ -1,0 +1,1 @@
+"""Blender data to and from `ikcore`. Differences between Blender versions end here."""
