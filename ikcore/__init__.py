@@ -1,10 +1,47 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import figure, motion
+from . import anatomy, arrays, errors, figure, goals, motion, physics
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
+from .figure.couplings import Group, Relation
 from .figure.joints import Axis, Joint
+from .figure.masses import Masses
 from .figure.pose import Pose
 from .figure.skeleton import Skeleton
+from .goals import Goal, OrientationGoal, PoseGoal, PositionGoal
+from .motion import Path, solve_clip
+from .solve.frames import solve
+from .solve.problem import Problem
+from .solve.result import Miss, Result
 
-__all__ = ["Axis", "Bone", "GoalError", "Joint", "Pose", "Skeleton", "SkeletonError", "SolverError", "TetherError", "figure", "motion"]
+__all__ = [
+    "Axis",
+    "Bone",
+    "Goal",
+    "GoalError",
+    "Group",
+    "Joint",
+    "Masses",
+    "Miss",
+    "OrientationGoal",
+    "Path",
+    "Pose",
+    "PoseGoal",
+    "PositionGoal",
+    "Problem",
+    "Relation",
+    "Result",
+    "Skeleton",
+    "SkeletonError",
+    "SolverError",
+    "TetherError",
+    "anatomy",
+    "arrays",
+    "errors",
+    "figure",
+    "goals",
+    "motion",
+    "physics",
+    "solve",
+    "solve_clip",
+]

@@ -1,7 +1,8 @@
 """How one bone may move: which axes turn or slide, how far, and how readily."""
 
 from dataclasses import dataclass
-from math import inf, isfinite, isnan
+from functools import cached_property
+from math import hypot, inf, isfinite, isnan
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,6 +51,7 @@ class Joint:
             about Y and then a swing, which the X and Z ranges hold within four quarter ellipses. An Euler order
             gives three plain ranges.
         axes: A quaternion that turns the three turning axes away from the bone's own, as for a slanted hinge.
+        neutral: The rotation from which angles are measured, for a rest pose that lies far from the joint's range.
         also: A second set of turning ranges, in another order or other axes, that must hold as well.
     """
 
@@ -57,6 +59,7 @@ class Joint:
     slide: Axes = LOCKED
     order: str = SWING_TWIST
     axes: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
+    neutral: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
     also: "Joint | None" = None
 
     @classmethod
@@ -106,11 +109,21 @@ class Joint:
         """Whether every rotation is allowed."""
         return self.also is None and all(axis is not None and not axis.limited for axis in self.turn)
 
+    @property
+    def stages(self) -> list[list[int]]:
+        """The axes of each rotation vector that the turn is a product of, from the parent's side outwards."""
+        return [[0, 2], [1]] if self.order == SWING_TWIST else [["XYZ".index(axis)] for axis in self.order[::-1]]
+
+    @cached_property
+    def sides(self) -> tuple[Floats, Floats]:
+        """The quaternions to the left and right of the turn by the three angles, in the bone's rotation."""
+        neutral, slant = unit(np.array([self.neutral, self.axes], float))
+        return rotations.multiply(neutral, slant), rotations.inverse(slant)
+
     def angles(self, quaternions: Floats) -> Floats:
         """This joint's three angles (..., 3) of rotations away from rest, chosen to lie nearest to its ranges."""
-        slant = unit(np.array(self.axes))
-        if slant[0] != 1:
-            quaternions = rotations.multiply(rotations.inverse(slant), rotations.multiply(quaternions, slant))
+        left, right = map(rotations.inverse, self.sides)
+        quaternions = rotations.multiply(left, rotations.multiply(quaternions, right))
         low, high = ranges(self.turn)
         middle = (low.clip(-np.pi, None) + high.clip(None, np.pi)) / 2
         if self.order == SWING_TWIST:
@@ -127,15 +140,25 @@ class Joint:
         """The quaternions (..., 4) of this joint's angles."""
         plain = self.order == SWING_TWIST
         turns = rotations.from_swing_twist(angles) if plain else rotations.from_euler(angles, self.order)
-        slant = unit(np.array(self.axes))
-        return turns if slant[0] == 1 else rotations.multiply(slant, rotations.multiply(turns, rotations.inverse(slant)))
+        return rotations.multiply(self.sides[0], rotations.multiply(turns, self.sides[1]))
+
+    def rates(self, angles: Floats) -> Floats:
+        """Matrices (..., 3, 3) from the rates of this joint's angles to the angular velocity in the bone's axes."""
+        rates = np.zeros((*angles.shape, 3))
+        for stage in self.stages:
+            vector = angles * np.isin(range(3), stage)
+            rates = rotations.to_matrix(rotations.from_vector(-vector)) @ rates
+            rates[..., stage] = rotations.vector_rates(vector)[..., stage]
+        return rotations.to_matrix(self.sides[1]).T @ rates
 
     def check(self, bone: str) -> None:
         """Raises a `SkeletonError` that names `bone` if this joint makes no sense."""
         if self.order not in ORDERS:
-            raise SkeletonError(f'Bone "{bone}" has the unknown order "{self.order}". {suggestions(self.order, ORDERS)}')
-        if not 0 < sum(part * part for part in self.axes) < inf:
-            raise SkeletonError(f'The joint axes of bone "{bone}" are no rotation. Give a unit quaternion.')
+            raise SkeletonError(
+                f'Bone "{bone}" has the unknown order "{self.order}". {suggestions(self.order, ORDERS)}'
+            )
+        if not (0 < hypot(*self.axes) < inf and 0 < hypot(*self.neutral) < inf):
+            raise SkeletonError(f'The joint axes and neutral pose of bone "{bone}" must be unit quaternions.')
         for name, axis in zip("XYZXYZ", self.turn + self.slide, strict=True):
             if axis is None:
                 continue

@@ -36,6 +36,11 @@ class Pose:
         """Like indexing, but a single pose stands for every frame."""
         return Pose(*(at_frames(part, frames) for part in (self.location, self.rotation, self.scale, self.placement)))
 
+    def spread(self, frames: int) -> "Pose":
+        """A copy of this clip, or of a single pose once for each of so many frames."""
+        parts = (self.location, self.rotation, self.scale, self.placement)
+        return Pose(*(np.repeat(np.asarray(part, float), frames // len(self), 0) for part in parts))
+
     def basis(self, bones: int | Ints | slice = slice(None)) -> Floats:
         """The channels of some bones as matrices (F, ..., 4, 4)."""
         linear = rotations.to_matrix(unit(self.rotation[:, bones])) * self.scale[:, bones, None, :]

@@ -6,7 +6,7 @@ Quaternions are (w, x, y, z). Euler angles are listed (x, y, z) whatever their o
 
 import numpy as np
 
-from ..arrays import TINY, Floats, dot, norm, transposed, unit
+from ..arrays import TINY, Floats, cross, dot, norm, transposed, unit
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 EULER_ORDERS = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
@@ -18,10 +18,12 @@ _HAMILTON[0], _HAMILTON[:, 0] = np.eye(4), np.eye(4)
 _HAMILTON[1:, 1:, 0] = -np.eye(3)
 _HAMILTON[1:, 1:, 1:] = np.cross(np.eye(3)[:, None], np.eye(3))
 _CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
-_SANDWICH = np.einsum("ajk,kbi,b->abij", _HAMILTON, _HAMILTON, _CONJUGATE)[:, :, 1:, 1:].reshape(16, 9)
+PAIRS_TO_MATRIX = np.einsum("ajk,kbi,b->abij", _HAMILTON, _HAMILTON, _CONJUGATE)[:, :, 1:, 1:].reshape(16, 9)
+_MATRIX_TO_PAIRS = (PAIRS_TO_MATRIX + PAIRS_TO_MATRIX.reshape(4, 4, 9).swapaxes(0, 1).reshape(16, 9)).T / 2
 
 
-def _bilinear(a: Floats, b: Floats, table: Floats) -> Floats:
+def bilinear(a: Floats, b: Floats, table: Floats) -> Floats:
+    """The 16 products of the parts of two quaternions, times a table (16, n)."""
     pairs = a[..., :, None] * b[..., None, :]
     return (pairs.reshape(-1, 16) @ table).reshape(*pairs.shape[:-2], table.shape[1])
 
@@ -38,7 +40,7 @@ def unskew(matrices: Floats) -> Floats:
 
 def multiply(a: Floats, b: Floats) -> Floats:
     """Quaternions that turn by `b`, then by `a`."""
-    return _bilinear(a, b, _HAMILTON.reshape(16, 4))
+    return bilinear(a, b, _HAMILTON.reshape(16, 4))
 
 
 def inverse(quaternions: Floats) -> Floats:
@@ -48,13 +50,12 @@ def inverse(quaternions: Floats) -> Floats:
 
 def to_matrix(quaternions: Floats) -> Floats:
     """Rotation matrices (..., 3, 3) of unit quaternions."""
-    return _bilinear(quaternions, quaternions, _SANDWICH).reshape(*quaternions.shape[:-1], 3, 3)
+    return bilinear(quaternions, quaternions, PAIRS_TO_MATRIX).reshape(*quaternions.shape[:-1], 3, 3)
 
 
 def from_matrix(matrices: Floats) -> Floats:
     """Unit quaternions of rotation matrices, with either sign."""
-    symmetric = (_SANDWICH.reshape(4, 4, 9) + _SANDWICH.reshape(4, 4, 9).swapaxes(0, 1)).reshape(16, 9) / 2
-    outer = (matrices.reshape(-1, 9) @ symmetric.T).reshape(-1, 4, 4) + np.eye(4)  # 4 q q^T
+    outer = (matrices.reshape(-1, 9) @ _MATRIX_TO_PAIRS).reshape(-1, 4, 4) + np.eye(4)  # 4 q q^T
     largest = outer.diagonal(0, 1, 2).real.argmax(1)
     return unit(outer[np.arange(len(outer)), largest]).reshape(*matrices.shape[:-2], 4)
 
@@ -135,12 +136,17 @@ def rotation_part(matrices: Floats) -> Floats:
     Stretch goes by polar decomposition. A mirrored matrix is negated first, as Blender does.
     """
     linear = matrices[..., :3, :3]
-    scale = np.cbrt(np.linalg.det(linear))[..., None, None]
+    scale = even_scale(linear)[..., None, None]
     linear = linear / np.where(scale == 0, 1, scale)
     if is_conformal(linear, 1e-12):
         return linear
     left, _, right = np.linalg.svd(linear)
     return left @ right
+
+
+def even_scale(linear: Floats) -> Floats:
+    """The even scale that changes volume as these matrices (..., 3, 3) do; negative if they mirror."""
+    return np.cbrt(dot(linear[..., 0, :], cross(linear[..., 1, :], linear[..., 2, :])))
 
 
 def is_conformal(linear: Floats, tolerance: float = 1e-6) -> bool:

@@ -1,0 +1,192 @@
+"""Forward kinematics of a linkage, and how each joint value moves it.
+
+A change of one value moves every matrix M that it carries by dM = X M. The generator X (3, 4) is the same for all of
+them, and stays exact under uneven scale, so a mask of who carries whom is all that the chain rule needs.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Ints, affine, at_frames, transposed
+from . import rotations
+from .coordinates import Coordinates
+from .linkage import Linkage, Mount, Rule
+
+_FEW_FRAMES = 6  # up to here the number of numpy calls costs more than the arithmetic
+_COMPLEX_STEP = 1e-20
+
+# (q outer q) to a 4 x 4 rotation, and (axis outer [pivot, 1]) to the generator of a turn about that axis.
+_PAIRS_TO_MATRIX = affine(rotations.PAIRS_TO_MATRIX.reshape(16, 3, 3)).reshape(16, 16)
+_PAIRS_TO_MATRIX[:, 15] = np.eye(4).ravel()
+_PAIRS_TO_GENERATOR = np.zeros((3, 4, 3, 4))
+_PAIRS_TO_GENERATOR[:, :3, :, 3] = rotations.skew(np.eye(3)).transpose(1, 2, 0)
+_PAIRS_TO_GENERATOR[:, 3, :, :3] = -rotations.skew(np.eye(3)).transpose(1, 0, 2)
+
+
+class Kinematics:
+    """A linkage as arrays over its K links and the C values that parameters move.
+
+    Attributes:
+        columns: (C,), those values' places among the coordinates' (S, 6).
+        carries: (K, C), whether a value moves a link directly.
+        root: (K,), the link that starts each link's tree: 0, or a rule's.
+    """
+
+    def __init__(self, linkage: Linkage, coordinates: Coordinates) -> None:
+        self.linkage, links = linkage, linkage.links
+        self._parent = np.array([link.mount.link for link in links])
+        self._fixed = stacked_offsets([link.mount for link in links])
+        vectors, slides = np.array([link.columns for link in links]), np.array([link.slides for link in links])
+        self._turn_columns, self._turn_mask = vectors.clip(0), (vectors >= 0) & ~slides[:, None]
+        self._sliders, self._slide_columns = np.flatnonzero(slides), vectors[slides]
+
+        moves = np.append(coordinates.share != 0, False)[vectors]
+        self.link, self._axis = np.nonzero(moves)
+        self.columns = vectors[moves]
+        self._slides = np.flatnonzero(slides[self.link])
+        curved = [not link.from_here and not link.slides and sum(c >= 0 for c in link.columns) > 1 for link in links]
+        self._swings = np.flatnonzero(np.array(curved) & moves.any(1))
+
+        self.root, self.carries = np.arange(len(links)), self.link == np.arange(len(links))[:, None]
+        ruled = {rule.link for rule in linkage.rules}
+        for link, parent in enumerate(self._parent.tolist()):
+            if link not in ruled:
+                self.root[link] = self.root[parent]
+                self.carries[link] |= self.carries[parent]
+        self._jumps = _pointer_jumps(self._parent)
+
+    def posture(self, values: Floats, frames: Ints) -> "Posture":
+        """Where the links are, given the coordinates' values (F, S, 6) at some frames."""
+        flat = values.reshape(len(values), -1)
+        if not flat.size:
+            flat = np.zeros((len(values), 1))
+        vectors = (flat.take(self._turn_columns, 1) * self._turn_mask).swapaxes(0, 1)
+        quaternions = rotations.from_vector(vectors)
+        motion = rotations.bilinear(quaternions, quaternions, _PAIRS_TO_MATRIX).reshape(-1, len(values), 4, 4)
+        motion[self._sliders, :, :3, 3] = flat.take(self._slide_columns, 1).swapaxes(0, 1)
+        world = at_link_frames(self._fixed, frames) @ motion
+        if len(values) <= _FEW_FRAMES:
+            for ancestors in self._jumps:
+                world = world.take(ancestors, 0) @ world
+        else:
+            for link, parent in enumerate(self._parent.tolist()):
+                if parent:
+                    world[link] = world[parent] @ world[link]
+        posture = Posture(self, frames, world, vectors)
+        for rule in self.linkage.rules:
+            tree = self.root == rule.link
+            world[tree] = rule.function(frames, *map(posture.matrix, rule.inputs)) @ world[tree]
+        return posture
+
+    def generators(self, world: Floats, vectors: Floats) -> Floats:
+        """Each value's generator (F, 12, C), given the links' matrices (K, F, 4, 4) and rotation vectors."""
+        linear = world[..., :3, :3]
+        directions = linear
+        if len(self._swings):
+            directions = linear.copy()
+            directions[self._swings] = linear[self._swings] @ rotations.vector_rates(vectors[self._swings])
+        axes = directions[self.link, :, :, self._axis].transpose(1, 2, 0)
+        spins = axes * self._unscale(linear) if self.linkage.rigid else axes
+        pivots = world[self.link, :, :, 3].transpose(1, 2, 0)
+        pairs = np.multiply(spins[:, :, None], pivots[:, None], order="C").reshape(len(axes), 12, -1)
+        generators = (_PAIRS_TO_GENERATOR.reshape(12, 12) @ pairs).reshape(len(axes), 3, 4, -1)
+        if not self.linkage.rigid:  # G [a]x inv(G) = G G^T [G a]x / det G
+            stretch = (linear @ transposed(linear) / np.linalg.det(linear)[..., None, None])[self.link]
+            generators = np.einsum("cfij,fjkc->fikc", stretch, generators, order="C")
+        if len(self._slides):
+            generators[..., :3, self._slides] = 0
+            generators[..., 3, self._slides] = axes[..., self._slides]
+        return generators.reshape(len(axes), 12, -1)
+
+    def _unscale(self, linear: Floats) -> Floats:
+        """One over each link's signed scale (F, 1, C), which no rigid motion changes."""
+        return (1 / rotations.even_scale(linear))[self.link].T[:, None]
+
+    @cached_property
+    def precedence(self) -> Floats:
+        """(C, C): 1 where the row's value carries the column's link, and a half where they share that link."""
+        return self.carries[self.link].T - (self.link[:, None] == self.link) / 2
+
+
+class Posture:
+    """The links' world matrices (K, F, 4, 4) at some frames, and on demand their derivatives."""
+
+    def __init__(self, kinematics: Kinematics, frames: Ints, world: Floats, vectors: Floats) -> None:
+        self.kinematics, self.frames, self.world, self._vectors = kinematics, frames, world, vectors
+        self._generators: Floats | None = None
+        self._ruled: dict[int, Floats] = {}
+
+    def matrix(self, mount: Mount) -> Floats:
+        """A mount's world matrices (F, 4, 4)."""
+        matrices: Floats = self.world[mount.link] @ at_frames(mount.offset, self.frames)
+        return matrices
+
+    @property
+    def generators(self) -> Floats:
+        """Each value's generator (F, 12, C), for the links that it carries directly."""
+        if self._generators is None:
+            self._generators = self.kinematics.generators(self.world, self._vectors)
+            for rule in self.kinematics.linkage.rules:
+                self._ruled[rule.link] = self._rule_generators(rule)
+        return self._generators
+
+    def derivative(self, links: Ints, readouts: Floats, mask: Flags | Floats) -> Floats:
+        """The one chain rule: how quantities on some links change with each value.
+
+        Args:
+            links: (E,).
+            readouts: (F, E, m, 12), each quantity's change per entry of its link's generator.
+            mask: (E, 1, C), `carries` of those links.
+
+        Returns:
+            (F, E, m, C).
+        """
+        frames, count, rows, _ = readouts.shape
+        direct = readouts.reshape(frames, -1, 12) @ self.generators
+        derivative = direct.reshape(len(direct), count, rows, -1)
+        derivative *= mask
+        for root, generators in self._ruled.items():
+            under = self.kinematics.root[links] == root
+            derivative[:, under] += readouts[:, under] @ generators[:, None]
+        return derivative
+
+    def _rule_generators(self, rule: Rule) -> Floats:
+        """The generators (F, 12, C) of a rule's link, through all of its inputs."""
+        kinematics = self.kinematics
+        inputs = [
+            self.generators * kinematics.carries[mount.link] + self._ruled.get(kinematics.root[mount.link], 0)
+            for mount in rule.inputs
+        ]
+        moving = np.flatnonzero(np.any([part.any((0, 1)) for part in inputs], 0))
+        stepped = []
+        for mount, part in zip(rule.inputs, inputs, strict=True):
+            matrix = self.matrix(mount)
+            step = np.zeros((len(moving), *matrix.shape))
+            step[..., :3, :] = part[..., moving].transpose(2, 0, 1).reshape(-1, len(matrix), 3, 4) @ matrix
+            stepped.append(matrix + 1j * _COMPLEX_STEP * step)
+        change = rule.function(self.frames, *stepped).imag[..., :3, :] / _COMPLEX_STEP
+        generators = np.zeros_like(self.generators)
+        own = change @ np.linalg.inv(self.world[rule.link])
+        generators[..., moving] = own.reshape(len(moving), len(generators), 12).transpose(1, 2, 0)
+        return generators
+
+
+def stacked_offsets(mounts: Sequence[Mount]) -> Floats:
+    """The offsets (n, F, 4, 4) of some mounts, with F = 1 if none changes over the frames."""
+    return np.array(np.broadcast_arrays(*(mount.offset for mount in mounts)))
+
+
+def at_link_frames(matrices: Floats, frames: Ints) -> Floats:
+    """`at_frames` for arrays (n, F, ...)."""
+    return matrices if matrices.shape[1] == 1 else matrices.take(frames, 1)
+
+
+def _pointer_jumps(parents: Ints) -> list[Ints]:
+    """Ancestors 1, 2, 4... links up: a chain of n links takes log n products of whole arrays."""
+    jumps = []
+    while parents.any():
+        jumps.append(parents)
+        parents = parents[parents]
+    return jumps

@@ -1,0 +1,147 @@
+"""A skeleton reduced to what moves.
+
+Each link is a fixed matrix followed by one turn (a rotation vector) or one slide. Bones that cannot move fold into
+the fixed matrices, so they cost nothing. A bone that does not simply ride on its parent becomes a rule: a function
+of other matrices, which starts a new tree of links.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints, affine, at_frames
+from ..errors import SkeletonError
+from . import rotations
+from .coordinates import Coordinates
+from .skeleton import Skeleton
+
+_EVEN_SCALE = 1e-5  # imported scales of 1 are off by about 1e-6
+
+
+class Mount(NamedTuple):
+    """A matrix that rides on a link: the link's matrix times `offset` (F, 4, 4). Link 0 is the identity."""
+
+    link: int
+    offset: Floats
+
+    def then(self, matrix: Floats) -> "Mount":
+        """The mount that lies `matrix` further on."""
+        return Mount(self.link, self.offset @ matrix)
+
+
+class Link(NamedTuple):
+    """One turn or slide, on a mount. `columns` (3,) are the values that make its vector, with -1 for zero."""
+
+    mount: Mount
+    columns: Sequence[int] = (-1, -1, -1)
+    slides: bool = False
+    from_here: bool = False
+    """Whether a step turns the link on from where it is, instead of adding to its rotation vector."""
+
+
+class Rule(NamedTuple):
+    """A link whose matrix is `function(frames, *matrices of the inputs)`.
+
+    The function takes matrices (..., F, 4, 4). It is differentiated exactly by a complex step, so it must be
+    analytic: no `abs`, and branches on real parts only.
+    """
+
+    link: int
+    inputs: Sequence[Mount]
+    function: Callable[..., Floats]
+
+
+IDENTITY = Mount(0, np.eye(4)[None])
+
+
+class Linkage:
+    """The links and rules that carry some bones.
+
+    Attributes:
+        links: Each after the link that it rides on.
+        rules: Each after the rules that it reads.
+        mounts: Each needed bone's world matrix.
+        rigid: Whether all scales are even, so that every turn moves its bones rigidly.
+    """
+
+    def __init__(self, skeleton: Skeleton, coordinates: Coordinates, bones: Sequence[int]) -> None:
+        self._skeleton, self._coordinates, self._source = skeleton, coordinates, coordinates.source
+        self._slots = {bone: slot for slot, bone in enumerate(coordinates.bones.tolist())}
+        needed = skeleton.needed_for(bones)
+        self._check_scales(needed)
+        self._bases = dict(zip(needed, self._source.basis(np.array(needed)).swapaxes(0, 1), strict=True))
+        linear = [self._source.placement, *self._bases.values(), *(skeleton.bones[b].rest[None] for b in needed)]
+        self.rigid = rotations.is_conformal(np.concatenate(linear)[:, :3, :3], _EVEN_SCALE)
+        self._before = affine(rotations.to_matrix(coordinates.before))
+        self._after = affine(rotations.to_matrix(coordinates.after))
+        self._unplace = np.linalg.inv(self._source.placement)
+        plain = all(skeleton.bones[bone].inherits_fully for bone in needed)
+        self._posed = {} if plain else skeleton.posed(self._source, needed)
+
+        self.links, self.rules = [Link(IDENTITY)], list[Rule]()
+        self.mounts = {-1: Mount(0, self._source.placement)}
+        for bone in needed:
+            self.mounts[bone] = self._add_bone(bone)
+
+    def _check_scales(self, needed: list[int]) -> None:
+        flat = np.abs(self._source.scale[:, needed]).min((0, 2)) < 1e-9
+        if flat.any():
+            name = self._skeleton.names[needed[flat.argmax()]]
+            raise SkeletonError(f'Bone "{name}" has a scale of zero, so it cannot be posed. Give it some scale.')
+        if not np.linalg.det(self._source.placement).all():
+            raise SkeletonError(
+                "The skeleton is placed with a scale of zero, so it cannot be posed. Give it some scale."
+            )
+
+    def _add_bone(self, index: int) -> Mount:
+        bone, parent = self._skeleton.bones[index], int(self._skeleton.parents[index])
+        mount, parent_rest = self.mounts[parent], self._skeleton.rest[parent]
+        frame, stretch = bone.rest[:3, :3], np.ones(3)
+        if not bone.inherits_fully:
+            if mount.link != 0 and not (self.rigid and bone.inherit_rotation):
+                basis = self._add_turns(index, self._add_slide(index, IDENTITY), stretch)
+                return self._add_rule([mount, basis], partial(self._inherit, index))
+            # The parent only moves rigidly, so what the bone inherits stays the same in the parent's frame.
+            above = self._posed[parent][:, :3, :3]
+            frame, stretch = bone.inherited(above, parent_rest[:3, :3])
+            frame = np.linalg.solve(above, frame)
+        along = bone.slide_frame()
+        head = self._add_slide(index, mount.then(along))
+        if not (bone.inherits_fully and bone.local_location):
+            head = head.then(affine(np.linalg.inv(along[:3, :3]) @ frame))
+        return self._add_turns(index, head, stretch)
+
+    def _add_slide(self, index: int, mount: Mount) -> Mount:
+        if self._skeleton.bones[index].connected:
+            return mount
+        slot = self._slots.get(index)
+        if slot is None or self._coordinates.joints[slot].slide == (None, None, None):
+            return mount.then(affine(translation=self._source.location[:, index]))
+        return self._add_link(Link(mount, range(6 * slot + 3, 6 * slot + 6), slides=True))
+
+    def _add_turns(self, index: int, mount: Mount, stretch: Floats) -> Mount:
+        slot, coordinates = self._slots.get(index), self._coordinates
+        if slot is None:
+            return mount.then(affine(self._bases[index][:, :3, :3] * stretch[..., None, :]))
+        mount, is_ball = mount.then(self._before[:, slot]), bool(coordinates.is_ball[slot])
+        for stage in [[0, 1, 2]] if is_ball else coordinates.joints[slot].stages:
+            if coordinates.share[slot, stage].any() or coordinates.start[:, slot, stage].any():
+                columns = [6 * slot + axis if axis in stage else -1 for axis in range(3)]
+                mount = self._add_link(Link(mount, columns, from_here=is_ball))
+        return mount.then(affine(self._after[slot, :3, :3] * (self._source.scale[:, index] * stretch)[:, None]))
+
+    def _add_link(self, link: Link) -> Mount:
+        self.links.append(link)
+        return Mount(len(self.links) - 1, IDENTITY.offset)
+
+    def _add_rule(self, inputs: Sequence[Mount], function: Callable[..., Floats]) -> Mount:
+        mount = self._add_link(Link(IDENTITY))
+        self.rules.append(Rule(mount.link, inputs, function))
+        return mount
+
+    def _inherit(self, index: int, frames: Ints, parent: Floats, basis: Floats) -> Floats:
+        parent_rest = self._skeleton.rest[self._skeleton.parents[index]]
+        posed = self._skeleton.bones[index].posed(at_frames(self._unplace, frames) @ parent, parent_rest, basis)
+        return at_frames(self._source.placement, frames) @ posed

@@ -1,0 +1,156 @@
+"""Solving a clip as a whole."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints, norm
+from ..errors import SolverError
+from ..figure.pose import Pose
+from ..goals.base import Goal
+from ..solve.fading import faded, record_marks
+from ..solve.methods import method_named
+from ..solve.model import Model
+from ..solve.parts import independent_parts
+from ..solve.problem import Problem
+from ..solve.result import Result
+from ..solve.task import TOLERANCE, Task
+from .smoothing import smooth
+from .tracking import finish, track
+
+MAX_SMOOTHNESS = 1000
+_WINDOW = 600  # frames solved together, besides the look-ahead
+_LOOK_AHEAD = 10  # in units of the smoothness: by then a frame's effect has died away
+_JOIN = 2  # frames that fix a pose and its velocity
+
+
+def solve_clip(
+    problem: Problem,
+    *,
+    smoothness: float = 2.5,
+    loop: bool = False,
+    join: tuple[bool, bool] = (False, False),
+    method: str = "sqp",
+    tolerance: float = TOLERANCE,
+    progress: Callable[[float], object] | None = None,
+) -> Result:
+    """The best legal motion: goals and limits hold at each frame, and the correction to the source is smooth.
+
+    Args:
+        problem: What is asked, with its frames in order of time.
+        smoothness: Over about how many frames a correction builds up and dies away, where the goals leave a choice.
+            Raise it against pops; the body then prepares earlier. At 0 each frame only goes on from the last.
+        loop: Whether the motion repeats. The last frame may be the first one again, or the one before it.
+        join: Whether the untouched source goes on before the first frame and after the last.
+        method: The solver's name. Any but the default goes frame by frame, with no smoothing, loop or join.
+        tolerance: How near is met, as a share of the figure's size.
+        progress: Called now and then with the share that is done. It may raise to cancel.
+    """
+    if not 0 <= smoothness <= MAX_SMOOTHNESS:
+        raise SolverError(f"The smoothness is {smoothness}. Give from 0 to {MAX_SMOOTHNESS} frames.")
+    clip = _Clip(problem, smoothness, tolerance, method)
+    parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
+    for number, goals in enumerate(parts):
+        for done in clip.solve(goals, loop, join):
+            if progress:
+                progress((number + done) / len(parts))
+    notes = ()
+    if method != "sqp" and (smoothness or loop or any(join)):
+        notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
+    return Result(problem, clip.pose, notes, clip.shifts)
+
+
+class _Clip:
+    """The answer, as it grows window by window. Memory does not grow with the clip, apart from the answer itself."""
+
+    def __init__(self, problem: Problem, smoothness: float, tolerance: float, method: str) -> None:
+        self._problem, self._tolerance, self._solver = problem, tolerance, method_named(method)
+        self._whole = method == "sqp"
+        self._smoothness = smoothness * self._whole
+        self.pose: Pose = problem.source_pose.spread(problem.frames)
+        self.shifts: dict[Goal, Floats] = {}
+
+    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
+        """Solves one independent part, and yields the share that is done."""
+        count, ahead = self._problem.frames, int(np.ceil(_LOOK_AHEAD * self._smoothness))
+        length = max(_WINDOW, 3 * ahead)
+        if loop and self._whole and 2 < count <= 2 * (length + ahead):
+            self._solve_cycle(goals)
+            yield 1
+            return
+        first, before = 0, None
+        while first < count:
+            last = count if first + length + 2 * ahead >= count else first + length
+            task = self._task(goals, np.arange(first, min(last + ahead, count)))
+            still, free = np.zeros((_JOIN, task.low.shape[1])), np.zeros((0, task.low.shape[1]))
+            answers = self._track(task, None if before is None else before[-1:])
+            if before is None:
+                before = still if join[0] and not loop else free
+            answers = self._smoothed(task, answers, (before, still if join[1] and last == count and not loop else free))
+            self._keep(task[: last - first], answers[: last - first])
+            first, before = last, answers[: last - first][-_JOIN:]
+            yield first / count
+        if loop and self._whole and count > 2:
+            self._close_seam(goals, ahead + _JOIN + 1)
+
+    def _solve_cycle(self, goals: list[Goal]) -> None:
+        task = self._task(goals, np.arange(self._problem.frames))
+        lap = task[: len(task) - _repeats_first_frame(task[np.array([0, 1, -2, -1])])]
+        answers = track(lap, track(lap)[-1:])  # the second lap starts where the first ended, so its ends are near
+        answers = self._smoothed(lap, answers, (answers[:0], answers[:0]), cyclic=True)
+        self._keep(task, finish(task, task.legal(answers[np.arange(len(task)) % len(lap)])))
+
+    def _close_seam(self, goals: list[Goal], reach: int) -> None:
+        """Smooths a long loop once more, in a window across its seam."""
+        count = self._problem.frames
+        task = self._task(goals, np.arange(-reach, reach) % count)
+        answers = task.legal(task.model.coordinates.of_pose(self.pose[task.model.frames]))
+        repeats = _repeats_first_frame(task[reach + np.array([0, 1, -2, -1])])
+        rows = np.delete(np.arange(len(task)), [reach - 1] if repeats else [])[_JOIN:-_JOIN]
+        answers[rows] = self._smoothed(task[rows], answers[rows], (answers[:_JOIN], answers[-_JOIN:]))
+        answers[reach - repeats] = answers[reach]
+        self._keep(task, finish(task, task.legal(answers)))
+
+    def _task(self, goals: list[Goal], frames: Ints) -> Task:
+        task = _within_chains(Task.of(Model(self._problem, goals, frames), self._tolerance))
+        return faded(task, self._track)
+
+    def _track(self, task: Task, before: Floats | None = None) -> Floats:
+        if self._whole:
+            return track(task, before)
+        answers = np.zeros(task.low.shape)
+        for row in range(len(task)):
+            frame = task[row : row + 1]
+            start = frame.legal(answers[:1] if before is None else before)
+            before = answers[row : row + 1] = self._solver(frame, start, before is None)
+        return answers
+
+    def _smoothed(self, task: Task, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:
+        if not self._smoothness or not (answers.any() or ends[0].any()):
+            return answers
+        smoother = finish(task, smooth(task, answers, self._smoothness, ends, cyclic))
+        return np.where(task.improves(answers, smoother, by=0.01)[:, None], answers, smoother)
+
+    def _keep(self, task: Task, answers: Floats) -> None:
+        task.model.write(self.pose, answers, task.frames)
+        record_marks(self.shifts, task)
+
+
+def _within_chains(task: Task) -> Task:
+    """Holds still, frame by frame, the bones that would serve a present goal without being in a present chain."""
+    model, coordinates = task.model, task.model.coordinates
+    present = model.presence() > 0
+    if present.all():
+        return task
+    moved_by = (coordinates.map != 0).reshape(len(coordinates.bones), 6, len(coordinates)).any(1)
+    in_chain = np.array([np.isin(coordinates.bones, list(chain)) for chain in model.chains])
+    felt = np.array([np.isin(coordinates.bones, list(model.problem.movers(goal))) for goal in model.goals])
+    still = (present @ felt @ moved_by) & ~(present @ in_chain @ moved_by)
+    return replace(task, low=np.where(still, 0, task.low), high=np.where(still, 0, task.high))
+
+
+def _repeats_first_frame(ends: Task) -> bool:
+    """Whether a loop's last frame asks for the same as its first, given its first two and last two frames."""
+    first, second, last_but_one, last = ends.violation(np.zeros(ends.low.shape))
+    return bool(norm(last - first) <= 0.25 * (norm(second - first) + norm(last - last_but_one)) + ends.tolerance)

@@ -1,0 +1,61 @@
+"""Makes the correction to the source smooth in time, with the goals and limits held at every frame.
+
+The cost of a correction q is q^T (1 + t^2 L)^2 q, with L the second difference and t the smoothness in frames. It
+weighs size, speed and acceleration so that a correction dies away in about t frames without overshooting. The cost
+ties frames together but not parameters; the goals tie parameters together but not frames. So the two are solved in
+turn (the alternating direction method of multipliers): a filter along time, then a Newton step for each frame.
+"""
+
+import numpy as np
+
+from ..arrays import Floats
+from ..figure.coordinates import Coordinates
+from ..solve import nearness
+from ..solve.newton import newton_step
+from ..solve.task import Task
+
+_ROUNDS = 14
+_LONGEST_DRIFT = 0.3  # radians in one round
+
+
+def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:
+    """Smoother parameters (n, N), which miss the goals by next to nothing more than `start` does.
+
+    Args:
+        task: Frames in order of time.
+        start: A solution.
+        smoothness: In frames.
+        ends: Parameters (m, N) of frames just before and just after, which stay as they are; m may be 0.
+        cyclic: Whether the first frame follows the last.
+    """
+    task, coordinates = task.settling_for(start), task.model.coordinates
+    parameters = np.concatenate([ends[0], start, ends[1]])
+    own = slice(len(ends[0]), len(ends[0]) + len(start))
+    period = len(parameters) * (1 if cyclic else 2)
+    spectrum = (1 + (2 * smoothness * np.sin(np.pi * np.fft.rfftfreq(period)))[:, None] ** 2) ** 2
+    multipliers, damping = np.zeros_like(parameters), np.ones(len(task))
+    # Each tie strength settles one band of frequencies best: slow changes first, jitter last.
+    for tie in np.geomspace(1, max(spectrum.max() / 8, 2), _ROUNDS):
+        downhill = multipliers - _roughness_gradient(coordinates, parameters, smoothness, cyclic)
+        downhill[own] += nearness.pull(coordinates, parameters[own], task.preferred)
+        mirrored = downhill if cyclic else np.concatenate([downhill, downhill[::-1]])
+        wish = np.fft.irfft(np.fft.rfft(mirrored, axis=0) / (spectrum + tie), period, axis=0)[: len(parameters)]
+        drift = (wish - multipliers / tie)[own]
+        drift *= _LONGEST_DRIFT / np.abs(drift).max(1, keepdims=True, initial=_LONGEST_DRIFT)
+        residual, evaluation = task.evaluate(parameters[own])
+        step = newton_step(task, parameters[own], residual, evaluation.jacobian(), damping, drift)
+        parameters[own] = task.advanced(parameters[own], step)
+        wish[own] -= step
+        multipliers -= tie * wish
+    return parameters[own]
+
+
+def _roughness_gradient(coordinates: Coordinates, parameters: Floats, smoothness: float, cyclic: bool) -> Floats:
+    """(2 t^2 L + t^4 L^2) q, with the differences of free balls taken as rotations."""
+
+    def pulled_apart(onward: Floats) -> Floats:
+        onward[-1] *= cyclic
+        return smoothness**2 * (np.roll(onward, 1, 0) - onward)
+
+    bend = pulled_apart(coordinates.difference(np.roll(parameters, -1, 0), parameters))
+    return 2 * bend + pulled_apart(np.roll(bend, -1, 0) - bend)

@@ -1,0 +1,170 @@
+"""A problem as numbers: parameters in, residuals and their derivatives out. Every solver works on this."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from ..arrays import Floats, Ints, at_frames, transposed
+from ..figure import rotations
+from ..figure.coordinates import Coordinates
+from ..figure.kinematics import Kinematics
+from ..figure.linkage import Linkage
+from ..figure.pose import Pose
+from ..figure.sites import Motion, Sites
+from ..goals.base import Goal, Measure, Rank, Row
+from .problem import Problem
+
+ANGLE_LEVER = 0.25
+"""A miss of one radian counts as much as a miss of this share of the figure's size."""
+
+
+class Model:
+    """Some goals of a problem over some of its frames, as R rows over N parameters.
+
+    Rows have no unit: lengths are shares of the figure's size. The goals' rows come first, then the limits'.
+
+    Attributes:
+        goals: The goals, which may be swapped for the same ones with other targets.
+        frames: (F,), the problem's frames. Everything else here numbers them from 0.
+        coordinates: The parameters: those of the bones in the goals' chains.
+        size: The figure's size in the world.
+        spans: Each goal's rows.
+        scale: (R,), from each row's own unit to the model's.
+        rank, weight, one_sided: (R,), of each row.
+        floor: (R,), below which a row's residual is no violation.
+    """
+
+    def __init__(self, problem: Problem, goals: Sequence[Goal] | None = None, frames: Ints | None = None) -> None:
+        self.problem, skeleton = problem, problem.skeleton
+        self.goals = list(problem.goals if goals is None else goals)
+        self.frames = np.arange(problem.frames) if frames is None else frames
+        self.chains = [problem.chain(goal) for goal in self.goals]
+        self.coordinates = self._coordinates(set().union(*self.chains))
+        effectors = [effector for goal in self.goals for effector in goal.reads]
+        linkage = Linkage(skeleton, self.coordinates, [skeleton.index(effector.bone) for effector in effectors])
+        self.kinematics = Kinematics(linkage, self.coordinates)
+        self.sites = Sites(skeleton, self.kinematics, effectors)
+        self.reads = _spans([len(goal.reads) for goal in self.goals])
+        self.spans = _spans([len(goal.rows) for goal in self.goals])
+        self.size = skeleton.size * self._world_scale()
+        self._describe_rows()
+        self.map = self.coordinates.map[self.kinematics.columns]
+        self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
+
+    def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
+        """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
+        return Evaluation(self, parameters, frames)
+
+    def write(self, pose: Pose, parameters: Floats, frames: Ints) -> None:
+        """Puts the bones that parameters (n, N) move into the problem's clip `pose`, at frames (n,) of the model."""
+        where = self.frames[frames, None], self.coordinates.bones
+        pose.location[where], pose.rotation[where] = self.coordinates.channels(parameters, frames)
+
+    def presence(self) -> Floats:
+        """Each goal's influence (F, G)."""
+        shares = (np.broadcast_to(at_frames(goal.presence, self.frames), len(self.frames)) for goal in self.goals)
+        return np.stack(list(shares), 1)
+
+    def _coordinates(self, free: set[int]) -> Coordinates:
+        problem = self.problem
+        names = {problem.skeleton.names[bone] for bone in free}
+        return Coordinates(
+            problem.skeleton,
+            problem.source_pose.at_frames(self.frames),
+            {bone: problem.joint(bone) for bone in sorted(free)},
+            [group for group in problem.groups if names.intersection(group.bones)],
+            [relation for relation in problem.relations if names.intersection(relation.bones)],
+        )
+
+    def _world_scale(self) -> float:
+        first = np.zeros(1, int)
+        matrices = self.sites.matrices(self.kinematics.posture(self.coordinates.start[:1], first))
+        return float(np.abs(rotations.even_scale(matrices[..., :3, :3])).max())
+
+    def _describe_rows(self) -> None:
+        rows = [(goal, row) for goal in self.goals for row in goal.rows]
+        limits = [side for limit in self.coordinates.limits for side in limit.one_sided]
+        self.goal_rows = len(rows)
+        self.goal_of_row = np.repeat(range(len(self.goals)), [len(goal.rows) for goal in self.goals])
+        self.scale = np.array(
+            [ANGLE_LEVER if row is Row.ANGLE else 1 / self.size for _, row in rows] + [1] * len(limits)
+        )
+        self.rank = np.array([goal.rank for goal, _ in rows] + [Rank.LIMIT] * len(limits))
+        self.weight = np.array([1 if goal.pin else goal.weight for goal, _ in rows] + [1] * len(limits), float)
+        self.one_sided = np.array([row is Row.AT_MOST for _, row in rows] + limits, bool)
+        self.floor = np.where(self.one_sided, 0, -np.inf)
+
+
+class Evaluation:
+    """A model's rows at some parameters. Derivatives are worked out only when asked for.
+
+    Attributes:
+        residual: (n, R).
+        site: Where all the goals' effectors are.
+    """
+
+    def __init__(self, model: Model, parameters: Floats, frames: Ints) -> None:
+        self.model, values = model, model.coordinates.values(parameters, frames)
+        self.posture = model.kinematics.posture(values, frames)
+        self._matrices = model.sites.matrices(self.posture)
+        self.site = model.sites.site(self._matrices)
+        self._motion: Motion | None = None
+        self.measures: list[Measure] = []
+        in_problem = model.frames[frames]
+        for goal, reads in zip(model.goals, model.reads, strict=True):
+            site = self.site.of(reads)
+            self.measures.append(goal.measure(site if goal.relative_to is None else site.seen_from_last(), in_problem))
+        flat = values.reshape(len(values), -1)
+        self._limits = [limit.measure(flat.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
+        self.residual = np.concatenate([part[0] for part in (*self.measures, *self._limits)], 1) * model.scale
+
+    @property
+    def motion(self) -> Motion:
+        """How all the goals' effectors move with the joint values."""
+        if self._motion is None:
+            self._motion = self.model.sites.motion(self.posture, self._matrices, self.site)
+        return self._motion
+
+    def jacobian(self) -> Floats:
+        """The residual's derivative (n, R, N)."""
+        model, count = self.model, len(self.residual)
+        by_value = np.zeros((count, model.goal_rows, len(model.map)))
+        for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
+            motion = self.motion.of(reads)
+            if goal.relative_to is not None:
+                motion = motion.seen_from_last(self.site.of(reads))
+            for by_site, moves in zip(measure[1:], motion, strict=True):
+                if by_site is not None:
+                    by_value[:, rows] += by_site @ moves.reshape(count, by_site.shape[-1], -1)
+        by_goal = (by_value * model.scale[: model.goal_rows, None]) @ model.map
+        by_limit = [
+            (derivative.swapaxes(0, 1) @ to_parameters).swapaxes(0, 1)
+            for (_, derivative), to_parameters in zip(self._limits, model.limit_maps, strict=True)
+        ]
+        return np.concatenate([by_goal, *by_limit], 1) if by_limit else by_goal
+
+    def curvature(self, multipliers: Floats) -> Floats:
+        """The second derivative (n, N, N) of `multipliers` (n, R) times the residual, as far as it is kinematic.
+
+        This is what makes a stretched limb stiff, and what Gauss-Newton lacks when a goal is out of reach. It
+        leaves out the goals' own curvature, and goals between two bones.
+        """
+        model, count = self.model, len(multipliers)
+        multipliers = (multipliers * model.scale)[:, None]
+        moments = np.zeros((count, 3, 3 * len(model.map)))
+        for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
+            for by_site, moves, share in zip(measure[1:], self.motion.of(reads), (1, 0.5), strict=True):
+                if by_site is not None and goal.relative_to is None:
+                    forces = share * (multipliers[..., rows] @ by_site).reshape(count, -1, 3)
+                    moments += transposed(forces) @ moves.reshape(*forces.shape[:2], -1)
+        turns = self.posture.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
+        half = (
+            model.map.T @ (transposed(turns) @ moments.reshape(count, 9, -1) * model.kinematics.precedence) @ model.map
+        )
+        curvature: Floats = half + transposed(half)
+        return curvature
+
+
+def _spans(lengths: Sequence[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(accumulate(lengths, initial=0))]
