@@ -1,7 +1,8 @@
 """Finds and registers the add-on's classes, so that a new feature only adds files.
 
-Every module of `PACKAGES` is imported. Its Blender classes are registered, then its `register()` is called if it
-has one; `unregister()` likewise, in reverse. A module comes after those from which it imports a Blender class.
+Every module of `PACKAGES` is imported, and so is `cli`. A module's Blender classes are registered, then its
+`register()` is called if it has one; `unregister()` likewise, in reverse. A module comes after those from which it
+imports a Blender class.
 """
 
 import importlib
@@ -13,7 +14,7 @@ from types import ModuleType
 
 import bpy
 
-PACKAGES = ("properties", "operators", "ui", "cli")
+PACKAGES = ("properties", "operators", "ui")
 
 _registered = ExitStack()
 
@@ -24,7 +25,7 @@ def register() -> None:
     with ExitStack() as undo:
         for module in _in_dependency_order():
             for cls in _blender_classes(module):
-                if cls.__module__ == module.__name__:
+                if cls.__module__ == module.__name__ and not _is_shared_base(cls):
                     bpy.utils.register_class(cls)
                     undo.callback(bpy.utils.unregister_class, cls)
             if hasattr(module, "register"):
@@ -46,6 +47,7 @@ def _modules() -> Iterator[ModuleType]:
         for found in pkgutil.iter_modules(package.__path__):
             if not found.name.startswith("_"):
                 yield importlib.import_module(f"{package.__name__}.{found.name}")
+    yield importlib.import_module(f"{__package__}.cli")  # its commands load only when they run
 
 
 def _in_dependency_order() -> list[ModuleType]:
@@ -64,12 +66,15 @@ def _in_dependency_order() -> list[ModuleType]:
 
 
 def _blender_classes(module: ModuleType) -> list[type]:
-    """Our registrable classes that `module` defines or imports. A shared base has no `bl_label` of its own."""
+    """Our Blender classes that `module` defines or imports."""
     return [
         cls
         for cls in vars(module).values()
         if isinstance(cls, type)
         and issubclass(cls, bpy.types.bpy_struct)
         and cls.__module__.startswith(f"{__package__}.")
-        and (issubclass(cls, (bpy.types.PropertyGroup, bpy.types.UIList)) or "bl_label" in vars(cls))
     ]
+
+
+def _is_shared_base(cls: type) -> bool:
+    return not issubclass(cls, (bpy.types.PropertyGroup, bpy.types.UIList)) and "bl_label" not in vars(cls)

@@ -8,6 +8,7 @@ from bpy.props import BoolProperty, BoolVectorProperty, EnumProperty, FloatVecto
 
 from .storage import attach, stored
 
+MAX_STIFFNESS = 0.99
 JOINTS = [
     ("BLENDER", "Blender's Limits", "Use the bone's IK settings, transform locks and local Limit constraints", 0),
     ("SWING_TWIST", "Ball", "Swing about X and Z inside a cone, and twist about Y, as a shoulder or hip does", 1),
@@ -22,8 +23,13 @@ EULER_ORDERS = [
 
 def _angles(name: str, description: str, default: float) -> Any:
     return FloatVectorProperty(
-        name=name, description=description, default=(default,) * 3, min=-pi, max=pi, subtype="EULER"
+        name=name, description=description, default=(default,) * 3, soft_min=-pi, soft_max=pi, subtype="EULER"
     )
+
+
+def _stiffness() -> Any:
+    description = "A stiffer axis leaves more of the work to others"
+    return FloatVectorProperty(name="Stiffness", description=description, min=0, max=MAX_STIFFNESS, subtype="XYZ")
 
 
 def _switches(name: str, description: str) -> Any:
@@ -38,6 +44,7 @@ class TetherBone(bpy.types.PropertyGroup):
     joint: EnumProperty(name="Joint", description="How the bone may turn, and where its limits are set", items=JOINTS)
     euler_order: EnumProperty(name="Order", description="The order in which the angles apply", items=EULER_ORDERS)
     slant: _angles("Slant", "Turns the axes of the limits away from the bone's own", 0)
+    neutral: _angles("Neutral", "The rotation from the rest pose at which all the joint's angles count as zero", 0)
     hinge_axis: FloatVectorProperty(
         name="Axis",
         description="The direction about which the hinge turns, in the bone's own axes",
@@ -52,14 +59,13 @@ class TetherBone(bpy.types.PropertyGroup):
     use_limit: _switches("Limit", "Keep the angle between the minimum and the maximum")
     angle_min: _angles("Min", "The least angle from the rest pose. It may be above zero", -pi)
     angle_max: _angles("Max", "The greatest angle from the rest pose. It may be below zero", pi)
-    stiffness: FloatVectorProperty(
-        name="Stiffness", description="A stiffer axis leaves more of the work to others", min=0, max=0.99, subtype="XYZ"
-    )
+    stiffness: _stiffness()
 
     slide: _switches("Slide", "Let the bone shift along this axis. It must not be connected to its parent")
     use_slide_limit: _switches("Limit", "Keep the bone's location between the minimum and the maximum")
     slide_min: FloatVectorProperty(name="Min", description="The least location", subtype="TRANSLATION")
     slide_max: FloatVectorProperty(name="Max", description="The greatest location", subtype="TRANSLATION")
+    slide_stiffness: _stiffness()
 
 
 def register() -> None:

@@ -1,0 +1,150 @@
+"""The operators that edit a rig's list of goals."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..jobs import goals
+from ..jobs.bake import default_range
+from ..properties.kinds import KIND_ITEMS
+from ..scene.curves import check_spline
+from ..scene.selection import selected_bones
+from .rig_operator import RigOperator
+
+FADE_SECONDS = 0.4
+FADE_SHARE = 0.25  # at most, of the frame range
+
+
+def _bone_option() -> Any:
+    return StringProperty(name="Bone", description="The bone. If empty, each selected bone", options={"SKIP_SAVE"})
+
+
+def _index_option() -> Any:
+    description = "The goal's place in the list, from 0. At -1, the active goal"
+    return IntProperty(name="Goal", description=description, default=-1, min=-1, options={"SKIP_SAVE", "HIDDEN"})
+
+
+class TETHER_OT_add_goal(RigOperator):
+    """Tie each selected bone to a new empty. Nothing moves until you move the empty and solve."""
+
+    bl_idname = "tether.add_goal"
+    bl_label = "Add Goal"
+
+    bone: _bone_option()
+    target: StringProperty(
+        name="Target", description="The object to reach. If empty, a new empty at the bone", options={"SKIP_SAVE"}
+    )
+    kind: EnumProperty(name="Kind", description="What the goal asks", items=KIND_ITEMS, options={"SKIP_SAVE"})
+    pin: BoolProperty(name="Pin", description="Hold the goal exactly, before all others", options={"SKIP_SAVE"})
+
+    def act(self, context: Any, rig: Any) -> None:
+        target = _find_object(self.target) if self.target else None
+        for bone in _bones(rig, self.bone):
+            goals.add_goal(context, rig, bone, target, self.kind, self.pin)
+
+
+class TETHER_OT_add_pin(RigOperator):
+    """Hold each selected bone where it is and as it is turned, whatever the other goals ask."""
+
+    bl_idname = "tether.add_pin"
+    bl_label = "Add Pin"
+
+    bone: _bone_option()
+
+    def act(self, context: Any, rig: Any) -> None:
+        for bone in _bones(rig, self.bone):
+            goals.add_goal(context, rig, bone, kind="POSE", pin=True)
+
+
+class TETHER_OT_follow_curve(RigOperator):
+    """Send the selected bone along a curve at even speed, easing onto it and off again."""
+
+    bl_idname = "tether.follow_curve"
+    bl_label = "Follow Curve"
+
+    bone: _bone_option()
+    curve: StringProperty(
+        name="Curve",
+        description="The curve object. If empty, the selected curve",
+        search=lambda _self, context, _text: _curve_names(context.scene.objects),
+        options={"SKIP_SAVE"},
+    )
+    follow_tangent: BoolProperty(
+        name="Follow Tangent", description="Also turn the bone with the curve and its tilt", options={"SKIP_SAVE"}
+    )
+
+    def invoke(self, context: Any, _event: Any) -> Any:
+        """Asks for the curve unless exactly one is selected."""
+        curves = _curve_names(context.scene.objects)
+        if self.curve or not curves or len(_curve_names(context.selected_objects)) == 1:
+            return self.execute(context)
+        self.curve = curves[0]
+        return context.window_manager.invoke_props_dialog(self)
+
+    def act(self, context: Any, rig: Any) -> None:
+        names = [self.curve] if self.curve else _curve_names(context.selected_objects)
+        if len(names) != 1:
+            raise SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
+        curve = _find_object(names[0])
+        if curve.type != "CURVE":
+            raise SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
+        check_spline(curve, 0, self.bl_label)
+        first, last = default_range(context.scene, rig)
+        rate = context.scene.render.fps / context.scene.render.fps_base
+        for bone in _bones(rig, self.bone):
+            goal = goals.add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
+            goal.fade_in = goal.fade_out = round(min(FADE_SECONDS * rate, FADE_SHARE * max(0, last - first)))
+
+
+class TETHER_OT_remove_goal(RigOperator):
+    """Remove the goal and its keys. Its target stays in the scene."""
+
+    bl_idname = "tether.remove_goal"
+    bl_label = "Remove Goal"
+
+    index: _index_option()
+
+    def act(self, _context: Any, rig: Any) -> None:
+        goals.remove_goal(rig, _index(rig, self.index))
+
+
+class TETHER_OT_move_goal(RigOperator):
+    """Move the goal up or down the list. The order does not change the result."""
+
+    bl_idname = "tether.move_goal"
+    bl_label = "Move Goal"
+
+    index: _index_option()
+    direction: EnumProperty(
+        name="Direction",
+        description="Which way to move the goal",
+        items=[("UP", "Up", "Towards the top", 0), ("DOWN", "Down", "Towards the bottom", 1)],
+    )
+
+    def act(self, _context: Any, rig: Any) -> None:
+        index = _index(rig, self.index)
+        goals.move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
+
+
+def _bones(rig: Any, named: str) -> list[str]:
+    bones = [named] if named else selected_bones(rig)
+    if not bones:
+        raise SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')
+    return bones
+
+
+def _index(rig: Any, given: int) -> int:
+    return rig.tether.active_goal_index if given < 0 else given
+
+
+def _find_object(name: str) -> Any:
+    if name not in bpy.data.objects:
+        raise SceneError(f'There is no object "{name}". {ikcore.errors.suggestions(name, bpy.data.objects.keys())}')
+    return bpy.data.objects[name]
+
+
+def _curve_names(objects: Any) -> list[str]:
+    return [obj.name for obj in objects if obj.type == "CURVE"]

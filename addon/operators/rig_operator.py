@@ -1,0 +1,39 @@
+"""What the operators that act on a rig at once have in common."""
+
+from typing import Any
+
+import bpy
+
+from ..core import ikcore
+from ..scene.selection import active_rig
+
+
+class RigOperator(bpy.types.Operator):
+    """Runs `act` on the active rig as one undo step, and shows a `TetherError` as a message."""
+
+    bl_options = {"REGISTER", "UNDO"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        rig = active_rig(context)
+        if rig is None:
+            cls.poll_message_set("Select an armature")
+        elif rig.mode == "EDIT":
+            cls.poll_message_set("Leave Edit Mode")
+        elif rig.library or (rig.override_library and rig.override_library.is_system_override):
+            cls.poll_message_set("This rig is linked. Make an editable library override of it")
+        else:
+            return True
+        return False
+
+    def execute(self, context: Any) -> Any:
+        try:
+            self.act(context, active_rig(context))
+        except ikcore.TetherError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+    def act(self, context: Any, rig: Any) -> None:
+        """Does the work. It must check its input before it changes anything."""
+        raise NotImplementedError

@@ -1,0 +1,173 @@
+"""One stored goal, followed through some frames, as a goal of `ikcore`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from bpy_extras.io_utils import axis_conversion
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..properties.kinds import KINDS
+from . import curves
+from .armature import find_bone, without_stretch, world_matrix
+from .dependencies import Part, carrying_bone
+from .goal_keys import is_animated
+
+
+class GoalReader:
+    """Gathers a goal's target and keyed settings frame by frame.
+
+    Args:
+        rig: The armature object.
+        index: The goal's place in `rig.tether.goals`.
+        frames: (F,), the frames to read.
+        span: The first and last frame of the bake, which a goal with no range of its own takes.
+    """
+
+    def __init__(self, rig: Any, index: int, frames: np.ndarray, span: tuple[float, float]) -> None:
+        self.rig, self.index, self.frames = rig, index, np.asarray(frames, float)
+        self.goal = goal = rig.tether.goals[index]
+        self.title = _title(goal)
+        self.span = (goal.frame_start, goal.frame_end) if goal.use_frame_range else span
+        if self.span[0] > self.span[1]:
+            raise SceneError(f"{self.title}: its frame range ends before it starts. Put Start before End.")
+        find_bone(rig, goal.bone, self.title)
+        self.target = _checked_target(goal)
+        self.carrier: str | None = None
+        count = len(self.frames)
+        self._influence, self._progress = np.zeros(count), np.zeros(count)
+        self._targets, self._carriers = np.zeros((count, 4, 4)), np.tile(np.eye(4), (count, 1, 1))
+        self._shapes: dict[int, curves.Shape] = {}
+
+    def relate(self, movable: set[str]) -> None:
+        """Makes the goal a relation if its target rides on one of these bones, and refuses any other tie to them."""
+        goal = self.goal
+        self.carrier = carrying_bone(self.rig, self.target, movable, self.title)
+        if self.carrier == goal.bone:
+            raise SceneError(
+                f'{self.title}: its target "{goal.target.name}" moves with bone "{goal.bone}" itself, so no pose '
+                "brings them closer. Clear the target's parent, or choose another target."
+            )
+
+    def draft(self) -> Any:
+        """The goal without its target, which is enough to tell its chain."""
+        return self._core_goal(np.eye(4), np.ones(1))
+
+    def warnings(self) -> Iterator[str]:
+        """What about this goal may not turn out as its owner expects."""
+        if self.goal.follows_curve:
+            yield from curves.curve_warnings(self.goal.target)
+        evenly_scaled = ikcore.figure.rotations.is_conformal(world_matrix(self.rig)[:3, :3], 1e-4)
+        if self.carrier and self.target.obj != self.rig and not evenly_scaled:
+            yield (
+                f'{self.title}: its target rides on bone "{self.carrier}" of an unevenly scaled rig, so it may end up '
+                "further away than reported. Apply the rig's scale."
+            )
+
+    def read_frame(self, row: int, depsgraph: Any) -> None:
+        """Reads the scene, which stands at `frames[row]`."""
+        rig = self.rig.evaluated_get(depsgraph)
+        keyed = rig.tether.goals[self.index]
+        self._influence[row], self._progress[row] = keyed.influence, keyed.progress
+        self._targets[row] = world_matrix(self.target.obj.evaluated_get(depsgraph), self.target.bone)
+        if self.carrier:
+            self._carriers[row] = world_matrix(rig, self.carrier)
+        if self.goal.follows_curve:
+            self._shapes[row] = curves.read_shape(self.target.obj, self.goal.spline, depsgraph)
+
+    def core_goal(self) -> Any:
+        """The goal over all frames, once each has been read."""
+        influence = self._influence * self._fade()
+        marks = np.tile(np.eye(4), (len(self.frames), 1, 1))
+        rows = np.flatnonzero(influence)
+        if rows.size:  # Where the goal is absent its target may be anything, and the nearest real mark stands in.
+            marks = self._marks(rows)[np.searchsorted(rows, np.arange(len(marks))).clip(0, len(rows) - 1)]
+        return self._core_goal(marks, influence)
+
+    def _core_goal(self, marks: np.ndarray, influence: np.ndarray) -> Any:
+        goal = self.goal
+        along = goal.head_tail * self.rig.pose.bones[goal.bone].bone.length
+        return getattr(ikcore, KINDS[goal.kind].core_class)(
+            goal.bone,
+            marks,
+            offset=np.add(goal.offset, (0, along, 0)),
+            pin=goal.pin,
+            weight=goal.weight,
+            influence=influence,
+            chain_length=goal.chain_length,
+            relative_to=self.carrier,
+            name=goal.label,
+        )
+
+    def _marks(self, rows: np.ndarray) -> np.ndarray:
+        """Rigid matrices (R, 4, 4) to reach on some rows: in the world, or in the frame of the carrying bone."""
+        targets, carriers = self._targets[rows], self._carriers[rows]
+        self._require(rows, np.isfinite(targets + carriers).all((1, 2)), "has a transform that is not a number")
+        if KINDS[self.goal.kind].turns or self.goal.follows_curve:
+            self._require(rows, np.linalg.matrix_rank(targets[:, :3, :3]) > 1, "is scaled to nothing")
+            marks = without_stretch(targets)
+        else:
+            marks = ikcore.arrays.affine(translation=targets[:, :3, 3])
+        if self.goal.follows_curve:
+            riders = self._riders(rows)
+            marks[:, :3, 3] = riders[:, :3, 3]
+            if self.goal.follow_tangent:
+                marks[:, :3, :3] = riders[:, :3, :3] @ _bone_to_rider(self.goal.forward_axis)
+        return np.linalg.inv(without_stretch(carriers)) @ marks
+
+    def _riders(self, rows: np.ndarray) -> np.ndarray:
+        first, last = self.span
+        if self.goal.timing == "PROGRESS" or is_animated(self.goal, "progress"):
+            progress = self._progress[rows]
+        else:
+            progress = ((self.frames[rows] - first) / max(last - first, 1)).clip(0, 1)
+        shapes = [self._shapes[row] for row in rows]
+        try:
+            return curves.ride(shapes, self._targets[rows], progress, by_point=self.goal.timing == "POINT")
+        except ikcore.GoalError as error:
+            raise SceneError(f'{self.title} can\'t follow curve "{self.target.obj.name}". {error}') from error
+
+    def _fade(self) -> np.ndarray:
+        """The share (F,) of its influence that the goal's range and fades leave it."""
+        goal, (first, last) = self.goal, self.span
+        share = np.ones(len(self.frames))
+        for inside, length in ((self.frames - first, goal.fade_in), (last - self.frames, goal.fade_out)):
+            if length:
+                ramp = (inside / length).clip(0, 1)
+                share *= ramp**2 * (3 - 2 * ramp)  # eased, so that the bone's speed does not jump either
+            elif goal.use_frame_range:
+                share *= inside >= 0
+        return share
+
+    def _require(self, rows: np.ndarray, holds: np.ndarray, fault: str) -> None:
+        if not holds.all():
+            raise SceneError(
+                f'{self.title}: target "{self.target.obj.name}" {fault} on frame {self.frames[rows][~holds][0]:g}. '
+                "Correct it, or leave that frame out of the goal's range."
+            )
+
+
+def _title(goal: Any) -> str:
+    """How a message about a stored goal begins."""
+    return f'Goal "{goal.label}"'
+
+
+def _checked_target(goal: Any) -> Part:
+    target = goal.target
+    if target is None:
+        raise SceneError(f"{_title(goal)} has no target. Choose one, or turn the goal off.")
+    if not target.users_scene:
+        raise SceneError(
+            f'{_title(goal)}: target "{target.name}" was deleted or is in no scene. Choose another, or turn the goal off.'
+        )
+    if goal.follows_curve:
+        curves.check_spline(target, goal.spline, _title(goal))
+    if target.pose and goal.subtarget:
+        return Part(target, find_bone(target, goal.subtarget, _title(goal)).name)
+    return Part(target)
+
+
+def _bone_to_rider(forward: str) -> np.ndarray:
+    """Turns the bone's `forward` axis onto Y. Its Z axis is up, or its Y axis if Z points forward."""
+    return np.array(axis_conversion(forward, "Y" if forward.endswith("Z") else "Z", "Y", "Z"))

@@ -1,0 +1,21 @@
+"""The settings of Bake."""
+
+from typing import Any
+
+from ..jobs.bake import default_range
+from .main import SubPanel, draw_frame_range, paragraph
+
+
+class TETHER_PT_baking(SubPanel):
+    """Which frames Bake keys, and how."""
+
+    bl_label = "Bake Settings"
+    bl_order = 30
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        first, last = default_range(context.scene, rig)
+        paragraph(layout, context, f"Bakes frames {first} to {last}", "TIME")
+        draw_frame_range(layout, rig.tether)
+        layout.prop(rig.tether, "smoothness")
+        layout.prop(rig.tether, "loop")

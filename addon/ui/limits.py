@@ -1,0 +1,136 @@
+"""The limits of the active bone."""
+
+from typing import Any
+
+from ..scene.limits import limit_warnings
+from ..scene.selection import active_bone
+from .main import SubPanel, paragraph
+
+Field = tuple[Any, str, int]  # an owner, the name of its property and an index into that, or -1
+TURNS = ("use_limit", "angle_min", "angle_max", "stiffness")
+SLIDES = ("use_slide_limit", "slide_min", "slide_max", "slide_stiffness")
+BLENDER_TURNS = ("use_ik_limit", "ik_min", "ik_max", "ik_stiffness")
+
+
+class TETHER_PT_limits(SubPanel):
+    """How far the active bone may turn."""
+
+    bl_label = "Bone Limits"
+    bl_order = 20
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        bone = active_bone(rig)
+        if bone is None:
+            paragraph(layout, context, "Select a bone in Pose Mode.", "INFO")
+            return
+        record = bone.tether
+        layout.label(text=bone.name, icon="BONE_DATA", translate=False)
+        layout.prop(record, "leave_out")
+        if record.leave_out:
+            return
+        layout.prop(record, "joint", text="")
+        if record.joint == "BLENDER":
+            _draw_blender_turns(context, layout, bone)
+        elif record.joint == "HINGE":
+            layout.prop(record, "hinge_axis")
+            _draw_axis(layout, "Bend", None, [(record, field, 0) for field in TURNS])
+        else:
+            _draw_own_turns(layout, record)
+        for warning in limit_warnings(bone, bone.name == rig.tether.floating_bone):
+            paragraph(layout, context, warning, "ERROR")
+
+
+class LimitsPanel(SubPanel):
+    """A panel under that of the active bone's limits."""
+
+    bl_parent_id = TETHER_PT_limits.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def shows(cls, rig: Any) -> bool:
+        bone = active_bone(rig)
+        return bone is not None and not bone.tether.leave_out
+
+
+class TETHER_PT_limit_axes(LimitsPanel):
+    """From where the joint's angles are measured."""
+
+    bl_label = "Axes"
+
+    @classmethod
+    def shows(cls, rig: Any) -> bool:
+        return super().shows(rig) and active_bone(rig).tether.joint != "BLENDER"
+
+    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+        record = active_bone(rig).tether
+        layout.prop(record, "slant")
+        layout.prop(record, "neutral")
+
+
+class TETHER_PT_limit_slides(LimitsPanel):
+    """Along which axes the active bone may shift."""
+
+    bl_label = "Sliding"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        bone = active_bone(rig)
+        if bone.bone.use_connect:
+            paragraph(layout, context, "A connected bone can't slide. Untick Connected in Edit Mode.", "INFO")
+        for index, axis in enumerate("XYZ"):
+            layout.prop(bone.tether, "slide", index=index, text=f"Along {axis}")
+            if bone.tether.slide[index] or bone.name == rig.tether.floating_bone:
+                _draw_axis(layout, axis, None, [(bone.tether, field, index) for field in SLIDES])
+
+
+def _draw_blender_turns(context: Any, layout: Any, bone: Any) -> None:
+    for index, axis in enumerate("xyz"):
+        if bone.lock_rotation[index]:
+            layout.label(text=f"{axis.upper()} has a transform lock", icon="LOCKED")
+        else:
+            fields = [(bone, f"{field}_{axis}", -1) for field in BLENDER_TURNS]
+            _draw_axis(layout, _ball_axis(index), (bone, f"lock_ik_{axis}", -1), fields)
+    if any(each.type == "LIMIT_ROTATION" and each.owner_space == "LOCAL" and each.enabled for each in bone.constraints):
+        paragraph(layout, context, "Its Limit Rotation also holds.", "CON_ROTLIMIT")
+
+
+def _draw_own_turns(layout: Any, record: Any) -> None:
+    if record.joint == "EULER":
+        layout.prop(record, "euler_order")
+    for index, axis in enumerate("XYZ"):
+        name = axis if record.joint == "EULER" else _ball_axis(index)
+        _draw_axis(layout, name, (record, "lock", index), [(record, field, index) for field in TURNS])
+
+
+def _ball_axis(index: int) -> str:
+    return ("Swing X", "Twist Y", "Swing Z")[index]
+
+
+def _draw_axis(layout: Any, name: str, lock: Field | None, fields: list[Field]) -> None:
+    """Draws one axis. `fields` are its limit switch, its two ends and its stiffness."""
+    limit, low, high, stiffness = fields
+    column = layout.column(align=True)
+    column.use_property_split = False
+    row = column.row(align=True)
+    row.label(text=name)
+    if lock:
+        _draw(row, lock, text="Lock", toggle=True)
+        if _value(lock):
+            return
+    _draw(row, limit, text="Limit", toggle=True)
+    if _value(limit):
+        row = column.row(align=True)
+        row.alert = _value(low) > _value(high)
+        _draw(row, low, text="Min")
+        _draw(row, high, text="Max")
+    _draw(column, stiffness, text="Stiffness", slider=True)
+
+
+def _draw(layout: Any, field: Field, **options: Any) -> None:
+    owner, name, index = field
+    layout.prop(owner, name, index=index, **options)
+
+
+def _value(field: Field) -> Any:
+    owner, name, index = field
+    return getattr(owner, name) if index < 0 else getattr(owner, name)[index]

@@ -1,0 +1,143 @@
+"""The main panel, with the list of goals and the buttons, and the base of every panel under it."""
+
+import textwrap
+from math import degrees
+from typing import Any
+
+import bpy
+
+from ..jobs.bake import has_bake
+from ..properties.kinds import KINDS
+from ..scene.selection import active_rig
+
+CHARACTER_WIDTH = 6.2  # in pixels at an interface scale of 1, with some to spare
+MARGINS = 85
+
+
+class SidebarPanel(bpy.types.Panel):
+    """A panel of the Tether tab."""
+
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Tether"
+
+
+class TETHER_UL_goals(bpy.types.UIList):
+    """Each goal with its worst miss."""
+
+    def draw_item(self, context: Any, layout: Any, _data: Any, goal: Any, *_: Any) -> None:  # type: ignore[override]
+        row = layout.row(align=True)
+        row.prop(goal, "enabled", text="")
+        row = row.row(align=True)
+        row.active = goal.enabled
+        row.alert = goal.enabled and (goal.target is None or goal.bone not in goal.id_data.pose.bones)
+        row.prop(goal, "name", text="", emboss=False, icon="PINNED" if goal.pin else KINDS[goal.kind].icon)
+        if goal.enabled and goal.measured:
+            verdict = row.row()
+            verdict.alignment, verdict.alert = "RIGHT", goal.missed
+            if goal.missed:
+                verdict.label(text=f"{miss_sizes(context.scene, goal)[0]} @{goal.miss_frame}", translate=False)
+            else:
+                verdict.label(icon="CHECKMARK")
+
+
+class TETHER_PT_main(SidebarPanel):
+    """Tie bones to things in the scene, then solve one frame or bake them all."""
+
+    bl_label = "Tether IK"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        rig = active_rig(context)
+        if rig is None or rig.pose is None:
+            paragraph(layout, context, "Select an armature to give it goals.", "INFO")
+            return
+        _draw_goals(layout, rig)
+        column = layout.column(align=True)
+        column.label(text="Floating Bone")
+        column.prop_search(rig.tether, "floating_bone", rig.pose, "bones", text="", icon="BONE_DATA")
+        _draw_actions(layout, rig)
+
+
+class SubPanel(SidebarPanel):
+    """A panel under the main one. A subclass sets `bl_label` and `bl_order`, and writes `draw_rig`."""
+
+    bl_parent_id = TETHER_PT_main.__name__
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        rig = active_rig(context)
+        return rig is not None and rig.pose is not None and cls.shows(rig)
+
+    @classmethod
+    def shows(cls, _rig: Any) -> bool:
+        """Whether the panel has something to say about this rig."""
+        return True
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        self.draw_rig(context, layout, active_rig(context))
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        """Fills the panel."""
+        raise NotImplementedError
+
+
+def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
+    """Draws text in as many lines as the sidebar's width needs."""
+    room = context.region.width / (context.preferences.system.ui_scale or 1) - MARGINS
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(textwrap.wrap(text, max(12, int(room / CHARACTER_WIDTH)))):
+        column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
+
+
+def draw_frame_range(layout: Any, owner: Any) -> None:
+    """Draws the optional frame range of a goal or a rig."""
+    layout.prop(owner, "use_frame_range")
+    column = layout.column(align=True)
+    column.active = owner.use_frame_range
+    column.prop(owner, "frame_start")
+    column.prop(owner, "frame_end")
+
+
+def miss_sizes(scene: Any, goal: Any) -> list[str]:
+    """A goal's worst distance in the scene's units and its worst angle, as far as its kind has them.
+
+    The distance comes first unless it is nil beside the angle.
+    """
+    kind, units = KINDS[goal.kind], scene.unit_settings
+    distance = f"{goal.miss:.3g}"
+    if units.system != "NONE":
+        length = round(goal.miss * units.scale_length, 5)
+        distance = bpy.utils.units.to_string(units.system, "LENGTH", length, precision=2)
+    sizes = [distance] * kind.places + [f"{degrees(goal.miss_angle):.1f}°"] * kind.turns
+    return sizes[::-1] if goal.miss < 1e-3 * goal.miss_angle * goal.id_data.dimensions.length else sizes
+
+
+def _draw_goals(layout: Any, rig: Any) -> None:
+    column = layout.column(align=True)
+    row = column.row(align=True)
+    row.operator("tether.add_goal", icon="ADD")
+    row.operator("tether.add_pin", icon="PINNED")
+    column.operator("tether.follow_curve", icon="CURVE_DATA")
+    if not rig.tether.goals:
+        return
+    column = layout.column(align=True)
+    column.template_list(TETHER_UL_goals.__name__, "", rig.tether, "goals", rig.tether, "active_goal_index", rows=3)
+    row = column.row(align=True)
+    row.operator("tether.remove_goal", text="Remove", icon="REMOVE")
+    row.operator("tether.move_goal", text="", icon="TRIA_UP").direction = "UP"
+    row.operator("tether.move_goal", text="", icon="TRIA_DOWN").direction = "DOWN"
+
+
+def _draw_actions(layout: Any, rig: Any) -> None:
+    row = layout.row(align=True)
+    row.scale_y = 1.4
+    row.operator("tether.solve", text="Solve", icon="ARMATURE_DATA")
+    row.operator("tether.bake", text="Bake", icon="KEYINGSET")
+    if has_bake(rig):
+        row = layout.split(factor=0.62, align=True)
+        row.operator("tether.back_to_source", text="Back to Source", icon="LOOP_BACK")
+        row.operator("tether.keep_bake", text="Keep", icon="CHECKMARK")

@@ -1,0 +1,219 @@
+"""Curves in space: where they are at a share of their length, and how a rider on them is turned."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, affine, dot, norm, unit
+from ..errors import GoalError
+from ..figure import rotations
+
+SAMPLES = 8192  # of a whole path, for its length and its frames, unless that breaks the next bounds
+SAMPLES_A_SPAN = (16, 256)
+QUERIES_AT_ONCE = 128  # bounds the memory of `nearest`
+
+
+class Path:
+    """A rational B-spline with a tilt. Make one with `poly`, `bezier` or `nurbs`.
+
+    A place on it is a share of its length, from 0 to 1. Past the ends an open path stops, and a cyclic one goes round.
+    Each maker takes `tilts`, a roll in radians at each point, and `up`, which sets the frames' Z axis at the start.
+
+    Attributes:
+        length: In the units of the points.
+        cyclic: Whether the end joins the start.
+    """
+
+    def __init__(
+        self, points: Floats, tilts: Floats, weights: Floats, knots: Floats, *, cyclic: bool, up: ArrayLike
+    ) -> None:
+        if not all(np.isfinite(part).all() for part in (points, tilts, weights)) or (weights <= 0).any():
+            raise GoalError("A point of the curve is not a number, or has no weight. Correct that point.")
+        self.cyclic, self._up = cyclic, np.asarray(up, float)
+        self._degree = len(knots) - len(points) - 1
+        homogeneous = np.column_stack([points, tilts, np.ones(len(points))]) * weights[:, None]
+        self._spline = scipy.interpolate.BSpline.construct_fast(knots, homogeneous, self._degree)
+        first, last = knots[self._degree], knots[len(points)]
+        spans = round(last - first)
+        density = 1 if self._degree == 1 else int(np.clip(SAMPLES // max(spans, 1), *SAMPLES_A_SPAN))
+        # Where a knot repeats at the very end, the spline has a value only just before it.
+        self._parameters = np.linspace(first, np.nextafter(last, first), spans * density + 1)
+        self._samples = self._evaluate(self._parameters)[:, :3]
+        distances = np.r_[0, norm(np.diff(self._samples, axis=0)).cumsum()]
+        self.length = float(distances[-1])
+        if self.length <= 1e-9 * np.abs(points).max():
+            raise GoalError("The curve has no length. Move its points apart, or add more.")
+        self._shares = distances / self.length
+
+    @classmethod
+    def poly(
+        cls, points: ArrayLike, *, tilts: ArrayLike = 0.0, cyclic: bool = False, up: ArrayLike = (0, 0, 1)
+    ) -> "Path":
+        """Straight lines through `points` (N, 3)."""
+        return cls.nurbs(points, order=2, tilts=tilts, cyclic=cyclic, up=up)
+
+    @classmethod
+    def bezier(
+        cls,
+        points: ArrayLike,
+        left_handles: ArrayLike,
+        right_handles: ArrayLike,
+        *,
+        tilts: ArrayLike = 0.0,
+        cyclic: bool = False,
+        up: ArrayLike = (0, 0, 1),
+    ) -> "Path":
+        """Cubic spans through `points` (N, 3). Each leaves by a right handle (N, 3) and arrives by a left one."""
+        anchors = _points(points)
+        left, right = (_each(handles, anchors.shape, "handle") for handles in (left_handles, right_handles))
+        visits = np.arange(len(anchors) + cyclic) % len(anchors)
+        control = np.stack([left, anchors, right], 1)[visits].reshape(-1, 3)[1:-1]
+        stops = np.arange(len(visits), dtype=float)
+        rolls = np.interp(np.arange(len(control)) / 3, stops, _each(tilts, (len(anchors),), "tilt")[visits])
+        knots = np.r_[0, stops.repeat(3), stops[-1]]
+        return cls(control, rolls, np.ones(len(control)), knots, cyclic=cyclic, up=up)
+
+    @classmethod
+    def nurbs(
+        cls,
+        points: ArrayLike,
+        *,
+        order: int = 4,
+        weights: ArrayLike = 1.0,
+        endpoint: bool = False,
+        bezier: bool = False,
+        tilts: ArrayLike = 0.0,
+        cyclic: bool = False,
+        up: ArrayLike = (0, 0, 1),
+    ) -> "Path":
+        """A NURBS curve of control `points` (N, 3), with Blender's options.
+
+        With `endpoint` it touches its first and last points; with `bezier` its spans meet at control points.
+        """
+        control = _points(points)
+        order = int(np.clip(order, 2, len(control)))
+        visits = np.arange(len(control) + cyclic * (order - 1)) % len(control)
+        rolls = _each(tilts, (len(control),), "tilt")[visits]
+        pulls = _each(weights, (len(control),), "weight")[visits]
+        knots = _knots(len(control), order, cyclic, endpoint, bezier)
+        return cls(control[visits], rolls, pulls, knots, cyclic=cyclic, up=up)
+
+    def points(self, shares: ArrayLike) -> Floats:
+        """The points (..., 3) at shares of the length."""
+        return self._at(self._on_path(shares))[..., :3]
+
+    def frames(self, shares: ArrayLike) -> Floats:
+        """Rigid matrices (..., 4, 4) at shares of the length, with Y along the path.
+
+        They twist as little as they can, so they never flip, and then roll by the tilt. On a cyclic path the twist
+        that a lap leaves over is spread along it. A poly path turns gradually from corner to corner.
+        """
+        along = self._on_path(shares)
+        values = self._at(along)
+        stops, turns = self._untilted
+        untilted = unit(np.stack([np.interp(along, stops, part) for part in turns.T], -1))
+        tilted = rotations.multiply(untilted, rotations.from_vector(values[..., 3:] * [0, 1, 0]))
+        return affine(rotations.to_matrix(tilted), values[..., :3])
+
+    def by_point(self, progress: ArrayLike) -> Floats:
+        """The shares of the length at a `progress`, from 0 to 1, that spends equal time on each span."""
+        return np.interp(self._on_path(progress), np.linspace(0, 1, len(self._shares)), self._shares)
+
+    def nearest(self, points: ArrayLike) -> Floats:
+        """The shares of the length (...) at which the path comes nearest to `points` (..., 3)."""
+        queries = np.asarray(points, float)
+        flat = queries.reshape(-1, 3)
+        batches = np.array_split(flat, len(flat) // QUERIES_AT_ONCE + 1)
+        return np.concatenate([self._nearest(batch) for batch in batches]).reshape(queries.shape[:-1])
+
+    def _nearest(self, points: Floats) -> Floats:
+        chords = np.diff(self._samples, axis=0)
+        offsets = points[:, None] - self._samples[:-1]
+        parts = (dot(offsets, chords) / np.maximum(dot(chords, chords), np.finfo(float).tiny)).clip(0, 1)
+        best = norm(offsets - parts[..., None] * chords).argmin(1)
+        return self._shares[best] + parts[np.arange(len(points)), best] * np.diff(self._shares)[best]
+
+    def _on_path(self, shares: ArrayLike) -> Floats:
+        along = np.asarray(shares, float)
+        return np.where((along < 0) | (along > 1), along % 1, along) if self.cyclic else along.clip(0, 1)
+
+    def _at(self, shares: Floats) -> Floats:
+        return self._evaluate(np.interp(shares, self._shares, self._parameters))
+
+    def _evaluate(self, parameters: Floats) -> Floats:
+        """Points and tilts, (..., 4)."""
+        homogeneous = self._spline(parameters)
+        return homogeneous[..., :4] / homogeneous[..., 4:]
+
+    @cached_property
+    def _untilted(self) -> tuple[Floats, Floats]:
+        """The shares (S,) of the distinct samples, and their frames as quaternions (S, 4) with no change of sign."""
+        distinct = np.r_[True, np.diff(self._shares) > 1e-12]
+        stops = self._shares[distinct]
+        tangents = _tangents(self._samples[distinct], self.cyclic, smooth=self._degree > 1)
+        normals = _any_normals(tangents)
+        rolls = _rolls_of_least_twist(tangents, normals)
+        if self.cyclic:
+            rolls -= stops * rotations.wrapped(rolls[-1])
+        leans_up = norm(np.cross(tangents[0], unit(self._up))) > 1e-4
+        rolls += _angles_about(tangents[0], normals[0], self._up) if leans_up else 0
+        plain = rotations.from_matrix(np.stack([np.cross(tangents, normals), tangents, normals], -1))
+        turns = rotations.multiply(plain, rotations.from_vector(rolls[:, None] * [0, 1, 0]))
+        turns[1:] *= np.where(dot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod()[:, None]
+        return stops, turns
+
+
+def _points(points: ArrayLike) -> Floats:
+    array = np.asarray(points, float)
+    if array.ndim != 2 or array.shape[1] != 3 or len(array) < 2:
+        raise GoalError("The curve needs at least two points, each of three numbers. Add points to it.")
+    return array
+
+
+def _each(values: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
+    try:
+        return np.broadcast_to(np.asarray(values, float), shape)
+    except ValueError:
+        raise GoalError(f"The curve has {shape[0]} points. Give one {what} for each.") from None
+
+
+def _knots(count: int, order: int, cyclic: bool, endpoint: bool, bezier: bool) -> Floats:
+    """Blender's knots for `count` control points: whole numbers, of which the first and the inner ones may repeat."""
+    inner = order - 1 if bezier else 1
+    first = order - cyclic if endpoint else min(2, inner)
+    lead = int(endpoint and cyclic)
+    places = np.arange(count + order + cyclic * (order - 1)) - lead
+    knots = np.where(places < 0, 0, lead + np.maximum(0, (places - first) // inner + 1)).astype(float)
+    if cyclic or endpoint:  # the last knots are spaced as the first are
+        knots[count:] = knots[count] + knots[:-count]
+    return knots
+
+
+def _tangents(samples: Floats, cyclic: bool, smooth: bool) -> Floats:
+    """Unit directions (S, 3) that halve the angle between the chords on both sides of each sample."""
+    chords = unit(np.diff(samples, axis=0))
+    before = np.concatenate([chords[-1:] if cyclic else chords[:1], chords])
+    after = np.concatenate([chords, chords[:1] if cyclic else chords[-1:]])
+    doubles_back = norm(before + after)[:, None] < 1e-6
+    tangents = unit(np.where(doubles_back, np.cross(before, _any_normals(before)), before + after))
+    if smooth and not cyclic:  # a chord has the direction of its middle, not of its end
+        tangents[[0, -1]] = unit(2 * tangents[[0, -1]] - tangents[[1, -2]])
+    return tangents
+
+
+def _any_normals(tangents: Floats) -> Floats:
+    axes = np.where(np.abs(tangents[:, 2:]) < 0.9, [0, 0, 1], [0, -1, 0])
+    return unit(axes - dot(axes, tangents)[:, None] * tangents)
+
+
+def _rolls_of_least_twist(tangents: Floats, normals: Floats) -> Floats:
+    """How far (S,) to roll each normal so that it is the first one, carried along without twisting."""
+    halfway = unit(tangents[:-1] + tangents[1:])
+    carried = normals[:-1] - 2 * dot(normals[:-1], halfway)[:, None] * halfway
+    return np.r_[0, _angles_about(tangents[1:], normals[1:], carried).cumsum()]
+
+
+def _angles_about(axes: Floats, starts: Floats, ends: Floats) -> Floats:
+    return np.arctan2(dot(np.cross(starts, ends), axes), dot(starts, ends))

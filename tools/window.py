@@ -1,0 +1,141 @@
+"""Drives a real Blender window from a script: simulated mouse and keys, and screenshots.
+
+A scenario is a generator. Each `yield` lets Blender handle events and draw:
+
+    def scenario(view):
+        yield from view.show_sidebar("Tether")
+        yield from view.click(*view.at_point((0, 0, 1)))
+        yield from view.screenshot("picture.png")
+
+    window.run(scenario)
+
+Start it with `blender --factory-startup --enable-event-simulate --python SCRIPT`. Screenshots need X11 and `scrot`.
+"""
+
+import os
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import bpy
+from bpy_extras.view3d_utils import location_3d_to_region_2d
+
+STEP_SECONDS = 0.1
+
+
+class View:
+    """The first window's 3D view. Positions are pixels from the window's lower left corner."""
+
+    def __init__(self):
+        self.mouse = (0, 0)
+
+    @property
+    def window(self):
+        """Looked up afresh each time, since loading a file or undoing may replace it."""
+        return bpy.context.window_manager.windows[0]
+
+    @property
+    def area(self):
+        return next(area for area in self.window.screen.areas if area.type == "VIEW_3D")
+
+    @property
+    def space(self):
+        return self.area.spaces.active
+
+    def region(self, kind="WINDOW"):
+        """A part of the view: "WINDOW" is the scene, and "UI" the sidebar."""
+        return next(region for region in self.area.regions if region.type == kind)
+
+    def context(self):
+        """Within this `with` block, operators run as if the mouse were over the view."""
+        return bpy.context.temp_override(window=self.window, area=self.area, region=self.region())
+
+    def at_point(self, point):
+        """Where a point of the world is drawn."""
+        region = self.region()
+        x, y = location_3d_to_region_2d(region, self.space.region_3d, point)
+        return region.x + round(x), region.y + round(y)
+
+    def in_sidebar(self, right, down):
+        """The position so many pixels from the sidebar's upper left corner."""
+        region = self.region("UI")
+        return region.x + right, region.y + region.height - down
+
+    def redraw(self):
+        """Lets the view draw, twice, since a panel's layout settles on the second."""
+        for _ in range(2):
+            self.area.tag_redraw()
+            yield
+
+    def maximize(self):
+        """Gives the view the whole window."""
+        with self.context():
+            bpy.ops.screen.screen_full_area()
+        yield from self.redraw()
+
+    def show_sidebar(self, tab):
+        """Opens the sidebar at a tab."""
+        self.space.show_region_ui = True
+        yield from self.redraw()  # the tabs exist only once the sidebar has been drawn
+        self.region("UI").active_panel_category = tab
+        yield from self.redraw()
+
+    def event(self, kind, value, **modifiers):
+        """Sends one event at the mouse's position. `modifiers` are such as `ctrl=True`."""
+        self.window.event_simulate(kind, value, x=self.mouse[0], y=self.mouse[1], **modifiers)
+        yield
+
+    def move(self, x, y, **modifiers):
+        """Moves the mouse."""
+        self.mouse = (x, y)
+        yield from self.event("MOUSEMOVE", "NOTHING", **modifiers)
+
+    def tap(self, key, **modifiers):
+        """Presses and releases a key or a mouse button."""
+        for value in ("PRESS", "RELEASE"):
+            yield from self.event(key, value, **modifiers)
+
+    def click(self, x, y, **modifiers):
+        """Clicks the left button. A button of a panel answers only once the mouse has moved over it."""
+        yield from self.move(x, y + 1)
+        yield from self.move(x, y)
+        yield from self.tap("LEFTMOUSE", **modifiers)
+
+    def screenshot(self, path, box=None):
+        """Saves the view, or a box (x, y, width, height), as a PNG. Blender's own screenshots are black under Xvfb."""
+        yield from self.redraw()
+        x, y, width, height = box or (self.area.x, self.area.y, self.area.width, self.area.height)
+        on_screen = f"{self.window.x + x},{self.window.height - y - height},{width},{height}"
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["scrot", "--overwrite", "--autoselect", on_screen, str(path)], check=True)
+
+
+def install(archive):
+    """Installs and enables an extension zip. Point BLENDER_USER_RESOURCES at a spare folder to keep your profile."""
+    bpy.ops.extensions.package_install_files(filepath=str(archive), repo="user_default", enable_on_install=True)
+
+
+def run(scenario):
+    """Steps `scenario(view)` from a timer, then ends Blender: with status 1 if it or any drawing code raised."""
+    bpy.context.preferences.view.show_splash = False
+    bpy.context.preferences.view.show_tooltips = False
+    steps = scenario(View())
+
+    def step():
+        try:
+            next(steps)
+        except StopIteration:
+            _leave(int(hasattr(sys, "last_value")))  # Python sets it when Blender prints a callback's error
+        except Exception:  # noqa: BLE001  Blender would only print it, and stay open
+            traceback.print_exc()
+            _leave(1)
+        return STEP_SECONDS
+
+    bpy.app.timers.register(step, first_interval=5 * STEP_SECONDS, persistent=True)
+
+
+def _leave(status):
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
