@@ -1,0 +1,118 @@
+"""Bake: solves a range of frames and keys the result in a copy of the rig's action."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..scene import staging
+from ..scene.actions import Assignment, Curves, fingerprint, writable_copy
+from ..scene.channels import Channels
+from ..scene.problem import ProblemReader
+from ..scene.revision import discard, protect, revising
+from ..scene.sampling import sample_world
+from ..scene.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
+from .misses import goal_reports, store_misses
+from .progress import Job, compute, stage
+from .report import Report
+
+__all__ = ["back_to_source", "bake", "default_range", "has_bake", "keep_bake"]
+
+LAST_FRAME = 1_048_573  # Blender's timeline, less a frame for the guard key
+
+
+def default_range(scene: Any, rig: Any) -> tuple[int, int]:
+    """The rig's stored range, else its source action's, else the scene's. An action of one pose has no range."""
+    if rig.tether.use_frame_range:
+        return rig.tether.frame_start, rig.tether.frame_end
+    source = source_assignment(rig)
+    manual = source.action is not None and source.action.use_frame_range
+    span = source.action.frame_range if manual else Curves(source).span()
+    if span is None or not 1 <= span[1] - span[0] < math.inf:
+        return scene.frame_start, scene.frame_end
+    return math.floor(round(span[0], 2)), math.ceil(round(span[1], 2))
+
+
+def bake(context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
+    """The job that bakes a rig's goals. An end of the range that is not given comes from `default_range`.
+
+    Raises:
+        TetherError: The rig, a goal or the range is unusable. The scene is left as it was.
+    """
+    staging.require_posable(rig)
+    if frame_start is None or frame_end is None:
+        first, last = default_range(context.scene, rig)
+        frame_start, frame_end = first if frame_start is None else frame_start, last if frame_end is None else frame_end
+    if frame_end < frame_start:
+        raise SceneError(f"The range {frame_start} to {frame_end} has no frames. Put its end after its start")
+    if max(-frame_start, frame_end) > LAST_FRAME:
+        raise SceneError(f"The range {frame_start} to {frame_end} leaves the timeline. Keep it within ±{LAST_FRAME}")
+    return _bake(context.scene, context.view_layer, rig, frame_start, frame_end)
+
+
+def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report]:
+    started = time.perf_counter()
+    frames = np.arange(first, last + 1)
+    reader = ProblemReader(rig, frames, (first, last))
+    smoothness, loop = rig.tether.smoothness, rig.tether.loop
+    with revising(scene, layer, rig, reader.watched) as revision:
+        channels, depsgraph = revision.channels, layer.depsgraph
+        revision.draft.require_room(first, last)
+        sampling = revision.sample(frames, lambda row: reader.read_frame(row, depsgraph))
+        source, placement = yield from stage(sampling, 0.0, 0.2)
+        problem = reader.problem(channels.pose(source, placement, frames))
+        solving = compute(lambda done: ikcore.solve_clip(problem, smoothness=smoothness, loop=loop, progress=done))
+        result = yield from stage(solving, 0.2, 0.75)
+        yield from stage(revision.key(frames, source, channels.motions(source, result)), 0.75, 0.8)
+        result = result.measured_on((yield from stage(sample_world(scene, channels, frames), 0.8, 1.0)))
+        goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)
+        revision.commit()
+    store_misses(rig, reader.goals, goals)
+    warnings = [*reader.warnings, *result.warnings, *revision.draft.warnings]
+    return Report(first, last, goals, warnings, time.perf_counter() - started)
+
+
+def back_to_source(context: Any, rig: Any) -> None:
+    """Gives the rig the action and pose that it had before its bake. An edited bake stays in the file."""
+    channels = Channels(rig)
+    baked = _require_bake(channels)
+    unsolved = without_solve(channels, channels.read(), context.scene.frame_current_final)
+    _with_goal_keys(baked, rig).apply(rig)
+    channels.write(baked.without_keys(unsolved))
+    forget_bake(rig)
+    rig.tether.baking.solve_record = ""
+    store_misses(rig)
+    if baked.edited:
+        protect(baked.assignment.action)
+    else:
+        discard(baked.assignment.action)
+    rig.update_tag(refresh={"TIME"})
+    context.view_layer.update()
+
+
+def keep_bake(rig: Any) -> None:
+    """Makes the bake the source of the next one. The old source stays in the file."""
+    _require_bake(Channels(rig))
+    forget_bake(rig)
+
+
+def _require_bake(channels: Channels) -> Bake:
+    baked = find_bake(channels)
+    if baked is None:
+        raise SceneError(f'The active action of "{channels.rig.name}" is not a bake. Bake first')
+    return baked
+
+
+def _with_goal_keys(baked: Bake, rig: Any) -> Assignment:
+    """The bake's source; a copy of it, if it lacks goal settings that were keyed since."""
+    source, curves = baked.source, Curves(baked.assignment)
+    if fingerprint(curves.settings()) == fingerprint(Curves(source).settings()):
+        return source
+    action, slot = writable_copy(source, rig, (source.action or rig).name)
+    source = replace(source, action=action, slot=slot)
+    Curves(source).adopt_settings(curves)
+    return source

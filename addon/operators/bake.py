@@ -1,0 +1,64 @@
+"""`tether.bake`, and the two ways to leave a bake: `tether.back_to_source` and `tether.keep_bake`."""
+
+from typing import Any
+
+from bpy.props import IntProperty
+
+from ..jobs.bake import back_to_source, bake, has_bake, keep_bake
+from ..jobs.progress import Job
+from ..jobs.report import Report
+from ..scene.selection import active_rig
+from .base import JobOperator, announce
+from .rig_operator import RigOperator
+
+
+class TETHER_OT_bake(JobOperator):
+    """Bakes the active rig."""
+
+    bl_idname = "tether.bake"
+    bl_label = "Bake"
+    bl_description = "Solve every frame and key the result in a copy of the action. The original action is kept"
+
+    frame_start: IntProperty(name="Start", description="The first frame to bake", options={"SKIP_SAVE", "HIDDEN"})
+    frame_end: IntProperty(name="End", description="The last frame to bake", options={"SKIP_SAVE", "HIDDEN"})
+
+    def job(self, context: Any, rig: Any) -> Job[Report]:
+        ends = ("frame_start", "frame_end")
+        given = {name: getattr(self, name) for name in ends if self.properties.is_property_set(name)}
+        return bake(context, rig, **given)
+
+    def finish(self, context: Any, result: Report) -> None:
+        announce(self, result, f"Baked frames {result.frame_start} to {result.frame_end}")
+
+
+class BakedRigOperator(RigOperator):
+    """Base of an operator that needs a bake."""
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        if not super().poll(context):
+            return False
+        cls.poll_message_set("The rig's active action is not a bake")
+        return has_bake(active_rig(context))
+
+
+class TETHER_OT_back_to_source(BakedRigOperator):
+    """Undoes a bake."""
+
+    bl_idname = "tether.back_to_source"
+    bl_label = "Back to Source"
+    bl_description = "Return to the animation and pose from before the bake. A bake that you edited stays in the file"
+
+    def act(self, context: Any, rig: Any) -> None:
+        back_to_source(context, rig)
+
+
+class TETHER_OT_keep_bake(BakedRigOperator):
+    """Adopts a bake."""
+
+    bl_idname = "tether.keep_bake"
+    bl_label = "Keep"
+    bl_description = "Make this bake the rig's own animation, so that the next Bake builds on it instead of redoing it"
+
+    def act(self, context: Any, rig: Any) -> None:
+        keep_bake(rig)

@@ -1,0 +1,18 @@
+"""`tether.solve`."""
+
+from typing import Any
+
+from ..jobs.solve import solve
+from .base import announce
+from .rig_operator import RigOperator
+
+
+class TETHER_OT_solve(RigOperator):
+    """Solves the active rig."""
+
+    bl_idname = "tether.solve"
+    bl_label = "Solve"
+    bl_description = "Pose the rig so that it meets its goals on this frame. No key is written"
+
+    def act(self, context: Any, rig: Any) -> None:
+        announce(self, solve(context, rig), "Solved")

@@ -1,0 +1,194 @@
+"""One change to a rig's motion, from reading its source to keeping the keys: all of it, or nothing.
+
+Inside `with revising(...) as revision`, a job samples the source, keys its result, may measure it, and commits.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import SceneError
+from . import nla, staging
+from .actions import Assignment
+from .channels import COLUMNS, Channel, Channels, Motion, Table
+from .draft import Draft
+from .keys import Keys
+from .rotation_modes import Floats, from_quaternions
+from .sampling import Frames, sample_channels
+from .source import Bake, find_bake, remember_bake, without_bake, without_solve
+
+
+class Revision:
+    """A draft that the rig plays while a job works on it."""
+
+    def __init__(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer, channels: Channels, shown: Table) -> None:
+        self.scene, self.channels = scene, channels
+        self.committed = False
+        bake = find_bake(channels)
+        self._earlier: Bake | None = None if bake is None or bake.edited else bake
+        self._source = self._earlier.source if self._earlier else Assignment.of(channels.rig)
+        self._unkeyed = without_solve(channels, shown, scene.frame_current_final)
+        if self._earlier:
+            self._unkeyed = without_bake(channels, layer, self._unkeyed, self._earlier)
+        self.draft = Draft(channels, self._source, self._unkeyed, self._earlier)
+
+    def sample(
+        self, frames: Frames, also: Callable[[int], None] | None = None
+    ) -> Generator[float, None, tuple[Table, Floats]]:
+        """Samples the draft as `sample_channels` does. Before any keying, that is the source's motion."""
+        self._play(self.draft.assignment, self._unkeyed)
+        return (yield from sample_channels(self.scene, self.channels, frames, also))
+
+    def key(self, frames: Frames, source: Table, motions: dict[Channel, Motion]) -> Generator[float, None, None]:
+        """Keys `motions` on each of `frames`, where the source's tables are `source` (F, B, 17)."""
+        first, last = int(frames[0]), int(frames[-1])
+        self.draft.require_room(first, last)
+        self.draft.carry_over(first, last)
+        motions = self._with_carried(motions, source, first, last)
+        span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)
+        horizon = self.scene.frame_start, self.scene.frame_end
+        for channel, motion in motions.items():
+            values, moved = motion
+            held = [Keys.linear([first - 1], [value]) for value in source[0][channel.cells]]
+            if under is not None:
+                strips = under[:, *channel.cells].astype(float)
+                inside = strips[np.searchsorted(span, frames)]
+                values = self._unblended(channel, values, inside)
+                held = self._held_over_strips(channel, source[0][channel.cells], inside[0], span, strips, first - 1)
+            self.draft.splice(channel, [Keys.linear(frames, column) for column in values.T], moved, horizon, held)
+            yield 1.0
+        self._play(self.draft.assignment, self._unkeyed)
+
+    def commit(self) -> None:
+        """Keeps the draft as the rig's bake, and its source in the file."""
+        rig: Any = self.channels.rig
+        replaced = rig.tether.baking.action
+        remember_bake(self.channels, self._source, self.draft.baked)
+        self.committed = True
+        protect(self._source.action)
+        if self._earlier:
+            name = replaced.name
+            if discard(replaced):
+                self.draft.assignment.action.name = name
+        else:
+            protect(replaced)
+
+    def _play(self, assignment: Assignment, table: Table) -> None:
+        assignment.apply(self.channels.rig)
+        self.channels.write(table)
+        if assignment.action:
+            assignment.action.update_tag()
+
+    def _with_carried(
+        self, motions: dict[Channel, Motion], source: Table, first: int, last: int
+    ) -> dict[Channel, Motion]:
+        """Within these frames, what an earlier bake keyed goes back to the source unless it moves again."""
+        motions = dict(motions)
+        for channel, baked in self.draft.baked.items():
+            if baked.span[0] <= last and first <= baked.span[1]:
+                unmoved = Motion(source[:, *channel.cells].astype(float), np.array(baked.keyed))
+                values, moved = motions.get(channel, unmoved)
+                motions[channel] = Motion(values, moved | baked.keyed)
+        return motions
+
+    def _sample_strips(
+        self, frames: Frames, channels: Iterable[Channel]
+    ) -> Generator[float, None, tuple[Frames, Table | None]]:
+        """Frames that include `frames`, and what the strips alone give on them; None if they don't matter."""
+        assignment = self.draft.assignment
+        replaces = assignment.blend == "REPLACE"
+        all_keyed = all(all(self.draft.playing(channel)) for channel in channels)
+        if not self.draft.over_strips or (replaces and assignment.influence == 1 and all_keyed):
+            return frames, None
+        if replaces and not all_keyed:  # a new curve hides the strips on every frame, so it must take their motion over
+            strips = nla.playing_strips(self.channels.rig)
+            start, end = min(strip.frame_start for strip in strips), max(strip.frame_end for strip in strips)
+            frames = np.union1d(frames, np.arange(int(np.floor(start)) - 1, int(np.ceil(end)) + 2))
+        self._play(Assignment(), np.tile(nla.DEFAULTS, (len(self.channels.names), 1)))
+        under, _ = yield from sample_channels(self.scene, self.channels, frames)
+        return frames, under
+
+    def _unblended(self, channel: Channel, wanted: Floats, under: Floats) -> Floats:
+        assignment = self.draft.assignment
+        values = nla.unblended(assignment, channel.name, wanted, under)
+        if not np.isfinite(values).all():
+            bone = self.channels.names[channel.bone]
+            raise SceneError(
+                f'Blended as it is over the NLA strips, the action cannot move bone "{bone}" far enough. '
+                "Raise its Influence or change its Blending in the NLA editor, or push it down"
+            )
+        if (assignment.blend, assignment.influence, channel.name) == ("COMBINE", 1, "rotation_quaternion"):
+            return from_quaternions(values, "QUATERNION", values[0])
+        return values
+
+    def _held_over_strips(
+        self, channel: Channel, source: Floats, under: Floats, span: Frames, strips: Floats, guard: int
+    ) -> list[Keys]:
+        """For each component, a curve that changes nothing where the action had none."""
+        assignment, curves = self.draft.assignment, self.draft.playing(channel)
+        neutral = nla.unblended(assignment, channel.name, source[None].astype(float), under[None])[0]
+        if any(curves) and (assignment.blend, channel.name) == ("COMBINE", "rotation_quaternion"):
+            neutral = nla.DEFAULTS[COLUMNS[channel.name]]
+        held = [Keys.linear([guard], [value]) for value in neutral]
+        for index, curve in enumerate(curves):
+            if assignment.blend == "REPLACE" and curve is None and np.ptp(strips[:, index]) > 0:
+                held[index] = Keys.linear(span, strips[:, index])
+                self.draft.warn(channel, "gets the NLA strips' motion as keys, since the action replaces the strips")
+        return held
+
+
+@contextmanager
+def revising(
+    scene: bpy.types.Scene, layer: bpy.types.ViewLayer, rig: bpy.types.Object, watched: Iterable[bpy.types.Object] = ()
+) -> Iterator[Revision]:
+    """Opens a revision. Frame and visibility are put back at the end, and without a commit pose and action too.
+
+    Args:
+        scene: The rig's.
+        layer: The view layer that is evaluated.
+        rig: The armature object.
+        watched: Other objects that must be evaluated.
+    """
+    nla.require_bakeable(rig)
+    needed = [rig, *watched]
+    with staging.revealed(scene, layer, needed), ExitStack() as on_failure:
+        layer.update()
+        channels = Channels(rig)
+        shown = channels.read()
+        on_failure.callback(channels.show, shown, layer)
+        with staging.isolated(layer, needed):
+            assigned = Assignment.of(rig) if rig.animation_data else None
+            revision = Revision(scene, layer, channels, shown)
+            with staging.roaming(scene):
+                try:
+                    yield revision
+                finally:
+                    if revision.committed:
+                        on_failure.pop_all()
+                    else:
+                        _withdraw(rig, revision.draft, assigned)
+
+
+def protect(action: Any) -> None:
+    """Keeps an action in the file, though nothing plays it."""
+    if action is not None and action.library is None:
+        action.use_fake_user = True
+
+
+def discard(action: Any) -> bool:
+    """Deletes an action unless something else uses it, and says whether it did."""
+    unused = action.users == 0
+    if unused:
+        bpy.data.actions.remove(action)
+    return bool(unused)
+
+
+def _withdraw(rig: bpy.types.Object, draft: Draft, assigned: Assignment | None) -> None:
+    if assigned is None:
+        rig.animation_data_clear()
+    else:
+        assigned.apply(rig)
+    bpy.data.actions.remove(draft.assignment.action)

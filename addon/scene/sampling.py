@@ -1,0 +1,57 @@
+"""Steps through frames and reads a rig on each. The samplers are generators that yield their progress."""
+
+from collections.abc import Callable, Generator, Iterator
+
+import bpy
+import numpy as np
+from numpy.typing import NDArray
+
+from .channels import Channels, Table
+from .rotation_modes import Floats
+
+Frames = NDArray[np.int64]
+
+
+def sample_channels(
+    scene: bpy.types.Scene, channels: Channels, frames: Frames, also: Callable[[int], None] | None = None
+) -> Generator[float, None, tuple[Table, Floats]]:
+    """The tables (F, B, 17) and the object's world matrices (F, 4, 4) as Blender plays them.
+
+    Args:
+        scene: Is left on the last frame.
+        channels: The rig's.
+        frames: (F,).
+        also: Called with each row, while the scene stands on its frame.
+    """
+    buffers = {name: channels.buffer(name, len(frames)) for name in channels.in_use}
+    placement = np.empty((len(frames), 4, 4))
+    for row in _visit(scene, frames):
+        for name, buffer in buffers.items():
+            channels.bones.foreach_get(name, buffer[row])
+        placement[row] = channels.rig.matrix_world
+        if also:
+            also(row)
+        yield row / len(frames)
+    return channels.tables(buffers), placement
+
+
+def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames) -> Generator[float, None, Floats]:
+    """Every bone's evaluated world matrix (F, B, 4, 4)."""
+    world = np.empty((len(frames), len(channels.names), 4, 4))
+    for row in _visit(scene, frames):
+        world[row] = read_world(channels)
+        yield row / len(frames)
+    return world
+
+
+def read_world(channels: Channels) -> Floats:
+    """Every bone's world matrix (B, 4, 4), as last evaluated."""
+    columns = np.empty((len(channels.names), 4, 4), np.float32)
+    channels.bones.foreach_get("matrix", columns.ravel())
+    return np.array(channels.rig.matrix_world, float) @ columns.swapaxes(1, 2)
+
+
+def _visit(scene: bpy.types.Scene, frames: Frames) -> Iterator[int]:
+    for row, frame in enumerate(frames.tolist()):
+        scene.frame_set(frame)
+        yield row

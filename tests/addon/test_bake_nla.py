@@ -1,0 +1,92 @@
+"""Over NLA strips, a bake gives the solved pose, with nothing applied twice."""
+
+import baking
+import bpy
+import builders
+import numpy as np
+import pytest
+from baking import SAME, around, bake, curves, hand_miss, push_down, reach, waving_biped
+from builders import REACHED, play
+
+from tether_ik.scene.actions import Assignment
+
+
+def layered(mode):
+    """A shifted, time-scaled strip under a Combine strip, and no active action."""
+    rig = waving_biped(mode)
+    push_down(rig, start=5, scale=1.25)
+    baking.key_turns(rig.pose.bones["upper_arm.L"], {1: (0, 0, 0.1), 50: (0.2, 0, -0.1)})
+    builders.key(rig.pose.bones["hips"], "location", {1: (0, 0, 0.02), 50: (0, 0.02, 0)})
+    push_down(rig, blend_type="COMBINE")
+    return rig
+
+
+def check_bake(rig, step=0.5):
+    target = reach(rig)
+    outside, spine = play(rig, around(20, 40, step)), builders.track(rig, "head", range(20, 41))
+    source = Assignment.of(rig)
+    bake(20, 40)
+    once = curves(rig)
+    bake(20, 40)
+    assert curves(rig) == once
+    assert hand_miss(rig, target, range(20, 41)) < REACHED
+    np.testing.assert_allclose(builders.track(rig, "head", range(20, 41)), spine, atol=SAME)
+    np.testing.assert_allclose(play(rig, around(20, 40, step)), outside, atol=SAME)
+    bpy.ops.tether.back_to_source()
+    assert Assignment.of(rig) == source
+    np.testing.assert_allclose(play(rig, around(20, 40, step)), outside, atol=SAME)
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "XYZ", "AXIS_ANGLE"])
+def test_strips_with_no_active_action(mode):
+    check_bake(layered(mode))
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "XYZ"])
+@pytest.mark.parametrize("influence", [1.0, 0.6])
+@pytest.mark.parametrize("blend", ["REPLACE", "COMBINE", "ADD", "SUBTRACT"])
+@pytest.mark.parametrize("bone", ["upper_arm.L", "thigh.L"])
+def test_an_active_action_over_strips(mode, influence, blend, bone):
+    rig = layered(mode)
+    baking.key_turns(rig.pose.bones[bone], {1: (0.3, 0.1, 0), 45: (0.2, 0, 0.3)})
+    rig.animation_data.action_blend_type, rig.animation_data.action_influence = blend, influence
+    check_bake(rig, step=1 if (blend, bone) == ("REPLACE", "thigh.L") else 0.5)
+
+
+def test_muted_tracks_leave_the_blend_settings_without_effect():
+    rig = layered("QUATERNION")
+    for track in rig.animation_data.nla_tracks:
+        track.mute = True
+    baking.key_turns(rig.pose.bones["upper_arm.L"], {1: (0.3, 0.1, 0), 45: (0.2, 0, 0.3)})
+    rig.animation_data.action_blend_type, rig.animation_data.action_influence = "ADD", 0.5
+    check_bake(rig)
+
+
+def test_an_action_that_is_not_held_keeps_its_extent():
+    rig = layered("QUATERNION")
+    baking.key_turns(rig.pose.bones["upper_arm.L"], {20: (0.3, 0.1, 0), 40: (0.2, 0, 0.3)})
+    rig.animation_data.action_extrapolation = "NOTHING"
+    rig.pose.bones["forearm.L"].rotation_quaternion = (1, 0, 0, 0)
+    check_bake(rig)
+    with pytest.raises(RuntimeError, match="Extrapolation"):
+        bake(10, 40)
+
+
+@pytest.mark.parametrize("cause", ["Tweak Mode", "solo", "no influence", "Blending"])
+def test_a_stack_that_could_not_play_the_bake_is_refused(cause):
+    rig = layered("XYZ")
+    reach(rig)
+    data = rig.animation_data
+    baking.key_turns(rig.pose.bones["head"], {1: (0.3, 0.1, 0)})
+    data.nla_tracks[0].is_solo = cause == "solo"
+    data.action_influence = cause != "no influence"
+    data.action_blend_type = "MULTIPLY"
+    if cause == "Tweak Mode":
+        data.nla_tracks.active = data.nla_tracks[0]
+        data.nla_tracks[0].strips[0].select = True
+        data.use_tweak_mode = True
+    bpy.context.scene.frame_set(1)
+    before = baking.state(rig)
+    with pytest.raises(RuntimeError, match=cause):
+        bake(20, 40)
+    assert baking.state(rig) == before
