@@ -1,0 +1,91 @@
+"""`tether bake` and `tether clean`: plan the files, have them done, and report."""
+
+import os
+import tempfile
+import time
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from . import executors, inputs, outputs
+from .console import Console
+from .host import version
+from .task import CommandError, Options, Outcome, Task, UsageError
+
+REPORT_FORMAT = 1
+EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the gravest first
+
+
+def run_batch(args: Namespace) -> int:
+    """Runs a parsed command line and returns its exit status."""
+    started = time.perf_counter()
+    tasks = _plan(args)
+    results = {task.input: outputs.finished(task) if args.resume else None for task in tasks}
+    console = Console(len(tasks), args.max_miss)
+    try:
+        for outcome in filter(None, results.values()):
+            console.show(outcome)
+        remaining = [task for task in tasks if results[task.input] is None]
+        with closing(executors.outcomes(remaining, args.jobs, args.scheduler)) as stream:
+            for outcome in stream:
+                results[outcome.input] = outcome
+                console.show(outcome)
+    finally:  # an interrupted run reports too
+        console.close()
+        entries = [result or Outcome(name, error="The run ended before this file.") for name, result in results.items()]
+        if args.report:
+            _write_report(args, entries, time.perf_counter() - started)
+    statuses = {entry.status(args.max_miss) for entry in entries}
+    return next(code for status, code in EXIT_STATUS.items() if status in statuses)
+
+
+def require_writable(folder: Path) -> None:
+    """Makes a folder and tries it, so that a run that can write nothing ends before it starts."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise CommandError(f"Can't write to the folder {folder}: {error.strerror}. Choose another.") from None
+
+
+def _plan(args: Namespace) -> list[Task]:
+    paths = inputs.plan(args.files, args.output, inputs.SUFFIXES[args.command])
+    if args.setup and not args.setup.is_file():
+        raise CommandError(f"There is no set-up file {args.setup}.")
+    _protect([*paths, args.setup], [*paths.values(), args.report])
+    require_writable(args.output)
+    if args.report:
+        if args.report.is_dir() or args.report in paths.values():
+            raise UsageError(f"--report needs a file name of its own, and {args.report} is taken.")
+        require_writable(args.report.parent)
+    outputs.sweep_drafts(paths.values())
+    first, last = args.frames or (None, None)
+    setup = str(args.setup) if args.setup else None
+    options = Options(args.command, first, last, setup, args.run_scripts, args.find_contacts)
+    return [Task(str(source), str(output), options, args.timeout, args.verbose) for source, output in paths.items()]
+
+
+def _protect(read: list[Path | None], written: list[Path | None]) -> None:
+    """Refuses a run that would write over something that it reads, under whatever name."""
+    originals = {_identity(path) for path in filter(None, read)} - {None}
+    for path in filter(None, written):
+        if _identity(path) in originals:
+            raise UsageError(f"{path} is an input, and inputs are never overwritten. Write somewhere else.")
+
+
+def _identity(path: Path) -> tuple[int, int | str] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino or os.path.realpath(path)  # some network disks number no files
+
+
+def _write_report(args: Namespace, entries: list[Outcome], seconds: float) -> None:
+    files = [{"status": entry.status(args.max_miss), **asdict(entry)} for entry in entries]
+    report = {"format": REPORT_FORMAT, "tether": version(), "command": args.command, "seconds": seconds, "files": files}
+    try:
+        outputs.write_json(args.report, report)
+    except OSError as error:
+        raise CommandError(f"The report {args.report} could not be written: {error.strerror}.") from None

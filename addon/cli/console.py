@@ -1,0 +1,77 @@
+"""What the command prints: a line for each file, and on a terminal a progress bar below them."""
+
+import sys
+import time
+from collections import Counter
+from datetime import timedelta
+from math import degrees
+from typing import Any
+
+from .task import Outcome
+
+BAR_WIDTH = 30
+
+
+def describe(outcome: Outcome, max_miss: float | None) -> list[str]:
+    """A file's status, then its error, misses and warnings."""
+    if outcome.error:
+        return [f"failed  {outcome.input}: {outcome.error}"]
+    timing = "kept from an earlier run" if outcome.resumed else f"{outcome.seconds:.1f} s"
+    details = [_miss(goal) for goal in outcome.misses(max_miss)]
+    details += [_slide(armature) for armature in outcome.armatures if "slide_before" in armature]
+    details += [f"warning: {text}" for text in outcome.warnings]
+    details += [f"warning: {each['name']}: {text}" for each in outcome.armatures for text in each["warnings"]]
+    return [f"{outcome.status(max_miss):7} {outcome.output} ({timing})", *(f"        {line}" for line in details)]
+
+
+def _miss(goal: dict[str, Any]) -> str:
+    kind = "pin" if goal["pin"] else "goal"
+    size = f"{goal['miss']:.3g} units and {degrees(goal['miss_angle']):.3g} degrees"
+    return f'{kind} "{goal["name"]}" misses by {size} on frame {goal["frame"]}'
+
+
+def _slide(armature: dict[str, Any]) -> str:
+    return f"{armature['take']}: slide {armature['slide_before']:.3g} before, {armature['slide_after']:.3g} after"
+
+
+class Console:
+    """Shows a batch of `total` files as it goes. Failures and the bar go to standard error."""
+
+    def __init__(self, total: int, max_miss: float | None) -> None:
+        self._total, self._max_miss = total, max_miss
+        self._statuses: Counter[str] = Counter()
+        self._worked, self._started = 0, time.monotonic()
+        self._bar = ""
+        self._draw_bar()
+
+    def show(self, outcome: Outcome) -> None:
+        """Prints one file's outcome and advances the bar."""
+        self._statuses[outcome.status(self._max_miss)] += 1
+        self._worked += not outcome.resumed
+        self._erase_bar()
+        text = "\n".join(describe(outcome, self._max_miss))
+        stream = sys.stderr if outcome.error else sys.stdout
+        encoding = stream.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+        self._draw_bar()
+
+    def close(self) -> None:
+        """Replaces the bar with the totals."""
+        self._erase_bar()
+        if self._total > 1:
+            counts = self._statuses + Counter({"not reached": self._total - self._statuses.total()})
+            print(f"{self._total} files: " + ", ".join(f"{n} {status}" for status, n in sorted(counts.items())))
+
+    def _draw_bar(self) -> None:
+        if not sys.stderr.isatty():
+            return
+        count = self._statuses.total()
+        self._bar = f"[{'#' * (BAR_WIDTH * count // self._total):{BAR_WIDTH}}] {count}/{self._total}"
+        if self._worked:
+            left = (time.monotonic() - self._started) / self._worked * (self._total - count)
+            self._bar += f", {timedelta(seconds=round(left))} left"
+        print(self._bar, end="\r", file=sys.stderr, flush=True)
+
+    def _erase_bar(self) -> None:
+        if self._bar:
+            print(" " * len(self._bar), end="\r", file=sys.stderr, flush=True)

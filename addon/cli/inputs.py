@@ -1,0 +1,72 @@
+"""From the files, folders and patterns on the command line to one output path for each input."""
+
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+from pathlib import Path
+
+SUFFIXES = {"bake": (".blend",), "clean": (".bvh", ".fbx", ".glb", ".gltf")}
+
+
+def absolute(path: str | Path) -> Path:
+    """An absolute path that keeps its links: a `.blend` finds its textures from where it was opened."""
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+def plan(arguments: Iterable[str], folder: Path, suffixes: tuple[str, ...]) -> dict[Path, Path]:
+    """Maps each input to an output of its own inside `folder`.
+
+    An argument that matches nothing is kept as it is, so that it fails by name like any other unreadable file.
+    """
+    names: dict[Path, Path] = {}
+    seen = set()
+    for argument in arguments:
+        path = absolute(argument)
+        for source, name in list(_expand(argument, folder, suffixes)) or [(path, Path(path.name))]:
+            if (real := os.path.realpath(source)) not in seen:
+                seen.add(real)
+                names[source] = name
+    return {source: folder / name for source, name in _keep_apart(names).items()}
+
+
+def _expand(argument: str, output: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
+    """The files that a folder or a pattern holds, each with its path below that folder or the pattern's fixed part."""
+    path = absolute(argument)
+    if path.is_dir():
+        root, matches = path, [path]
+    elif os.path.lexists(path):
+        return
+    else:
+        root = absolute(Path(*takewhile(lambda part: glob.escape(part) == part, Path(argument).parts[:-1])))
+        matches = [absolute(match) for match in glob.iglob(str(Path(argument).expanduser()), recursive=True)]  # noqa: PTH207
+    files = {file for match in matches for file in (match.rglob("*") if match.is_dir() else [match])}
+    for file in sorted(files):
+        name = file.relative_to(root) if file.is_relative_to(root) else Path(file.name)
+        hidden = any(part.startswith(".") for part in name.parts)
+        earlier_output = file.is_relative_to(output) and not root.is_relative_to(output)
+        if file.suffix.lower() in suffixes and not (hidden or earlier_output or file.is_dir()):
+            yield file, name
+
+
+def _keep_apart(names: dict[Path, Path]) -> dict[Path, Path]:
+    """Gives namesakes the folders that tell them apart, and failing that a number. Some disks ignore case."""
+    namesakes = defaultdict(list)
+    for source, name in names.items():
+        namesakes[str(name).casefold()].append(source)
+    common = {key: _common_folder(group) for key, group in namesakes.items()}
+    apart, taken = {}, set()
+    for source, name in names.items():
+        wanted = name
+        if shared := common[str(name).casefold()]:
+            wanted = source.relative_to(shared)
+        choices = (wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted for number in count(1))
+        apart[source] = next(choice for choice in choices if str(choice).casefold() not in taken)
+        taken.add(str(apart[source]).casefold())
+    return apart
+
+
+def _common_folder(files: list[Path]) -> str | None:
+    """The folder that holds two or more files; None for one file, or for files on different drives."""
+    return os.path.commonpath(files) if len(files) > 1 and len({file.anchor for file in files}) == 1 else None

@@ -1,0 +1,134 @@
+"""What a Blender does with one file. Each function returns its part of the file's entry in the report."""
+
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..jobs.bake import bake
+from ..jobs.progress import run
+from ..scene import files
+from ..scene.formats.take import Take
+from .outputs import draft_of
+from .task import CommandError, Options, Outcome
+
+DRIVERS_NAMED = 5
+
+
+def bake_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
+    """Bakes every armature that has goals, in whichever scene, and saves a copy."""
+    files.open_blend(source, run_scripts=options.run_scripts)
+    warnings = [f"The linked file {path} is missing." for path in files.missing_libraries()]
+    scenes = _armature_scenes()
+    if options.setup:
+        warnings += _apply_setup_where_it_fits(scenes, Path(options.setup))
+    armatures = []
+    for rig in _targets_first([rig for rig in scenes if any(goal.enabled for goal in rig.tether.goals)]):
+        with _inside(scenes[rig], rig):
+            try:
+                report = run(bake(bpy.context, rig, options.frame_start, options.frame_end))
+            except ikcore.TetherError as error:
+                raise SceneError(f"{rig.name}: {error}") from error
+        armatures.append({"name": rig.name, **asdict(report)})
+    if not armatures:
+        raise SceneError("No armature in it has goals. Add them in the Tether panel, or pass --setup.")
+    warnings += _driver_warnings(options)
+    files.save_blend(output)
+    return {"warnings": warnings, "armatures": armatures}
+
+
+def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
+    """Cleans every take of a capture, into a copy in the same format."""
+    from ..jobs.clean import clean
+
+    def clean_take(take: Take) -> dict[str, Any]:
+        if options.setup:
+            _load_setup(take.rig, Path(options.setup))
+        first = take.frame_start if options.frame_start is None else max(options.frame_start, take.frame_start)
+        last = take.frame_end if options.frame_end is None else min(options.frame_end, take.frame_end)
+        if last < first:
+            raise SceneError(f'--frames misses "{take.name}", which spans {take.frame_start}-{take.frame_end}.')
+        report = run(clean(bpy.context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
+        return {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, **asdict(report)}
+
+    return {"armatures": files.rewrite_capture(source, output, clean_take)}
+
+
+def make_demo(folder: Path) -> Outcome:
+    """Builds and bakes the demo, and writes `demo.blend` and `demo.png`."""
+    from ..jobs import demo, demo_picture
+
+    started, blend = time.perf_counter(), folder / "demo.blend"
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    try:
+        rig = demo.build(bpy.context)
+        armatures = [{"name": rig.name, **asdict(run(bake(bpy.context, rig)))}]
+        with draft_of(blend) as draft:
+            files.save_blend(draft)
+        with draft_of(blend.with_suffix(".png")) as draft:
+            demo_picture.render(bpy.context, rig, draft)
+    except (ikcore.TetherError, OSError) as error:
+        raise CommandError(str(error)) from error
+    return Outcome("demo", str(blend), seconds=time.perf_counter() - started, armatures=armatures)
+
+
+def _armature_scenes() -> dict[Any, Any]:
+    """Each armature that the file may change, with a scene that holds it: the open one where possible."""
+    scenes: list[Any] = [*bpy.data.scenes, bpy.context.scene]
+    return {obj: scene for scene in scenes for obj in scene.objects if obj.type == "ARMATURE" and not obj.library}
+
+
+def _inside(scene: Any, rig: Any) -> Any:
+    """A context whose scene is `scene`, on a view layer that shows the rig if one does."""
+    layers: list[Any] = [bpy.context.view_layer] * (scene == bpy.context.scene) + list(scene.view_layers)
+    layer = next((layer for layer in layers if rig in layer.objects.values()), layers[0])
+    return bpy.context.temp_override(scene=scene, view_layer=layer)
+
+
+def _targets_first(rigs: list[Any]) -> list[Any]:
+    """Orders rigs so that one whose goal follows another's bone sees that bone as baked."""
+
+    def carriers(obj: Any) -> list[Any]:
+        return [obj, *carriers(obj.parent)] if obj else []
+
+    needs = {
+        rig: [obj for goal in rig.tether.goals for obj in carriers(goal.target) if obj in rigs and obj != rig]
+        for rig in rigs
+    }
+    with suppress(CycleError):  # rigs that follow each other have no right order
+        return list(TopologicalSorter(needs).static_order())
+    return rigs
+
+
+def _load_setup(rig: Any, path: Path) -> None:
+    from ..jobs import setups
+
+    setups.load(bpy.context, rig, path)
+
+
+def _apply_setup_where_it_fits(scenes: dict[Any, Any], path: Path) -> list[str]:
+    """A file may hold props and other figures too, so only a set-up that fits none of its armatures is an error."""
+    refusals = []
+    for rig, scene in scenes.items():
+        try:
+            with _inside(scene, rig):
+                _load_setup(rig, path)
+        except ikcore.TetherError as error:
+            refusals.append(f"The set-up was not applied to {rig.name}: {error}")
+    if len(refusals) == len(scenes):
+        raise SceneError(" ".join(refusals) or "It holds no armature.")
+    return refusals
+
+
+def _driver_warnings(options: Options) -> list[str]:
+    if not (dead := files.dead_drivers()):
+        return []
+    names = "; ".join(dead[:DRIVERS_NAMED]) + f"; and {len(dead) - DRIVERS_NAMED} more" * (len(dead) > DRIVERS_NAMED)
+    remedy = "" if options.run_scripts else " The file's scripts are off; if you trust it, pass --run-scripts."
+    return [f"These drivers did not run, so what they drive stood still: {names}.{remedy}"]
