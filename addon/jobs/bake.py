@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,15 +59,16 @@ def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report
     started = time.perf_counter()
     frames = np.arange(first, last + 1)
     reader = ProblemReader(rig, frames, (first, last))
-    smoothness, loop = rig.tether.smoothness, rig.tether.loop
     with revising(scene, layer, rig, reader.watched) as revision:
         channels, depsgraph = revision.channels, layer.depsgraph
         revision.draft.require_room(first, last)
         sampling = revision.sample(frames, lambda row: reader.read_frame(row, depsgraph))
         source, placement = yield from stage(sampling, 0.0, 0.2)
         problem = reader.problem(channels.pose(source, placement, frames))
-        solving = compute(lambda done: ikcore.solve_clip(problem, smoothness=smoothness, loop=loop, progress=done))
-        result = yield from stage(solving, 0.2, 0.75)
+        loop = rig.tether.loop
+        join = (False, False) if loop else revision.joins(first, last)
+        solve = partial(ikcore.solve_clip, problem, smoothness=rig.tether.smoothness, loop=loop, join=join)
+        result = yield from stage(compute(lambda progress: solve(progress=progress)), 0.2, 0.75)
         yield from stage(revision.key(frames, source, channels.motions(source, result)), 0.75, 0.8)
         result = result.measured_on((yield from stage(sample_world(scene, channels, frames), 0.8, 1.0)))
         goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)

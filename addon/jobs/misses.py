@@ -1,7 +1,5 @@
 """Turns a result, measured on Blender's evaluated pose, into what the panel and the report show."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

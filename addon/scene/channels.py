@@ -3,8 +3,6 @@
 A table has a row for each bone, in the order of `rig.pose.bones`, and a column for each number that can be keyed.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import bpy

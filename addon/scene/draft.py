@@ -61,7 +61,7 @@ class Draft:
             return
         curves = Curves(self._earlier.assignment)
         for channel, baked in self._earlier.channels.items():
-            if baked.span[0] < first or baked.span[1] > last:
+            if baked.beyond(first, last):
                 self.baked[channel] = baked
                 for index in np.flatnonzero(baked.keyed).tolist():
                     if curve := curves.playing(self._channels.path(channel), index):
@@ -131,9 +131,10 @@ class Draft:
         return curve
 
     def _note(self, channel: Channel, keyed: Mask, first: float, last: float) -> None:
+        spans = [[first, last]]
         if carried := self.baked.get(channel):
-            keyed, first, last = keyed | carried.keyed, min(first, carried.span[0]), max(last, carried.span[1])
-        self.baked[channel] = Baked(keyed.tolist(), [first, last], self._unkeyed[channel.cells].tolist())
+            keyed, spans = keyed | carried.keyed, carried.beyond(first, last) + spans
+        self.baked[channel] = Baked(keyed.tolist(), spans, self._unkeyed[channel.cells].tolist())
 
 
 def _values_at(frame: float, curves: list[bpy.types.FCurve | None], held: list[Keys]) -> Floats:

@@ -42,6 +42,17 @@ class Revision:
         self._play(self.draft.assignment, self._unkeyed)
         return (yield from sample_channels(self.scene, self.channels, frames, also))
 
+    def joins(self, first: int, last: int) -> tuple[bool, bool]:
+        """Whether the source's own animation goes on just before and just after these frames."""
+        spans = [(strip.frame_start, strip.frame_end) for strip in nla.playing_strips(self.channels.rig)]
+        spans += filter(None, [self.draft.curves.span()])
+        baked = list(self._earlier.channels.values()) if self._earlier else []
+        before, after = (
+            any(low <= frame <= high for low, high in spans) and not any(entry.touches(frame, frame) for entry in baked)
+            for frame in (first - 1, last + 1)
+        )
+        return before, after
+
     def key(self, frames: Frames, source: Table, motions: dict[Channel, Motion]) -> Generator[float, None, None]:
         """Keys `motions` on each of `frames`, where the source's tables are `source` (F, B, 17)."""
         first, last = int(frames[0]), int(frames[-1])
@@ -88,7 +99,7 @@ class Revision:
         """Within these frames, what an earlier bake keyed goes back to the source unless it moves again."""
         motions = dict(motions)
         for channel, baked in self.draft.baked.items():
-            if baked.span[0] <= last and first <= baked.span[1]:
+            if baked.touches(first, last):
                 unmoved = Motion(source[:, *channel.cells].astype(float), np.array(baked.keyed))
                 values, moved = motions.get(channel, unmoved)
                 motions[channel] = Motion(values, moved | baked.keyed)

@@ -5,6 +5,7 @@ back before the next solve; whatever the user has changed since is the source.
 """
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 
 from . import nla
 from .actions import Assignment, Curves, fingerprint
-from .channels import COLUMNS, Channel, Channels, Table
+from .channels import COLUMNS, UNMOVED, Channel, Channels, Table
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,21 @@ class Baked:
 
     Attributes:
         keyed: Which components it keyed.
-        span: Its first and last frame.
+        spans: The first and last frame of each range that it keyed.
         unkeyed: The channel's values in the source's pose, which matter where the source has no keys.
     """
 
     keyed: list[bool]
-    span: list[float]
+    spans: list[list[float]]
     unkeyed: list[float]
+
+    def touches(self, first: float, last: float) -> bool:
+        """Whether any of these frames is baked."""
+        return any(low <= last and first <= high for low, high in self.spans)
+
+    def beyond(self, first: float, last: float) -> list[list[float]]:
+        """The spans that reach outside these frames."""
+        return [[low, high] for low, high in self.spans if low < first or high > last]
 
 
 @dataclass(frozen=True)
@@ -108,11 +117,8 @@ def without_solve(channels: Channels, shown: Table, frame: float) -> Table:
         animated = np.array([any(curves.playing(path, index) for curves in stack) for index in range(len(same))])
         if not same[~animated].all():
             continue  # posed by hand since
-        curves = [(active.playing(path, index), value) for index, value in enumerate(written)]
-        keyed_since = any(curve for curve, _ in curves) and all(
-            curve.evaluate(frame) == value for curve, value in curves if curve
-        )
-        np.copyto(table[channel.cells], before, where=~animated | (same.all() and not keyed_since))
+        standing = same.all() and not _is_keyed(active, path, frame, written)
+        np.copyto(table[channel.cells], before, where=~animated | standing)
     return table
 
 
@@ -129,6 +135,12 @@ def without_bake(channels: Channels, layer: bpy.types.ViewLayer, table: Table, b
         by_hand = (table[:, columns] != baked[:, columns]).any(1)
         source[by_hand, columns] = table[by_hand, columns]
     return source
+
+
+def _is_keyed(curves: Curves, path: str, frame: float, values: list[float]) -> bool:
+    """Whether the curves of a channel give these values. Replacing a key rounds its value."""
+    pairs = [(curve.evaluate(frame), value) for i, value in enumerate(values) if (curve := curves.playing(path, i))]
+    return bool(pairs) and all(math.isclose(*pair, rel_tol=UNMOVED, abs_tol=UNMOVED) for pair in pairs)
 
 
 def _played(channels: Channels, layer: bpy.types.ViewLayer, assignment: Assignment, table: Table) -> Table:
