@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ..core import ikcore
+
 
 class GoalKind(NamedTuple):
     """One kind of goal.
@@ -11,7 +13,7 @@ class GoalKind(NamedTuple):
         label: The name in the panel.
         description: The tooltip.
         icon: The icon in the goal list.
-        core_class: The name of the `ikcore` goal. It takes the target as matrices.
+        core_class: The `ikcore` goal, which is given the target as matrices.
         places: Whether the goal says where a point of the bone is.
         turns: Whether it says how the bone is turned.
     """
@@ -20,20 +22,20 @@ class GoalKind(NamedTuple):
     label: str
     description: str
     icon: str
-    core_class: str
+    core_class: type[ikcore.Goal]
     places: bool = True
     turns: bool = False
 
 
 KINDS = {
     "POSITION": GoalKind(
-        0, "Position", "Bring the bone to the target, or along it if it is a curve", "CON_LOCLIKE", "PositionGoal"
+        0, "Position", "Bring the bone to the target, or along it if it is a curve", "CON_LOCLIKE", ikcore.PositionGoal
     ),
     "ORIENTATION": GoalKind(
-        1, "Orientation", "Turn the bone as the target is turned", "CON_ROTLIKE", "OrientationGoal", False, True
+        1, "Orientation", "Turn the bone as the target is turned", "CON_ROTLIKE", ikcore.OrientationGoal, False, True
     ),
     "POSE": GoalKind(
-        2, "Pose", "Match both the target's position and its orientation", "CON_TRANSLIKE", "PoseGoal", turns=True
+        2, "Pose", "Match both the target's position and its orientation", "CON_TRANSLIKE", ikcore.PoseGoal, turns=True
     ),
 }
 

@@ -29,11 +29,11 @@ class TetherRig(bpy.types.PropertyGroup):
     frame_end: IntProperty(name="End", description="The last frame to bake", default=250)
     smoothness: FloatProperty(
         name="Smoothness",
-        description="How strongly a bake prefers an even correction over time to the least change on each frame",
-        default=0.5,
+        description="Over about how many frames a bake evens out its changes. At 0 it does not smooth them",
+        default=2.5,
         min=0,
-        max=1,
-        subtype="FACTOR",
+        max=1000,
+        soft_max=12,
     )
     loop: BoolProperty(name="Loop", description="Bake a cycle, whose last frame joins its first with no jump")
 

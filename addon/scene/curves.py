@@ -23,7 +23,7 @@ class Shape(NamedTuple):
         weights: (N,) for a NURBS spline, else empty.
     """
 
-    make: Callable[..., Any]
+    make: Callable[..., ikcore.Path]
     points: np.ndarray
     tilts: np.ndarray
     weights: np.ndarray
@@ -94,14 +94,14 @@ def _runs_of_one_shape(shapes: list[Shape], stretches: np.ndarray) -> Iterator[s
     yield slice(start, len(shapes))
 
 
-def _path(shape: Shape, stretch: np.ndarray) -> Any:
+def _path(shape: Shape, stretch: np.ndarray) -> ikcore.Path:
     handedness = -1 if np.linalg.det(stretch) < 0 else 1
     weights = {"weights": shape.weights} if shape.weights.size else {}
     return shape.make(*(shape.points @ stretch.T), tilts=handedness * shape.tilts, up=stretch[:, 2], **weights)
 
 
 def _shape(spline: Any) -> Shape:
-    path, cyclic, no_weights = ikcore.motion.Path, spline.use_cyclic_u, np.empty(0)
+    path, cyclic, no_weights = ikcore.Path, spline.use_cyclic_u, np.empty(0)
     if spline.type == "BEZIER":
         points = np.stack([_values(spline.bezier_points, field, 3) for field in ("co", "handle_left", "handle_right")])
         tilts = _values(spline.bezier_points, "tilt", 1)[:, 0]

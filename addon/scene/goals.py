@@ -50,7 +50,7 @@ class GoalReader:
                 "brings them closer. Clear the target's parent, or choose another target."
             )
 
-    def draft(self) -> Any:
+    def draft(self) -> ikcore.Goal:
         """The goal without its target, which is enough to tell its chain."""
         return self._core_goal(np.eye(4), np.ones(1))
 
@@ -76,7 +76,7 @@ class GoalReader:
         if self.goal.follows_curve:
             self._shapes[row] = curves.read_shape(self.target.obj, self.goal.spline, depsgraph)
 
-    def core_goal(self) -> Any:
+    def core_goal(self) -> ikcore.Goal:
         """The goal over all frames, once each has been read."""
         influence = self._influence * self._fade()
         marks = np.tile(np.eye(4), (len(self.frames), 1, 1))
@@ -85,10 +85,10 @@ class GoalReader:
             marks = self._marks(rows)[np.searchsorted(rows, np.arange(len(marks))).clip(0, len(rows) - 1)]
         return self._core_goal(marks, influence)
 
-    def _core_goal(self, marks: np.ndarray, influence: np.ndarray) -> Any:
+    def _core_goal(self, marks: np.ndarray, influence: np.ndarray) -> ikcore.Goal:
         goal = self.goal
         along = goal.head_tail * self.rig.pose.bones[goal.bone].bone.length
-        return getattr(ikcore, KINDS[goal.kind].core_class)(
+        return KINDS[goal.kind].core_class(
             goal.bone,
             marks,
             offset=np.add(goal.offset, (0, along, 0)),
@@ -159,7 +159,8 @@ def _checked_target(goal: Any) -> Part:
         raise SceneError(f"{_title(goal)} has no target. Choose one, or turn the goal off.")
     if not target.users_scene:
         raise SceneError(
-            f'{_title(goal)}: target "{target.name}" was deleted or is in no scene. Choose another, or turn the goal off.'
+            f'{_title(goal)}: target "{target.name}" was deleted or is in no scene. '
+            "Choose another, or turn the goal off."
         )
     if goal.follows_curve:
         curves.check_spline(target, goal.spline, _title(goal))

@@ -84,7 +84,7 @@ def _own_turn(bone: Any) -> ikcore.Joint:
 
 
 def _hinge_slant(bone: Any) -> Quaternion:
-    """Joint axes whose X is the hinge. Y, about which an animated twist is kept, stays as near the slant's as it can."""
+    """Joint axes whose X is the hinge. Y, about which an animated twist is kept, stays nearest to the slant's."""
     across = bone.tether.hinge_axis.normalized()
     if not across.length:
         raise SceneError(f'The hinge of bone "{bone.name}" has no axis. Give it a direction, such as 1, 0, 0.')

@@ -97,6 +97,8 @@ class Path:
         visits = np.arange(len(control) + cyclic * (order - 1)) % len(control)
         rolls = _each(tilts, (len(control),), "tilt")[visits]
         pulls = _each(weights, (len(control),), "weight")[visits]
+        if order == 2:  # weights would only slide along the straight lines
+            pulls = np.sign(pulls)
         knots = _knots(len(control), order, cyclic, endpoint, bezier)
         return cls(control[visits], rolls, pulls, knots, cyclic=cyclic, up=up)
 

@@ -61,6 +61,7 @@ def test_nurbs_knots_and_weights(order):
 def test_frames_match_the_follow_path_constraint(kind):
     obj = rigging.curve(kind, [(0, 0, 0), (1, 1, 0.3), (2, 0, 1), (3, 1, 1), (3, 3, 0)], resolution_u=200)
     spline = obj.data.splines[0]
+    spline.use_endpoint_u = True  # else Blender starts along the control polygon, not along the curve
     for point, tilt in zip(spline.bezier_points or spline.points, [0.3, 1, -0.5, 0, 2], strict=True):
         point.tilt = tilt
     obj.rotation_euler, obj.data.use_path = (0.5, 0.2, 1), True

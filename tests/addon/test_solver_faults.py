@@ -97,13 +97,16 @@ def test_a_knee_that_starts_past_its_limit_recovers():
 
 
 def test_pushing_against_a_limit_through_single_precision_never_fails():
-    rig, target = builders.leg(), builders.empty("Goal", (0, 0, 1.05))
-    builders.add_goal(rig, "foot", target)
-    for step in range(500):
-        target.location.y = 0.05 * np.sin(step / 40)
+    rig, target = chain(3), builders.empty("Goal")
+    for bone, reach, bend in zip(rig.pose.bones, (5, 150, 150), (5, 5, 75), strict=True):
+        bone.rotation_quaternion = Quaternion((1, 0, 0), np.radians(bend))
+        builders.hinge(bone, -reach, reach)
+    builders.add_goal(rig, "b2", target, head_tail=1)
+    for angle in np.linspace(0.5, 1.3, 500):
+        target.location = (0, 0.7 * np.cos(angle), 0.7 * np.sin(angle))
         rigging.solve(rig)
-        assert knee(rig) == pytest.approx(np.radians(150), abs=1e-3)
-        assert knee(rig) <= np.radians(150) + 1e-5
+        assert (rig.pose.bones["b2"].tail - target.location).length < REACHED
+        assert angle < 0.6 or rig.pose.bones["b0"].matrix_basis.to_euler().x == pytest.approx(np.radians(5), abs=1e-5)
         rig.tether.baking.solve_record = ""  # the result is the next source, as a pose set by hand would be
 
 

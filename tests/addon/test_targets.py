@@ -46,6 +46,7 @@ def test_several_goals_follow_their_curves_over_their_own_ranges():
     builders.add_goal(rig, "hand.L", rigging.curve("POLY", left, "Left"), chain_length=2)
     ranged = {"use_frame_range": True, "frame_start": 4, "frame_end": 8}
     builders.add_goal(rig, "hand.R", rigging.curve("POLY", right, "Right"), chain_length=2, **ranged)
+    rig.tether.smoothness = 0
     rest = builders.head(rig, "hand.R")
     rigging.bake(rig, 1, 11)
     assert np.allclose(builders.track(rig, "hand.L", range(1, 12)), np.linspace(*left, 11), atol=REACHED)
@@ -65,6 +66,7 @@ def test_the_forward_axis_follows_the_tangent(axis, column, sign):
 def test_fades_ease_from_the_source_and_multiply_keyed_influence():
     rig = rigging.probe()
     goal = builders.add_goal(rig, "tip", builders.empty("Goal", (1, 0, 0)), fade_in=4, fade_out=8)
+    rig.tether.smoothness = 0
     builders.key(goal, "influence", {6: 1, 8: 0.5})
     rigging.bake(rig, 0, 20)
     assert xs(rig, [0, 1, 2, 4, 10, 16, 20]) == pytest.approx([0, 5 / 32, 0.5, 1, 0.5, 0.25, 0], abs=REACHED)
@@ -223,7 +225,7 @@ BAD_GOALS = {
     "scaled to nothing": lambda goal: setattr(goal.target, "scale", (0, 0, 0)),
     "is empty": lambda goal: goal.target.data.splines.clear(),
     "has no spline 2": lambda goal: setattr(goal, "spline", 2),
-    'curve "Dot".*no length': lambda goal: aim_at(goal, rigging.curve("BEZIER", [(1, 1, 1)] * 3, "Dot")),
+    'curve "Dot".*no length': lambda goal: aim_at(goal, rigging.curve("NURBS", [(1, 1, 1)] * 4, "Dot")),
     "at least two points": lambda goal: aim_at(goal, rigging.curve("POLY", [(1, 1, 1)], "Dot")),
     "ends before it starts": lambda goal: aim_at(goal, goal.target, use_frame_range=True, frame_end=-3),
 }

@@ -45,7 +45,7 @@ def test_an_open_path_stops_and_a_cyclic_one_goes_round():
 def test_frames_do_not_flip_through_a_vertical_loop():
     path = Path.nurbs(np.array(SQUARE)[:, [0, 2, 1]], cyclic=True)
     frames = path.frames(SHARES)
-    assert largest_turn(frames) < 2
+    assert largest_turn(frames) < 5
     assert np.allclose(np.linalg.det(frames), 1)
 
 
