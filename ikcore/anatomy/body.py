@@ -1,0 +1,61 @@
+"""What a skeleton's bones are to the creature that they move."""
+
+from dataclasses import dataclass
+
+ARM, LEG = "ARM", "LEG"
+LEFT, RIGHT = "LEFT", "RIGHT"
+
+
+@dataclass(frozen=True)
+class Limb:
+    """An arm or a leg, by the names of its bones. A bone that it lacks has an empty name.
+
+    Attributes:
+        kind: "LEG" if the creature stands on it, else "ARM".
+        side: "LEFT" or "RIGHT"; empty for a limb with no body.
+        upper: The bone that starts at the hip or shoulder.
+        lower: The bone that starts at the knee or elbow.
+        end: The foot or hand.
+        toe: The bone that starts at the ball of the foot, or the paw.
+        front: Whether the limb hangs from the chest.
+        on_toes: Whether the heel is carried off the ground, as a dog's is.
+        flipped: Whether the knee or elbow bends against the direction that the rig suggests.
+    """
+
+    kind: str
+    side: str
+    upper: str
+    lower: str
+    end: str = ""
+    toe: str = ""
+    front: bool = False
+    on_toes: bool = False
+    flipped: bool = False
+
+    @property
+    def sole(self) -> str:
+        """The bone on which a leg stands. If the leg has no foot, that is the lower bone, by its tail."""
+        return self.toe if self.on_toes and self.toe else self.end or self.lower
+
+
+@dataclass(frozen=True)
+class Body:
+    """The landmarks of a creature; the spine, neck, fingers and twist bones follow from them. `Body()` is none.
+
+    Attributes:
+        pelvis: The bone that carries both the legs and the trunk.
+        head: The bone that starts at the top of the neck.
+        tail: The first bone of the tail.
+        limbs: Hind limbs first, and left before right.
+    """
+
+    pelvis: str = ""
+    head: str = ""
+    tail: str = ""
+    limbs: tuple[Limb, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        """One of "BIPED", "QUADRUPED" (four legs or more) and "OTHER"."""
+        legs = sum(limb.kind == LEG for limb in self.limbs)
+        return "QUADRUPED" if legs >= 4 else "BIPED" if len(self.limbs) >= 2 else "OTHER"

@@ -1,0 +1,142 @@
+"""Finds limbs by their proportions: two long, straight segments of about one length, with a twin beside them."""
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from math import inf, log
+
+import numpy as np
+
+from ..arrays import TINY, Floats, cross, norm
+from . import hints
+from .shape import NONE, Shape
+
+_MOST_JOINTS = 12  # of a chain, among which the shoulder, elbow and wrist are sought
+_STRAIGHT = 0.025  # how far a twist bone may lie off its segment, as a share of it: a kink of about 6 degrees
+_UNEVEN_TWINS = 0.15
+
+# What counts against one way of reading a chain. Those for lengths are per length of the whole chain.
+_UNEQUAL_SEGMENTS = 1.5  # per logarithm of their ratio, beyond the usual
+_USUAL_RATIO = 1.15
+_ON_MIDLINE = 1.5  # for shoulders or hips that lie together
+_GIRDLE = 1.5  # for a first bone that leads outwards to the shoulder or hip
+_SKIPPED = 5.0  # for any other bones before it
+_LEFT_OVER = 3.0  # for the hand or foot
+_SPLIT, _UNEVEN_SPLIT = 0.1, 0.25  # for each twist bone, and per logarithm of its ratio to the bone before
+_NO_END = 1.2  # for a limb that stops at its last bone's tail
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A chain taken as a limb.
+
+    Attributes:
+        chain: Its bones, from the body outwards.
+        places: Where in the chain the shoulder, elbow and wrist are. The wrist may be the last bone's tail.
+        doubt: 0 for ideal proportions, and up to about 2 for a real limb.
+        length: From the shoulder to the wrist.
+    """
+
+    chain: list[int]
+    places: tuple[int, int, int]
+    doubt: float
+    length: float
+
+    @property
+    def bones(self) -> list[int]:
+        """The upper, lower and end bones."""
+        return [(*self.chain, NONE)[place] for place in self.places]
+
+
+Pair = tuple[Reading, Reading]
+
+
+def find_pairs(shape: Shape) -> list[Pair]:
+    """Every two sibling chains that are twins and could be limbs. What hangs from those is not searched."""
+    pairs, waiting = [], [NONE]
+    while waiting:
+        children = shape.children[waiting.pop()]
+        chains = [shape.chain(child) for child in children if shape.children[child]] if len(children) > 1 else []
+        taken: set[int] = set()
+        for chain, twin in sorted(combinations(chains, 2), key=lambda two: _unevenness(shape, *two, 3)):
+            if taken.isdisjoint((chain[0], twin[0])) and (pair := _read_pair(shape, chain, twin)):
+                pairs.append(pair)
+                taken |= {chain[0], twin[0]}
+        waiting += [child for child in children if child not in taken]
+    return pairs
+
+
+def read_limb(shape: Shape, chain: list[int], twin: list[int] | None = None) -> Reading | None:
+    """The likeliest shoulder, elbow and wrist of a chain, if it has two straight segments."""
+    points = _points(shape, chain)
+    lengths = norm(np.diff(points[shape.REST], axis=0))
+    joined = lengths[:-1] / (lengths[:-1].sum() + TINY)  # the last bone's length is an importer's guess
+    count = min(len(chain) + 1, _MOST_JOINTS)
+    before = _start_costs(shape, chain, twin, joined)
+    splits = {ends: _split_cost(shape, chain, points, *ends) for ends in combinations(range(count), 2)}
+    best = None
+    for shoulder, elbow, wrist in combinations(range(count), 3):
+        upper, lower = float(lengths[shoulder:elbow].sum()), float(lengths[elbow:wrist].sum())
+        if min(upper, lower) <= 1e-6 * lengths.sum():
+            continue
+        doubt = before[shoulder] + splits[shoulder, elbow] + splits[elbow, wrist] + _NO_END * (wrist == len(chain))
+        doubt += _UNEQUAL_SEGMENTS * max(abs(log(upper / lower)) - log(_USUAL_RATIO), 0)
+        doubt += _LEFT_OVER * joined[wrist:].sum()
+        if doubt < (best.doubt if best else inf):
+            best = Reading(chain, (shoulder, elbow, wrist), float(doubt), upper + lower)
+    return best
+
+
+def off_line(start: Floats, end: Floats, points: Floats) -> Floats:
+    """How far points lie from the line through `start` and `end`, as a share of the distance between those."""
+    return norm(cross(end - start, points - start)) / (norm(end - start) ** 2 + TINY)
+
+
+def _read_pair(shape: Shape, chain: list[int], twin: list[int]) -> Pair | None:
+    chain, twin = sorted((chain, twin), key=lambda each: shape.reach[each[0]])  # the longer one may hold a prop
+    forks_differ = abs(shape.fork[chain[0]] - shape.fork[twin[0]]) > 0.2 * shape.reach[twin[0]]
+    if forks_differ or _unevenness(shape, chain, twin, 2) > 2 * _UNEVEN_TWINS:
+        return None
+    limb = read_limb(shape, chain, twin)
+    if limb is None or len(twin) < min(limb.places[2] + 1, len(chain)):
+        return None
+    other = Reading(twin, limb.places, limb.doubt, limb.length)
+    apart = shape.distance(limb.bones[1], other.bones[1]) > 0.02 * limb.length
+    return (limb, other) if apart and _unevenness(shape, chain, twin, limb.places[2] + 1) < _UNEVEN_TWINS else None
+
+
+def _unevenness(shape: Shape, chain: list[int], twin: list[int], joints: int) -> float:
+    """By what share the lengths that lead to the first joints of two chains differ."""
+    twins = zip(chain[:joints], twin, strict=False)
+    lengths = np.array([[shape.distance(bone, shape.parents[bone]) for bone in two] for two in twins])
+    return float(np.ptp(lengths, axis=1).sum() / (lengths.mean(1).sum() + TINY))
+
+
+def _points(shape: Shape, chain: list[int]) -> Floats:
+    return np.concatenate([shape.heads[:, chain], shape.tails(chain[-1])[:, None]], 1)
+
+
+def _start_costs(shape: Shape, chain: list[int], twin: list[int] | None, joined: Floats) -> Floats:
+    """The doubt that the limb starts at each bone. `joined` holds the shares of the chain between the bones."""
+    skipping, starting = joined * _SKIPPED, np.zeros(len(chain))
+    if twin:
+        shared, first = min(len(chain), len(twin)), int(np.argmax(joined > 0.02))
+        apart = norm(shape.heads[shape.REST, chain[:shared]] - shape.heads[shape.REST, twin[:shared]])
+        starting[:shared] = _ON_MIDLINE * (apart < 0.08 * shape.reach[chain[0]])
+        if first + 1 < shared and apart[first + 1] > 1.3 * apart[first]:
+            skipping[first] = joined[first] * _GIRDLE
+    return starting + np.concatenate([[0], np.cumsum(skipping)])
+
+
+def _split_cost(shape: Shape, chain: list[int], points: Floats, start: int, end: int) -> float:
+    """The doubt that the joints between two places are twist bones, which neither the rest pose nor the clip bends."""
+    if end == start + 1:
+        return 0.0
+    bends = off_line(points[:, start, None], points[:, end, None], points[:, start + 1 : end]).max(1)
+    if max(bends[shape.REST], np.median(bends[shape.FRAMES])) > _STRAIGHT:
+        return inf
+    pieces = norm(np.diff(points[shape.REST, start : end + 1], axis=0)) + TINY
+    return sum(
+        _SPLIT + _UNEVEN_SPLIT * min(abs(log(piece / previous)), 3)
+        for bone, (previous, piece) in zip(chain[start + 1 : end], pairwise(pieces), strict=True)
+        if not hints.suggests(shape.name(bone), hints.TWIST)
+    )

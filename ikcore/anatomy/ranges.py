@@ -1,0 +1,76 @@
+"""How far the joints of people and animals turn, and how readily.
+
+Every range is for the left side, in axes whose Y runs along the part and whose X is the axis of its main bend. On the
+trunk, hips and ankles X points left: a positive turn bows the trunk, swings a leg back and points the toes.
+"""
+
+from math import radians
+from typing import NamedTuple
+
+from ..figure.joints import Axes, Axis
+
+Span = tuple[float, float] | None
+
+
+class Ranges(NamedTuple):
+    """Degrees about X, Y and Z, with None for a locked axis, and the joint's stiffness."""
+
+    bend: Span
+    twist: Span
+    side: Span
+    stiffness: float
+
+    def axes(self, share: float = 1.0, mirrored: bool = False) -> Axes:
+        """The axes of one bone that has `share` of these ranges, on the left or else mirrored to the right."""
+        signs = (1, -1, -1) if mirrored else (1, 1, 1)
+        x, y, z = (
+            span and Axis(*sorted(radians(end * share * sign) for end in span), stiffness=self.stiffness)
+            for span, sign in zip((self.bend, self.twist, self.side), signs, strict=True)
+        )
+        return x or None, y or None, z or None
+
+
+FIXED = Ranges(None, None, None, 0)
+PELVIS_STIFFNESS = 0.8
+PELVIS_SLIDE_STIFFNESS = 0.8
+
+# The spine's, the neck's and the tail's ranges are for all their bones together.
+PERSON = {
+    "spine": Ranges((-30, 75), (-45, 45), (-35, 35), 0.75),
+    "neck": Ranges((-35, 40), (-40, 40), (-30, 30), 0.6),
+    "head": Ranges((-30, 25), (-40, 40), (-20, 20), 0.5),
+    "tail": Ranges((-180, 180), (-45, 45), (-180, 180), 0.2),
+    "hind girdle": FIXED,
+    "hind upper": Ranges((-130, 30), (-40, 45), (-55, 25), 0.1),  # from standing straight
+    "hind lower": Ranges((0, 155), None, None, 0),  # from straight
+    "hind end": Ranges((-45, 55), (-30, 30), (-30, 30), 0.2),
+    "hind toe": Ranges((-65, 35), None, None, 0.3),
+    "hind upper twist": Ranges(None, (-10, 10), None, 0.6),
+    "hind lower twist": Ranges(None, (-10, 10), None, 0.6),
+    "front girdle": Ranges((-20, 25), None, (-10, 35), 0.7),  # X brings it forwards and Z lifts it
+    "front upper": Ranges((-55, 135), (-100, 80), (-55, 140), 0.1),  # the same, from halfway down to the side
+    "front lower": Ranges((0, 150), None, None, 0),
+    "front end": Ranges((-70, 70), (-90, 90), (-35, 35), 0.3),
+    "front upper twist": Ranges(None, (-20, 20), None, 0.6),
+    "front lower twist": Ranges(None, (-45, 45), None, 0.3),
+}
+ANIMAL = PERSON | {
+    "spine": Ranges((-30, 45), (-25, 25), (-45, 45), 0.75),
+    "neck": Ranges((-50, 75), (-35, 35), (-65, 65), 0.4),
+    "head": Ranges((-40, 40), (-30, 30), (-35, 35), 0.3),
+    "hind upper": Ranges((-80, 65), (-20, 20), (-35, 20), 0.1),
+    "hind end": Ranges((-70, 50), (-15, 15), (-15, 15), 0.1),
+    "hind toe": Ranges((-90, 70), (-15, 15), (-25, 25), 0.2),
+    "front girdle": Ranges((-25, 25), None, (-10, 10), 0.6),
+    "front upper": Ranges((-100, 80), (-20, 20), (-35, 20), 0.1),
+    "front end": Ranges((-80, 110), (-25, 25), (-25, 25), 0.3),
+    "front toe": Ranges((-80, 70), (-15, 15), (-25, 25), 0.2),
+    "front lower twist": PERSON["hind lower twist"],
+}
+
+WRIST = Ranges((-65, 65), (-90, 90), (-65, 65), 0.3)  # of a hand that does not show where its palm is
+WING = Ranges((-90, 90), (-60, 60), (-90, 90), 0.1)  # or any arm on a level trunk
+PALM = Ranges((-5, 15), None, (-5, 5), 0.8)  # X closes the hand
+KNUCKLE = Ranges((-30, 90), None, (-25, 25), 0)
+FINGER = Ranges((-20, 95), None, None, 0)
+THUMB = Ranges((-45, 45), (-20, 20), (-45, 45), 0)  # also any digit of such a hand

@@ -1,0 +1,140 @@
+"""A skeleton as a tree of joints. Only heads are trusted, since importers guess the tails."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats, norm, unit
+from ..errors import SkeletonError
+from ..figure import rotations
+from ..figure.pose import Pose
+from ..figure.skeleton import Skeleton
+
+NONE = -1
+"""In place of a bone: no bone, and so the parent of every root."""
+
+_MOST_FRAMES = 120  # of a clip, enough to show how its joints bend
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The bones that pose a control rig, without its machinery.
+
+    Attributes:
+        parents: Each such bone, and the one that carries it or None.
+        steers: For a control that turns others from aside, as a chest control turns the spine, those others.
+    """
+
+    parents: Mapping[str, str | None]
+    steers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+class Shape:
+    """A skeleton's joints at rest and in a clip, in the skeleton's own space.
+
+    Attributes:
+        skeleton, clip, outline: As given. The clip defaults to the rest pose, and the outline to every bone.
+        parents, children: The tree, by bone index.
+        poses: The rest pose, the clip's mean pose, and then frames spread over the clip.
+        world: (P, B, 4, 4), the bones in those poses.
+        heads: (P, B, 3).
+        reach: For each bone, the longest path from its parent's head down through its descendants.
+        fork: For each bone, the longest side branch among its descendants.
+    """
+
+    REST, MEAN, FRAMES = 0, 1, slice(2, None)
+
+    def __init__(self, skeleton: Skeleton, clip: Pose | None = None, outline: Outline | None = None) -> None:
+        self.skeleton, self.clip = skeleton, skeleton.rest_pose() if clip is None else clip
+        skeleton.check(self.clip)
+        self.outline = outline or Outline({bone.name: bone.parent for bone in skeleton.bones})
+        self.parents = {self.index(name): self.index(parent or "") for name, parent in self.outline.parents.items()}
+        self.children: dict[int, list[int]] = {bone: [] for bone in (NONE, *self.parents)}
+        for bone, parent in self.parents.items():
+            self.children.setdefault(parent, []).append(bone)
+        if len(self.below(NONE)) != len(self.parents):
+            raise SkeletonError("The outline is no tree. List every parent in it, and let no bone carry itself.")
+        self.poses = _telling_poses(skeleton, self.clip)
+        self.world = skeleton.world(self.poses)
+        self.heads = self.world[..., :3, 3]
+        self.reach: dict[int, float] = {}
+        self.fork: dict[int, float] = {}
+        for bone in reversed(self.below(NONE)):
+            branches = sorted([0.0, 0.0, *(self.reach[child] for child in self.children[bone])])
+            self.reach[bone] = branches[-1] + self.distance(bone, self.parents[bone])
+            self.fork[bone] = max([branches[-2], *(self.fork[child] for child in self.children[bone])])
+
+    def index(self, name: str) -> int:
+        """The bone of that name, or `NONE` for an empty name."""
+        return self.skeleton.index(name) if name else NONE
+
+    def name(self, bone: int) -> str:
+        """The inverse of `index`."""
+        return "" if bone == NONE else self.skeleton.names[bone]
+
+    def distance(self, bone: int, other: int) -> float:
+        """Between two heads at rest; zero if one is missing."""
+        return 0.0 if NONE in (bone, other) else float(norm(self.heads[self.REST, bone] - self.heads[self.REST, other]))
+
+    def tails(self, bone: int) -> Floats:
+        """Where a bone's tail is in each pose, (P, 3)."""
+        return self.heads[:, bone] + self.world[:, bone, :3, 1] * self.skeleton.bones[bone].length
+
+    def turns(self, bone: int) -> Floats:
+        """A bone's rotation in each pose, (P, 3, 3)."""
+        return rotations.rotation_part(self.world[:, bone])
+
+    def lineage(self, bone: int) -> Iterator[int]:
+        """A bone, its parent, and so on up to its root."""
+        while bone != NONE:
+            yield bone
+            bone = self.parents.get(bone, NONE)
+
+    def between(self, top: int, bone: int) -> list[int]:
+        """The ancestors of `bone` that are not `top` or above it, from the highest down."""
+        above = set(self.lineage(top))
+        return [each for each in self.lineage(bone) if each not in above][:0:-1]
+
+    def meeting(self, bone: int, other: int) -> int:
+        """The lowest bone that is, or is above, both."""
+        above = set(self.lineage(bone))
+        return next((each for each in self.lineage(other) if each in above), NONE)
+
+    def below(self, bone: int) -> list[int]:
+        """A bone's descendants, each after its parent."""
+        found = list(self.children.get(bone, ()))
+        for each in found:
+            found += self.children[each]
+        return found
+
+    def chain(self, bone: int) -> list[int]:
+        """A bone and the longest line of its descendants."""
+        chain = [bone]
+        while children := self.children.get(chain[-1]):
+            chain.append(max(children, key=self.reach.__getitem__))
+        return chain
+
+    def span(self) -> float:
+        """The longest path between two joints."""
+        return max((self.reach[root] + self.fork[root] for root in self.children[NONE]), default=0.0)
+
+
+def mean_rotation(quaternions: Floats) -> Floats:
+    """The means (..., 4) of quaternions (F, ..., 4), whatever their signs."""
+    turns = unit(quaternions)
+    mean: Floats = np.linalg.eigh(np.einsum("f...i,f...j->...ij", turns, turns))[1][..., -1]
+    return mean * np.where(mean[..., :1] < 0, -1, 1)
+
+
+def angle_between(a: Floats, b: Floats) -> Floats:
+    """Radians between directions, along the last axis."""
+    return 2 * np.arctan2(norm(unit(a) - unit(b)), norm(unit(a) + unit(b)))
+
+
+def _telling_poses(skeleton: Skeleton, clip: Pose) -> Pose:
+    frames = clip[np.unique(np.linspace(0, len(clip) - 1, _MOST_FRAMES).round().astype(int))]
+    poses = skeleton.rest_pose(2 + len(frames))
+    location = np.concatenate([poses.location[:1], frames.location.mean(0)[None], frames.location])
+    rotation = np.concatenate([poses.rotation[:1], mean_rotation(frames.rotation)[None], unit(frames.rotation)])
+    return replace(poses, location=location, rotation=rotation)
