@@ -15,7 +15,6 @@ from ..scene.actions import Assignment, Curves, fingerprint, writable_copy
 from ..scene.channels import Channels
 from ..scene.problem import ProblemReader
 from ..scene.revision import discard, protect, revising
-from ..scene.sampling import sample_world
 from ..scene.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
 from .misses import goal_reports, store_misses
 from .progress import Job, compute, stage
@@ -49,9 +48,9 @@ def bake(context: Any, rig: Any, frame_start: int | None = None, frame_end: int 
         first, last = default_range(context.scene, rig)
         frame_start, frame_end = first if frame_start is None else frame_start, last if frame_end is None else frame_end
     if frame_end < frame_start:
-        raise SceneError(f"The range {frame_start} to {frame_end} has no frames. Put its end after its start")
+        raise SceneError(f"The range {frame_start} to {frame_end} has no frames. Put its end after its start.")
     if max(-frame_start, frame_end) > LAST_FRAME:
-        raise SceneError(f"The range {frame_start} to {frame_end} leaves the timeline. Keep it within ±{LAST_FRAME}")
+        raise SceneError(f"The range {frame_start} to {frame_end} leaves the timeline. Keep it within ±{LAST_FRAME}.")
     return _bake(context.scene, context.view_layer, rig, frame_start, frame_end)
 
 
@@ -70,12 +69,18 @@ def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report
         solve = partial(ikcore.solve_clip, problem, smoothness=rig.tether.smoothness, loop=loop, join=join)
         result = yield from stage(compute(lambda progress: solve(progress=progress)), 0.2, 0.75)
         yield from stage(revision.key(frames, source, channels.motions(source, result)), 0.75, 0.8)
-        result = result.measured_on((yield from stage(sample_world(scene, channels, frames), 0.8, 1.0)))
+        world = yield from stage(revision.measure(frames, _bones_read(problem)), 0.8, 1.0)
+        result = result.measured_on(world)
         goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)
         revision.commit()
     store_misses(rig, reader.goals, goals)
     warnings = [*reader.warnings, *result.warnings, *revision.draft.warnings]
     return Report(first, last, goals, warnings, time.perf_counter() - started)
+
+
+def _bones_read(problem: ikcore.Problem) -> set[int]:
+    skeleton = problem.skeleton
+    return set(skeleton.needed_for([skeleton.index(each.bone) for goal in problem.goals for each in goal.reads]))
 
 
 def back_to_source(context: Any, rig: Any) -> None:
@@ -105,7 +110,7 @@ def keep_bake(rig: Any) -> None:
 def _require_bake(channels: Channels) -> Bake:
     baked = find_bake(channels)
     if baked is None:
-        raise SceneError(f'The active action of "{channels.rig.name}" is not a bake. Bake first')
+        raise SceneError(f'The active action of "{channels.rig.name}" is not a bake. Bake first.')
     return baked
 
 

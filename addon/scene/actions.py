@@ -138,7 +138,7 @@ def fingerprint(curves: list[bpy.types.FCurve]) -> str:
         digest.update(repr((curve.data_path, curve.array_index, muted, curve.extrapolation, modifiers)).encode())
         interpolation = read_property(curve, "interpolation")
         digest.update(interpolation.tobytes())
-        eased = interpolation.max(initial=0) > BEZIER
+        eased = max(interpolation.tolist(), default=0) > BEZIER
         for name in (*POINTS, "easing", "back", "amplitude", "period") if eased else POINTS:
             digest.update(read_property(curve, name).tobytes())
     return digest.hexdigest()

@@ -140,7 +140,7 @@ class Channels:
         return table
 
     def _require_finite(self, tables: Table, placement: Floats, frames: NDArray[np.int64]) -> None:
-        remedy = "Correct or delete that key or value"
+        remedy = "Correct or delete that key or value."
         if not np.isfinite(tables).all():
             row, bone, column = np.argwhere(~np.isfinite(tables))[0]
             name = next(name for name, columns in COLUMNS.items() if column < columns.stop)

@@ -52,7 +52,7 @@ class Draft:
         if first < self.window[0] or last > self.window[1]:
             raise SceneError(
                 f'The action of "{self._channels.rig.name}" gives way to the NLA strips on some of the frames {first} '
-                f"to {last}. Set its Extrapolation to Hold in the NLA editor, or bake within its keys"
+                f"to {last}. Set its Extrapolation to Hold in the NLA editor, or bake within its keys."
             )
 
     def carry_over(self, first: float, last: float) -> None:

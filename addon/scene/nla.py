@@ -43,12 +43,12 @@ def require_bakeable(rig: Any) -> None:
     """Raises SceneError if keys in a new active action would not play."""
     data = rig.animation_data
     if in_tweak_mode(rig):
-        raise SceneError(f'An NLA strip of "{rig.name}" is in Tweak Mode. Press Tab in the NLA editor to leave it')
+        raise SceneError(f'An NLA strip of "{rig.name}" is in Tweak Mode. Press Tab in the NLA editor to leave it.')
     for track in data.nla_tracks if data and data.use_nla else ():
         if track.is_solo:
-            raise SceneError(f'The NLA track "{track.name}" plays solo, which would silence a bake. Turn its star off')
+            raise SceneError(f'The NLA track "{track.name}" plays solo, which would silence a bake. Turn its star off.')
     if playing_strips(rig) and data.action and data.action_influence == 0:
-        raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor')
+        raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
 
 
 def blended_like(source: Assignment, rig: Any) -> Assignment:

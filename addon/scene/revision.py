@@ -3,7 +3,7 @@
 Inside `with revising(...) as revision`, a job samples the source, keys its result, may measure it, and commits.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,21 +11,21 @@ import bpy
 import numpy as np
 
 from ..errors import SceneError
-from . import nla, staging
+from . import nla, shortcuts, staging
 from .actions import Assignment
 from .channels import COLUMNS, Channel, Channels, Motion, Table
 from .draft import Draft
 from .keys import Keys
 from .rotation_modes import Floats, from_quaternions
-from .sampling import Frames, sample_channels
+from .sampling import Frames, sample_channels, sample_world
 from .source import Bake, find_bake, remember_bake, without_bake, without_solve
 
 
 class Revision:
     """A draft that the rig plays while a job works on it."""
 
-    def __init__(self, scene: bpy.types.Scene, layer: bpy.types.ViewLayer, channels: Channels, shown: Table) -> None:
-        self.scene, self.channels = scene, channels
+    def __init__(self, scene: Any, layer: Any, channels: Channels, shown: Table, watched: Sequence[Any]) -> None:
+        self.scene, self.channels, self._watched = scene, channels, watched
         self.committed = False
         bake = find_bake(channels)
         self._earlier: Bake | None = None if bake is None or bake.edited else bake
@@ -38,9 +38,19 @@ class Revision:
     def sample(
         self, frames: Frames, also: Callable[[int], None] | None = None
     ) -> Generator[float, None, tuple[Table, Floats]]:
-        """Samples the draft as `sample_channels` does. Before any keying, that is the source's motion."""
+        """Samples the draft on consecutive frames, as `sample_channels` does. Before keying, that is the source."""
         self._play(self.draft.assignment, self._unkeyed)
-        return (yield from sample_channels(self.scene, self.channels, frames, also))
+        readable = shortcuts.readable_curves(self.channels, self.draft.curves, self._watched)
+        with shortcuts.muted(readable):
+            tables, placement = yield from sample_channels(self.scene, self.channels, frames, also)
+        for cell, curve in readable.items():
+            tables[:, *cell] = shortcuts.evaluate(curve, frames)
+        return tables, placement
+
+    def measure(self, frames: Frames, bones: Collection[int]) -> Generator[float, None, Floats]:
+        """World matrices (F, B, 4, 4) as Blender plays the draft: right for `bones`, which include their parents."""
+        with shortcuts.muted(shortcuts.idle_curves(self.channels, self.draft.curves, bones)):
+            return (yield from sample_world(self.scene, self.channels, frames))
 
     def joins(self, first: int, last: int) -> tuple[bool, bool]:
         """Whether the source's own animation goes on just before and just after these frames."""
@@ -129,7 +139,7 @@ class Revision:
             bone = self.channels.names[channel.bone]
             raise SceneError(
                 f'Blended as it is over the NLA strips, the action cannot move bone "{bone}" far enough. '
-                "Raise its Influence or change its Blending in the NLA editor, or push it down"
+                "Raise its Influence or change its Blending in the NLA editor, or push it down."
             )
         if (assignment.blend, assignment.influence, channel.name) == ("COMBINE", 1, "rotation_quaternion"):
             return from_quaternions(values, "QUATERNION", values[0])
@@ -143,6 +153,8 @@ class Revision:
         neutral = nla.unblended(assignment, channel.name, source[None].astype(float), under[None])[0]
         if any(curves) and (assignment.blend, channel.name) == ("COMBINE", "rotation_quaternion"):
             neutral = nla.DEFAULTS[COLUMNS[channel.name]]
+        if not any(curves) and np.isfinite(self.draft.window).any() and not np.allclose(source, under):
+            self.draft.warn(channel, "loses its unkeyed pose on the frames where the action is not held")
         held = [Keys.linear([guard], [value]) for value in neutral]
         for index, curve in enumerate(curves):
             if assignment.blend == "REPLACE" and curve is None and np.ptp(strips[:, index]) > 0:
@@ -153,7 +165,7 @@ class Revision:
 
 @contextmanager
 def revising(
-    scene: bpy.types.Scene, layer: bpy.types.ViewLayer, rig: bpy.types.Object, watched: Iterable[bpy.types.Object] = ()
+    scene: bpy.types.Scene, layer: bpy.types.ViewLayer, rig: bpy.types.Object, watched: Sequence[bpy.types.Object] = ()
 ) -> Iterator[Revision]:
     """Opens a revision. Frame and visibility are put back at the end, and without a commit pose and action too.
 
@@ -172,7 +184,7 @@ def revising(
         on_failure.callback(channels.show, shown, layer)
         with staging.isolated(layer, needed):
             assigned = Assignment.of(rig) if rig.animation_data else None
-            revision = Revision(scene, layer, channels, shown)
+            revision = Revision(scene, layer, channels, shown, watched)
             with staging.roaming(scene):
                 try:
                     yield revision

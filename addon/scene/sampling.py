@@ -28,7 +28,7 @@ def sample_channels(
     for row in _visit(scene, frames):
         for name, buffer in buffers.items():
             channels.bones.foreach_get(name, buffer[row])
-        placement[row] = channels.rig.matrix_world
+        placement[row] = _placement(channels)
         if also:
             also(row)
         yield row / len(frames)
@@ -48,7 +48,11 @@ def read_world(channels: Channels) -> Floats:
     """Every bone's world matrix (B, 4, 4), as last evaluated."""
     columns = np.empty((len(channels.names), 4, 4), np.float32)
     channels.bones.foreach_get("matrix", columns.ravel())
-    return np.array(channels.rig.matrix_world, float) @ columns.swapaxes(1, 2)
+    return np.array(_placement(channels)) @ columns.swapaxes(1, 2)
+
+
+def _placement(channels: Channels) -> list[tuple[float, ...]]:
+    return [row[:] for row in channels.rig.matrix_world]  # numpy converts tuples far faster than a Matrix
 
 
 def _visit(scene: bpy.types.Scene, frames: Frames) -> Iterator[int]:

@@ -14,13 +14,13 @@ CHEAP_TYPES = {"EMPTY", "CAMERA", "LIGHT", "LIGHT_PROBE", "SPEAKER"}
 def require_posable(rig: Any) -> None:
     """Raises SceneError unless Blender evaluates and keeps a pose for this rig."""
     if rig.data.is_editmode:
-        raise SceneError(f'"{rig.name}" is in Edit Mode. Switch to Pose Mode or Object Mode')
+        raise SceneError(f'"{rig.name}" is in Edit Mode. Switch to Pose Mode or Object Mode.')
     if rig.data.pose_position == "REST":
-        raise SceneError(f'"{rig.name}" shows its Rest Position. Choose Pose Position in the armature\'s properties')
+        raise SceneError(f'"{rig.name}" shows its Rest Position. Choose Pose Position in the armature\'s properties.')
     if rig.library:
-        raise SceneError(f'"{rig.name}" is linked from another file. Make a library override of it')
+        raise SceneError(f'"{rig.name}" is linked from another file. Make a library override of it.')
     if not rig.data.bones:
-        raise SceneError(f'"{rig.name}" has no bones. Add some in Edit Mode')
+        raise SceneError(f'"{rig.name}" has no bones. Add some in Edit Mode.')
 
 
 def swap(stack: ExitStack, owner: Any, name: str, value: Any) -> None:

@@ -89,7 +89,7 @@ def key(owner, channel, values):
     """Keys a property of an object or pose bone from {frame: value}."""
     for frame, value in values.items():
         setattr(owner, channel, value)
-        owner.keyframe_insert(channel, frame=frame)
+        owner.keyframe_insert(channel, frame=frame, group=owner.name)
     return owner
 
 

@@ -190,6 +190,26 @@ def test_misses_are_those_that_blender_shows():
     assert (goal.miss, goal.miss_frame) == (pytest.approx(misses.max(), abs=1e-5), 1 + misses.argmax())
 
 
+def test_a_miss_caused_by_a_bone_outside_the_chain_is_measured():
+    rig = waving_biped()
+    target = reach(rig)
+    baking.key_turns(rig.pose.bones["thigh.R"], {1: (0, 0, 0), 10: (0.5, 0, 0)})
+    follow = rig.pose.bones["hand.L"].constraints.new("COPY_LOCATION")
+    follow.target, follow.subtarget = rig, "foot.R"
+    bpy.context.scene.frame_set(1)
+    bake(1, 10)
+    assert rig.tether.goals[0].miss == pytest.approx(hand_miss(rig, target, range(1, 11)), abs=1e-5)
+
+
+def test_a_source_with_a_key_on_every_frame_is_read_as_it_plays():
+    rig = waving_biped()
+    target = reach(rig)
+    builders.key(rig.pose.bones["hips"], "location", {frame: (0.03 * np.sin(frame), 0, 0) for frame in range(1, 15)})
+    bake(4, 9)
+    assert hand_miss(rig, target, range(4, 10)) < REACHED
+    assert not any(curve.mute for curve in Curves(Assignment.of(rig)))
+
+
 def test_the_range_is_the_stored_one_else_the_source_actions_else_the_scenes(scene):
     assert default_range(scene, builders.leg("Still")) == (1, 250)
     rig = waving_biped()

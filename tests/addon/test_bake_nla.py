@@ -8,6 +8,8 @@ import pytest
 from baking import SAME, around, bake, curves, hand_miss, push_down, reach, waving_biped
 from builders import REACHED, play
 
+from tether_ik.jobs import bake as jobs
+from tether_ik.jobs.progress import run
 from tether_ik.scene.actions import Assignment
 
 
@@ -62,10 +64,25 @@ def test_muted_tracks_leave_the_blend_settings_without_effect():
     check_bake(rig)
 
 
+def test_solve_over_a_baked_stack_starts_from_the_strips(scene):
+    rig = layered("QUATERNION")
+    reach(rig)
+    scene.frame_set(25)
+    bpy.ops.tether.solve()
+    solved = baking.pose(rig)
+    bake(20, 40)
+    bpy.ops.tether.solve()
+    np.testing.assert_allclose(baking.pose(rig), solved, atol=SAME)
+
+
 def test_an_action_that_is_not_held_keeps_its_extent():
     rig = layered("QUATERNION")
     baking.key_turns(rig.pose.bones["upper_arm.L"], {20: (0.3, 0.1, 0), 40: (0.2, 0, 0.3)})
     rig.animation_data.action_extrapolation = "NOTHING"
+    reach(rig)
+    assert '"forearm.L" loses its unkeyed pose' in run(jobs.bake(bpy.context, rig, 20, 40)).warnings[0]
+    bpy.ops.tether.back_to_source()
+    rig.tether.goals.clear()
     rig.pose.bones["forearm.L"].rotation_quaternion = (1, 0, 0, 0)
     check_bake(rig)
     with pytest.raises(RuntimeError, match="Extrapolation"):

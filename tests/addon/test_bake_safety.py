@@ -160,6 +160,26 @@ def test_a_target_that_rides_on_a_deformed_mesh_is_followed():
     np.testing.assert_allclose(builders.track(rig, "hand.L", [6])[0], (0.45, -0.25, 1.55), atol=REACHED)
 
 
+@pytest.mark.parametrize("tie", ["parent", "constraint", "bone"])
+def test_a_target_that_follows_an_untouched_bone_of_the_rig_is_followed(tie):
+    rig = waving_biped()
+    target = reach(rig, (0.3, -0.1, 0.1))
+    baking.key_turns(rig.pose.bones["head"], {1: (0, 0, 0), 6: (0.3, 0.2, 0)})
+    goal = rig.tether.goals[0]
+    if tie == "parent":
+        target.parent, target.parent_type, target.parent_bone = rig, "BONE", "head"
+    elif tie == "constraint":
+        follow = target.constraints.new("COPY_LOCATION")
+        follow.target, follow.subtarget, follow.head_tail = rig, "head", 1
+    else:
+        goal.target, goal.subtarget = rig, "head"
+    bake(1, 6)
+    for frame in (1, 6):
+        hand = builders.track(rig, "hand.L", [frame])[0]
+        wanted = builders.head(rig, "head") if tie == "bone" else target.matrix_world.translation
+        np.testing.assert_allclose(hand, wanted, atol=REACHED)
+
+
 def test_time_stretching_does_not_shift_the_keys(scene):
     rig = waving_biped()
     target = reach(rig)
