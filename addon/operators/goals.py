@@ -19,7 +19,8 @@ FADE_SHARE = 0.25  # at most, of the frame range
 
 
 def _bone_option() -> Any:
-    return StringProperty(name="Bone", description="The bone. If empty, each selected bone", options={"SKIP_SAVE"})
+    description = "The bone. If empty, each selected bone"
+    return StringProperty(name="Bone", description=description, options={"SKIP_SAVE", "HIDDEN"})
 
 
 def _index_option() -> Any:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import bpy
-from bpy.props import IntProperty, StringProperty
 
 _UNNUMBERED = 0
+_props: Any = bpy.props  # its stubs claim that nothing is returned
+_PoseBone: Any = bpy.types.PoseBone
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class BoneName:
             setattr(group, number_field, _number_for(self._bones(group), name))
 
         return {
-            field: StringProperty(name=self.name, description=self.description, get=read, set=write),
-            name_field: StringProperty(description="The bone's name when it was chosen", options={"HIDDEN"}),
-            number_field: IntProperty(description="Finds the bone again after a rename", options={"HIDDEN"}),
+            field: _props.StringProperty(name=self.name, description=self.description, get=read, set=write),
+            name_field: _props.StringProperty(description="The bone's name when it was chosen", options={"HIDDEN"}),
+            number_field: _props.IntProperty(description="Finds the bone again after a rename", options={"HIDDEN"}),
         }
 
     def _bones(self, group: Any) -> Any:
@@ -75,7 +76,7 @@ def _first_with(bones: Any, number: int) -> Any:
 
 def register() -> None:
     """Gives pose bones their number."""
-    bpy.types.PoseBone.tether_number = IntProperty(
+    _PoseBone.tether_number = _props.IntProperty(
         description="Lets Tether find this bone again after a rename",
         options={"HIDDEN"},
         override={"LIBRARY_OVERRIDABLE"},
@@ -84,4 +85,4 @@ def register() -> None:
 
 def unregister() -> None:
     """Undoes `register`."""
-    del bpy.types.PoseBone.tether_number
+    del _PoseBone.tether_number

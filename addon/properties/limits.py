@@ -75,4 +75,4 @@ def register() -> None:
 
 def unregister() -> None:
     """Undoes `register`."""
-    del bpy.types.PoseBone.tether
+    del bpy.types.PoseBone.tether  # type: ignore[attr-defined]

@@ -50,4 +50,4 @@ def register() -> None:
 
 def unregister() -> None:
     """Undoes `register`."""
-    del bpy.types.Object.tether
+    del bpy.types.Object.tether  # type: ignore[attr-defined]

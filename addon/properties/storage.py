@@ -25,7 +25,8 @@ def stored(group: Group) -> Group:
 
 def attach(owner: type, field: str, group: type) -> None:
     """Hangs a registered `group` under `owner`, a Blender type or another group. `delattr` removes it."""
-    setattr(owner, field, _overridable(PointerProperty(type=group, name="Tether", description=group.__doc__ or "")))
+    pointer: Any = PointerProperty
+    setattr(owner, field, _overridable(pointer(type=group, name="Tether", description=group.__doc__ or "")))
 
 
 def _overridable(definition: Any) -> Any:

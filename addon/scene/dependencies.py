@@ -38,7 +38,7 @@ def carrying_bone(rig: Any, target: Part, movable: set[str], asker: str) -> str 
         movable: The bones that the solve may move, directly or through their parents.
         asker: Begins the message of an error.
     """
-    carriers = set()
+    carriers: set[str] = set()
     seen, waiting = set(), [(target, "")]  # with the first tie on the way to it that is not rigid
     while waiting:
         part, loose = step = waiting.pop()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from bpy_extras.io_utils import axis_conversion
 
 from ..core import ikcore
 from ..errors import SceneError
@@ -171,4 +170,6 @@ def _checked_target(goal: Any) -> Part:
 
 def _bone_to_rider(forward: str) -> np.ndarray:
     """Turns the bone's `forward` axis onto Y. Its Z axis is up, or its Y axis if Z points forward."""
-    return np.array(axis_conversion(forward, "Y" if forward.endswith("Z") else "Z", "Y", "Z"))
+    ahead = np.eye(3)["XYZ".index(forward[-1])] * (-1 if forward.startswith("-") else 1)
+    up = np.eye(3)[1 if forward.endswith("Z") else 2]
+    return np.stack([np.cross(ahead, up), ahead, up])

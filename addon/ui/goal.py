@@ -11,7 +11,7 @@ class TETHER_PT_goal(SubPanel):
     """What the chosen goal asks, and of which bone."""
 
     bl_label = "Goal"
-    bl_order = 10
+    bl_order = 1
 
     @classmethod
     def shows(cls, rig: Any) -> bool:
@@ -22,7 +22,7 @@ class TETHER_PT_goal(SubPanel):
         layout.active = goal.enabled
         if goal.measured:
             sizes = " and ".join(miss_sizes(context.scene, goal))
-            verdict = f"Missed by {sizes} on frame {goal.miss_frame}" if goal.missed else f"Met to {sizes}"
+            verdict = f"Missed by {sizes} on frame {goal.miss_frame}" if goal.missed else "Met"
             paragraph(layout, context, verdict, "ERROR" if goal.missed else "CHECKMARK")
         column = layout.column()
         column.prop(goal, "kind")

@@ -34,7 +34,9 @@ class Path:
         self.cyclic, self._up = cyclic, np.asarray(up, float)
         self._degree = len(knots) - len(points) - 1
         homogeneous = np.column_stack([points, tilts, np.ones(len(points))]) * weights[:, None]
-        self._spline = scipy.interpolate.BSpline.construct_fast(knots, homogeneous, self._degree)
+        self._spline = scipy.interpolate.BSpline.construct_fast(
+            knots.astype(float), homogeneous.astype(float), self._degree
+        )
         first, last = knots[self._degree], knots[len(points)]
         spans = round(last - first)
         density = 1 if self._degree == 1 else int(np.clip(SAMPLES // max(spans, 1), *SAMPLES_A_SPAN))

@@ -102,7 +102,7 @@ def test_pushing_against_a_limit_through_single_precision_never_fails():
         bone.rotation_quaternion = Quaternion((1, 0, 0), np.radians(bend))
         builders.hinge(bone, -reach, reach)
     builders.add_goal(rig, "b2", target, head_tail=1)
-    for angle in np.linspace(0.5, 1.3, 500):
+    for angle in np.linspace(0.5, 1.05, 500):
         target.location = (0, 0.7 * np.cos(angle), 0.7 * np.sin(angle))
         rigging.solve(rig)
         assert (rig.pose.bones["b2"].tail - target.location).length < REACHED

@@ -116,16 +116,20 @@ def test_a_rig_that_shares_the_action_keeps_its_keys(keyed, scene):
     assert influences(twin) == {"thigh": 0.1, "shin": 0.2, "foot": 0.3}
 
 
+def override_of_saved_scene(folder):
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "library.blend"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(folder / "library.blend"), link=True) as (saved, linked):
+        linked.objects = saved.objects
+    for obj in linked.objects:
+        bpy.context.scene.collection.objects.link(obj)
+    return builders.activate(bpy.data.objects["Rig"].override_create(remap_local_usages=True))
+
+
 def test_settings_persist_on_a_library_override(tmp_path):
     builders.biped()
     bpy.ops.tether.add_pin(bone="foot.L")
-    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "library.blend"))
-    bpy.ops.wm.read_homefile(use_empty=True)
-    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, linked):
-        linked.objects = ["Rig", "foot.L Pin"]
-    for obj in linked.objects:
-        bpy.context.scene.collection.objects.link(obj)
-    rig = builders.activate(linked.objects[0].override_create(remap_local_usages=True))
+    rig = override_of_saved_scene(tmp_path)
     builders.add_goal(rig, "hand.R", builders.empty("Cup"), weight=3)
     builders.add_goal(rig, "hand.L", bpy.data.objects["Cup"])
     rig.tether.goals[0].bone, rig.tether.floating_bone = "foot.R", "hips"
@@ -139,6 +143,18 @@ def test_settings_persist_on_a_library_override(tmp_path):
     assert [(goal.bone, goal.weight) for goal in goals] == [("foot.R", 1), ("hand.R", 3), ("hand.L", 1)]
     assert (goals[1].target.name, rig.tether.floating_bone, record.joint) == ("Cup", "hips", "EULER")
     assert np.allclose(record.angle_max, (0.5, 0.25, 0.125))
+
+
+def test_a_linked_rig_that_never_met_tether_keeps_its_override(tmp_path):
+    builders.leg()
+    rig = override_of_saved_scene(tmp_path)
+    bpy.ops.tether.add_pin(bone="foot")
+    rig.pose.bones["shin"].tether.leave_out = True
+    rig.override_library.operations_update()  # as every undo step does
+    reopen(tmp_path / "shot.blend")
+    rig = bpy.data.objects["Rig", None]
+    assert [(goal.bone, goal.pin) for goal in rig.tether.goals] == [("foot", True)]
+    assert rig.pose.bones["shin"].tether.leave_out
 
 
 def test_everything_has_a_tooltip():
