@@ -65,7 +65,7 @@ def hinge(bone, low, high):
 
 
 def leg(name="Rig"):
-    """A dead straight thigh and shin of 0.5 m, hanging from (0, 0, 1.1), and a foot. The knee bends 0 to 150 degrees."""
+    """A straight thigh and shin of 0.5 m, hanging from (0, 0, 1.1), and a foot. The knee bends 0 to 150 degrees."""
     rig = armature(LEG, name)
     hinge(rig.pose.bones["shin"], 0, 150)
     return rig
