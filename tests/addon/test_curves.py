@@ -77,7 +77,9 @@ def test_frames_match_the_follow_path_constraint(kind):
 def key_a_point(obj):
     spline = obj.data.splines[0]
     point = (spline.bezier_points or spline.points)[2]
-    builders.key(point, "co", {1: point.co[:], 9: (5, 5, 5, 1)[: len(point.co)]})
+    point.keyframe_insert("co", frame=1)
+    point.co[:3] = (5, 5, 5)
+    point.keyframe_insert("co", frame=9)
 
 
 def key_a_shape(obj):
