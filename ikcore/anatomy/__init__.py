@@ -8,7 +8,7 @@ joints = natural_joints(stance)
 from .body import Body, Limb
 from .detection import find_body
 from .fitting import fitted, widened
-from .joints import natural_joints
+from .joints import natural_joints, pelvis_stiffness
 from .mirror import Mirror
 from .roles import Role, find_roles
 from .shape import Outline, Shape
@@ -26,5 +26,6 @@ __all__ = [
     "find_roles",
     "fitted",
     "natural_joints",
+    "pelvis_stiffness",
     "widened",
 ]

@@ -61,9 +61,14 @@ def _anchor(shape: Shape, pair: Pair) -> int:
 def _in_line(shape: Shape, pair: Pair, other: Pair) -> bool:
     """Whether two pairs follow each other along a trunk, and do not stand side by side as fingers do."""
     sockets, others = _sockets(shape, pair), _sockets(shape, other)
-    along = others.mean(0) - sockets.mean(0)
-    square = all(abs(dot(unit(along), unit(two[0] - two[1]))) < 0.5 for two in (sockets, others))
-    return square and bool(norm(along) > 0.1 * pair[0].length)
+    along = unit(others.mean(0) - sockets.mean(0))
+    square = all(abs(dot(along, unit(two[0] - two[1]))) < 0.5 for two in (sockets, others))
+    return square and _apart(shape, pair, other) > 0.1
+
+
+def _apart(shape: Shape, pair: Pair, other: Pair) -> float:
+    """The length of trunk between two pairs, in lengths of the first."""
+    return float(norm(_sockets(shape, other).mean(0) - _sockets(shape, pair).mean(0))) / pair[0].length
 
 
 def _main_pairs(shape: Shape, pairs: list[Pair]) -> tuple[Pair | None, Pair | None]:
@@ -72,7 +77,8 @@ def _main_pairs(shape: Shape, pairs: list[Pair]) -> tuple[Pair | None, Pair | No
         return None, None
     best = pairs[0]
     rivals = [pair for pair in pairs[1:] if _merit(shape, pair) > 0.15 * _merit(shape, best)]
-    second = next((pair for pair in rivals if _in_line(shape, best, pair)), None)
+    rivals = [pair for pair in rivals if _in_line(shape, best, pair)]
+    second = max(rivals, key=lambda pair: _merit(shape, pair) * min(_apart(shape, best, pair), 0.4), default=None)
     if second:
         return (best, second) if _is_hind(shape, best, second) else (second, best)
     anchor = _anchor(shape, best)
@@ -181,13 +187,18 @@ def _head(stance: Stance) -> int:
     named = [bone for bone in line if hints.suggests(shape.name(bone), hints.HEAD)]
     if named or not line:
         return named[0] if named else NONE
-    faces = [bone for bone in line if sum(not _is_central(stance, child) for child in shape.children[bone]) > 1]
-    faces += [bone for bone in line if len(shape.children[bone]) > 2]
+    faces = [bone for bone in line if _bears_a_face(stance, bone)]
     toe = shape.index(stance.body.limbs[0].toe)
     marks_ends = stance.upright and toe != NONE and len(shape.below(toe)) == 1  # as some exporters do, with a bone
-    last = min(map(line.index, faces)) if faces else len(line) - 1 - (marks_ends and len(line) > 1)
+    last = line.index(faces[0]) if faces else len(line) - 1 - (marks_ends and len(line) > 1)
     plain = [bone for bone in line[: last + 1] if not hints.suggests(shape.name(bone), hints.TRIMMING)] or line
     return next(bone for bone in line if shape.distance(bone, plain[-1]) == 0)
+
+
+def _bears_a_face(stance: Stance, bone: int) -> bool:
+    """Whether a bone has many children, or two side by side as eyes are."""
+    children = stance.heads[stance.shape.children[bone]]
+    return len(children) > 2 or (len(children) == 2 and abs(dot(unit(children[0] - children[1]), stance.left)) > 0.8)
 
 
 def _neck_and_head(stance: Stance) -> list[int]:

@@ -32,6 +32,14 @@ def natural_joints(stance: Stance) -> dict[str, Joint]:
     return joints
 
 
+def pelvis_stiffness(stance: Stance) -> Floats:
+    """How stiffly the pelvis should shift along each of its rest axes, (3,)."""
+    pelvis = stance.shape.index(stance.body.pelvis)
+    carried = stance.carried(pelvis)[stance.pose] if stance.shape.skeleton.bones[pelvis].local_location else np.eye(3)
+    upward = (stance.up @ carried) ** 2
+    return ranges.PELVIS_SWAYING + upward * (ranges.PELVIS_SINKING - ranges.PELVIS_SWAYING)
+
+
 def machine_hinges(shape: Shape) -> dict[str, Joint]:
     """An unlimited hinge for each bone that the clip turns about one axis and no other."""
     hinges = {}
@@ -83,6 +91,8 @@ def _direction(stance: Stance, bone: int) -> Floats:
 
 
 def _trunk_joint(stance: Stance, bone: int, role: Role) -> Joint:
+    if role.part == "hub":
+        return Joint.fixed()
     if role.part == "pelvis":
         axis = Axis(-inf, inf, ranges.PELVIS_STIFFNESS)
         return Joint((axis, axis, axis))
@@ -101,7 +111,7 @@ def _limb_joint(stance: Stance, bone: int, part: str, limb: Limb) -> Joint:
         return Joint.fixed()
     mirrored = limb.side == RIGHT
     above, below = unit(np.diff(stance.joints(limb)[:, stance.pose], axis=0))
-    hinge = stance.shape.turns(stance.shape.index(limb.lower))[stance.pose] @ stance.hinge(limb)[0]
+    hinge = stance.hinge(limb)[0]
     along = below if part in ("lower twist", "end", "toe") else above
     if part.endswith("twist"):
         return _joint(stance, bone, spans.axes(mirrored=mirrored), _frame(hinge, along))
@@ -130,17 +140,15 @@ def _arm_joint(stance: Stance, bone: int, part: str, limb: Limb, frame: Floats) 
 
 
 def _hinge(stance: Stance, limb: Limb, spans: ranges.Ranges) -> Joint:
-    """A knee or elbow, whose angle counts from rest and so starts below zero by the bend that it has there."""
-    shape = stance.shape
+    """A knee or elbow, whose angle counts from the stance and so starts below zero by the bend that it has there."""
     axis, bend = stance.hinge(limb)
     if limb.flipped:
         axis, bend = -axis, -bend
-    _, elbow, wrist = stance.joints(limb)[:, shape.REST]
-    frame = _frame(axis, (wrist - elbow) @ shape.turns(shape.index(limb.lower))[shape.REST])
+    _, elbow, wrist = stance.joints(limb)[:, stance.pose]
     fold = spans.axes()[0]
     assert fold is not None
     turn = replace(fold, low=fold.low - bend, high=min(fold.high - bend, np.pi))
-    return Joint((turn, None, None), axes=quaternion(rotations.from_matrix(frame)))
+    return _joint(stance, stance.shape.index(limb.lower), (turn, None, None), _frame(axis, wrist - elbow))
 
 
 def _digits(stance: Stance, limb: Limb) -> list[list[int]]:

@@ -21,7 +21,10 @@ _ON_MIDLINE = 1.5  # for shoulders or hips that lie together
 _GIRDLE = 1.5  # for a first bone that leads outwards to the shoulder or hip
 _SKIPPED = 5.0  # for any other bones before it
 _LEFT_OVER = 3.0  # for the hand or foot
-_SPLIT, _UNEVEN_SPLIT = 0.1, 0.25  # for each twist bone, and per logarithm of its ratio to the bone before
+_SPLIT, _UNEVEN_SPLIT = (
+    0.1,
+    0.25,
+)  # for each twist bone, more if it has company, and per logarithm of its ratio to the bone before
 _NO_END = 1.2  # for a limb that stops at its last bone's tail
 
 
@@ -131,12 +134,14 @@ def _split_cost(shape: Shape, chain: list[int], points: Floats, start: int, end:
     """The doubt that the joints between two places are twist bones, which neither the rest pose nor the clip bends."""
     if end == start + 1:
         return 0.0
+    if any(len(shape.children[bone]) > 3 for bone in chain[start + 1 : end]):  # a hand
+        return inf
     bends = off_line(points[:, start, None], points[:, end, None], points[:, start + 1 : end]).max(1)
     if max(bends[shape.REST], np.median(bends[shape.FRAMES])) > _STRAIGHT:
         return inf
     pieces = norm(np.diff(points[shape.REST, start : end + 1], axis=0)) + TINY
     return sum(
-        _SPLIT + _UNEVEN_SPLIT * min(abs(log(piece / previous)), 3)
+        _SPLIT * (end - start - 1) + _UNEVEN_SPLIT * min(abs(log(piece / previous)), 3)
         for bone, (previous, piece) in zip(chain[start + 1 : end], pairwise(pieces), strict=True)
         if not hints.suggests(shape.name(bone), hints.TWIST)
     )

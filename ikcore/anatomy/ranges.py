@@ -31,23 +31,23 @@ class Ranges(NamedTuple):
 
 
 FIXED = Ranges(None, None, None, 0)
-PELVIS_STIFFNESS = 0.8
-PELVIS_SLIDE_STIFFNESS = 0.8
+PELVIS_STIFFNESS = 0.9
+PELVIS_SINKING, PELVIS_SWAYING = 0.8, 0.95  # stiffness; swaying far from the feet would topple the figure
 
 # The spine's, the neck's and the tail's ranges are for all their bones together.
 PERSON = {
-    "spine": Ranges((-30, 75), (-45, 45), (-35, 35), 0.75),
+    "spine": Ranges((-30, 75), (-45, 45), (-35, 35), 0.92),
     "neck": Ranges((-35, 40), (-40, 40), (-30, 30), 0.6),
     "head": Ranges((-30, 25), (-40, 40), (-20, 20), 0.5),
     "tail": Ranges((-180, 180), (-45, 45), (-180, 180), 0.2),
     "hind girdle": FIXED,
-    "hind upper": Ranges((-130, 30), (-40, 45), (-55, 25), 0.1),  # from standing straight
+    "hind upper": Ranges((-130, 30), (-40, 45), (-55, 25), 0),  # from standing straight
     "hind lower": Ranges((0, 155), None, None, 0),  # from straight
-    "hind end": Ranges((-45, 55), (-30, 30), (-30, 30), 0.2),
+    "hind end": Ranges((-65, 60), (-35, 35), (-35, 35), 0.2),
     "hind toe": Ranges((-65, 35), None, None, 0.3),
     "hind upper twist": Ranges(None, (-10, 10), None, 0.6),
     "hind lower twist": Ranges(None, (-10, 10), None, 0.6),
-    "front girdle": Ranges((-20, 25), None, (-10, 35), 0.7),  # X brings it forwards and Z lifts it
+    "front girdle": Ranges((-20, 25), None, (-10, 35), 0.8),  # X brings it forwards and Z lifts it
     "front upper": Ranges((-55, 135), (-100, 80), (-55, 140), 0.1),  # the same, from halfway down to the side
     "front lower": Ranges((0, 150), None, None, 0),
     "front end": Ranges((-70, 70), (-90, 90), (-35, 35), 0.3),
@@ -55,7 +55,7 @@ PERSON = {
     "front lower twist": Ranges(None, (-45, 45), None, 0.3),
 }
 ANIMAL = PERSON | {
-    "spine": Ranges((-30, 45), (-25, 25), (-45, 45), 0.75),
+    "spine": Ranges((-30, 45), (-25, 25), (-45, 45), 0.92),
     "neck": Ranges((-50, 75), (-35, 35), (-65, 65), 0.4),
     "head": Ranges((-40, 40), (-30, 30), (-35, 35), 0.3),
     "hind upper": Ranges((-80, 65), (-20, 20), (-35, 20), 0.1),

@@ -17,7 +17,7 @@ class Role:
     """What a bone does.
 
     Attributes:
-        part: "pelvis", "spine", "neck", "head" or "tail"; on a limb "girdle", "upper", "lower", "end",
+        part: "pelvis", "hub" (a second pelvis under it), "spine", "neck", "head" or "tail"; on a limb "girdle", "upper", "lower", "end",
             "upper twist", "lower twist", "toe" or "finger".
         limb: The limb that it belongs to.
         share: Its share of a bend that several bones make together.
@@ -33,8 +33,10 @@ def find_roles(stance: Stance) -> dict[str, Role]:
     shape, body = stance.shape, stance.body
     pelvis, head, tail = (shape.index(name) for name in (body.pelvis, body.head, body.tail))
     trunk = {*shape.lineage(pelvis), *stance.spine}
+    hub = [bone for bone in stance.spine[:1] if shape.children[pelvis] == [bone] and _carries_all(stance, bone)]
     lines = {
-        "spine": stance.spine,
+        "spine": stance.spine[len(hub) :],
+        "hub": hub,
         "neck": [bone for bone in shape.between(pelvis, head) if bone not in trunk],
         "tail": shape.chain(tail) if body.tail else [],
         "head": [head] if body.head else [],
@@ -48,6 +50,12 @@ def find_roles(stance: Stance) -> dict[str, Role]:
     for limb in body.limbs:
         roles |= {shape.name(bone): Role(part, limb) for bone, part in _limb_parts(stance, limb)}
     return roles
+
+
+def _carries_all(stance: Stance, bone: int) -> bool:
+    """Whether a bone moves the whole body, and so only doubles the pelvis."""
+    shape, limbs = stance.shape, stance.body.limbs
+    return bool(stance.body.pelvis) and all(bone in shape.lineage(shape.index(limb.upper)) for limb in limbs)
 
 
 def _limb_parts(stance: Stance, limb: Limb) -> Iterator[tuple[int, str]]:

@@ -53,6 +53,10 @@ class Stance:
         wrist = shape.tails(lower) if end == NONE else shape.heads[:, end]
         return np.stack([shape.heads[:, upper], shape.heads[:, lower], wrist])
 
+    def carried(self, bone: int) -> Floats:
+        """A bone's rest axes as its parent carries them in each of the shape's poses, (P, 3, 3)."""
+        return self.shape.turns(bone) @ transposed(rotations.to_matrix(self.shape.poses.rotation[:, bone]))
+
     def anchor(self, limb: Limb) -> int:
         """The bone of the trunk that carries a limb."""
         shape, upper = self.shape, self.shape.index(limb.upper)
@@ -60,24 +64,24 @@ class Stance:
         return next((bone for bone in shape.lineage(upper) if bone in others), NONE)
 
     def hinge(self, limb: Limb) -> tuple[Floats, float]:
-        """The axis (3,) about which a knee or elbow folds, in the lower bone's rest axes, and its bend at rest.
+        """The axis (3,) about which a knee or elbow folds, and how far it is bent, both in this stance.
 
-        The clip decides if it bends the joint; else the rest pose if that is clearly bent; else the way the
+        The clip decides if it bends the joint; else the stance if that is clearly bent; else the way the
         creature faces. `flipped` is left to the caller.
         """
-        shape, lower = self.shape, self.shape.index(limb.lower)
-        carried = transposed(shape.turns(lower) @ transposed(rotations.to_matrix(shape.poses.rotation[:, lower])))
-        above, below = unit(apply(carried, np.diff(self.joints(limb), axis=0)))
+        carried = self.carried(self.shape.index(limb.lower))
+        to_stance = carried[self.pose] @ transposed(carried)
+        above, below = unit(apply(to_stance, np.diff(self.joints(limb), axis=0)))
         normals, bends = cross(above, below), angle_between(above, below)
-        telling = (bends > _CLEAR_BEND) & (angle_between(below, below[shape.REST]) > _CLEAR_BEND / 2)
-        axis = apply(carried[self.pose], self._usual_axis(limb))
-        agrees = bends[shape.REST] > _CLEAR_BEND / 10 and angle_between(normals[shape.REST], axis) < np.radians(30)
+        normal, bend, axis = normals[self.pose], bends[self.pose], self._usual_axis(limb)
+        telling = (bends > _CLEAR_BEND) & (angle_between(below, below[self.pose]) > _CLEAR_BEND / 2)
+        telling[: self.shape.FRAMES.start] = False
         if telling.any():
-            axis = unit((normals * bends[:, None])[telling].sum(0))
-        elif bends[shape.REST] > _CLEAR_BEND or agrees:
-            axis = unit(normals[shape.REST])
-        axis = across(axis, below[shape.REST])
-        return axis, float(np.arctan2(dot(normals[shape.REST], axis), dot(above[shape.REST], below[shape.REST])))
+            axis = (normals * bends[:, None])[telling].sum(0)
+        elif bend > _CLEAR_BEND or (bend > _CLEAR_BEND / 10 and angle_between(normal, axis) < np.radians(30)):
+            axis = normal
+        axis = across(axis, below[self.pose])
+        return axis, float(np.arctan2(dot(normal, axis), dot(above[self.pose], below[self.pose])))
 
     @cached_property
     def height(self) -> float:

@@ -1,0 +1,188 @@
+"""Set Up Character: finds a rig's body and gives its bones natural limits."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from math import radians
+from typing import Any
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..scene import staging
+from ..scene.armature import read_skeleton
+from ..scene.character import (
+    animated_span,
+    has_set_up_limits,
+    has_user_limits,
+    present_pose,
+    read_body,
+    sample_poses,
+    write_body,
+    write_set_up_limits,
+)
+from ..scene.outline import handle_of, is_tweak, read_outline, rides_elsewhere
+from .goals import add_goal
+from .progress import Job
+
+BALL_MARGIN = radians(3)  # room beyond the animation; a hinge gets none, or a straight knee could bend backwards
+# Metres. A figure whose size in the scene, or that in centimetres, is believable keeps it; any other gets the last.
+HEIGHTS = {"BIPED": (0.9, 2.6, 1.75), "QUADRUPED": (0.15, 3.0, 0.7)}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a set-up did.
+
+    Attributes:
+        summary: What was found, as a sentence.
+        limited: The bones that were given limits.
+        kept: The bones whose own limits were left alone.
+        pinned: The bones that were pinned.
+        warnings: What the user should check.
+    """
+
+    summary: str
+    limited: list[str]
+    kept: list[str]
+    pinned: list[str]
+    warnings: list[str]
+
+
+def set_up(context: Any, rig: Any, find: bool = True, keep_limits: bool = True) -> Job[Findings]:
+    """The job that sets a rig up. It writes only Tether's own settings, and the pose does not move.
+
+    Args:
+        context: Gives the scene.
+        rig: An armature object. If it has neither keys nor goals, its feet are pinned the first time.
+        find: Search for the body afresh. Otherwise use the stored findings, with the user's corrections.
+        keep_limits: Leave the bones alone whose limits the user set or edited.
+
+    Raises:
+        TetherError: The rig or a corrected finding is unusable. Nothing has changed.
+    """
+    staging.require_posable(rig)
+    return _set_up(context, rig, find, keep_limits)
+
+
+def flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
+    """The job that makes a knee or elbow bend the other way. `index` is its limb's place in the findings."""
+    staging.require_posable(rig)
+    limbs = rig.tether.character.limbs
+    if not 0 <= index < len(limbs):
+        raise SceneError(f'"{rig.name}" has no limb number {index}. It has {len(limbs)}; run Set Up Character.')
+    return _flip_limb(context, rig, index)
+
+
+def pin_feet(context: Any, rig: Any) -> list[str]:
+    """Pins each foot where it stands now, unless it has a pin, and returns the bones that were pinned."""
+    staging.require_posable(rig)
+    legs = [limb for limb in present_stance(rig).body.limbs if limb.kind == "LEG"]
+    if not legs:
+        raise SceneError(f'"{rig.name}" has no legs that Tether can find. Select the feet and use Add Pin.')
+    held = {goal.bone for goal in rig.tether.goals if goal.pin and goal.enabled}
+    free = [leg for leg in legs if held.isdisjoint((leg.sole, leg.end))]
+    for leg in free:
+        goal = add_goal(context, rig, leg.sole, kind="POSE" if leg.end else "POSITION", pin=True)
+        if not leg.end:
+            goal.head_tail = 1
+            goal.target.location = rig.matrix_world @ rig.pose.bones[leg.lower].tail
+    return [leg.sole for leg in free]
+
+
+def present_stance(rig: Any, poses: ikcore.Pose | None = None, find: bool = False) -> ikcore.anatomy.Stance:
+    """The rig's body: the stored one, or a newly found one on request or if the rig was never set up."""
+    outline = read_outline(rig)
+    shape = ikcore.anatomy.Shape(read_skeleton(rig), poses or present_pose(rig), outline)
+    if (rig.tether.character.summary or rig.tether.character.limbs) and not find:
+        return ikcore.anatomy.Stance(shape, read_body(rig))
+    body = ikcore.anatomy.find_body(shape)
+    if outline and body.pelvis:
+        body = replace(body, pelvis=handle_of(rig.pose.bones[body.pelvis]).name)
+    return ikcore.anatomy.Stance(shape, body)
+
+
+def _set_up(context: Any, rig: Any, find: bool, keep_limits: bool) -> Job[Findings]:
+    scene, layer = context.scene, context.view_layer
+    poses = yield from sample_poses(scene, layer, rig)
+    stance = present_stance(rig, poses, find)
+    bones, character, body = rig.pose.bones, rig.tether.character, stance.body
+    joints = {name: _holding(stance, name, joint) for name, joint in ikcore.anatomy.natural_joints(stance).items()}
+    joints = {name: joint for name, joint in joints.items() if not rides_elsewhere(bones[name])}
+    kept = [name for name in joints if keep_limits and has_user_limits(bones[name])]
+    joints |= dict.fromkeys(_tweaks_above(rig, stance), ikcore.Joint.fixed())
+    is_first = not character.summary
+
+    write_body(rig, body)
+    for bone in bones:
+        if bone.name in joints and bone.name not in kept:
+            write_set_up_limits(bone, joints[bone.name])
+        elif has_set_up_limits(bone) and bone.name not in kept:
+            write_set_up_limits(bone, None)
+    warnings = _float_pelvis(rig, stance, kept)
+    character.summary = _summary(stance)
+    character.proportion = stance.height / character.rest_size()
+    character.height = character.height or _real_height(scene, body.kind, character.scene_height())
+    stands = is_first and body.pelvis and not rig.tether.goals and animated_span(rig) is None
+    pinned = pin_feet(context, rig) if stands and character.legs else []
+    return Findings(character.summary, [name for name in joints if name not in kept], kept, pinned, warnings)
+
+
+def _flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
+    poses = yield from sample_poses(context.scene, context.view_layer, rig)
+    present_stance(rig, poses)  # refuses faulty findings before anything changes
+    limb = rig.tether.character.limbs[index]
+    limb.flipped = not limb.flipped
+    stance = present_stance(rig, poses)
+    hinge = ikcore.anatomy.natural_joints(stance)[limb.lower]
+    write_set_up_limits(rig.pose.bones[limb.lower], _holding(stance, limb.lower, hinge))
+
+
+def _holding(stance: ikcore.anatomy.Stance, bone: str, joint: ikcore.Joint) -> ikcore.Joint:
+    turns = stance.shape.clip.rotation[:, stance.shape.index(bone)]
+    return ikcore.anatomy.widened(joint, turns, BALL_MARGIN if joint.turn[2] else 0)
+
+
+def _tweaks_above(rig: Any, stance: ikcore.anatomy.Stance) -> list[str]:
+    """A control rig may hang its limbs from tweak controls, which are the animator's to use and not the solver's."""
+    bones = rig.pose.bones
+    above = {bone.name: bone for limb in stance.body.limbs for bone in bones[limb.upper].parent_recursive}
+    return [
+        name
+        for name, bone in above.items()
+        if name not in stance.shape.outline.parents
+        and is_tweak(bone)
+        and (bone.tether.joint == "BLENDER" or has_set_up_limits(bone))
+    ]
+
+
+def _float_pelvis(rig: Any, stance: ikcore.anatomy.Stance, kept: list[str]) -> list[str]:
+    """Makes the pelvis the floating bone, and returns a warning if it cannot be."""
+    if not stance.body.pelvis:
+        return []
+    pelvis = rig.pose.bones[stance.body.pelvis]
+    if pelvis.bone.use_connect or all(pelvis.lock_location) or pelvis.tether.leave_out:
+        return [
+            f'The pelvis "{pelvis.name}" is connected, locked or left out, so it can\'t float. Free it or pick another.'
+        ]
+    rig.tether.floating_bone = pelvis.name
+    if pelvis.name not in kept:
+        pelvis.tether.slide_stiffness = ikcore.anatomy.pelvis_stiffness(stance)
+    return []
+
+
+def _real_height(scene: Any, kind: str, scene_height: float) -> float:
+    if kind not in HEIGHTS:
+        return 0.0
+    least, most, usual = HEIGHTS[kind]
+    guesses = (scene_height * scene.unit_settings.scale_length, scene_height / 100)
+    return float(next((guess for guess in guesses if least <= guess <= most), usual))
+
+
+def _summary(stance: ikcore.anatomy.Stance) -> str:
+    body = stance.body
+    if not body.limbs:
+        return "No creature: a plain chain of bones"
+    parts = Counter(role.part.split()[-1] for role in ikcore.anatomy.find_roles(stance).values())
+    counts = [*Counter(limb.kind.lower() for limb in body.limbs).items()]
+    counts += [(f"{part} bone", parts[part]) for part in ("spine", "neck", "tail", "finger", "twist")]
+    listed = ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts if count)
+    return f"{body.kind.title().replace('Other', 'No body')}: {listed}"

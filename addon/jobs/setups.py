@@ -1,0 +1,200 @@
+"""Set-up files: a rig's goals, limits and options as JSON, for presets and for the command line's --setup."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..scene import settings, stand_ins
+from ..scene.goal_keys import keep_keys_with_goals
+from ..scene.settings import References, expect, shown
+from .goals import remove_goal
+
+FORMAT, VERSION = "tether-setup", 1
+SECTIONS = {"rig": str, "options": dict, "goals": list, "bones": dict, "objects": dict}
+MOST_BYTES, MOST_DEPTH, MOST_GOALS = 32 * 2**20, 32, 1000
+NAMED = 3  # bones that one message names
+
+
+def save(rig: Any, path: str | Path) -> list[str]:
+    """Writes a rig's set-up, whole or not at all, and returns warnings."""
+    options = settings.read(rig.tether)
+    goals = [
+        data | {"keys": stand_ins.read_keys(goal)}
+        for data, goal in zip(options.pop("goals"), rig.tether.goals, strict=True)
+    ]
+    bones = {bone.name: settings.read(bone.tether) for bone in rig.pose.bones if not settings.is_default(bone.tether)}
+    targets = (obj for obj in settings.blocks_in(rig.tether) if isinstance(obj, bpy.types.Object) and obj != rig)
+    objects = {obj.name: stand_ins.read_object(obj) for obj in targets}
+    document = {"format": FORMAT, "version": VERSION, "rig": rig.name, "options": options, "goals": goals}
+    document |= {"bones": bones, "objects": {name: data for name, data in objects.items() if data}}
+    _write_text(Path(path), document)
+    return [
+        f'"{name}" is not a plain empty or curve, so it is saved by name only and must be there on loading.'
+        for name, data in objects.items()
+        if data is None
+    ]
+
+
+def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[str]:
+    """Replaces a rig's set-up by that of a file, and returns warnings.
+
+    Targets are found by name, and plain empties and curves that are absent are made.
+
+    Args:
+        context: Gives the scene for new targets.
+        rig: An armature object.
+        path: A file as `save` writes it.
+        goals: With False, the rig keeps its own goals.
+
+    Raises:
+        SceneError: The file is unusable or does not fit the rig. Nothing has changed.
+    """
+    try:
+        document = _read_document(Path(path))
+        if not goals:
+            document["goals"] = []
+        references = _check(rig, document)
+        blocks = _find_blocks(rig, document, references)
+    except SceneError as error:
+        raise SceneError(f"Set-up file {Path(path).name}: {error}") from None
+    for (home, name), block in blocks.items():
+        blocks[home, name] = block or stand_ins.make_object(context.scene, name, document["objects"][name])
+    settings.write(rig.tether, document["options"], blocks, skip="goals")
+    for bone in rig.pose.bones:
+        if bone.name in document["bones"] or not settings.is_default(bone.tether):
+            settings.write(bone.tether, document["bones"].get(bone.name, {}), blocks)
+    if goals:
+        _replace_goals(rig, document["goals"], blocks)
+    context.view_layer.update()
+    absent = [name for name in document["bones"] if name not in rig.pose.bones]
+    return [f'"{rig.name}" lacks {len(absent)} of the set-up\'s bones: {_some(absent)}.'] if absent else []
+
+
+def _write_text(path: Path, document: dict[str, Any]) -> None:
+    try:
+        text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
+    except ValueError as error:
+        raise SceneError(
+            f"Can't save {path}: a setting or a target's transform is not a number. Correct it."
+        ) from error
+    draft = path.parent / f".{path.name}.{os.getpid()}.part"
+    try:
+        draft.write_text(text + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise SceneError(f"Can't save {path}: {error.strerror}. Choose another place.") from error
+
+
+def _read_document(path: Path) -> dict[str, Any]:
+    """The file's sections, each of the right type and with defaults for those left out."""
+    document = _parse(path)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise SceneError(f'It is not a Tether set-up, which starts with {{"format": "{FORMAT}". Choose another file.')
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise SceneError(f"Its version is {shown(version)}. Give {VERSION}.")
+    if version > VERSION:
+        raise SceneError(
+            f"It has format version {shown(version)}, and this Tether reads up to {VERSION}. Update Tether."
+        )
+    for name in sorted(document.keys() - {"format", "version", *SECTIONS}):
+        raise SceneError(f"It has the unknown section {shown(name)}. Keep to {', '.join(SECTIONS)}.")
+    return {name: expect(document.get(name, kind()), kind, name) for name, kind in SECTIONS.items()}
+
+
+def _parse(path: Path) -> Any:
+    too_deep = SceneError(f"It is nested more than {MOST_DEPTH} levels deep, which no set-up is. Choose another file.")
+    try:
+        if not path.is_file():
+            raise SceneError(f"There is no file {path}. Check the path.")
+        if path.stat().st_size > MOST_BYTES:
+            raise SceneError(f"It is larger than {MOST_BYTES >> 20} MB, which no set-up is. Choose another file.")
+        document = json.loads(_decoded(path.read_bytes()))
+    except OSError as error:
+        raise SceneError(f"It can't be read: {error.strerror}.") from error
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise SceneError(f"It is not valid JSON. {error}.") from error
+    level = [document]
+    for _ in range(MOST_DEPTH + 1):
+        nests = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [item for nest in nests for item in nest]
+    if level:
+        raise too_deep
+    return document
+
+
+def _decoded(content: bytes) -> str:
+    """Text in UTF-8 or UTF-16, with or without a byte-order mark, or else as old Windows editors save it."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def _check(rig: Any, document: dict[str, Any]) -> References:
+    references, bones = References(), rig.pose.bones
+    if len(document["goals"]) > MOST_GOALS:
+        raise SceneError(f"It has {len(document['goals'])} goals. Keep within {MOST_GOALS}.")
+    if "goals" in document["options"]:
+        raise SceneError('"goals" is a section of its own. Move it out of "options".')
+    settings.check(document["options"], rig.tether.bl_rna, "options", references)
+    for index, goal in enumerate(document["goals"]):
+        stand_ins.check_goal(goal, rig.tether.bl_rna.properties["goals"].fixed_type, f"goals[{index}]", references)
+    record, names = bpy.types.PoseBone.bl_rna.properties["tether"].fixed_type, set(bones.keys())
+    for name, data in document["bones"].items():
+        where = f"bones[{shown(name)}]"
+        settings.check(data, record, where, references if expect(name, str, where) in names else References())
+    for name, data in document["objects"].items():
+        expect(name, str, f"objects[{shown(name)}]")
+        stand_ins.check_object(data, f"objects[{shown(name)}]")
+    for name, where in references.bones.items():
+        if name not in names:
+            choices = ikcore.errors.suggestions(name[:100], names)
+            raise SceneError(f'{where} is the bone {shown(name)}, which "{rig.name}" does not have. {choices}')
+    if document["bones"] and names.isdisjoint(document["bones"]):
+        raise SceneError(
+            f'It is for another rig: "{rig.name}" has none of its bones, such as {_some(document["bones"])}.'
+        )
+    return references
+
+
+def _find_blocks(rig: Any, document: dict[str, Any], references: References) -> dict[tuple[str, str], Any]:
+    """What each name means in this file, with None for an object that is to be made."""
+    blocks = {}
+    for (home, name), where in references.blocks.items():
+        is_object = home == "objects"
+        blocks[home, name] = (
+            rig if is_object and name and name == document["rig"] else getattr(bpy.data, home).get(name)
+        )
+        if blocks[home, name] is None and not (is_object and name in document["objects"]):
+            raise SceneError(f"{where} is {shown(name)}, which is not in this file. Add it, or correct the name.")
+    return blocks
+
+
+def _replace_goals(rig: Any, goals: list[dict[str, Any]], blocks: dict[tuple[str, str], Any]) -> None:
+    """Goals that come from a linked file cannot be removed, so they are turned off."""
+    linked = len(rig.override_library.reference.tether.goals) if rig.override_library else 0
+    for index in reversed(range(len(rig.tether.goals))):
+        if index < linked:
+            rig.tether.goals[index].enabled = False
+        else:
+            remove_goal(rig, index)
+    for data in goals:
+        settings.write(rig.tether.goals.add(), data, blocks)
+    keep_keys_with_goals(rig)
+    for goal, data in zip(list(rig.tether.goals)[linked:], goals, strict=True):
+        stand_ins.write_keys(goal, data.get("keys", []))
+
+
+def _some(names: Any) -> str:
+    return ", ".join(shown(name) for name in list(names)[:NAMED]) + ", ..." * (len(names) > NAMED)

@@ -1,0 +1,107 @@
+"""The Character panel: one button to set a rig up, what it found, and the tools for its limits."""
+
+from typing import Any
+
+import bpy
+
+from .main import SubPanel, paragraph
+
+
+class TETHER_UL_limbs(bpy.types.UIList):
+    """Each arm and leg, with a button to flip its bend."""
+
+    def draw_item(  # type: ignore[override]
+        self, _context: Any, layout: Any, _data: Any, limb: Any, _icon: int, _active: Any, _field: str, index: int
+    ) -> None:
+        row = layout.row(align=True)
+        row.alert = not all(name in limb.id_data.pose.bones for name in (limb.upper, limb.lower))
+        row.label(text=limb.label, icon="BONE_DATA")
+        flip = row.operator("tether.flip_limb", text="", icon="ARROW_LEFTRIGHT", depress=limb.flipped)
+        flip.index = index
+
+
+class TETHER_PT_character(SubPanel):
+    """Prepare a person or an animal with one click."""
+
+    bl_label = "Character"
+    bl_order = 5
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        character = rig.tether.character
+        column = layout.column(align=True)
+        column.operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE")
+        column.operator("tether.pin_feet", icon="PINNED")
+        if character.summary:
+            paragraph(layout, context, character.summary, "CHECKMARK")
+
+
+class CharacterPanel(SubPanel):
+    """A folded panel under the Character panel."""
+
+    bl_parent_id = TETHER_PT_character.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+
+class TETHER_PT_body(CharacterPanel):
+    """The bones that Set Up Character found. Pick others where it erred, then update the limits."""
+
+    bl_label = "Body"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        character = rig.tether.character
+        _draw_bones(layout, rig, character, ("pelvis", "head", "tail"))
+        column = layout.column(align=True)
+        column.template_list(TETHER_UL_limbs.__name__, "", character, "limbs", character, "active_limb_index", rows=4)
+        row = column.row(align=True)
+        row.operator("tether.add_limb", text="Add", icon="ADD")
+        row.operator("tether.remove_limb", text="Remove", icon="REMOVE")
+        if character.active_limb_index < len(character.limbs):
+            _draw_limb(layout, rig, character.limbs[character.active_limb_index])
+        layout.operator("tether.set_up_character", text="Update Limits", icon="FILE_REFRESH").find = False
+
+
+class TETHER_PT_real_world(CharacterPanel):
+    """How large the character really is and how fast it really moves, for contacts and physics."""
+
+    bl_label = "Real Size and Speed"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        layout.use_property_split = False
+        column = layout.column(align=True)
+        column.prop(rig.tether.character, "height")
+        column.prop(rig.tether.character, "capture_rate")
+
+
+class TETHER_PT_limit_tools(CharacterPanel):
+    """Change many bones' limits at once, or carry a set-up to another rig."""
+
+    bl_label = "Limits and Presets"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        column = layout.column(align=True)
+        column.operator("tether.limits_from_animation", icon="ACTION")
+        column.operator_menu_enum("tether.mirror_limits", "from_side", icon="MOD_MIRROR")
+        column = layout.column(align=True)
+        column.operator("tether.save_setup", icon="EXPORT")
+        column.operator("tether.load_setup", icon="IMPORT")
+
+
+def _draw_limb(layout: Any, rig: Any, limb: Any) -> None:
+    column = layout.column(align=True)
+    column.prop(limb, "kind")
+    column.prop(limb, "side")
+    _draw_bones(layout, rig, limb, ("upper", "lower", "end", "toe")[: 4 if limb.kind == "LEG" else 3])
+    column = layout.column(align=True)
+    column.use_property_split = False
+    column.prop(limb, "front")
+    if limb.kind == "LEG":
+        column.prop(limb, "on_toes")
+
+
+def _draw_bones(layout: Any, rig: Any, owner: Any, fields: tuple[str, ...]) -> None:
+    """Bone names are long, so they get most of the width."""
+    column = layout.column(align=True)
+    for field in fields:
+        row = column.split(factor=0.27, align=True)
+        row.label(text=owner.bl_rna.properties[field].name)
+        row.prop_search(owner, field, rig.pose, "bones", text="", icon="BONE_DATA")
