@@ -1,0 +1,33 @@
+"""BFGS with Rosen's projection (Zhao and Badler 1994, appendix).
+
+The paper keeps its inverse Hessian projected, and updates it as each plane comes or goes. Swing limits and pins are
+curved, so here it is kept whole and projected afresh at each point. On planes that gives the same kind of step.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .line_search import halvings, search_along
+from .projection import Faces
+from .secant import inverse_updated, secant
+from .stage import Point
+from .transpose import stable_length
+
+_BOLDNESS = 30.0  # BFGS soon corrects an inverse that is too large, and only slowly one that is too small
+
+
+def descend(point: Point) -> Iterator[Point]:
+    """Slides along the limits that press, and stops each step at the first new limit in its way."""
+    inverse = fresh = _BOLDNESS * stable_length(point) * np.eye(len(point.gradient))
+    while True:
+        faces = Faces(point.constraints)
+        multipliers = faces.multipliers(point.gradient, inverse)
+        direction = point.stage.capped(-inverse @ (point.gradient + multipliers @ faces.normals))
+        if trial := search_along(point, direction, halvings(min(faces.room(direction), 1))):
+            inverse, point = inverse_updated(inverse, *secant(point, trial, faces.of_rows(multipliers))), trial
+            yield point
+        elif inverse is fresh:
+            return
+        else:
+            inverse = fresh

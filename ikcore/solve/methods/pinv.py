@@ -1,0 +1,20 @@
+"""The pseudo-inverse: the shortest step that would meet the goals if they were linear."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...arrays import TINY, Floats
+from . import null_space
+from .stage import Point
+
+_SINGULAR = 1e-4  # of the largest singular value
+
+
+def descend(point: Point) -> Iterator[Point]:
+    """Quick near a reachable goal. Near a straight limb one direction takes up the whole step, and it crawls."""
+    return null_space.descend(_reciprocal, point)
+
+
+def _reciprocal(values: Floats, point: Point) -> Floats:
+    return np.where(values > _SINGULAR * values.max() + 1e-12, 1 / (values + TINY), 0)
