@@ -1,5 +1,7 @@
 """`python -m tether_ik.cli` is the `tether` command."""
 
-from .main import run
+import sys
 
-run()
+from .main import main
+
+sys.exit(main())

@@ -19,6 +19,7 @@ def build_parser() -> ArgumentParser:
     def command(name: str, summary: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUSES, allow_abbrev=False)
         sub.add_argument("-o", "--output", required=True, type=absolute, metavar="DIR", help="the folder to write to")
+        sub.add_argument("-v", "--verbose", action="store_true", help="show Blender's own output")
         sub.set_defaults(run_scripts=False, find_contacts=True)
         return sub
 
@@ -46,7 +47,6 @@ def _add_batch_options(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     add("--timeout", type=_at_least(0.001, float), metavar="SECONDS", help="fail a file that takes longer")
     add("--resume", action="store_true", help="skip the files that an earlier run finished")
-    add("-v", "--verbose", action="store_true", help="show Blender's own output")
 
 
 def _frame_range(text: str) -> tuple[int, int]:

@@ -25,10 +25,6 @@ def attempt(task: Task) -> Outcome:
             with outputs.draft_of(Path(task.output)) as draft:
                 request = {"input": task.input, "output": str(draft), "options": asdict(task.options)}
                 reply = blender.ask(request, task.timeout, task.verbose)
-                if "error" in reply:
-                    raise FileFailedError(
-                        reply["error"].replace(f"{draft}@", str(draft)).replace(str(draft), task.output)
-                    )
         outcome = Outcome(task.input, task.output, seconds=time.perf_counter() - started, **reply)
         outputs.write_receipt(task, made_from, outcome)
     except FileFailedError as failure:

@@ -1,4 +1,4 @@
-"""`tether bake` and `tether clean`: plan the files, have them done, and report."""
+"""The commands: plan the files, have them done, and report."""
 
 import os
 import tempfile
@@ -8,8 +8,8 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from . import executors, inputs, outputs
-from .console import Console
+from . import executors, inputs, outputs, process
+from .console import Console, describe
 from .host import version
 from .task import CommandError, Options, Outcome, Task, UsageError
 
@@ -40,7 +40,24 @@ def run_batch(args: Namespace) -> int:
     return next(code for status, code in EXIT_STATUS.items() if status in statuses)
 
 
-def require_writable(folder: Path) -> None:
+def run_demo(args: Namespace) -> int:
+    """Runs `tether demo` and returns its exit status."""
+    _require_writable(args.output)
+    started, blend = time.perf_counter(), args.output / "demo.blend"
+    print("Baking and rendering the demo...", flush=True)
+    try:
+        with process.borrow(reuse=False) as blender:
+            blender.wait_until_ready(args.verbose)
+            reply = blender.ask({"demo": str(blend)}, None, args.verbose)
+    except process.FileFailedError as failure:
+        raise CommandError(f"The demo failed. {failure}") from None
+    outcome = Outcome("demo", str(blend), seconds=time.perf_counter() - started, **reply)
+    print(*describe(outcome, None), sep="\n")
+    print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.png')}")
+    return EXIT_STATUS[outcome.status(None)]
+
+
+def _require_writable(folder: Path) -> None:
     """Makes a folder and tries it, so that a run that can write nothing ends before it starts."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -54,11 +71,11 @@ def _plan(args: Namespace) -> list[Task]:
     if args.setup and not args.setup.is_file():
         raise CommandError(f"There is no set-up file {args.setup}.")
     _protect([*paths, args.setup], [*paths.values(), args.report])
-    require_writable(args.output)
+    _require_writable(args.output)
     if args.report:
         if args.report.is_dir() or args.report in paths.values():
             raise UsageError(f"--report needs a file name of its own, and {args.report} is taken.")
-        require_writable(args.report.parent)
+        _require_writable(args.report.parent)
     outputs.sweep_drafts(paths.values())
     first, last = args.frames or (None, None)
     setup = str(args.setup) if args.setup else None

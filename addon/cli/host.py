@@ -1,14 +1,11 @@
 """The two hosts of the command: a Python with the bpy module, and Blender's executable."""
 
 import importlib.metadata
-import os
 import re
 import sys
 import tomllib
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
 
 ADDON = __name__.rsplit(".", 2)[0]
 SUPPORTED_PYTHONS = "Python 3.11 (Blender 4.2 to 5.0) and 3.13 (Blender 5.1 and later)"
@@ -68,12 +65,3 @@ def start_blender() -> None:
     require_blender()
     if not hasattr(sys.modules["bpy"].types.Object, "tether"):
         importlib.import_module(ADDON).register()
-
-
-def leave(status: int) -> NoReturn:
-    """Ends the process without interpreter shutdown, in which the bpy module can hang for good."""
-    with suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-        Path(sys.modules["bpy"].app.tempdir).rmdir()
-    os._exit(status)

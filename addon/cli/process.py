@@ -55,12 +55,15 @@ class Blender:
             self._ready = True
 
     def ask(self, request: dict[str, Any], timeout: float | None, verbose: bool) -> dict[str, Any]:
-        """Sends a request and returns the reply. A crash, or `timeout` seconds, raises FileFailedError."""
+        """Sends a request and returns the reply. An error, a crash or a timeout raises FileFailedError."""
         self._last_words.clear()
         with suppress(OSError):  # a dead worker shows as the end of its output
             self._requests.write(json.dumps(request).encode() + b"\n")
             self._requests.flush()
-        return self._reply(timeout, verbose)
+        reply = self._reply(timeout, verbose)
+        if "error" in reply:
+            raise FileFailedError(reply["error"])
+        return reply
 
     def _reply(self, timeout: float | None, verbose: bool) -> dict[str, Any]:
         late = threading.Event()

@@ -1,6 +1,5 @@
 """What a Blender does with one file. Each function returns its part of the file's entry in the report."""
 
-import time
 from contextlib import suppress
 from dataclasses import asdict
 from graphlib import CycleError, TopologicalSorter
@@ -11,12 +10,13 @@ import bpy
 
 from ..core import ikcore
 from ..errors import SceneError
+from ..jobs import demo, demo_picture, setups
 from ..jobs.bake import bake
 from ..jobs.progress import run
 from ..scene import files
 from ..scene.formats.take import Take
 from .outputs import draft_of
-from .task import CommandError, Options, Outcome
+from .task import Options
 
 DRIVERS_NAMED = 5
 
@@ -47,9 +47,11 @@ def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
     """Cleans every take of a capture, into a copy in the same format."""
     from ..jobs.clean import clean
 
+    warnings: list[str] = []
+
     def clean_take(take: Take) -> dict[str, Any]:
         if options.setup:
-            _load_setup(take.rig, Path(options.setup))
+            warnings.extend(setups.load(bpy.context, take.rig, options.setup))
         first = take.frame_start if options.frame_start is None else max(options.frame_start, take.frame_start)
         last = take.frame_end if options.frame_end is None else min(options.frame_end, take.frame_end)
         if last < first:
@@ -57,25 +59,20 @@ def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
         report = run(clean(bpy.context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
         return {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, **asdict(report)}
 
-    return {"armatures": files.rewrite_capture(source, output, clean_take)}
+    armatures = files.rewrite_capture(source, output, clean_take)
+    return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
 
 
-def make_demo(folder: Path) -> Outcome:
-    """Builds and bakes the demo, and writes `demo.blend` and `demo.png`."""
-    from ..jobs import demo, demo_picture
-
-    started, blend = time.perf_counter(), folder / "demo.blend"
+def make_demo(output: Path) -> dict[str, Any]:
+    """Builds and bakes the demo, and saves it with a PNG of the same name."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    try:
-        rig = demo.build(bpy.context)
-        armatures = [{"name": rig.name, **asdict(run(bake(bpy.context, rig)))}]
-        with draft_of(blend) as draft:
-            files.save_blend(draft)
-        with draft_of(blend.with_suffix(".png")) as draft:
-            demo_picture.render(bpy.context, rig, draft)
-    except (ikcore.TetherError, OSError) as error:
-        raise CommandError(str(error)) from error
-    return Outcome("demo", str(blend), seconds=time.perf_counter() - started, armatures=armatures)
+    rig = demo.build(bpy.context)
+    report = run(bake(bpy.context, rig))
+    with draft_of(output) as draft:
+        files.save_blend(draft)
+    with draft_of(output.with_suffix(".png")) as draft:
+        demo_picture.render(bpy.context, rig, draft)
+    return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 
 def _armature_scenes() -> dict[Any, Any]:
@@ -106,24 +103,18 @@ def _targets_first(rigs: list[Any]) -> list[Any]:
     return rigs
 
 
-def _load_setup(rig: Any, path: Path) -> None:
-    from ..jobs import setups
-
-    setups.load(bpy.context, rig, path)
-
-
 def _apply_setup_where_it_fits(scenes: dict[Any, Any], path: Path) -> list[str]:
     """A file may hold props and other figures too, so only a set-up that fits none of its armatures is an error."""
-    refusals = []
+    warnings, refusals = [], []
     for rig, scene in scenes.items():
         try:
             with _inside(scene, rig):
-                _load_setup(rig, path)
+                warnings += setups.load(bpy.context, rig, path)
         except ikcore.TetherError as error:
             refusals.append(f"The set-up was not applied to {rig.name}: {error}")
     if len(refusals) == len(scenes):
         raise SceneError(" ".join(refusals) or "It holds no armature.")
-    return refusals
+    return warnings + refusals
 
 
 def _driver_warnings(options: Options) -> list[str]:

@@ -6,11 +6,14 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import bpy
+
 from ..core import ikcore
-from . import host, work
+from . import work
 from .process import REPLY_MARK
 from .task import Options
 
@@ -30,16 +33,22 @@ def serve() -> NoReturn:
         reply({})  # ready
         for line in requests:
             reply(_answer(json.loads(line)))
-    host.leave(0)
+    with suppress(OSError):
+        Path(bpy.app.tempdir).rmdir()
+    os._exit(0)  # the bpy module can hang in interpreter shutdown
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    options = Options(**request["options"])
-    perform = {"bake": work.bake_file, "clean": work.clean_file}[options.command]
     try:
+        if "demo" in request:
+            return work.make_demo(Path(request["demo"]))
+        options = Options(**request["options"])
+        perform = {"bake": work.bake_file, "clean": work.clean_file}[options.command]
         return perform(Path(request["input"]), Path(request["output"]), options)
     except ikcore.TetherError as error:
         return {"error": str(error)}
+    except OSError as error:
+        return {"error": f"It could not be read or written: {error.strerror}."}
     except Exception as error:  # noqa: BLE001  # fails this file alone
         traceback.print_exc()
         return {"error": f"{type(error).__name__}: {error} (--verbose shows where)"}

@@ -11,7 +11,8 @@ from ..errors import SceneError
 from ..scene import mannequin
 
 FRAMES = 96
-PATH = [(-0.72, -0.30, 1.25), (-0.38, -0.32, 1.98), (0.22, -0.52, 1.50), (0.02, -0.52, 0.62), (-0.58, -0.42, 0.50)]
+SWAY = 0.1  # metres that the hips may shift sideways, forwards and backwards
+PATH = [(-0.72, -0.30, 1.25), (-0.42, -0.2, 2.12), (0.18, -0.52, 1.55), (0.02, -0.52, 0.45), (-0.56, -0.40, 0.32)]
 
 # Degrees from the rest pose about X, Y (the twist) and Z, on the left side. None locks the axis.
 Range = tuple[float, float] | None
@@ -22,14 +23,14 @@ LIMITS: dict[str, tuple[Range, ...]] = {
     "spine.002": TRUNK,
     "spine.003": TRUNK,
     "shoulder.L": ((-10, 25), None, (-15, 15)),
-    "upper_arm.L": ((-30, 130), (-70, 70), (-110, 70)),
+    "upper_arm.L": ((-40, 135), (-70, 70), (-70, 130)),
     "forearm.L": ((-10, 125), None, None),
     "hand.L": ((-20, 20), None, (-35, 35)),
     "thigh.L": ((-125, 20), (-30, 30), (-40, 25)),
     "shin.L": ((-5, 135), None, None),
     "foot.L": ((-40, 40), (-20, 20), (-20, 20)),
 }
-STIFFNESS = {"spine": 0.5, "spine.001": 0.5, "spine.002": 0.5, "spine.003": 0.5, "shoulder.L": 0.6, "hand.L": 0.7}
+STIFFNESS = {"spine": 0.92, "spine.001": 0.92, "spine.002": 0.92, "spine.003": 0.92, "shoulder.L": 0.8, "hand.L": 0.7}
 
 
 def build(context: Any) -> Any:
@@ -78,6 +79,10 @@ def _set_limits(rig: Any) -> None:
                 setattr(bone, f"ik_min_{axis}", radians(low))
                 setattr(bone, f"ik_max_{axis}", radians(high))
                 setattr(bone, f"ik_stiffness_{axis}", STIFFNESS.get(left, 0))
+    sway = rig.pose.bones["spine"].constraints.new("LIMIT_LOCATION")
+    sway.owner_space = "LOCAL"
+    sway.use_min_x = sway.use_max_x = sway.use_min_z = sway.use_max_z = True
+    sway.min_x, sway.max_x = sway.min_z, sway.max_z = -SWAY, SWAY
 
 
 def _stand_at_ease(context: Any, rig: Any) -> None:

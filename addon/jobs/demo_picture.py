@@ -14,7 +14,7 @@ from ..scene.mannequin import material
 
 MOMENTS = 5
 SPACING = 1.35  # metres between the figures
-SIZE = (1280, 480)
+SIZE = (1120, 440)
 TURN = Matrix.Rotation(radians(32), 4, "Z")  # a three-quarter view shows both the reach and the squat
 
 
@@ -79,7 +79,7 @@ def _aim_camera(stage: Any) -> None:
     camera = bpy.data.cameras.new("Camera")
     camera.type, camera.ortho_scale = "ORTHO", MOMENTS * SPACING
     back = Matrix.Translation((0, 0, 20))
-    stage.camera = _put(stage, camera, Matrix.Translation((0, 0, 0.96)) @ _facing((0, -1, 0.25)) @ back)
+    stage.camera = _put(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
 
 
 def _configure(stage: Any, path: Path) -> None:
@@ -88,8 +88,9 @@ def _configure(stage: Any, path: Path) -> None:
     settings = stage.render
     settings.engine, settings.filepath, settings.dither_intensity = "CYCLES", str(path), 0
     settings.resolution_x, settings.resolution_y = SIZE
-    settings.image_settings.color_mode, settings.image_settings.compression = "RGB", 100
+    settings.image_settings.color_mode, settings.image_settings.compression = "RGB", 60
     settings.use_stamp_filename = False
     stage.view_settings.view_transform = "Standard"
     stage.cycles.use_denoising = _cycles.with_openimagedenoise  # some Linux distributions build without it
-    stage.cycles.samples, stage.cycles.max_bounces = 12 if stage.cycles.use_denoising else 48, 2
+    stage.cycles.denoising_prefilter, stage.cycles.denoising_quality = "NONE", "FAST"
+    stage.cycles.samples, stage.cycles.max_bounces = 8 if stage.cycles.use_denoising else 24, 1

@@ -3,7 +3,9 @@
 Each of these replaces the open Blender file, so they suit the command line and scripts, not the panel.
 """
 
+import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +18,8 @@ from .formats.take import Take
 T = TypeVar("T")
 
 FORMATS = {".bvh": bvh, ".fbx": fbx, ".glb": gltf, ".gltf": gltf}
+UNCOMPRESSED_START = b"BLENDER"
+COMPRESSED_END = bytes.fromhex("b1ea928f")  # of Zstandard's seekable format
 
 
 def rewrite_capture(source: Path, output: Path, edit: Callable[[Take], T]) -> list[T]:
@@ -42,19 +46,30 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
     try:
         bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=run_scripts)
     except RuntimeError as error:
-        raise SceneError(f"Blender can't open it. {_reason(error)}") from error
+        reason = " ".join(line.removeprefix("Error: ") for line in str(error).splitlines())
+        raise SceneError(f"Blender can't open it. {reason}") from error
 
 
 def save_blend(path: Path) -> None:
     """Saves a copy of the open file, whose relative paths lead to the same textures and libraries."""
-    try:
+    with suppress(RuntimeError):  # the reason that Blender gives is often that of an earlier, harmless error
         bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True)
-    except RuntimeError as error:
-        raise SceneError(f"Blender can't save {path}. {_reason(error)}") from error
+        if _is_whole(path):
+            return
+    free = shutil.disk_usage(path.parent).free / 1e6
+    raise SceneError(
+        f"Blender could not write to {path.parent}. The disk, which has {free:,.1f} MB free, may be full, "
+        "or a quota or file-size limit may apply. Make room, or choose another folder."
+    )
 
 
-def _reason(error: RuntimeError) -> str:
-    return " ".join(line.removeprefix("Error: ") for line in str(error).splitlines())
+def _is_whole(path: Path) -> bool:
+    """Blender reports success when the disk fills during a compressed save, but the file then lacks its index."""
+    with path.open("rb") as file:
+        if file.read(len(UNCOMPRESSED_START)) == UNCOMPRESSED_START:
+            return True
+        file.seek(max(0, path.stat().st_size - len(COMPRESSED_END)))
+        return file.read() == COMPRESSED_END
 
 
 def dead_drivers() -> list[str]:

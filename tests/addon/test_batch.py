@@ -1,0 +1,180 @@
+"""Many files at once: whatever befalls one of them, or the run itself, nothing else is lost."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import bpy
+import pytest
+from commands import TETHER, add_script, contents, keys, kicking_leg, save, tether, tether_process
+
+from tether_ik.cli import inputs
+
+
+def plan(folder, *arguments):
+    paths = inputs.plan([str(folder / each) for each in arguments], folder / "out", (".blend",))
+    return {
+        str(source.relative_to(folder)): str(output.relative_to(folder / "out")) for source, output in paths.items()
+    }
+
+
+@pytest.fixture
+def tree(tmp_path):
+    names = ["a/x.blend", "a/deep/y.BLEND", "a/x.blend1", "a/.hidden.blend", "b/x.blend", "b/[1].blend", "out/z.blend"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+def test_a_folder_or_pattern_keeps_its_layout(tree):
+    assert plan(tree, "a") == {"a/deep/y.BLEND": "deep/y.BLEND", "a/x.blend": "x.blend"}
+    assert plan(tree, "a/**/y.*") == {"a/deep/y.BLEND": "deep/y.BLEND"}
+    assert plan(tree, "b/[1].blend") == {"b/[1].blend": "[1].blend"}
+
+
+def test_earlier_outputs_are_not_inputs_and_no_file_counts_twice(tree):
+    assert list(plan(tree, ".", "a/x.blend")) == ["a/deep/y.BLEND", "a/x.blend", "b/[1].blend", "b/x.blend"]
+
+
+def test_namesakes_never_collide(tree):
+    assert plan(tree, "a/x.blend", "b/x.blend") == {"a/x.blend": "a/x.blend", "b/x.blend": "b/x.blend"}
+    assert plan(tree, "a/q.blend", "a/Q.blend") == {"a/q.blend": "q.blend", "a/Q.blend": "Q-2.blend"}
+
+
+def test_each_bad_file_fails_alone_with_its_cause(tmp_path):
+    folder = tmp_path / "in"
+    save(folder / "1 no goals.blend")
+    kicking_leg()
+    good = save(folder / "9 good.blend")
+    (folder / "2 text.blend").write_text("not a scene")
+    (folder / "3 half.blend").write_bytes(good.read_bytes()[:3000])
+    with (folder / "4 huge.blend").open("wb") as sparse:
+        sparse.truncate(33 << 30)
+
+    status, report = tether("bake", folder, tmp_path / "absent.blend", output=tmp_path / "out")
+    (folder / "4 huge.blend").unlink()
+    causes = ["No armature", "can't open", "can't open", "limit of 32 GiB", None, "no such"]
+    assert status == 1
+    for file, cause in zip(report["files"], causes, strict=True):
+        assert cause in file["error"] if cause else file["status"] == "done"
+    assert contents(tmp_path / "out") == [good.name]
+
+
+def test_a_crash_or_a_hang_fails_that_file_alone(tmp_path):
+    kicking_leg()
+    good = save(tmp_path / "in" / "3 good.blend")
+    add_script("import time; time.sleep(600)")
+    save(tmp_path / "in" / "1 hang.blend")
+    bpy.data.texts[0].from_string("import os; os.kill(os.getpid(), 9)")
+    save(tmp_path / "in" / "2 crash.blend")
+
+    arguments = ["--run-scripts", "--timeout", 10, "--jobs", 2]  # the good file must make it on a busy machine
+    status, report = tether("bake", tmp_path / "in", *arguments, output=tmp_path / "out")
+    hang, crash, _ = report["files"]
+    assert status == 1
+    assert "stopped after 10 s" in hang["error"]
+    assert "crashed" in crash["error"]
+    assert contents(tmp_path / "out") == [good.name]
+
+
+def test_resume_redoes_only_what_has_changed(tmp_path):
+    kicking_leg()
+    for name in "abc":
+        save(tmp_path / "in" / f"{name}.blend")
+
+    def resumed(*arguments):
+        report = tether("bake", tmp_path / "in", "--resume", *arguments, output=tmp_path / "out")[1]
+        return [file["resumed"] for file in report["files"]]
+
+    assert resumed() == [False] * 3
+    kicking_leg(reach=0.1)
+    save(tmp_path / "in" / "a.blend")
+    (tmp_path / "out" / "b.blend").unlink()
+    assert resumed() == [False, False, True]
+    assert resumed("--frames", "1-2") == [False] * 3
+
+
+def test_a_file_size_limit_spares_the_earlier_output(tmp_path):
+    kicking_leg()
+    source = save(tmp_path / "a.blend", compress=True)  # Blender does not notice when such a file is cut short
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "a.blend").write_text("earlier")
+    done = tether_process(
+        "bake",
+        source,
+        "-o",
+        tmp_path / "out",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000,) * 2),
+    )
+    assert done.returncode == 1
+    assert "file-size limit" in done.stderr
+    assert contents(tmp_path / "out") == ["a.blend"]
+    assert (tmp_path / "out" / "a.blend").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(("mount", "cause"), [("size=16k", "0.0 MB free"), ("ro", "Read-only file system")])
+def test_a_full_or_read_only_disk_is_named(tmp_path, mount, cause):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"], check=False).returncode:
+        pytest.skip("a disk of the test's own needs Linux's mount namespaces")
+    kicking_leg()
+    (tmp_path / "out").mkdir()
+    script = f'mount -t tmpfs -o {mount} disk out && "$@"; echo "status $?, left [$(ls -A out)]"'
+    within = [*private, "sh", "-c", script, "sh"]
+    done = tether_process("bake", save(tmp_path / "a.blend"), "-o", "out", within=within, cwd=tmp_path)
+    assert cause in done.stderr
+    assert done.stdout.strip() == "status 1, left []"
+
+
+@pytest.fixture(params=["local", "dask"])
+def two_at_a_time(request, tmp_path):
+    """The arguments for two jobs here, or for a cluster of two workers on the loopback interface."""
+    if request.param == "local":
+        yield ["--jobs", "2"]
+        return
+    pytest.importorskip("distributed")
+    script = (
+        "import sys; from distributed import LocalCluster\n"
+        "loopback = {'host': '127.0.0.1', 'dashboard_address': '127.0.0.1:0'}\n"
+        "with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:\n"
+        "    print(cluster.scheduler_address, flush=True); sys.stdin.read()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as cluster:
+        yield ["--scheduler", cluster.stdout.readline().strip()]
+
+
+def test_a_killed_batch_resumes_to_the_keys_of_an_undisturbed_one(tmp_path, two_at_a_time):
+    kinds, corrupt = 4, 57
+    (tmp_path / "kinds").mkdir()
+    (tmp_path / "in").mkdir()
+    for kind in range(kinds):
+        kicking_leg(reach=0.1 * (kind + 1))
+        bpy.data.libraries.write(str(tmp_path / "kinds" / f"{kind}.blend"), {bpy.context.scene})  # no interface: small
+    for number in range(200):
+        shutil.copy(tmp_path / "kinds" / f"{number % kinds}.blend", tmp_path / "in" / f"{number:03}.blend")
+    os.truncate(tmp_path / "in" / f"{corrupt:03}.blend", 2000)
+    assert tether("bake", tmp_path / "kinds", output=tmp_path / "undisturbed")[0] == 0
+
+    out = tmp_path / "out"
+    command = [*TETHER, "bake", tmp_path / "in", "-o", out, *two_at_a_time]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as victim:
+        while victim.poll() is None and len(list(out.glob("[0-9]*.blend"))) < 100:
+            time.sleep(0.05)
+        os.killpg(victim.pid, signal.SIGKILL)
+    status, report = tether("bake", tmp_path / "in", "--resume", *two_at_a_time, output=out)
+
+    assert status == 1
+    assert [Path(file["input"]).stem for file in report["files"] if file["error"]] == [f"{corrupt:03}"]
+    assert 95 <= sum(file["resumed"] for file in report["files"]) < 199
+    assert contents(out) == [f"{number:03}.blend" for number in range(200) if number != corrupt]
+    expected = [keys(tmp_path / "undisturbed" / f"{kind}.blend") for kind in range(kinds)]
+    assert len({str(each) for each in expected}) == kinds
+    for path in out.glob("*.blend"):
+        assert keys(path) == expected[int(path.stem) % kinds]
