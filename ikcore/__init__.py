@@ -10,13 +10,17 @@ from .figure.pose import Pose
 from .figure.skeleton import Skeleton
 from .goals import Goal, OrientationGoal, PoseGoal, PositionGoal
 from .motion import Path, solve_clip
+from .solve.follower import Follower
 from .solve.frames import solve
+from .solve.methods import SOLVERS
 from .solve.problem import Problem
 from .solve.result import Miss, Result
 
 __all__ = [
+    "SOLVERS",
     "Axis",
     "Bone",
+    "Follower",
     "Goal",
     "GoalError",
     "Group",

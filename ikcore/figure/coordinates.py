@@ -41,7 +41,6 @@ class Coordinates:
         low, high: (F, N), the parameters' ranges.
         mobility: (N,), how readily each parameter moves.
         sliding: (N,), which parameters slide, in units of the figure's size.
-        axis: (N,), the axis that each parameter turns about or slides along: 0, 1 or 2.
         balls: (n, 3), the parameters of each free ball.
         is_ball: (S,), which bones are free balls.
         before, after: (F, S, 4) and (S, 4), quaternions on either side of the turn that the values describe.
@@ -60,7 +59,7 @@ class Coordinates:
         self._slots = {skeleton.names[bone]: slot for slot, bone in enumerate(joints)}
         self._units = np.repeat([1.0, skeleton.size], 3)
         coupled = {bone for tie in (*groups, *relations) for bone in tie.bones}
-        self.is_ball = np.array([j.is_free_ball and b not in coupled for b, j in zip(self._slots, self.joints)], bool)
+        self.is_ball = np.array([joints[b].is_free_ball and skeleton.names[b] not in coupled for b in joints], bool)
         self._read_source()
         low, high = self._clamp_source()
         self._map_parameters(groups, low < high)
@@ -176,8 +175,6 @@ class Coordinates:
         ease = ease * (self._units * np.repeat([1, SLIDE_LEVER], 3)) ** 2
         self.mobility: Floats = 1 / (self.map**2 / ease.reshape(-1, 1)).sum(0)
         self.sliding = np.isin(range(len(leaders)), self.parameter[:, 3:][free[:, 3:]])
-        self.axis = np.zeros(len(leaders), int)
-        self.axis[self.parameter[free]] = np.nonzero(free)[1] % 3
         self.balls = self.parameter[self.is_ball, :3]
         self.kinship = np.outer(self.sliding, self.sliding) / SLIDE_LEVER**2
         self.kinship[self.balls[:, :, None], self.balls[:, None]] = 1

@@ -55,15 +55,31 @@ class SwingEllipses:
         bend = (np.cos(angle / 2) / 2 - factor) / angle**2
         return (radius - 1) * self._scale, factor * by_sine + bend * dot(by_sine, values)[..., None] * values
 
+    def curvature(self, swings: Floats) -> Floats:
+        """About each row's second derivative (F, K, 2) by each swing, along the edge."""
+        _, factor, outward, tightness = self._placed(swings)
+        tightness = np.where(np.abs(outward) < 0.05, self._tightness.max(0), tightness)  # the next quarter is near
+        return self._scale[:, None] * (factor * tightness) ** 2
+
     def pulled_in(self, swings: Floats) -> Floats:
-        """Swings (F, K, 2) moved straight towards the centre until they are legal."""
+        """The legal swings (F, K, 2) that are about nearest to these."""
         _, _, outward, tightness = self._placed(swings)
-        radius = norm(outward * tightness)[..., None]
-        if radius.max() <= 1:
+        outside = norm(outward * tightness) > 1 + 1e-12
+        if not outside.any():
             return swings
-        sines = self._centre + outward / np.maximum(radius, 1)
+        outward, squares = outward[outside], tightness[outside] ** 2
+        # The nearest point is outward / (1 + t tightness^2) for some t. On 1 / radius, Newton's method is fast.
+        shrink = np.ones_like(outward)
+        for _ in range(2):
+            parts = squares * (outward / shrink) ** 2
+            square = parts.sum(1, keepdims=True)
+            shrink += squares * (square * (np.sqrt(square) - 1) / (parts * squares / shrink).sum(1, keepdims=True))
+        outward /= shrink
+        sines = self._centre[np.nonzero(outside)[1]] + outward / np.sqrt(dot(outward**2, squares))[:, None]
         sine = norm(sines)[..., None] + TINY
-        return np.where(radius > 1, sines * (2 * np.arcsin(np.minimum(sine, 1)) / sine), swings)
+        swings = swings.copy()
+        swings[outside] = sines * (2 * np.arcsin(np.minimum(sine, 1)) / sine)
+        return swings
 
     def _placed(self, swings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         angle = np.maximum(norm(swings), 1e-6)[..., None]

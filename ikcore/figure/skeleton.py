@@ -59,6 +59,10 @@ class Skeleton:
             yield bone
             bone = int(self.parents[bone])
 
+    def chain(self, bone: int, length: int, itself: bool) -> list[int]:
+        """The nearest `length` bones that move a bone, or all of them for 0; with or without the bone `itself`."""
+        return list(self.lineage(bone))[not itself :][: length or None]
+
     def needed_for(self, bones: Iterable[int]) -> list[int]:
         """These bones and all that they read, each after its inputs."""
         needed, waiting = set(), list(bones)

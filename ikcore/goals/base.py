@@ -1,7 +1,7 @@
 """What every goal has. A goal turns points and axes into a residual and its derivative, and knows no skeleton."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import Enum, IntEnum
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -146,6 +146,13 @@ class Goal(ABC):
     def frame_counts(self) -> set[int]:
         """The lengths of all that the goal has for each frame."""
         return {len(self.target_points), len(self.presence)}
+
+    def with_target(self, target: ArrayLike) -> "Goal":
+        """This goal with another target of as many frames."""
+        goal = replace(self, target=target)
+        if len(goal.target_points) != len(self.target_points):
+            raise GoalError(f'The new target of goal "{self.label}" must have {len(self.target_points)} frames.')
+        return goal
 
     def _numbers(self, field: str, *shapes: tuple[int, ...]) -> Floats:
         """A field as finite numbers, with a leading axis of frames before one of these shapes."""

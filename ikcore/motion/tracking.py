@@ -8,15 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import TINY, Floats, Ints, norm
-from ..solve import nearness, sqp
+from ..arrays import TINY, Flags, Floats, Ints, norm
+from ..solve import nearness, sqp, starts
 from ..solve.newton import meet
 from ..solve.task import Task
 
 _KEY_SPACING = 0.15  # how far a goal moves against the source between key frames, as a share of the figure's size
 _KEY_TOLERANCE = 3e-3
 _PULL = 0.2  # the share of the way back to the source that spare freedom goes at each key frame
-_REPAIR_WAVES = 12
+_FAR = 0.6
+_ESCAPES = (starts.bent, starts.centred)
 
 
 def track(task: Task, before: Floats | None = None) -> Floats:
@@ -26,6 +27,9 @@ def track(task: Task, before: Floats | None = None) -> Floats:
     keys = _key_frames(task, mismatch)
     sizes, rough = norm(mismatch[keys]), replace(task, tolerance=max(task.tolerance, _KEY_TOLERANCE))
     coordinates, posed = task.model.coordinates, np.empty((len(keys), source.shape[1]))
+    # The further the goals are from the source, the less it says, and the more a joint needs room on both sides.
+    roomy = task.preferred[keys]
+    roomy = roomy + np.minimum(sizes / _FAR, 1)[:, None] ** 2 * (task[keys].middle(roomy) - roomy)
     for number, key in enumerate(keys):
         frame = rough[key : key + 1]
         last = posed[number - 1 : number] if number else before
@@ -37,26 +41,38 @@ def track(task: Task, before: Floats | None = None) -> Floats:
             # The correction shrinks at least as fast as the need for it, so that it has gone when a goal has.
             share = max(_PULL, 1 - sizes[number] / (sizes[max(number - 1, 0)] + TINY))
             start = frame.legal(last)
-            answer, met = sqp.solve_nearby(frame, start, share * nearness.pull(coordinates, start, frame.preferred))
-            posed[number] = answer if met[0] else sqp.escape(frame, answer, far=False)
+            drift = share * nearness.pull(coordinates, start, roomy[number : number + 1])
+            answer, met = sqp.solve_nearby(frame, start, drift)
+            posed[number] = answer if met[0] else sqp.escape(frame, answer, _ESCAPES)
     return finish(task, task.legal(_interpolated(task, keys, posed, mismatch)))
 
 
 def finish(task: Task, start: Floats) -> Floats:
-    """Exact parameters (n, N) near `start`. A frame that is stuck gets a second chance from its neighbours."""
+    """Exact parameters (n, N) near `start`. A stretch of frames that is stuck gets a second chance."""
     answers, met = sqp.solve_nearby(task, start)
-    fresh = met
-    for _ in range(_REPAIR_WAVES):
-        helpers = np.flatnonzero(fresh)
+    _spread(task, answers, met, np.flatnonzero(met))
+    if not met.all():
+        missed = np.flatnonzero(~met)
+        stretches = np.split(missed, np.flatnonzero(np.diff(missed) > 1) + 1)
+        rows = np.array([stretch[len(stretch) // 2] for stretch in stretches])
+        trial = sqp.escape(task[rows], answers[rows], _ESCAPES)
+        freed = task[rows].is_met(task[rows].violation(trial))
+        answers[rows[freed]], met[rows[freed]] = trial[freed], True
+        _spread(task, answers, met, rows[freed])
+    return answers
+
+
+def _spread(task: Task, answers: Floats, met: Flags, helpers: Ints) -> None:
+    """Solves missed frames from their met neighbours, wave after wave, in place."""
+    while len(helpers):
         rows, helpers = np.concatenate([helpers + 1, helpers - 1]), np.tile(helpers, 2)
         needy = ~np.append(met, True)[rows]
         if not needy.any():
-            break
+            return
         rows, part = rows[needy], task[rows[needy]]
         trial, arrived = meet(part, part.legal(answers[helpers[needy]]))
-        answers[rows[arrived]], fresh = trial[arrived], np.isin(range(len(task)), rows[arrived])
-        met = met | fresh
-    return answers
+        helpers = rows[arrived]
+        answers[helpers], met[helpers] = trial[arrived], True
 
 
 def _travel(mismatch: Floats) -> Floats:

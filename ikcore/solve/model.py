@@ -9,6 +9,7 @@ from ..arrays import Floats, Ints, at_frames, transposed
 from ..figure import rotations
 from ..figure.coordinates import Coordinates
 from ..figure.kinematics import Kinematics
+from ..figure.limits import SwingEllipses
 from ..figure.linkage import Linkage
 from ..figure.pose import Pose
 from ..figure.sites import Motion, Sites
@@ -115,7 +116,7 @@ class Evaluation:
         for goal, reads in zip(model.goals, model.reads, strict=True):
             site = self.site.of(reads)
             self.measures.append(goal.measure(site if goal.relative_to is None else site.seen_from_last(), in_problem))
-        flat = values.reshape(len(values), -1)
+        flat = self._values = values.reshape(len(values), -1)
         self._limits = [limit.measure(flat.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
         self.residual = np.concatenate([part[0] for part in (*self.measures, *self._limits)], 1) * model.scale
 
@@ -164,6 +165,16 @@ class Evaluation:
         )
         curvature: Floats = half + transposed(half)
         return curvature
+
+    def edge_curvature(self, multipliers: Floats) -> Floats:
+        """The diagonal (n, N) of what the swing ellipses add to `curvature`: a joint sliding along one must turn."""
+        model = self.model
+        ellipses = next(iter(model.coordinates.limits), None)
+        if not isinstance(ellipses, SwingEllipses):
+            return np.zeros((len(multipliers), len(model.coordinates)))
+        pushes = multipliers[:, model.goal_rows : model.goal_rows + len(ellipses.columns), None]
+        by_swing = pushes * ellipses.curvature(self._values.take(ellipses.columns, 1))
+        return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_maps[0]) ** 2
 
 
 def _spans(lengths: Sequence[int]) -> list[slice]:

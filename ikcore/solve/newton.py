@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Flags, Floats, dot
+from ..arrays import Flags, Floats, apply, dot
+from ..figure.coordinates import SLIDE_LEVER
 from ..goals.base import Rank
 from . import nearness
 from .step import least_step
@@ -13,7 +14,7 @@ LONGEST_TURN = 0.6
 
 _DAMPING = 0.3
 _FAR = 0.1  # squared misses beyond this damp no more, or a distant goal would never be neared
-_PATIENCE = 3  # steps in a row that may gain next to nothing
+_PATIENCE = 2  # steps in a row that may gain next to nothing
 
 
 def meet(task: Task, start: Floats, drift: Floats | None = None, iterations: int = 40) -> tuple[Floats, Flags]:
@@ -70,17 +71,16 @@ def newton_step(
     model, coordinates = task.model, task.model.coordinates
     violation = np.maximum(residual, model.floor)
     cost = dot(violation, violation)
-    softness = (damping * np.minimum(cost, _FAR))[:, None] * np.where(model.rank == Rank.LIMIT, 1e-3, 1) + 1e-11
+    softness = (damping * np.minimum(cost, _FAR))[:, None] * np.where(model.rank == Rank.LIMIT, 1e-3, 1) + 1e-10
+    mobility = coordinates.mobility * (1 + np.outer(cost, coordinates.sliding / SLIDE_LEVER**2))  # far: just go there
+    jacobian = jacobian * task.active[..., None]
+    if drift is not None:
+        parameters, residual = parameters + drift, residual + apply(jacobian, drift)
     step = least_step(
-        residual,
-        jacobian,
-        active=task.active,
-        one_sided=model.one_sided,
-        softness=softness,
-        room=(task.low - parameters, task.high - parameters),
-        mobility=coordinates.mobility * (1 + np.outer(cost, coordinates.kinship.diagonal() * coordinates.sliding)),
-        drift=np.zeros_like(parameters) if drift is None else drift,
+        residual, jacobian, model.one_sided, softness, mobility, (task.low - parameters, task.high - parameters)
     )
+    if drift is not None:
+        step += drift
     longest = np.abs(step * ~coordinates.sliding).max(1, keepdims=True, initial=LONGEST_TURN)
     return step * (LONGEST_TURN / longest)
 

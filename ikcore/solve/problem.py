@@ -1,9 +1,11 @@
 """What is asked: a skeleton, its source motion, and goals."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from itertools import islice
+
+from numpy.typing import ArrayLike
 
 from ..errors import GoalError, SkeletonError
 from ..figure.couplings import Group, Relation
@@ -77,6 +79,15 @@ class Problem:
         """The source, or the rest pose in its absence."""
         return self.skeleton.rest_pose() if self.source is None else self.source
 
+    def with_targets(self, targets: Sequence[ArrayLike | None]) -> "Problem":
+        """This problem with other targets, of as many frames, for its goals; None keeps a goal's own."""
+        if len(targets) != len(self.goals):
+            raise GoalError(f"There are {len(targets)} targets for {len(self.goals)} goals. Give one for each.")
+        goals = [goal if to is None else goal.with_target(to) for goal, to in zip(self.goals, targets, strict=True)]
+        problem = copy(self)  # all else has been checked
+        object.__setattr__(problem, "goals", goals)
+        return problem
+
     def joint(self, bone: int) -> Joint:
         """How a bone may move, once the floating bone is taken into account."""
         joint = self.skeleton.bones[bone].joint
@@ -111,8 +122,7 @@ class Problem:
         return tied
 
     def _chain(self, effector: Effector, length: int) -> Iterable[int]:
-        lineage, skipped = self.skeleton.lineage(self.skeleton.index(effector.bone)), not self._moves_itself(effector)
-        return islice(lineage, skipped, skipped + length if length else None)
+        return self.skeleton.chain(self.skeleton.index(effector.bone), length, self._moves_itself(effector))
 
     def _moves_itself(self, effector: Effector) -> bool:
         """Turning a bone does not move its own head."""

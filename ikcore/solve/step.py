@@ -1,100 +1,59 @@
-"""The smallest step that meets linearised rows within the ranges, for a whole batch of frames at once."""
+"""The smallest step that meets linearised rows within the ranges."""
 
+from functools import lru_cache
+
+import daqp
 import numpy as np
 
-from ..arrays import Flags, Floats, transposed
+from ..arrays import Flags, Floats
 
-_FREE_ROUNDS, _MOST_ROUNDS = 3, 8
-_TOUCHING = 1e-9
+UNBOUNDED = 1e30
+_EQUATION = 5  # DAQP's mark for a constraint that always binds
 
 
 def least_step(
     residual: Floats,
     jacobian: Floats,
-    *,
-    active: Flags,
     one_sided: Flags,
     softness: Floats,
-    room: tuple[Floats, Floats],
     mobility: Floats,
-    drift: Floats,
+    room: tuple[Floats, Floats],
 ) -> Floats:
-    """Minimises sum((step - drift)^2 / mobility) + sum((residual + jacobian step)^2 / softness) within the room.
+    """Minimises sum(step^2 / mobility) + sum((residual + jacobian step)^2 / softness) within the room.
 
-    This is a small quadratic programme for each frame. It is solved for the rows' multipliers, of which there are
-    far fewer than parameters, while guessing which ranges and one-sided rows bind and correcting the guess.
+    With the parameters scaled by their mobility and a slack for each row, this is the point of a polyhedron that is
+    nearest to the origin, which DAQP finds with no factorisation of the cost.
 
     Args:
-        residual, active, softness: (n, R).
+        residual: (n, R).
         jacobian: (n, R, N).
         one_sided: (R,), the rows that only count above zero.
+        softness: (n, R), positive.
+        mobility: (n, N), positive.
         room: How far (n, N) each parameter may go down and up.
-        mobility, drift: (n, N).
 
     Returns:
         The steps (n, N).
     """
-    low, high = room
-    binding = active & ~(one_sided & (residual < -_TOUCHING))
-    held = (low == 0) | (high == 0)
-    step = np.where(held, 0, drift)
-    steps, pending = step, np.arange(len(step))
-    for attempt in range(_MOST_ROUNDS):
-        multipliers = _multipliers(residual + _times(jacobian, step), jacobian, binding, mobility * ~held, softness)
-        wanted = drift - mobility * (multipliers[:, None] @ jacobian)[:, 0]
-        if attempt >= _FREE_ROUNDS:  # from here on nothing is let go, so that the guesses cannot go round in circles
-            wanted = np.where(held, step, wanted)
-        step = np.minimum(np.maximum(wanted, low), high)
-        steps[pending] = step
-        now_held = (step != wanted) | (held & (attempt >= _FREE_ROUNDS))
-        changed = (now_held != held).any(1)
-        if one_sided.any():
-            pressing = (multipliers > 0) | (attempt >= _FREE_ROUNDS)
-            now_binding = active & (~one_sided | np.where(binding, pressing, residual + _times(jacobian, step) > 1e-7))
-            changed |= (now_binding != binding).any(1)
-            binding = now_binding
-        held, step = now_held, np.where(now_held, step, drift)
-        if not changed.any():
-            break
-        if not changed.all():
-            pending, residual, jacobian, active, softness, low, high, mobility, drift, binding, held, step = (
-                part[changed]
-                for part in (
-                    pending,
-                    residual,
-                    jacobian,
-                    active,
-                    softness,
-                    low,
-                    high,
-                    mobility,
-                    drift,
-                    binding,
-                    held,
-                    step,
-                )
-            )
-    return steps
+    count, rows, size = jacobian.shape
+    ease = np.sqrt(mobility)
+    constraints = np.zeros((count, rows, size + rows))
+    np.multiply(jacobian, ease[:, None], out=constraints[..., :size])
+    constraints.reshape(count, -1)[:, size :: size + rows + 1] = np.sqrt(softness)
+    least = np.concatenate([room[0] / ease, np.where(one_sided, -UNBOUNDED, -residual)], 1)
+    most = np.concatenate([room[1] / ease, -residual], 1)
+    kinds = np.zeros(size + rows, np.intc)
+    kinds[size:] = _EQUATION * ~one_sided
+    identity, steps = _identity(size + rows), np.zeros((count, size + rows))
+    for frame in range(count):
+        step, _, status, _ = daqp.solve(
+            identity, None, constraints[frame], most[frame], least[frame], kinds, eq_reduction=-1, primal_tol=1e-9
+        )
+        if status > 0:
+            steps[frame] = step
+    return steps[:, :size] * ease
 
 
-def _times(jacobian: Floats, step: Floats) -> Floats:
-    return (jacobian @ step[:, :, None])[:, :, 0]
-
-
-def _multipliers(residual: Floats, jacobian: Floats, binding: Flags, mobility: Floats, softness: Floats) -> Floats:
-    """The multipliers (n, R) with which the binding rows are met; zero for the others."""
-    if binding.all():
-        return _solved(residual, jacobian, mobility, softness)
-    # Few one-sided rows bind at a time, so only as many rows as the fullest frame needs go into the systems.
-    chosen = np.arange(len(binding))[:, None], np.argsort(~binding, 1, kind="stable")[:, : binding.sum(1).max()]
-    used, multipliers = binding[chosen], np.zeros_like(residual)
-    multipliers[chosen] = _solved(
-        residual[chosen] * used, jacobian[chosen] * used[..., None], mobility, softness[chosen]
-    )
-    return multipliers
-
-
-def _solved(residual: Floats, jacobian: Floats, mobility: Floats, softness: Floats) -> Floats:
-    system = (jacobian * mobility[:, None]) @ transposed(jacobian)
-    system.reshape(len(system), -1)[:, :: system.shape[1] + 1] += softness
-    return np.linalg.solve(system, residual[:, :, None])[:, :, 0]
+@lru_cache(8)
+def _identity(size: int) -> Floats:
+    return np.eye(size)

@@ -68,6 +68,11 @@ class Task:
         return time.perf_counter() > self.deadline
 
     @property
+    def negligible(self) -> float:
+        """A difference between two misses that the tolerance alone may explain."""
+        return 4 * self.tolerance
+
+    @property
     def ranks(self) -> list[Rank]:
         """The ranks that have an active row, highest first."""
         return [Rank(rank) for rank in np.unique(self.model.rank[self.active.any(0)])]
@@ -107,8 +112,7 @@ class Task:
     def improves(self, candidate: Floats, incumbent: Floats, by: float = 0.0) -> Flags:
         """Where (n,) `candidate` misses by a share `by` less, in the highest rank in which the two differ."""
         new, old = self.misses(candidate), self.misses(incumbent)
-        slack = 4 * self.tolerance
-        gains, loses = new < (1 - by) * old - slack, new > old + slack
+        gains, loses = new < (1 - by) * old - self.negligible, new > old + self.negligible
         better: Flags = gains[np.arange(len(self)), (gains | loses).argmax(1)]
         return better
 
