@@ -48,20 +48,18 @@ def mirror_limits(context: Any, rig: Any, from_side: str = "LEFT", bones: Sequen
     staging.require_posable(rig)
     poses = yield from sample_poses(context.scene, context.view_layer, rig)
     mirror = ikcore.anatomy.Mirror(present_stance(rig, poses))
-    twins = {
-        name: bpy.utils.flip_name(name)
-        for name in rig.pose.bones.keys()
-        if ikcore.anatomy.hints.side(name) == "LEFT" and bpy.utils.flip_name(name) != name
-    }
-    twins = {left: right for left, right in twins.items() if right in rig.pose.bones} | mirror.twins()
+    lefts = [bone.name for bone in rig.pose.bones if ikcore.anatomy.hints.side(bone.name) == "LEFT"]
+    named = {left: bpy.utils.flip_name(left) for left in lefts}
+    twins = {left: right for left, right in named.items() if right != left and right in rig.pose.bones} | mirror.twins()
     pairs = [pair if from_side == "LEFT" else pair[::-1] for pair in twins.items() if not bones or {*pair} & {*bones}]
     if not pairs:
         raise SceneError(
             f'No {"selected " * bool(bones)}bone of "{rig.name}" has a twin. Name them as in "arm.L", "arm.R".'
         )
-    joints = [(rig.pose.bones[source], rig.pose.bones[twin]) for source, twin in pairs]
+    joints = [read_joint(rig.pose.bones[source]) for source, _ in pairs]  # all are checked before any is written
     changed = []
-    for source, twin, joint in [(source, twin, read_joint(source)) for source, twin in joints]:
+    for names, joint in zip(pairs, joints, strict=True):
+        source, twin = (rig.pose.bones[name] for name in names)
         if joint == FREE_BALL and twin.tether.joint == "BLENDER" and not twin.tether.leave_out:
             continue
         twin.tether.leave_out = source.tether.leave_out

@@ -4,13 +4,14 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 
 from ..core import ikcore
 from ..errors import SceneError
 from ..scene import settings, stand_ins
+from ..scene.character import add_named
 from ..scene.goal_keys import keep_keys_with_goals
 from ..scene.settings import References, expect, shown
 from .goals import remove_goal
@@ -150,7 +151,7 @@ def _check(rig: Any, document: dict[str, Any]) -> References:
     settings.check(document["options"], rig.tether.bl_rna, "options", references)
     for index, goal in enumerate(document["goals"]):
         stand_ins.check_goal(goal, rig.tether.bl_rna.properties["goals"].fixed_type, f"goals[{index}]", references)
-    record, names = bpy.types.PoseBone.bl_rna.properties["tether"].fixed_type, set(bones.keys())
+    record, names = cast(Any, bpy.types.PoseBone.bl_rna.properties["tether"]).fixed_type, set(bones.keys())
     for name, data in document["bones"].items():
         where = f"bones[{shown(name)}]"
         settings.check(data, record, where, references if expect(name, str, where) in names else References())
@@ -190,7 +191,8 @@ def _replace_goals(rig: Any, goals: list[dict[str, Any]], blocks: dict[tuple[str
         else:
             remove_goal(rig, index)
     for data in goals:
-        settings.write(rig.tether.goals.add(), data, blocks)
+        goal = add_named(rig.tether.goals, data.get("name") or data.get("bone") or "Goal")
+        settings.write(goal, data | {"name": goal.name}, blocks)
     keep_keys_with_goals(rig)
     for goal, data in zip(list(rig.tether.goals)[linked:], goals, strict=True):
         stand_ins.write_keys(goal, data.get("keys", []))

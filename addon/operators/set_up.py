@@ -9,6 +9,7 @@ from ..errors import SceneError
 from ..jobs.limits import limits_from_animation, mirror_limits
 from ..jobs.progress import Job
 from ..jobs.set_up import Findings, flip_limb, pin_feet, set_up
+from ..scene.character import add_named
 from ..scene.selection import selected_bones
 from .base import JobOperator
 from .rig_operator import RigOperator
@@ -30,7 +31,7 @@ def _chosen_bones(rig: Any, only_selected: bool) -> list[str]:
 
 
 class TETHER_OT_set_up_character(JobOperator):
-    """Find the pelvis, spine and limbs, and give the bones natural limits that hold the present animation"""
+    """Find the pelvis, spine and limbs, and give the bones natural limits that hold the present animation."""
 
     bl_idname = "tether.set_up_character"
     bl_label = "Set Up Character"
@@ -50,7 +51,7 @@ class TETHER_OT_set_up_character(JobOperator):
 
     @classmethod
     def description(cls, _context: Any, properties: Any) -> str:
-        return str(cls.__doc__) if properties.find else "Write the limits again, for the bones that are chosen here"
+        return "" if properties.find else "Write the limits again, for the bones that are chosen here"
 
     def job(self, context: Any, rig: Any) -> Job[Findings]:
         return set_up(context, rig, self.find, self.keep_limits)
@@ -63,7 +64,7 @@ class TETHER_OT_set_up_character(JobOperator):
 
 
 class TETHER_OT_flip_limb(JobOperator):
-    """Make this knee or elbow bend the other way"""
+    """Make this knee or elbow bend the other way."""
 
     bl_idname = "tether.flip_limb"
     bl_label = "Flip Bend"
@@ -78,19 +79,19 @@ class TETHER_OT_flip_limb(JobOperator):
 
 
 class TETHER_OT_add_limb(RigOperator):
-    """Add an arm or a leg that was not found. Choose its bones, then press Update Limits"""
+    """Add an arm or a leg that was not found. Choose its bones, then press Update Limits."""
 
     bl_idname = "tether.add_limb"
     bl_label = "Add Limb"
 
     def act(self, context: Any, rig: Any) -> None:
         character = rig.tether.character
-        character.limbs.add()
+        add_named(character.limbs, "Limb")
         character.active_limb_index = len(character.limbs) - 1
 
 
 class TETHER_OT_remove_limb(RigOperator):
-    """Stop treating these bones as a limb. Update Limits then frees them"""
+    """Stop treating these bones as a limb. Update Limits then frees them."""
 
     bl_idname = "tether.remove_limb"
     bl_label = "Remove Limb"
@@ -107,7 +108,7 @@ class TETHER_OT_remove_limb(RigOperator):
 
 
 class TETHER_OT_pin_feet(RigOperator):
-    """Hold each foot flat where it stands now"""
+    """Hold each foot flat where it stands now."""
 
     bl_idname = "tether.pin_feet"
     bl_label = "Pin Feet"
@@ -118,7 +119,7 @@ class TETHER_OT_pin_feet(RigOperator):
 
 
 class TETHER_OT_limits_from_animation(JobOperator):
-    """Give the bones the ranges that they move through in the present animation"""
+    """Give the bones the ranges that they move through in the present animation."""
 
     bl_idname = "tether.limits_from_animation"
     bl_label = "Limits From Animation"
@@ -139,7 +140,7 @@ class TETHER_OT_limits_from_animation(JobOperator):
 
 
 class TETHER_OT_mirror_limits(JobOperator):
-    """Give the bones of one side the mirror image of the other side's limits"""
+    """Give the bones of one side the mirror image of the other side's limits."""
 
     bl_idname = "tether.mirror_limits"
     bl_label = "Mirror Limits"

@@ -38,7 +38,7 @@ class FileOperator(RigOperator):
 
 
 class TETHER_OT_save_setup(FileOperator):
-    """Save this rig's goals, limits and options as a preset, for other rigs or for the command line"""
+    """Save this rig's goals, limits and options as a preset, for other rigs or for the command line."""
 
     bl_idname = "tether.save_setup"
     bl_label = "Save Preset"
@@ -57,7 +57,7 @@ class TETHER_OT_save_setup(FileOperator):
 
 
 class TETHER_OT_load_setup(FileOperator):
-    """Replace this rig's goals, limits and options by those of a preset"""
+    """Replace this rig's goals, limits and options by those of a preset."""
 
     bl_idname = "tether.load_setup"
     bl_label = "Load Preset"

@@ -5,6 +5,7 @@ import math
 from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import asdict, fields
+from itertools import count
 from typing import Any, cast
 
 import bpy
@@ -51,11 +52,20 @@ def write_body(rig: Any, body: ikcore.anatomy.Body) -> None:
     character.active_limb_index = min(character.active_limb_index, max(len(body.limbs) - 1, 0))
 
 
-def resized(collection: Any, count: int) -> Any:
+def add_named(collection: Any, stem: str) -> Any:
+    """Appends an item with a name of its own: on a library override, Blender loses items whose names repeat."""
+    names = (stem if number == 1 else f"{stem} {number}" for number in count(1))
+    name = next(name for name in names if name not in collection)
+    item = collection.add()
+    item.name = name
+    return item
+
+
+def resized(collection: Any, size: int) -> Any:
     """A stored collection, with items added or removed at its end. Those of a linked file have to stay."""
-    for _ in range(len(collection), count):
-        collection.add()
-    for index in reversed(range(count, len(collection))):
+    for index in range(len(collection), size):
+        add_named(collection, f"Item {index + 1}")
+    for index in reversed(range(size, len(collection))):
         try:
             collection.remove(index)
         except TypeError as error:
@@ -87,8 +97,8 @@ def sample_poses(scene: Any, layer: Any, rig: Any) -> Generator[float, None, ikc
     present, frames = channels.read(), np.array([scene.frame_current])
     tables = present[None]
     if span:
-        count = min(span[1] - span[0] + 1, MOST_SAMPLES // len(channels.names))
-        played = np.linspace(*span, count).round().astype(np.int64)
+        samples = min(span[1] - span[0] + 1, MOST_SAMPLES // len(channels.names))
+        played = np.linspace(*span, samples).round().astype(np.int64)
         with ExitStack() as stack:
             stack.callback(layer.update)
             stack.callback(channels.write, present)

@@ -14,7 +14,7 @@ def read_outline(rig: Any) -> ikcore.anatomy.Outline | None:
     if not wiring.is_control_rig():
         return None
     posing = {bone.name for bone in rig.pose.bones if wiring.poses(bone)}
-    parents = {name: wiring.carrier(rig.pose.bones[name], posing) for name in rig.pose.bones.keys() if name in posing}
+    parents = {bone.name: wiring.carrier(bone, posing) for bone in rig.pose.bones if bone.name in posing}
     steers: dict[str, list[str]] = {}
     for bone in rig.pose.bones:
         for link in wiring.links(bone):

@@ -13,6 +13,7 @@ from .character import resized
 
 MOST_ITEMS = 100_000  # in one list
 LONGEST_TEXT = 10_000
+NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}
 
 # Results and the panel's state, which are no part of a set-up. Nor is a property with the option HIDDEN or SKIP_SAVE.
 STATE = re.compile(r"rna_type|baking|measured|missed|miss|miss_angle|miss_frame|active_\w+_index")
@@ -92,15 +93,14 @@ def write(group: Any, data: dict[str, Any], blocks: dict[tuple[str, str], Any], 
             setattr(group, name, _value(data[name], prop, blocks))
         elif is_ours and f"{name}_given" in group.bl_rna.properties:
             setattr(group, name, "")
-        elif is_ours:
+        elif is_ours and name != "name":
             group.property_unset(name)
 
 
 def expect(value: Any, kind: type, where: str) -> Any:
     """The value, if it is a dict, a list or a text as wanted, and of a bearable size."""
-    noun = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}[kind]
     if not isinstance(value, kind):
-        raise SceneError(f"{where} is {shown(value)}. Give {noun}.")
+        raise SceneError(f"{where} is {shown(value)}. Give {NOUNS[kind]}.")
     size, most = len(value), LONGEST_TEXT if kind is str else MOST_ITEMS  # type: ignore[arg-type]
     if size > most:
         raise SceneError(f"{where} has a length of {size}. Keep it within {most}.")

@@ -91,7 +91,7 @@ def _checked_keys(data: Any, rna: Any, where: str) -> dict[str, Any]:
         place = f"{where}.keys[{index}]"
         settings.check(curve, bpy.types.FCurve.bl_rna, place, settings.References())
         path = curve.get("data_path", "")
-        prop = rna.properties.get(path) if path in settings.BUILT_IN.get(rna.identifier, (path,)) else None
+        prop: Any = rna.properties.get(path) if path in settings.BUILT_IN.get(rna.identifier, (path,)) else None
         keyable = prop and prop.is_animatable and prop.type in ("FLOAT", "INT", "BOOLEAN")
         if not keyable or curve.get("array_index", 0) >= max(prop.array_length, 1):
             raise SceneError(f"{place} keys {settings.shown(path)}, which can't be keyed there. Remove it.")

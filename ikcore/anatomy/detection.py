@@ -198,7 +198,9 @@ def _head(stance: Stance) -> int:
 def _bears_a_face(stance: Stance, bone: int) -> bool:
     """Whether a bone has many children, or two side by side as eyes are."""
     children = stance.heads[stance.shape.children[bone]]
-    return len(children) > 2 or (len(children) == 2 and abs(dot(unit(children[0] - children[1]), stance.left)) > 0.8)
+    if len(children) == 2:
+        return bool(abs(dot(unit(children[0] - children[1]), stance.left)) > 0.8)
+    return len(children) > 2
 
 
 def _neck_and_head(stance: Stance) -> list[int]:
@@ -228,7 +230,7 @@ def _tail(stance: Stance) -> int:
     def trails(bone: int) -> bool:
         chain = shape.chain(bone)
         tip = stance.heads[chain[-1]] - hip
-        behind = dot(tip, stance.forward) < 0 and dot(tip, stance.trunk) < 0.5 * norm(tip) and len(chain) > 1
+        behind = bool(dot(tip, stance.forward) < 0 and dot(tip, stance.trunk) < 0.5 * norm(tip) and len(chain) > 1)
         return hints.suggests(shape.name(bone), hints.TAIL) or (behind and _is_central(stance, chain[-1]))
 
     return max(filter(trails, [] if limb.front else _branches(stance)), key=shape.reach.__getitem__, default=NONE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import TINY, Floats, norm
 from ..figure.joints import SWING_TWIST, Axis, Joint
+from ..figure.rotations import wrapped
 from .joints import quaternion
 from .shape import mean_rotation
 
@@ -21,6 +22,7 @@ def widened(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
     """
     angles = joint.angles(turns)
     ends = np.array([(axis.low, axis.high) if axis else (-np.inf, np.inf) for axis in joint.turn], float)
+    angles = np.where((angles < ends[:, 0]) | (angles > ends[:, 1]), wrapped(angles), angles)
     least, most = angles.min(0), angles.max(0)
     ends[:, 0] = np.where(least < ends[:, 0], np.maximum(least - margin - _SLACK, -np.pi), ends[:, 0])
     ends[:, 1] = np.where(most > ends[:, 1], np.minimum(most + margin + _SLACK, np.pi), ends[:, 1])
@@ -40,7 +42,7 @@ def fitted(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
     joint = replace(joint, also=None)
     if joint.order == SWING_TWIST and all(joint.turn):
         joint = replace(joint, neutral=quaternion(mean_rotation(turns)))
-    angles = joint.angles(turns)
+    angles = wrapped(joint.angles(turns))
     lows, highs = (angles.min(0) - margin - _SLACK).clip(-np.pi), (angles.max(0) + margin + _SLACK).clip(None, np.pi)
     x, y, z = (
         axis and Axis(low, high, axis.stiffness)

@@ -60,7 +60,7 @@ def find_pairs(shape: Shape) -> list[Pair]:
         children = shape.children[waiting.pop()]
         chains = [shape.chain(child) for child in children if shape.children[child]] if len(children) > 1 else []
         taken: set[int] = set()
-        for chain, twin in sorted(combinations(chains, 2), key=lambda two: _unevenness(shape, *two, 3)):
+        for chain, twin in sorted(combinations(chains, 2), key=lambda two: _unevenness(shape, two[0], two[1], 3)):
             if taken.isdisjoint((chain[0], twin[0])) and (pair := _read_pair(shape, chain, twin)):
                 pairs.append(pair)
                 taken |= {chain[0], twin[0]}

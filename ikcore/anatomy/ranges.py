@@ -22,12 +22,14 @@ class Ranges(NamedTuple):
 
     def axes(self, share: float = 1.0, mirrored: bool = False) -> Axes:
         """The axes of one bone that has `share` of these ranges, on the left or else mirrored to the right."""
-        signs = (1, -1, -1) if mirrored else (1, 1, 1)
-        x, y, z = (
-            span and Axis(*sorted(radians(end * share * sign) for end in span), stiffness=self.stiffness)
-            for span, sign in zip((self.bend, self.twist, self.side), signs, strict=True)
-        )
-        return x or None, y or None, z or None
+        other = -share if mirrored else share
+        return self._axis(self.bend, share), self._axis(self.twist, other), self._axis(self.side, other)
+
+    def _axis(self, span: Span, factor: float) -> Axis | None:
+        if span is None:
+            return None
+        low, high = sorted(radians(end * factor) for end in span)
+        return Axis(low, high, self.stiffness)
 
 
 FIXED = Ranges(None, None, None, 0)

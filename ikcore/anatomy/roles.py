@@ -17,8 +17,8 @@ class Role:
     """What a bone does.
 
     Attributes:
-        part: "pelvis", "hub" (a second pelvis under it), "spine", "neck", "head" or "tail"; on a limb "girdle", "upper", "lower", "end",
-            "upper twist", "lower twist", "toe" or "finger".
+        part: "pelvis", "hub" (a second pelvis under it), "spine", "neck", "head" or "tail"; on a limb "girdle",
+            "upper", "lower", "end", "upper twist", "lower twist", "toe" or "finger".
         limb: The limb that it belongs to.
         share: Its share of a bend that several bones make together.
     """

@@ -1,6 +1,7 @@
 """Which way a creature faces, and how its knees and elbows bend."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Stance:
                 f'The limb of "{limb.upper or limb.lower or limb.end}" needs an upper and a lower bone.'
             )
         names = [name for name in (limb.upper, limb.lower, limb.end, limb.toe) if name]
-        for above, name in zip(names, names[1:], strict=False):
+        for above, name in pairwise(names):
             if above == name or shape.index(above) not in shape.lineage(shape.index(name)):
                 raise SkeletonError(f'Bone "{name}" does not hang from "{above}". Choose the bones of one limb.')
         if not norm(np.diff(self.joints(limb)[:, shape.REST], axis=0)).all():

@@ -19,13 +19,12 @@ def bare_biped():
 def halved(rows, names):
     """The rows with some bones split in two, as Subdivide does."""
     for name, parent, start, end in rows:
-        parent = f"{parent}.001" if parent in names else parent
-        middle = tuple((np.array(start) + end) / 2)
-        yield from (
-            [(name, parent, start, middle), (f"{name}.001", name, middle, end)]
-            if name in names
-            else [(name, parent, start, end)]
-        )
+        above = f"{parent}.001" if parent in names else parent
+        if name in names:
+            middle = tuple((np.array(start) + end) / 2)
+            yield from [(name, above, start, middle), (f"{name}.001", name, middle, end)]
+        else:
+            yield name, above, start, end
 
 
 def swing_knee(rig, degrees):
@@ -207,3 +206,25 @@ def test_what_has_no_legs_cannot_be_pinned_and_gets_no_floating_bone():
     assert (rig.tether.floating_bone, {bone.tether.joint for bone in rig.pose.bones}) == ("", {"BLENDER"})
     with pytest.raises(RuntimeError, match="no legs"):
         bpy.ops.tether.pin_feet()
+
+
+def test_a_linked_rig_is_set_up_on_its_override_and_stays_so(tmp_path):
+    bare_biped()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "library.blend"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, linked):
+        linked.objects = ["Rig"]
+    bpy.context.scene.collection.objects.link(linked.objects[0])
+    override = linked.objects[0].override_hierarchy_create(
+        bpy.context.scene, bpy.context.view_layer, do_fully_editable=True
+    )
+    builders.activate(override)
+    bpy.ops.tether.set_up_character()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    rig = builders.activate(next(obj for obj in bpy.data.objects if obj.override_library))
+    assert [limb.lower for limb in rig.tether.character.limbs] == ["shin.L", "shin.R", "forearm.L", "forearm.R"]
+    assert run(set_up(bpy.context, rig)).kept == []
+    characters.squat(rig)
+    assert max(characters.misses(rig)) < 0.1
+    assert builders.head(rig, "shin.L")[1] < -0.2

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+from pathlib import Path
 
 import bpy
 import builders
@@ -230,3 +231,12 @@ def test_fuzzed_files_load_or_are_refused_with_nothing_changed(saved):
             refused += 1
             assert state(rig) == before
     assert 0.2 * rounds < refused < 0.9 * rounds
+
+
+def test_the_manuals_example_loads_and_solves(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "setup-files.md").read_text("utf-8")
+    (tmp_path / "a.json").write_text(manual.split("```json")[1].split("```")[0])
+    rig = builders.biped()
+    setups.load(bpy.context, rig, tmp_path / "a.json")
+    bpy.ops.tether.solve()
+    assert builders.head(rig, "hand.L") == pytest.approx((0.5, -0.3, 1.2), abs=builders.REACHED)
