@@ -33,7 +33,8 @@ def handle_of(bone: Any) -> Any:
 
 def rides_elsewhere(bone: Any) -> bool:
     """Whether a bone is put at a joint by a constraint but turns with another parent, as a foot on an IK control."""
-    return any(link.type == "COPY_LOCATION" and link.enabled and _is_full(link) for link in bone.constraints)
+    links = (link for link in bone.constraints if link.type == "COPY_LOCATION" and link.target == bone.id_data)
+    return any(link.enabled and _is_full(link) for link in links)
 
 
 def is_tweak(bone: Any) -> bool:
