@@ -56,6 +56,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     except ImportError:
         raise CommandError("--scheduler needs Dask: run `pip install distributed`, here and on the workers.") from None
     try:
+        address = distributed.comm.resolve_address(address)  # a client given a malformed one hangs as it closes
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise CommandError(f"No Dask scheduler answers at {address} ({error}).") from None

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ import bpy
 import pytest
 from commands import TETHER, add_script, contents, keys, kicking_leg, save, tether, tether_process
 
-from tether_ik.cli import inputs
+from tether_ik.cli import executors, inputs
 
 
 def plan(folder, *arguments):
@@ -130,6 +131,16 @@ def test_a_full_or_read_only_disk_is_named(tmp_path, mount, cause):
     done = tether_process("bake", save(tmp_path / "a.blend"), "-o", "out", within=within, cwd=tmp_path)
     assert cause in done.stderr
     assert done.stdout.strip() == "status 1, left []"
+
+
+def test_an_absent_scheduler_is_an_error_that_still_reports(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for address in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", "nonsense://"):
+            status, report = tether("bake", tmp_path / "a.blend", "--scheduler", address, output=tmp_path / "out")
+            assert (status, report["files"][0]["status"]) == (1, "failed")
+            assert "No Dask scheduler answers" in capsys.readouterr().err
 
 
 @pytest.fixture(params=["local", "dask"])
