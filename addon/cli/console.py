@@ -18,7 +18,7 @@ def describe(outcome: Outcome, max_miss: float | None) -> list[str]:
         return [f"failed  {outcome.input}: {outcome.error}"]
     timing = "kept from an earlier run" if outcome.resumed else f"{outcome.seconds:.1f} s"
     details = [_miss(goal) for goal in outcome.misses(max_miss)]
-    details += [_slide(armature) for armature in outcome.armatures if "slide_before" in armature]
+    details += [_slide(armature) for armature in outcome.armatures if "take" in armature]
     details += [f"warning: {text}" for text in outcome.warnings]
     details += [f"warning: {each['name']}: {text}" for each in outcome.armatures for text in each["warnings"]]
     return [f"{outcome.status(max_miss):7} {outcome.output} ({timing})", *(f"        {line}" for line in details)]

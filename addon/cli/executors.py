@@ -1,5 +1,6 @@
 """Where the files are done: on this machine or on a Dask cluster, both behind the standard `Executor`."""
 
+import asyncio
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -56,11 +57,19 @@ def _cluster(address: str) -> Iterator[Executor]:
     except ImportError:
         raise CommandError("--scheduler needs Dask: run `pip install distributed`, here and on the workers.") from None
     try:
-        address = distributed.comm.resolve_address(address)  # a client given a malformed one hangs as it closes
+        asyncio.run(asyncio.wait_for(_greet(address), CONNECT_SECONDS))
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise CommandError(f"No Dask scheduler answers at {address} ({error}).") from None
+        raise CommandError(f"No Dask scheduler answers at {address} ({str(error) or 'it timed out'}).") from None
     with client:
         yield client.get_executor(pure=False)
         with suppress(OSError):
             client.run(process.close_idle, on_error="ignore")
+
+
+async def _greet(address: str) -> None:
+    """Dask's client would wait for ever at a port that is open but no scheduler's, such as the dashboard's."""
+    from distributed.core import rpc
+
+    async with rpc(address) as scheduler:
+        await scheduler.identity()
