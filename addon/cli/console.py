@@ -20,7 +20,8 @@ def describe(outcome: Outcome, max_miss: float | None) -> list[str]:
     details = [_miss(goal) for goal in outcome.misses(max_miss)]
     details += [_slide(armature) for armature in outcome.armatures if "take" in armature]
     details += [f"warning: {text}" for text in outcome.warnings]
-    details += [f"warning: {each['name']}: {text}" for each in outcome.armatures for text in each["warnings"]]
+    for armature in outcome.armatures:
+        details += [f"warning: {armature.get('take', armature['name'])}: {text}" for text in armature["warnings"]]
     return [f"{outcome.status(max_miss):7} {outcome.output} ({timing})", *(f"        {line}" for line in details)]
 
 
