@@ -1,7 +1,8 @@
 """The second derivative of a task's cost along the solver's steps.
 
 How points and axes accelerate with the joints is in closed form. A goal or a limit supplies only first derivatives,
-so its own curvature is the central difference of those over the few numbers that it reads, good to about ten digits.
+so its own curvature is the central difference of those over the few numbers that it reads, good to about nine digits.
+Under uneven scale, for bones that follow others and for a centre of mass, the whole Jacobian is differenced instead.
 """
 
 from collections.abc import Callable
@@ -32,7 +33,8 @@ def hessian(task: Task, parameters: Floats, weights: Floats, multipliers: Floats
     residual, evaluation = task.evaluate(parameters)
     jacobian, weights = evaluation.jacobian(), weights * task.active * (residual > model.floor)
     forces = (weights * residual + multipliers) * task.active
-    if model.kinematics.linkage.rigid and not model.kinematics.linkage.rules:
+    bend: Floats
+    if model.kinematics.linkage.rigid and not (model.kinematics.linkage.rules or model.sites.centres):
         bend = _of_goals(task, parameters, evaluation, forces) + _of_limits(task, parameters, forces)
     else:
         bend = _of_all_rows(task, parameters, forces)
@@ -109,7 +111,7 @@ def _of_swings(task: Task, parameters: Floats, evaluation: Evaluation, wrenches:
     carried = (own.any(1) @ kinematics.carries[model.sites.links].T).astype(float)  # (S, E)
     world = evaluation.posture.world[swings].swapaxes(0, 1)
     force = wrenches[..., :3]
-    torque = carried @ (wrenches[..., 3:] + cross(evaluation.site.points, force))
+    torque: Floats = carried @ (wrenches[..., 3:] + cross(evaluation.site.points, force))
     torque -= cross(world[..., :3, 3], carried @ force)
     torque = apply(transposed(world[..., :3, :3]), torque) / rotations.even_scale(world[..., :3, :3])[..., None]
     return (transposed(own) @ _rates_derivative(vectors, torque) @ own).sum(1)
@@ -146,7 +148,7 @@ def _limit_slopes(
 
 
 def _of_all_rows(task: Task, parameters: Floats, forces: Floats) -> Floats:
-    """The curvature (n, N, N) from differences of the whole Jacobian, for bones that do not move rigidly."""
+    """The curvature (n, N, N) from differences of the whole Jacobian: for effectors that ride rigidly on no link."""
     model = task.model
 
     def gradients(frame: int, nudges: Floats) -> Floats:

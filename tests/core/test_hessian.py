@@ -13,7 +13,9 @@ from ikcore.solve.task import Task
 def assert_hessian_is_right(problem, random, spread=0.4):
     """Compares with second differences of the cost alone, which use no derivative that the code supplies."""
     task = Task.of(Model(problem))
-    task = replace(task, shift=0.05 * random.normal(size=task.shift.shape), active=random.random(task.shift.shape) < 0.9)
+    task = replace(
+        task, shift=0.05 * random.normal(size=task.shift.shape), active=random.random(task.shift.shape) < 0.9
+    )
     parameters = spread * random.normal(size=task.low.shape)
     weights, multipliers = random.uniform(0.2, 3, task.shift.shape[1]), random.normal(size=task.shift.shape)
     exact = hessian(task, parameters, weights, multipliers)

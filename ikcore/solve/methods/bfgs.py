@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...arrays import Floats, dot
 from .line_search import halvings, search_along
 from .projection import Faces
 from .secant import inverse_updated, secant
@@ -15,14 +16,16 @@ from .stage import Point
 from .transpose import stable_length
 
 _BOLDNESS = 30.0  # BFGS soon corrects an inverse that is too large, and only slowly one that is too small
+_WORTH_LEAVING = 5.0  # the paper's test, |H g| <= alpha / (2 sqrt(a)), as a ratio of gains
 
 
 def descend(point: Point) -> Iterator[Point]:
     """Slides along the limits that press, and stops each step at the first new limit in its way."""
-    inverse = fresh = _BOLDNESS * stable_length(point) * np.eye(len(point.gradient))
+    fresh: Floats = _BOLDNESS * stable_length(point) * np.eye(len(point.gradient))
+    inverse = fresh
     while True:
         faces = Faces(point.constraints)
-        multipliers = faces.multipliers(point.gradient, inverse)
+        multipliers = _multipliers(faces, point.gradient, inverse)
         direction = point.stage.capped(-inverse @ (point.gradient + multipliers @ faces.normals))
         if trial := search_along(point, direction, halvings(min(faces.room(direction), 1))):
             inverse, point = inverse_updated(inverse, *secant(point, trial, faces.of_rows(multipliers))), trial
@@ -31,3 +34,11 @@ def descend(point: Point) -> Iterator[Point]:
             return
         else:
             inverse = fresh
+
+
+def _multipliers(faces: Faces, gradient: Floats, inverse: Floats) -> Floats:
+    """Keeps every limit that is touched until leaving some promises far more, or the steps would zigzag among them."""
+    kept, left = (faces.multipliers(gradient, inverse, let_go) for let_go in (False, True))
+    slopes = gradient + np.array([kept, left]) @ faces.normals
+    along, away = dot(slopes @ inverse, slopes)
+    return left if away > _WORTH_LEAVING * along else kept

@@ -29,7 +29,7 @@ def search(point: Point, path: Callable[[float], Floats], lengths: Iterable[floa
             break
         trial = point.moved(step)
         # The promise is that of the step as it was taken, after the projection.
-        if trial and trial.cost < point.cost + _SUFFICIENT * min(point.gradient @ point.step_to(trial), 0):
+        if trial and trial.cost < point.cost + _SUFFICIENT * min(float(point.gradient @ point.step_to(trial)), 0):
             return trial, length
     return None
 

@@ -13,19 +13,21 @@ from .stage import Point
 Reciprocal = Callable[[Floats, Point], Floats]
 """What a method takes for one over each singular value."""
 
+_MOST_STEPS = 100  # one that has not arrived by then is crawling along a singularity
 _DEPENDENT = 1e-7  # a constraint whose singular value is below this adds nothing to the others
 
 
 def descend(reciprocal: Reciprocal, point: Point) -> Iterator[Point]:
     """Steps by `-inv(J P) r`, with P the projector `I - pinv(A) A` of the constraints A; halved until they gain."""
     length = 1.0
-    while True:
+    for _ in range(_MOST_STEPS):
         faces, longest = Faces(point.constraints), min(4 * length, 1)
         direction = point.stage.capped(_direction(reciprocal, point, faces))
         room = min(faces.room(direction), longest)  # landing on a limit spares many halvings towards it
         if not (found := search(point, partial(np.multiply, direction), sorted({*halvings(longest), room})[::-1])):
             return
-        point, length = found[0], length if found[1] == room < longest else found[1]
+        point, taken = found
+        length = length if room <= taken < longest else taken  # a limit in the way is no reason to distrust the model
         yield point
 
 

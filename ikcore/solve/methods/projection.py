@@ -46,10 +46,10 @@ class Faces:
         self.normals = np.concatenate([constraints.normals, np.eye(count), -np.eye(count)])[self._touching]
         self.equal = np.append(constraints.equal, np.zeros(2 * count, bool))[self._touching]
 
-    def multipliers(self, gradient: Floats, inverse: Floats | None = None) -> Floats:
+    def multipliers(self, gradient: Floats, inverse: Floats | None = None, let_go: bool = True) -> Floats:
         """Rosen's multipliers (P,): the planes' reactions to the step `-inverse @ gradient`.
 
-        They are `-inv(A H A') A H g` over the planes A that are kept. A plane that would have to pull is let go.
+        They are `-inv(A H A') A H g` over the planes A that are kept. With `let_go`, those that would pull are not.
         """
         if not len(self.normals):
             return np.zeros(0)
@@ -57,9 +57,9 @@ class Faces:
         system, pressure = bent @ self.normals.T, bent @ gradient
         units, scale = np.sqrt(system.diagonal().clip(1e-12 * system.max() + TINY)), norm(gradient) + TINY
         system = system / np.outer(units, units) + 1e-10 * np.eye(len(units))
-        most = np.full(len(units), _UNBOUNDED)
+        most, pulling = np.full(len(units), _UNBOUNDED), self.equal | (not let_go)
         found, _, status, _ = daqp.solve(
-            system, pressure / units / scale, np.zeros((0, len(units))), most, -most * self.equal, primal_tol=1e-12
+            system, pressure / units / scale, np.zeros((0, len(units))), most, -most * pulling, primal_tol=1e-12
         )
         return found / units * scale if status > 0 else np.zeros(len(units))
 

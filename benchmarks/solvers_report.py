@@ -1,0 +1,97 @@
+"""The table and the box plots of the solvers' benchmark."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+import bpy
+import numpy as np
+from matplotlib.figure import Figure
+
+from ikcore.solve.methods import SOLVERS
+
+BLENDER = "Blender"
+
+Samples = dict[tuple[str, float], np.ndarray]
+"""By solver and interval, a row for each solve: the root of the goals' summed squared misses and the other joints'
+mean distance from the capture, in metres, and the processor time in seconds."""
+
+_CLOSE = 0.01  # the paper's tolerance, in metres
+_SMALLEST = 1e-3  # of the plot, in millimetres
+_TABLE = re.compile(r"(?<=<!-- benchmarks.solvers -->\n).*(?=<!-- end -->)", re.DOTALL)
+
+
+def write(samples: Samples, captures: int, seconds: float, docs: Path) -> str:
+    """Draws the plot into the docs, replaces the table of their page on solvers, and returns that table."""
+    (docs / "images").mkdir(parents=True, exist_ok=True)
+    _plot(samples, seconds).savefig(docs / "images" / "solvers.png", dpi=100)
+    text, page = f"{_table(samples)}\n\n{_conditions(samples, captures, seconds)}\n", docs / "solvers.md"
+    if page.exists():
+        page.write_text(_TABLE.sub(lambda _: text, page.read_text("utf-8")), "utf-8")
+    return text
+
+
+def _axes(samples: Samples) -> tuple[list[str], list[float]]:
+    return list(dict.fromkeys(name for name, _ in samples)), sorted({interval for _, interval in samples})
+
+
+def _table(samples: Samples) -> str:
+    names, intervals = _axes(samples)
+    each = " / ".join(f"{interval:g}" for interval in intervals) + " s"
+    columns = {
+        f"Median miss, mm<br>{each}": lambda rows: np.format_float_positional(
+            1e3 * np.median(rows[:, 0]), 2, fractional=False, trim="-"
+        ),
+        "Within 1 cm, %": lambda rows: f"{100 * (rows[:, 0] < _CLOSE).mean():.0f}",
+        "Other joints from the capture, mm": lambda rows: f"{1e3 * np.median(rows[:, 1]):.0f}",
+        "Mean time, ms": lambda rows: f"{1e3 * rows[:, 2].mean():.1f}",
+    }
+    lines = [["Solver", *columns], ["---"] * (len(columns) + 1)]
+    for name in names:
+        cells = (" / ".join(cell(samples[name, interval]) for interval in intervals) for cell in columns.values())
+        lines.append([f"`{name}`" if name in SOLVERS else name, *cells])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _conditions(samples: Samples, captures: int, seconds: float) -> str:
+    counts = " / ".join(str(len(samples[BLENDER, interval])) for interval in _axes(samples)[1])
+    load = f", load average {os.getloadavg()[0]:.1f}" if hasattr(os, "getloadavg") else ""
+    return (
+        f"{counts} solves from {captures} captures, with {1e3 * seconds:g} ms of processor time for each.\n"
+        f"{_processor()}, {os.cpu_count()} cores{load}; Python {platform.python_version()}, numpy {np.__version__}, "
+        f"Blender {bpy.app.version_string}."
+    )
+
+
+def _processor() -> str:
+    details = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
+
+
+def _plot(samples: Samples, seconds: float) -> Figure:
+    names, intervals = _axes(samples)
+    figure = Figure((11, 4), layout="constrained")
+    panels = figure.subplots(1, len(intervals), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, interval in zip(panels, intervals, strict=True):
+        panel.boxplot(
+            [np.maximum(1e3 * samples[name, interval][:, 0], _SMALLEST) for name in names],
+            orientation="horizontal",
+            whis=(5, 95),
+            widths=0.6,
+            patch_artist=True,
+            boxprops={"facecolor": "#cfe0f3"},
+            medianprops={"color": "#c0392b", "linewidth": 2},
+            flierprops={"marker": "+", "markersize": 4, "markeredgecolor": "#777777"},
+        )
+        panel.axvline(1e3 * _CLOSE, color="#777777", linestyle="--", linewidth=1)
+        panel.set(xscale="log", title=f"Goals {interval:g} s apart")
+        panel.grid(axis="x", alpha=0.3)
+    panels[0].set_yticks(range(1, len(names) + 1), [SOLVERS[n].title if n in SOLVERS else n for n in names])
+    panels[0].invert_yaxis()
+    figure.supxlabel(
+        f"Miss after at most {1e3 * seconds:g} ms, in mm. Whiskers: 5th to 95th percentile. Dashed: 1 cm.",
+        size="medium",
+    )
+    return figure
