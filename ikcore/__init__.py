@@ -7,45 +7,82 @@ from .figure.couplings import Group, Relation
 from .figure.joints import Axis, Joint
 from .figure.masses import Masses
 from .figure.pose import Pose
+from .figure.shoulders import direction_polygon, shoulder_complex
 from .figure.skeleton import Skeleton
-from .goals import Goal, OrientationGoal, PoseGoal, PositionGoal
+from .goals import (
+    AboveGoal,
+    AimGoal,
+    AnyOfGoal,
+    BalanceGoal,
+    Goal,
+    KeepOutGoal,
+    LineGoal,
+    MatrixGoal,
+    OnCurveGoal,
+    OrientationGoal,
+    PlaneGoal,
+    PoleGoal,
+    PoseGoal,
+    PositionGoal,
+    RootGoal,
+    SupportGoal,
+)
 from .motion import Path, solve_clip
 from .solve.follower import Follower
 from .solve.frames import solve
 from .solve.methods import SOLVERS
 from .solve.problem import Problem
+from .solve.reasons import why_missed
 from .solve.result import Miss, Result
+from .solve.soft_reach import SoftFollower, solve_softly
 
 __all__ = [
     "SOLVERS",
+    "AboveGoal",
+    "AimGoal",
+    "AnyOfGoal",
     "Axis",
+    "BalanceGoal",
     "Bone",
     "Follower",
     "Goal",
     "GoalError",
     "Group",
     "Joint",
+    "KeepOutGoal",
+    "LineGoal",
     "Masses",
+    "MatrixGoal",
     "Miss",
+    "OnCurveGoal",
     "OrientationGoal",
     "Path",
+    "PlaneGoal",
+    "PoleGoal",
     "Pose",
     "PoseGoal",
     "PositionGoal",
     "Problem",
     "Relation",
     "Result",
+    "RootGoal",
     "Skeleton",
     "SkeletonError",
+    "SoftFollower",
     "SolverError",
+    "SupportGoal",
     "TetherError",
     "anatomy",
     "arrays",
+    "direction_polygon",
     "errors",
     "figure",
     "goals",
     "motion",
     "physics",
+    "shoulder_complex",
     "solve",
     "solve_clip",
+    "solve_softly",
+    "why_missed",
 ]

@@ -1,7 +1,7 @@
 """The solver's parameters, and the poses that they stand for."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,7 +20,7 @@ SLIDE_LEVER = 0.15
 
 _UNCHANGED = 1e-6  # below the round-off of single-precision channels
 _BALL = "BALL"
-_TO_QUATERNIONS = {
+_TO_QUATERNIONS: dict[str, Callable[[Floats], Floats]] = {
     _BALL: rotations.from_vector,
     SWING_TWIST: rotations.from_swing_twist,
     **{order: partial(rotations.from_euler, order=order) for order in rotations.EULER_ORDERS},
@@ -58,7 +58,7 @@ class Coordinates:
         self.source, self.bones, self.joints = source, np.array(list(joints), int), list(joints.values())
         self._slots = {skeleton.names[bone]: slot for slot, bone in enumerate(joints)}
         self._units = np.repeat([1.0, skeleton.size], 3)
-        coupled = {bone for tie in (*groups, *relations) for bone in tie.bones}
+        coupled = set().union(*(group.bones for group in groups), *(relation.bones for relation in relations))
         self.is_ball = np.array([joints[b].is_free_ball and skeleton.names[b] not in coupled for b in joints], bool)
         self._read_source()
         low, high = self._clamp_source()
@@ -102,7 +102,7 @@ class Coordinates:
         """The bones' locations (F, S, 3) and rotations (F, S, 4). A channel that did not move keeps its very bits."""
         values, source = self.values(parameters, frames), at_frames(self._source_values, frames)
         moved = np.abs(values - source) > _UNCHANGED * self._units
-        turns = np.empty((*values.shape[:2], 4))
+        turns: Floats = np.empty((*values.shape[:2], 4))
         for chart, slots in self._charts.items():
             turns[:, slots] = _TO_QUATERNIONS[chart](values[:, slots, :3])
         turns = rotations.multiply(at_frames(self.before, frames), rotations.multiply(turns, self.after))

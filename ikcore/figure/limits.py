@@ -85,7 +85,7 @@ class SwingEllipses:
         angle = np.maximum(norm(swings), 1e-6)[..., None]
         factor = np.sin(angle / 2) / angle
         outward = swings * factor - self._centre
-        return angle, factor, outward, np.where(outward < 0, *self._tightness)
+        return angle, factor, outward, np.where(outward < 0, self._tightness[0], self._tightness[1])
 
 
 class SecondRanges:
@@ -118,8 +118,7 @@ class RelationRows:
     """A `Relation` as one equation, or as a row for each end of its range."""
 
     def __init__(self, relation: Relation, columns: Ints, source: Floats) -> None:
-        self._relation = relation
-        self._origin = source if relation.from_source else np.zeros((1, len(columns)))
+        self._relation, self._source = relation, source
         is_range = relation.low < relation.high
         sides = [(1, relation.high), (-1, relation.low)][: 1 + is_range]
         self._sign, self._end = np.array([side for side in sides if np.isfinite(side[1])], float).reshape(-1, 2).T
@@ -127,8 +126,8 @@ class RelationRows:
 
     def measure(self, values: Floats, frames: Ints) -> tuple[Floats, Floats]:
         """See `Limit`."""
-        angles = values[:, 0] - at_frames(self._origin, frames)
-        value, derivative = map(np.asarray, self._relation.function(angles))
+        angles = values[:, 0]
+        value, derivative = map(np.asarray, self._relation.evaluate(angles, at_frames(self._source, frames)))
         if value.shape != angles.shape[:1] or derivative.shape != angles.shape or not np.isfinite(value).all():
             raise SkeletonError(
                 f'The function of the relation on "{self._relation.bones[0]}" must return finite values '

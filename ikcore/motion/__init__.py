@@ -1,6 +1,28 @@
-"""Motion over time: paths, and solving a clip as a whole."""
+"""Motion over time: paths, solving a clip as a whole, loops, contacts and few keys."""
 
+from . import strokes
 from .clip import solve_clip
+from .contacts import Contact, Spot, find_contacts, ground_velocity, has_lone_first_pose
+from .loops import Cycle, close_loop
 from .paths import Path
+from .planting import Footing, Ground, plant
+from .reduction import FittedKeys, between_frames, fit_keys
 
-__all__ = ["Path", "solve_clip"]
+__all__ = [
+    "Contact",
+    "Cycle",
+    "FittedKeys",
+    "Footing",
+    "Ground",
+    "Path",
+    "Spot",
+    "between_frames",
+    "close_loop",
+    "find_contacts",
+    "fit_keys",
+    "ground_velocity",
+    "has_lone_first_pose",
+    "plant",
+    "solve_clip",
+    "strokes",
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from ..arrays import Floats, Ints, norm
 from ..errors import SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..solve.choices import settled
 from ..solve.fading import faded, record_marks
 from ..solve.methods import method_named
 from ..solve.model import Model
+from ..solve.newton import relax
 from ..solve.parts import independent_parts
 from ..solve.problem import Problem
 from ..solve.result import Result
@@ -49,13 +52,16 @@ def solve_clip(
     """
     if not 0 <= smoothness <= MAX_SMOOTHNESS:
         raise SolverError(f"The smoothness is {smoothness}. Give from 0 to {MAX_SMOOTHNESS} frames.")
+    waiting = (lambda _share: progress(0.0)) if progress else None
+    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance, progress=waiting)
+    problem = settled(problem, attempt, along_path=True)
     clip = _Clip(problem, smoothness, tolerance, method)
     parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
     for number, goals in enumerate(parts):
         for done in clip.solve(goals, loop, join):
             if progress:
                 progress((number + done) / len(parts))
-    notes = ()
+    notes: tuple[str, ...] = ()
     if method != "sqp" and (smoothness or loop or any(join)):
         notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
     return Result(problem, clip.pose, notes, clip.shifts)
@@ -79,17 +85,20 @@ class _Clip:
             self._solve_cycle(goals)
             yield 1
             return
-        first, before = 0, None
+        first, answers = 0, np.zeros((0, 0))
         while first < count:
             last = count if first + length + 2 * ahead >= count else first + length
             task = self._task(goals, np.arange(first, min(last + ahead, count)))
-            still, free = np.zeros((_JOIN, task.low.shape[1])), np.zeros((0, task.low.shape[1]))
-            answers = self._track(task, None if before is None else before[-1:])
-            if before is None:
-                before = still if join[0] and not loop else free
-            answers = self._smoothed(task, answers, (before, still if join[1] and last == count and not loop else free))
+            joins = (join[0] and first == 0 and not loop, join[1] and last == count and not loop)
+            before, after = (np.zeros((_JOIN * joined, task.low.shape[1])) for joined in joins)
+            if first == 0:
+                answers = self._smoothed(task, self._track(task), (before, after))
+            else:  # what the last window saw ahead is this one's beginning
+                begun = answers[length:]
+                answers = np.concatenate([begun, self._track(task[ahead:], answers[-1:])])
+                answers = self._smoothed(task, answers, (before, after), overlap=ahead)
             self._keep(task[: last - first], answers[: last - first])
-            first, before = last, answers[: last - first][-_JOIN:]
+            first = last
             yield first / count
         if loop and self._whole and count > 2:
             self._close_seam(goals, ahead + _JOIN + 1)
@@ -114,7 +123,11 @@ class _Clip:
 
     def _task(self, goals: list[Goal], frames: Ints) -> Task:
         task = _within_chains(Task.of(Model(self._problem, goals, frames), self._tolerance))
-        return faded(task, self._track)
+        return faded(task, lambda unaided: self._relaxed(unaided, self._track(unaided)))
+
+    def _relaxed(self, task: Task, answers: Floats) -> Floats:
+        """Answers that no longer depend on the frames before. A fade starts from such a pose, so it must be one."""
+        return relax(task, answers, task.preferred, rounds=10) if self._whole else answers
 
     def _track(self, task: Task, before: Floats | None = None) -> Floats:
         if self._whole:
@@ -126,10 +139,19 @@ class _Clip:
             before = answers[row : row + 1] = self._solver(frame, start, before is None)
         return answers
 
-    def _smoothed(self, task: Task, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:
-        if not self._smoothness or not (answers.any() or ends[0].any()):
+    def _smoothed(
+        self, task: Task, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False, overlap: int = 0
+    ) -> Floats:
+        """Exact, smooth answers. The first `overlap` frames, which are smooth already, fade into the new ones."""
+        if not self._smoothness:
+            return self._relaxed(task, answers) if task.shift.any() or self._problem.comfort else answers
+        if not (answers.any() or ends[0].any()):
             return answers
-        smoother = finish(task, smooth(task, answers, self._smoothness, ends, cyclic))
+        smoother, coordinates = smooth(task, answers, self._smoothness, ends, cyclic), task.model.coordinates
+        if overlap:
+            old, fade = answers[:overlap], np.sin(np.linspace(0, np.pi / 2, overlap))[:, None] ** 2
+            smoother[:overlap] = coordinates.added(old, fade * coordinates.difference(smoother[:overlap], old))
+        smoother = finish(task, task.legal(smoother))
         return np.where(task.improves(answers, smoother, by=0.01)[:, None], answers, smoother)
 
     def _keep(self, task: Task, answers: Floats) -> None:

@@ -8,14 +8,13 @@ turn (the alternating direction method of multipliers): a filter along time, the
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..figure.coordinates import Coordinates
 from ..solve import nearness
 from ..solve.newton import newton_step
 from ..solve.task import Task
 
 _ROUNDS = 14
-_LONGEST_DRIFT = 0.3  # radians in one round
 
 
 def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:
@@ -31,6 +30,7 @@ def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Flo
     task, coordinates = task.settling_for(start), task.model.coordinates
     parameters = np.concatenate([ends[0], start, ends[1]])
     own = slice(len(ends[0]), len(ends[0]) + len(start))
+    anchors = np.delete(np.arange(len(parameters)), own)
     period = len(parameters) * (1 if cyclic else 2)
     spectrum = (1 + (2 * smoothness * np.sin(np.pi * np.fft.rfftfreq(period)))[:, None] ** 2) ** 2
     multipliers, damping = np.zeros_like(parameters), np.ones(len(task))
@@ -38,16 +38,24 @@ def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Flo
     for tie in np.geomspace(1, max(spectrum.max() / 8, 2), _ROUNDS):
         downhill = multipliers - _roughness_gradient(coordinates, parameters, smoothness, cyclic)
         downhill[own] += nearness.pull(coordinates, parameters[own], task.preferred)
-        mirrored = downhill if cyclic else np.concatenate([downhill, downhill[::-1]])
-        wish = np.fft.irfft(np.fft.rfft(mirrored, axis=0) / (spectrum + tie), period, axis=0)[: len(parameters)]
+        wish = _filtered(downhill, 1 / (spectrum + tie), period, anchors)
         drift = (wish - multipliers / tie)[own]
-        drift *= _LONGEST_DRIFT / np.abs(drift).max(1, keepdims=True, initial=_LONGEST_DRIFT)
         residual, evaluation = task.evaluate(parameters[own])
         step = newton_step(task, parameters[own], residual, evaluation.jacobian(), damping, drift)
         parameters[own] = task.advanced(parameters[own], step)
         wish[own] -= step
         multipliers -= tie * wish
     return parameters[own]
+
+
+def _filtered(signals: Floats, response: Floats, period: int, anchors: Ints) -> Floats:
+    """Signals (n, N) through a filter, held at zero in some frames. If `period` is 2 n, both ends are mirrors."""
+    count = len(signals)
+    signals = np.concatenate([signals, np.arange(count)[:, None] == anchors], 1)
+    signals = np.concatenate([signals, signals[::-1]])[:period]
+    filtered = np.fft.irfft(np.fft.rfft(signals, axis=0) * response, period, axis=0)[:count]
+    filtered, impulses = np.split(filtered, [filtered.shape[1] - len(anchors)], 1)
+    return filtered - impulses @ np.linalg.solve(impulses[anchors], filtered[anchors]) if len(anchors) else filtered
 
 
 def _roughness_gradient(coordinates: Coordinates, parameters: Floats, smoothness: float, cyclic: bool) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import GoalError
+from ..figure.pose import Pose
 from ..goals.base import Goal
 from . import sqp
 from .fading import faded, record_marks
@@ -23,12 +24,15 @@ class Follower:
 
     Args:
         problem: One frame, with the targets where they start.
+        start: The pose to go on from; by default the source.
         relax: How many rounds of each call take spare freedom back towards the source. Without them the pose drifts
             as the targets wander; each costs about as much as the rest of the call.
         tolerance: How near is met, as a share of the figure's size.
     """
 
-    def __init__(self, problem: Problem, *, relax: int = 1, tolerance: float = TOLERANCE) -> None:
+    def __init__(
+        self, problem: Problem, start: Pose | None = None, *, relax: int = 1, tolerance: float = TOLERANCE
+    ) -> None:
         if problem.frames != 1:
             raise GoalError(f"A follower solves one frame, not {problem.frames}. Use solve_clip for a motion.")
         self._problem, self._rounds = problem, relax
@@ -37,7 +41,8 @@ class Follower:
             raise GoalError("A follower has no goal to follow. Give it one with influence and weight.")
         self._task = Task.of(Model(problem, [problem.goals[number] for number in self._present]), tolerance)
         self._fades = bool((self._task.model.presence() < 1).any())
-        self._parameters = self._task.legal(np.zeros(self._task.low.shape))
+        given = np.zeros(self._task.low.shape) if start is None else self._task.model.coordinates.of_pose(start)
+        self._parameters = self._task.legal(given)
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float = np.inf) -> Result:
         """The pose for new targets.

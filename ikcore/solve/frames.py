@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ..arrays import Floats
 from ..errors import SkeletonError, SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from .choices import settled
 from .fading import faded, record_marks
 from .methods import method_named
 from .model import Model
@@ -46,6 +49,9 @@ def solve(
         problem.skeleton.check(start)
         if len(start) not in (1, problem.frames):
             raise SkeletonError(f"The start has {len(start)} frames. Give it 1 or {problem.frames}.")
+    else:
+        attempt = partial(solve, method=method, tolerance=tolerance)
+        problem = settled(problem, lambda trial: attempt(trial, seconds=deadline - time.perf_counter()))
 
     def solved(task: Task) -> Floats:
         model = task.model
@@ -68,6 +74,6 @@ def _models(problem: Problem) -> Iterator[Model]:
     patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         frames = np.flatnonzero(pattern_of == number)
-        for part in independent_parts(problem, [problem.goals[goal] for goal in np.flatnonzero(pattern)]):
+        for part in independent_parts(problem, list(compress(problem.goals, pattern))):
             for first in range(0, len(frames), _BATCH):
                 yield Model(problem, part, frames[first : first + _BATCH])

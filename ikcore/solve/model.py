@@ -43,7 +43,9 @@ class Model:
         self.chains = [problem.chain(goal) for goal in self.goals]
         self.coordinates = self._coordinates(set().union(*self.chains))
         effectors = [effector for goal in self.goals for effector in goal.reads]
-        linkage = Linkage(skeleton, self.coordinates, [skeleton.index(effector.bone) for effector in effectors])
+        linkage = Linkage(
+            skeleton, self.coordinates, [skeleton.index(bone) for part in effectors for bone in part.bones]
+        )
         self.kinematics = Kinematics(linkage, self.coordinates)
         self.sites = Sites(skeleton, self.kinematics, effectors)
         self.reads = _spans([len(goal.reads) for goal in self.goals])
@@ -114,8 +116,7 @@ class Evaluation:
         self.measures: list[Measure] = []
         in_problem = model.frames[frames]
         for goal, reads in zip(model.goals, model.reads, strict=True):
-            site = self.site.of(reads)
-            self.measures.append(goal.measure(site if goal.relative_to is None else site.seen_from_last(), in_problem))
+            self.measures.append(goal.measure(goal.seen(self.site.of(reads)), in_problem))
         flat = self._values = values.reshape(len(values), -1)
         self._limits = [limit.measure(flat.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
         self.residual = np.concatenate([part[0] for part in (*self.measures, *self._limits)], 1) * model.scale

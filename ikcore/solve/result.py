@@ -10,7 +10,7 @@ from ..arrays import Flags, Floats, norm
 from ..figure import rotations
 from ..figure.pose import Pose
 from ..figure.sites import site_in
-from ..goals.base import Goal, Row
+from ..goals.base import Goal
 from .problem import Problem
 
 MET_DISTANCE = 5e-5
@@ -98,11 +98,7 @@ class Result:
     def _miss(self, goal: Goal) -> Miss:
         skeleton = self.problem.skeleton
         site = site_in(self.world, skeleton, goal.reads)
-        seen = site if goal.relative_to is None else site.seen_from_last()
-        residual = goal.measure(seen, np.arange(len(self.world))).residual - self._shifts.get(goal, 0)
-        one_sided, angular = (np.array([row is kind for row in goal.rows]) for kind in (Row.AT_MOST, Row.ANGLE))
-        residual = np.where(one_sided, residual.clip(0), residual) * (goal.presence > 0)[:, None]
-        distance, angle = norm(residual[:, ~angular]), norm(residual[:, angular])
+        distance, angle = goal.miss(goal.seen(site), np.arange(len(self.world)), self._shifts.get(goal, 0.0))
         scale = np.abs(rotations.even_scale(self.world[:, skeleton.index(goal.reads[0].bone), :3, :3]))
         near = MET_DISTANCE * skeleton.size * scale + _SINGLE_PRECISION * norm(site.points[:, 0])
         return Miss(goal.label, goal.pin, distance, angle, (distance <= near) & (angle <= MET_ANGLE))

@@ -8,7 +8,7 @@ from ..arrays import Flags, Floats
 from ..goals.base import Rank
 from .compromise import compromise
 from .newton import meet, relax
-from .starts import bent, restarted
+from .starts import bent, centred, restarted
 from .task import Task
 
 
@@ -16,7 +16,7 @@ def solve(task: Task, start: Floats, cold: bool) -> Floats:
     """The best parameters (n, N). A cold solve may look anywhere; a warm one stays on the branch of `start`."""
     answers, met = solve_nearby(task, start)
     if not met.all():
-        answers[~met] = escape(task[~met], answers[~met], (bent, restarted) if cold else (bent,))
+        answers[~met] = escape(task[~met], answers[~met], (bent, restarted, centred) if cold else (bent,))
     comfortable = task.model.problem.comfort is not None
     if cold or comfortable:
         answers = relax(task, answers, task.preferred, rounds=40 if comfortable else 3)
@@ -27,9 +27,8 @@ def solve_nearby(task: Task, start: Floats, drift: Floats | None = None) -> tupl
     """The best parameters (n, N) near `start`, and which frames (n,) they meet. See `meet` for `drift`."""
     answers, met = _reach(task, start, drift)
     if not met.all():
-        rest, ranks = task[~met], set(task.ranks) - {Rank.LIMIT}
-        # With several ranks, trying for all at once has dragged the higher ones off their marks.
-        answers[~met] = _rank_by_rank(rest, (start if len(ranks) > 1 else answers)[~met])
+        rest = task[~met]
+        answers[~met] = _rank_by_rank(rest, start[~met])  # afresh: trying for all at once has dragged the pins away
         met[~met] = rest.is_met(rest.violation(answers[~met]))
     return answers, met
 

@@ -29,7 +29,12 @@ def bent(task: Task, stuck: Floats) -> Floats:
 
 
 def centred(task: Task, stuck: Floats) -> Floats:
-    """Every limited joint in the middle of its range, if all goals can be met from there."""
+    """Every limited joint in the middle of its range, and the others at the source."""
+    return task.legal(task.middle(np.zeros_like(stuck)))
+
+
+def met_from_centre(task: Task, stuck: Floats) -> Floats:
+    """Where the goals are met from the middle of every range, if they are."""
     trial, met = meet(task, task.legal(task.middle(stuck)))
     return np.where(met[:, None], trial, stuck)
 

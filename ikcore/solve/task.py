@@ -42,9 +42,11 @@ class Task:
         """All frames of a model, with every goal at full influence."""
         coordinates, comfort, count = model.coordinates, model.problem.comfort, len(model.frames)
         preferred = np.zeros(1) if comfort is None else coordinates.of_pose(comfort.at_frames(model.frames))
-        ranges = (np.broadcast_to(a, (count, len(coordinates))) for a in (coordinates.low, coordinates.high, preferred))
+        low, high, preferred = (
+            np.broadcast_to(a, (count, len(coordinates))) for a in (coordinates.low, coordinates.high, preferred)
+        )
         shift = np.zeros((count, len(model.rank)))
-        return cls(model, np.arange(count), shift == 0, shift, *ranges, tolerance=tolerance)  # type: ignore[misc]
+        return cls(model, np.arange(count), shift == 0, shift, low, high, preferred, tolerance)
 
     def __len__(self) -> int:
         return len(self.frames)
