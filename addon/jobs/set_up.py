@@ -19,7 +19,7 @@ from ..scene.character import (
     write_body,
     write_set_up_limits,
 )
-from ..scene.outline import handle_of, is_tweak, read_outline, rides_elsewhere
+from ..scene.outline import handle_of, read_outline
 from .goals import add_goal
 from .progress import Job
 
@@ -106,9 +106,7 @@ def _set_up(context: Any, rig: Any, find: bool, keep_limits: bool) -> Job[Findin
     stance = present_stance(rig, poses, find)
     bones, character, body = rig.pose.bones, rig.tether.character, stance.body
     joints = {name: _holding(stance, name, joint) for name, joint in ikcore.anatomy.natural_joints(stance).items()}
-    joints = {name: joint for name, joint in joints.items() if not rides_elsewhere(bones[name])}
     kept = [name for name in joints if keep_limits and has_user_limits(bones[name])]
-    joints |= dict.fromkeys(_tweaks_above(rig, stance), ikcore.Joint.fixed())
     is_first = not character.summary
 
     write_body(rig, body)
@@ -139,19 +137,6 @@ def _flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
 def _holding(stance: ikcore.anatomy.Stance, bone: str, joint: ikcore.Joint) -> ikcore.Joint:
     turns = stance.shape.clip.rotation[:, stance.shape.index(bone)]
     return ikcore.anatomy.widened(joint, turns, BALL_MARGIN if joint.turn[2] else 0)
-
-
-def _tweaks_above(rig: Any, stance: ikcore.anatomy.Stance) -> list[str]:
-    """A control rig may hang its limbs from tweak controls, which are the animator's to use and not the solver's."""
-    bones = rig.pose.bones
-    above = {bone.name: bone for limb in stance.body.limbs for bone in bones[limb.upper].parent_recursive}
-    return [
-        name
-        for name, bone in above.items()
-        if name not in stance.shape.outline.parents
-        and is_tweak(bone)
-        and (bone.tether.joint == "BLENDER" or has_set_up_limits(bone))
-    ]
 
 
 def _float_pelvis(rig: Any, stance: ikcore.anatomy.Stance, kept: list[str]) -> list[str]:

@@ -15,10 +15,11 @@ from ..core import ikcore
 from ..errors import SceneError
 from . import staging
 from .actions import Assignment, Curves
-from .armature import find_bone
+from .armature import find_bone, read_skeleton
 from .channels import Channels
 from .limits import FREE_BALL, read_joint, write_joint
 from .nla import playing_strips
+from .rigging import read_rigging
 from .sampling import sample_channels
 
 MOST_SAMPLES = 5_000_000  # frames times bones; a longer animation is sampled evenly
@@ -92,22 +93,28 @@ def present_pose(rig: Any) -> ikcore.Pose:
 
 
 def sample_poses(scene: Any, layer: Any, rig: Any) -> Generator[float, None, ikcore.Pose]:
-    """Every frame of the rig's animation and, last, its present pose, which is kept even where it has no keys."""
-    channels, span = Channels(rig), animated_span(rig)
-    present, frames = channels.read(), np.array([scene.frame_current])
-    tables = present[None]
-    if span:
-        samples = min(span[1] - span[0] + 1, MOST_SAMPLES // len(channels.names))
-        played = np.linspace(*span, samples).round().astype(np.int64)
-        with ExitStack() as stack:
+    """Every frame of the rig's animation and, last, its present pose, which is kept even where it has no keys.
+
+    Limbs that IK controls move are given as the forward pose that they amount to.
+    """
+    channels, span, rigging = Channels(rig), animated_span(rig), read_rigging(rig, read_skeleton(rig))
+    samples = min(span[1] - span[0] + 1, MOST_SAMPLES // len(channels.names)) if span else 0
+    played = np.linspace(*span or (0, 0), samples).round().astype(np.int64)
+    frames, needed = np.append(played, scene.frame_current), [rig, *rigging.watched]
+    with ExitStack() as stack:
+        stack.enter_context(staging.revealed(scene, layer, needed))
+        layer.update()
+        rigging.read_frame(samples, layer.depsgraph)
+        tables, placement = channels.read()[None], np.array([rig.matrix_world])
+        if samples:
             stack.callback(layer.update)
-            stack.callback(channels.write, present)
-            stack.enter_context(staging.revealed(scene, layer, [rig]))
-            stack.enter_context(staging.isolated(layer, [rig]))
+            stack.callback(channels.write, tables[0])
+            stack.enter_context(staging.isolated(layer, needed))
             stack.enter_context(staging.roaming(scene))
-            sampled, _ = yield from sample_channels(scene, channels, played)
-        tables, frames = np.concatenate([sampled, tables]), np.concatenate([played, frames])
-    return channels.pose(tables, np.tile(np.eye(4), (len(frames), 1, 1)), frames)
+            sampling = sample_channels(scene, channels, played, lambda row: rigging.read_frame(row, layer.depsgraph))
+            sampled, placed = yield from sampling
+            tables, placement = np.concatenate([sampled, tables]), np.concatenate([placed, placement])
+    return rigging.forward_pose(channels.pose(tables, placement, frames))
 
 
 def has_user_limits(bone: Any) -> bool:

@@ -31,12 +31,6 @@ def handle_of(bone: Any) -> Any:
     return parent if is_handle and (parent.bone.head_local - bone.bone.head_local).length < bone.bone.length else bone
 
 
-def rides_elsewhere(bone: Any) -> bool:
-    """Whether a bone is put at a joint by a constraint but turns with another parent, as a foot on an IK control."""
-    links = (link for link in bone.constraints if link.type == "COPY_LOCATION" and link.target == bone.id_data)
-    return any(link.enabled and _is_full(link) for link in links)
-
-
 def is_tweak(bone: Any) -> bool:
     """Whether a control is made to be shifted and not bent, as those that fine-tune a limb or a spine are."""
     swings = not (bone.lock_rotation[0] and bone.lock_rotation[2])

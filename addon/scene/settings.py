@@ -15,8 +15,8 @@ MOST_ITEMS = 100_000  # in one list
 LONGEST_TEXT = 10_000
 NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}
 
-# Results and the panel's state, which are no part of a set-up. Nor is a property with the option HIDDEN or SKIP_SAVE.
-STATE = re.compile(r"rna_type|baking|measured|missed|miss|miss_angle|miss_frame|active_\w+_index")
+# Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
+STATE = re.compile(r"rna_type|baking|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w+_index")
 
 TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")

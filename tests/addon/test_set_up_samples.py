@@ -124,9 +124,15 @@ def test_a_generated_rig_is_limited_on_its_forward_controls():
     characters.metarig("basic_human")
     bpy.ops.pose.rigify_generate()
     rig = bpy.context.active_object
+    builders.key(rig.pose.bones["hand_ik.L"], "rotation_quaternion", {1: (1, 0, 0, 0), 3: (0.6, 0, 0, 0.8)})
+    bpy.context.scene.frame_set(1)
     bpy.ops.tether.set_up_character()
+    left, right = (
+        np.ptp([r.angle_min, r.angle_max], axis=0).sum() for r in (rig.pose.bones[f"hand_fk.{s}"].tether for s in "LR")
+    )
+    assert left > right + 0.3  # widened to hold the turn of 106 degrees that the IK control gives the wrist
     assert landmarks(rig) == ("torso", "head", "shin_fk.L", "forearm_fk.L")
-    limited = {bone.name for bone in rig.pose.bones if bone.tether.joint != "BLENDER" and not all(bone.tether.lock)}
+    limited = {bone.name for bone in rig.pose.bones if bone.tether.joint != "BLENDER"}
     assert {"hips", "chest", "spine_fk", "shoulder.R", "hand_fk.R", "neck"} <= limited
     assert not [name for name in limited if name.startswith(("MCH", "ORG", "DEF")) or "ik" in name or "tweak" in name]
 
@@ -136,4 +142,5 @@ def test_an_ik_control_rig_floats_by_its_hip_control(data):
     rig = characters.load(data("blends/mesh2motion_rig_human.blend"))
     bpy.ops.tether.set_up_character()
     assert landmarks(rig) == ("CTRL_Hips", "DRV_head", "DRV_shin_L", "DRV_forearm_L")
+    assert rig.pose.bones["DRV_foot_L"].tether.joint == "SWING_TWIST"
     assert all(bone.tether.joint == "BLENDER" for bone in rig.pose.bones if bone.bone.use_deform)
