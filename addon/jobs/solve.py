@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from ..scene import staging
 from ..scene.channels import Channels
 from ..scene.problem import ProblemReader
 from ..scene.sampling import read_world
-from ..scene.source import find_bake, remember_solve, without_bake, without_solve
+from ..scene.source import remember_solve, source_tables
 from .bake import default_range
 from .misses import goal_reports, store_misses
 from .report import Report
+from .verdicts import store_verdicts
 
 
-def solve(context: Any, rig: Any) -> Report:
-    """Moves the rig from the current frame's source pose to its goals.
+def solve(context: Any, rig: Any, explain: bool = True) -> Report:
+    """Moves the rig from the current frame's source pose to its goals. To `explain` a miss takes more solves.
 
     Raises:
         TetherError: The rig or a goal is unusable. The scene is left as it was.
@@ -33,18 +35,25 @@ def solve(context: Any, rig: Any) -> Report:
         channels = Channels(rig)
         shown = channels.read()
         on_failure.callback(channels.show, shown, layer)
-        source = unsolved = without_solve(channels, shown, scene.frame_current_final)
-        if (bake := find_bake(channels)) and not bake.edited:
-            source = without_bake(channels, layer, unsolved, bake)
+        unsolved, source = source_tables(channels, layer, scene.frame_current_final)
         channels.show(source, layer)  # a target may hang from the rig
         reader.read_frame(0, layer.depsgraph)
-        result = ikcore.solve(reader.problem(channels.pose(source[None], np.array([rig.matrix_world], float), frames)))
-        posed = channels.posed(source, result)
-        channels.show(posed, layer)
-        result = result.measured_on(read_world(channels)[None])
-        remember_solve(channels, unsolved, posed)
+        pose = channels.pose(source[None], np.array([rig.matrix_world], float), frames)
+        fit = reader.rigging.fit(reader.problem(pose))
+
+        def solved(problem: ikcore.Problem, start: ikcore.Pose | None) -> ikcore.Result:
+            solver = partial(ikcore.solve, start=start, method=reader.method)
+            return ikcore.solve_softly(solver, problem, rig.tether.posing.softness)
+
+        def show(driven: ikcore.Result) -> np.ndarray:
+            channels.show(channels.posed(source, driven), layer)
+            return read_world(channels)[None]
+
+        result = fit.settle_now(solved, show)
+        remember_solve(channels, unsolved, channels.posed(source, result))
         on_failure.pop_all()
     goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)
     store_misses(rig, reader.goals, goals)
+    store_verdicts(reader.goals, fit.modelled(result), frames, explain)
     warnings = [*reader.warnings, *result.warnings]
     return Report(scene.frame_current, scene.frame_current, goals, warnings, time.perf_counter() - started)

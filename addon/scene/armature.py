@@ -6,18 +6,18 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from .limits import read_joint
+from .limits import FREE_BALL, read_joint
 
 
-def read_skeleton(rig: Any) -> ikcore.Skeleton:
-    """The rig's bones and their limits, in the order of `rig.pose.bones`."""
+def read_skeleton(rig: Any, joints: bool = True) -> ikcore.Skeleton:
+    """The rig's bones in the order of `rig.pose.bones`, and unless `joints` is off, their limits."""
     if rig.pose is None or not rig.pose.bones:
         raise SceneError(f'"{rig.name}" has no bones. Choose an armature that has some.')
     floating = rig.tether.floating_bone
-    if floating:
+    if floating and joints:
         find_bone(rig, floating, "The floating bone")
     return ikcore.Skeleton(
-        _read_bone(bone, offset, bone.name == floating)
+        _read_bone(bone, offset, read_joint(bone, bone.name == floating) if joints else FREE_BALL)
         for bone, offset in zip(rig.pose.bones, _rest_offsets(rig), strict=True)
     )
 
@@ -55,14 +55,14 @@ def _rest_offsets(rig: Any) -> np.ndarray:
     return np.linalg.inv(rest[parents]) @ rest[own]
 
 
-def _read_bone(pose_bone: Any, offset: np.ndarray, floating: bool) -> ikcore.Bone:
+def _read_bone(pose_bone: Any, offset: np.ndarray, joint: ikcore.Joint) -> ikcore.Bone:
     bone, parent = pose_bone.bone, pose_bone.parent
     return ikcore.Bone(
         bone.name,
         parent=parent.name if parent else None,
         offset=offset,
         length=bone.length,
-        joint=read_joint(pose_bone, floating),
+        joint=joint,
         inherit_rotation=bone.use_inherit_rotation,
         inherit_scale=bone.inherit_scale,
         local_location=bone.use_local_location,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..core import ikcore
 from ..errors import SceneError
 from . import rotation_modes
-from .rotation_modes import Floats
+from .rotation_modes import GIMBAL_LOCK, Floats, rotations
 
 Table = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -50,6 +50,18 @@ class Motion(NamedTuple):
 def rotation_property(mode: str) -> str:
     """The name of the property that holds a bone's rotation in this mode."""
     return {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}.get(mode, "rotation_euler")
+
+
+def _nearest_values(quaternions: Floats, mode: str, near: Floats) -> Floats:
+    """The channel values (n, 3 or 4) of n bones' rotations, each as close to its row of `near` as it can be."""
+    if mode == "QUATERNION":
+        return np.where(ikcore.arrays.dot(quaternions, near)[:, None] < 0, -quaternions, quaternions)
+    if mode in rotations.EULER_ORDERS:
+        angles = rotations.to_euler(quaternions, mode)
+        if (np.abs(np.cos(angles[:, "XYZ".index(mode[1])])) > GIMBAL_LOCK).all():
+            return ikcore.figure.analytic.nearer_euler(angles, mode, near)
+    rows = zip(quaternions, near, strict=True)
+    return np.concatenate([rotation_modes.from_quaternions(turn[None], mode, before) for turn, before in rows])
 
 
 class Channels:
@@ -135,8 +147,16 @@ class Channels:
     def posed(self, source: Table, result: ikcore.Result) -> Table:
         """The table `source` (B, 17), changed where the one frame of `result` moved it."""
         table = source.copy()
-        for channel, (values, moved) in self.motions(source[None], result).items():
-            table[channel.cells][moved] = values[0, moved]
+        np.copyto(table[:, COLUMNS["location"]], result.pose.location[0], where=result.slid)
+        turned = result.turned
+        for mode, rows in self._rows_by_mode.items():
+            rows, columns = rows[turned[rows]], COLUMNS[rotation_property(mode)]
+            if rows.size:
+                before = source[rows, columns]
+                values = _nearest_values(result.pose.rotation[0, rows], mode, before.astype(float))
+                moved = np.abs(values - before) > UNMOVED
+                moved = moved if mode in rotations.EULER_ORDERS else moved.any(1, keepdims=True)
+                table[rows, columns] = np.where(moved, values, before)
         return table
 
     def _require_finite(self, tables: Table, placement: Floats, frames: NDArray[np.int64]) -> None:

@@ -29,6 +29,11 @@ def read_joint(bone: Any, floating: bool = False) -> ikcore.Joint:
     return replace(joint, slide=_slide(bone, floating)) if floating or any(record.slide) else joint
 
 
+def read_ik_joint(bone: Any) -> ikcore.Joint:
+    """The joint of a bone that an IK constraint turns, to which transform locks mean nothing."""
+    return read_joint(bone) if bone.tether.leave_out or bone.tether.joint != "BLENDER" else _blender_turn(bone, False)
+
+
 def write_joint(bone: Any, joint: ikcore.Joint) -> None:
     """Stores a joint in a pose bone's own limit record, which then supersedes Blender's limits."""
     if joint.also is not None:
@@ -97,9 +102,9 @@ def _parts(turn: Quaternion) -> tuple[float, float, float, float]:
     return turn.w, turn.x, turn.y, turn.z
 
 
-def _blender_turn(bone: Any) -> ikcore.Joint:
+def _blender_turn(bone: Any, transform_locks: bool = True) -> ikcore.Joint:
     ik_locks = (bone.lock_ik_x, bone.lock_ik_y, bone.lock_ik_z)
-    locks = [ik or transform for ik, transform in zip(ik_locks, bone.lock_rotation[:], strict=True)]
+    locks = [ik or (own and transform_locks) for ik, own in zip(ik_locks, bone.lock_rotation[:], strict=True)]
     stiffness = (bone.ik_stiffness_x, bone.ik_stiffness_y, bone.ik_stiffness_z)
     ranges = _ranges_by_order(bone)
     if not (ranges or any(locks) or any(stiffness)):
@@ -108,7 +113,7 @@ def _blender_turn(bone: Any) -> ikcore.Joint:
     if any(ik_locks):
         leading = SWING_TWIST
     elif any(locks):
-        leading = _euler_order(bone, SWING_TWIST)
+        leading = euler_order(bone, SWING_TWIST)
     else:
         leading = next(iter(ranges), SWING_TWIST)
     joints = [ikcore.Joint(_axes(ranges.pop(leading, [UNLIMITED] * 3), locks, stiffness), order=leading)]
@@ -122,7 +127,7 @@ def _ranges_by_order(bone: Any) -> dict[str, list[Range]]:
     if bone.use_ik_limit_x or bone.use_ik_limit_y or bone.use_ik_limit_z:
         ranges[SWING_TWIST] = [_ik_range(bone, axis) for axis in "xyz"]
     for limit in _local(bone, "LIMIT_ROTATION"):
-        order = _euler_order(bone, "XYZ") if limit.euler_order == "AUTO" else limit.euler_order
+        order = euler_order(bone, "XYZ") if limit.euler_order == "AUTO" else limit.euler_order
         earlier = ranges.get(order, [UNLIMITED] * 3)
         ranges[order] = [
             _clamped(span, _rotation_range(limit, axis)) for span, axis in zip(earlier, "xyz", strict=True)
@@ -193,7 +198,8 @@ def _clamped(span: Range, later: Range) -> Range:
     return low, high
 
 
-def _euler_order(bone: Any, otherwise: str) -> str:
+def euler_order(bone: Any, otherwise: str) -> str:
+    """The order of a pose bone's Euler angles, if it turns by them."""
     return otherwise if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else bone.rotation_mode
 
 

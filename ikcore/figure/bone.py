@@ -9,8 +9,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Floats, affine, apply, cross, dot, norm, transposed, unit
+from ..arrays import TINY, Floats, affine, apply, cross, dot, norm, transposed
 from ..errors import SkeletonError, suggestions
+from .analytic import unsheared
+from .constraints import Constraint
 from .joints import LOCKED, Joint
 
 SCALE_MODES = ("FULL", "FIX_SHEAR", "ALIGNED", "AVERAGE", "NONE", "NONE_LEGACY")
@@ -18,7 +20,7 @@ SCALE_MODES = ("FULL", "FIX_SHEAR", "ALIGNED", "AVERAGE", "NONE", "NONE_LEGACY")
 
 @dataclass(frozen=True, eq=False)
 class Bone:
-    """A bone at rest. The last four fields are Blender's options of the same names.
+    """A bone at rest. Its options of inheritance are Blender's, under the same names.
 
     Attributes:
         name: Unique in its skeleton.
@@ -26,6 +28,8 @@ class Bone:
         offset: Where the head rests in the parent's rest frame: a point (3,), or a matrix (4, 4) that also turns.
         length: From the head to the tail, which lies along Y.
         joint: How the bone may move.
+        constraints: How it follows other bones, applied in order.
+        counted: Whether it counts towards the length of a chain. A rig's machinery does not.
     """
 
     name: str
@@ -37,6 +41,8 @@ class Bone:
     inherit_scale: str = "FULL"
     local_location: bool = True
     connected: bool = False
+    constraints: tuple[Constraint, ...] = ()
+    counted: bool = True
 
     @cached_property
     def rest(self) -> Floats:
@@ -54,6 +60,8 @@ class Bone:
     def check(self) -> None:
         """Raises a `SkeletonError` if this bone makes no sense."""
         self.joint.check(self.name)
+        for constraint in self.constraints:
+            constraint.check(self.name)
         if self.inherit_scale not in SCALE_MODES:
             raise SkeletonError(
                 f'Bone "{self.name}" cannot inherit scale as "{self.inherit_scale}". '
@@ -94,7 +102,7 @@ class Bone:
         lengths = norm(transposed(parent)) + TINY
         average = (dot(x, cross(y, z))[..., None] ** 2 + TINY**2) ** (1 / 6)
         if self.inherit_rotation:
-            turn, stretch = _unsheared(parent)
+            turn, stretch = unsheared(parent)
             frame = {"FIX_SHEAR": parent, "NONE_LEGACY": parent / lengths[..., None, :]}.get(mode, turn)
         else:
             stretch = lengths * average / lengths.prod(-1, keepdims=True) ** (1 / 3)
@@ -103,17 +111,6 @@ class Bone:
         if mode == "AVERAGE":
             frame = frame * average[..., None]
         elif mode == "FIX_SHEAR":
-            turn, sizes = _unsheared(frame)
+            turn, sizes = unsheared(frame)
             frame = turn * sizes[..., None, :]
         return frame, stretch if mode == "ALIGNED" else unscaled
-
-
-def _unsheared(linear: Floats) -> tuple[Floats, Floats]:
-    """Perpendicular unit axes and their lengths, which keep the Y axis and the volume of `linear`."""
-    x, y, z = np.moveaxis(linear, -1, 0)
-    along = unit(y)
-    x, z = (axis - along * dot(axis, along)[..., None] for axis in (x, z))
-    between, across = unit(unit(x) + unit(z)), unit(unit(x) - unit(z))
-    shrink = (1 - dot(unit(x), unit(z)) ** 2) ** 0.25
-    turn = np.stack([(between + across) * 0.5**0.5, along, (between - across) * 0.5**0.5], -1)
-    return turn, np.stack([norm(x) * shrink, norm(y), norm(z) * shrink], -1)

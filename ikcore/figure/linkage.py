@@ -6,6 +6,7 @@ of other matrices, which starts a new tree of links.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from ..arrays import Floats, Ints, affine, at_frames
 from ..errors import SkeletonError
 from . import rotations
+from .constraints import RiggedPose
 from .coordinates import Coordinates
 from .skeleton import Skeleton
 
@@ -67,23 +69,29 @@ class Linkage:
     """
 
     def __init__(self, skeleton: Skeleton, coordinates: Coordinates, bones: Sequence[int]) -> None:
-        self._skeleton, self._coordinates, self._source = skeleton, coordinates, coordinates.source
+        self._skeleton, self._coordinates, self._source = skeleton, coordinates, RiggedPose.of(coordinates.source)
         self._slots = {bone: slot for slot, bone in enumerate(coordinates.bones.tolist())}
         needed = skeleton.needed_for(bones)
         self._check_scales(needed)
         self._bases = dict(zip(needed, self._source.basis(np.array(needed)).swapaxes(0, 1), strict=True))
         linear = [self._source.placement, *self._bases.values(), *(skeleton.bones[b].rest[None] for b in needed)]
+        plain = all(skeleton.bones[bone].inherits_fully and not skeleton.bones[bone].constraints for bone in needed)
+        self._posed = {} if plain else skeleton.posed(self._source, needed)
+        linear += [self._posed[bone] for bone in needed if skeleton.bones[bone].constraints]
+        linear += self._source.corrections.values()
         self.rigid = rotations.is_conformal(np.concatenate(linear)[:, :3, :3], _EVEN_SCALE)
         self._before = affine(rotations.to_matrix(coordinates.before))
         self._after = affine(rotations.to_matrix(coordinates.after))
         self._unplace = np.linalg.inv(self._source.placement)
-        plain = all(skeleton.bones[bone].inherits_fully for bone in needed)
-        self._posed = {} if plain else skeleton.posed(self._source, needed)
+        # Rules slice this on every call, so it holds no channels.
+        self._settings = replace(self._source, **dict.fromkeys(("location", "rotation", "scale"), np.zeros(1)))
 
         self.links, self.rules = [Link(IDENTITY)], list[Rule]()
         self.mounts = {-1: Mount(0, self._source.placement)}
         for bone in needed:
-            self.mounts[bone] = self._add_bone(bone)
+            self.mounts[bone] = self._add_constraints(bone, self._add_bone(bone))
+        for bone in self._source.corrections.keys() & self.mounts.keys():
+            self.mounts[bone] = self.mounts[bone].then(self._source.corrections[bone])
 
     def _check_scales(self, needed: list[int]) -> None:
         flat = np.abs(self._source.scale[:, needed]).min((0, 2)) < 1e-9
@@ -113,6 +121,14 @@ class Linkage:
             head = head.then(affine(np.linalg.inv(along[:3, :3]) @ frame))
         return self._add_turns(index, head, stretch)
 
+    def _add_constraints(self, index: int, own: Mount) -> Mount:
+        if not self._skeleton.bones[index].constraints:
+            return own
+        inputs = [own, *(self.mounts[bone] for bone in self._skeleton.inputs(index))]
+        if all(mount.link == 0 for mount in inputs):
+            return Mount(0, self._source.placement @ self._posed[index])
+        return self._add_rule(inputs, partial(self._constrain, index))
+
     def _add_slide(self, index: int, mount: Mount) -> Mount:
         if self._skeleton.bones[index].connected:
             return mount
@@ -140,6 +156,12 @@ class Linkage:
         mount = self._add_link(Link(IDENTITY))
         self.rules.append(Rule(mount.link, inputs, function))
         return mount
+
+    def _constrain(self, index: int, frames: Ints, *matrices: Floats) -> Floats:
+        skeleton, settings = self._skeleton, self._settings.at_frames(frames)
+        own, *inputs = (at_frames(self._unplace, frames) @ matrix for matrix in matrices)
+        posed = dict(zip(skeleton.inputs(index), inputs, strict=True))
+        return settings.placement @ skeleton.constrained(index, own, posed, settings)
 
     def _inherit(self, index: int, frames: Ints, parent: Floats, basis: Floats) -> Floats:
         parent_rest = self._skeleton.rest[self._skeleton.parents[index]]

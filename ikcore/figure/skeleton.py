@@ -1,18 +1,20 @@
 """A tree of bones, and where a pose puts them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from ..arrays import Floats, Ints, norm
+from ..arrays import Floats, Ints, affine, norm
 from ..errors import SkeletonError, suggestions
 from . import rotations
 from .bone import Bone
+from .constraints import Constraint, RiggedPose, blended
 from .pose import Pose
 
 MAX_BONES = 20_000
+_SAME_PLACE = 1e-5  # of the size
 
 
 class Skeleton:
@@ -34,6 +36,7 @@ class Skeleton:
             if self._indices[bone.name] != index:
                 raise SkeletonError(f'Two bones are called "{bone.name}". Rename one.')
         self.parents: Ints = np.array([-1 if bone.parent is None else self.index(bone.parent) for bone in self.bones])
+        self._inputs = [self._read_by(bone) for bone in range(len(self))]
         try:
             self._order = list(TopologicalSorter({b: self.inputs(b) for b in range(len(self))}).static_order())
         except CycleError as error:
@@ -51,7 +54,15 @@ class Skeleton:
 
     def inputs(self, bone: int) -> list[int]:
         """The bones whose pose this one reads."""
-        return [int(self.parents[bone])] if self.parents[bone] >= 0 else []
+        return self._inputs[bone]
+
+    def _read_by(self, bone: int) -> list[int]:
+        read = [int(self.parents[bone])]
+        for constraint in self.bones[bone].constraints:
+            if constraint.target is not None:
+                target = self.index(constraint.target)
+                read += [target, int(self.parents[target]) if constraint.target_space == "LOCAL" else -1]
+        return [each for each in dict.fromkeys(read) if each >= 0]
 
     def lineage(self, bone: int) -> Iterator[int]:
         """A bone, its parent, and so on up to its root."""
@@ -60,8 +71,28 @@ class Skeleton:
             bone = int(self.parents[bone])
 
     def chain(self, bone: int, length: int, itself: bool) -> list[int]:
-        """The nearest `length` bones that move a bone, or all of them for 0; with or without the bone `itself`."""
-        return list(self.lineage(bone))[not itself :][: length or None]
+        """The nearest `length` bones that move a bone, or all of them for 0; with or without the bone `itself`.
+
+        The bones that steer those through constraints come on top of that number.
+        """
+        line = list(self.lineage(bone))
+        counted = [each for each in line if self.bones[each].counted]
+        if not itself and counted and self._share_head(counted[0], bone):
+            del counted[0]
+        beyond = counted[length:] if length else []
+        unmoved = {*self.needed_for(beyond[:1]), *(() if itself else [bone])}
+        return [each for each in self.needed_for([bone])[::-1] if each not in unmoved and self.bones[each].counted]
+
+    def _share_head(self, bone: int, other: int) -> bool:
+        return bone == other or bool(norm(self.rest[bone, :3, 3] - self.rest[other, :3, 3]) < _SAME_PLACE * self.size)
+
+    def carried_by(self, bones: Iterable[int]) -> set[int]:
+        """These bones and all that follow them."""
+        carried = set(bones)
+        for bone in self._order:
+            if not carried.isdisjoint(self.inputs(bone)):
+                carried.add(bone)
+        return carried
 
     def needed_for(self, bones: Iterable[int]) -> list[int]:
         """These bones and all that they read, each after its inputs."""
@@ -103,15 +134,49 @@ class Skeleton:
     def world(self, pose: Pose) -> Floats:
         """Each bone's world matrix (F, B, 4, 4) in a pose. Its last column holds the head."""
         posed = self.posed(pose, self._order)
+        for bone, correction in RiggedPose.of(pose).corrections.items():
+            posed[bone] = posed[bone] @ correction
         return pose.placement[:, None] @ np.stack([posed[bone] for bone in range(len(self))], 1)
 
     def posed(self, pose: Pose, bones: list[int]) -> dict[int, Floats]:
         """The matrices (F, 4, 4), in the skeleton's space, of bones as `needed_for` lists them."""
         posed: dict[int, Floats] = {}
         for bone, basis in zip(bones, pose.basis(np.array(bones)).swapaxes(0, 1), strict=True):
-            parent = int(self.parents[bone])
-            posed[bone] = self.bones[bone].posed(posed.get(parent, np.eye(4)), self.rest[parent], basis)
+            own = self.placed(bone, posed, basis)
+            posed[bone] = (
+                self.constrained(bone, own, posed, RiggedPose.of(pose)) if self.bones[bone].constraints else own
+            )
         return posed
+
+    def placed(self, bone: int, posed: Mapping[int, Floats], basis: Floats) -> Floats:
+        """A bone's matrices before its constraints, given its parent's in `posed` and its channels as matrices."""
+        parent = int(self.parents[bone])
+        return self.bones[bone].posed(posed.get(parent, np.eye(4)), self.rest[parent], basis)
+
+    def constrained(self, bone: int, own: Floats, posed: Mapping[int, Floats], pose: RiggedPose) -> Floats:
+        """A bone's matrices (..., F, 4, 4) after its constraints, from `own` before them and its inputs in `posed`."""
+        head = own[..., :3, 3]
+        for constraint in self.bones[bone].constraints:
+            frame = self._space(constraint.owner_space, bone, posed, pose)
+            full = frame @ constraint.applied(np.linalg.inv(frame) @ own, self._target(constraint, posed, pose))
+            own = blended(own, full, pose.influences.get(constraint, np.array([constraint.influence])))
+        return affine(own[..., :3, :3], head) if self.bones[bone].connected else own
+
+    def _target(self, constraint: Constraint, posed: Mapping[int, Floats], pose: RiggedPose) -> Floats:
+        """The target's matrices in the space in which the constraint reads them."""
+        if constraint.target is None:
+            if constraint not in pose.targets:
+                raise SkeletonError("A constraint has no target. Name a bone, or give its matrices in a RiggedPose.")
+            return pose.targets[constraint]
+        target = self.index(constraint.target)
+        frame = self._space(constraint.target_space, target, posed, pose)
+        return np.linalg.inv(frame) @ posed[target] @ affine(translation=np.array([0, constraint.along, 0]))
+
+    def _space(self, space: str, bone: int, posed: Mapping[int, Floats], pose: Pose) -> Floats:
+        """The frame of one of a constraint's spaces, in the skeleton's."""
+        if space == "LOCAL":
+            return self.placed(bone, posed, np.eye(4))
+        return np.linalg.inv(pose.placement) if space == "WORLD" else np.eye(4)
 
     def check(self, pose: Pose) -> None:
         """Raises a `SkeletonError` unless `pose` is a finite clip of these bones."""
