@@ -4,30 +4,53 @@ from itertools import count
 from typing import Any
 
 import bpy
+import numpy as np
 from mathutils import Matrix
 
 from ..errors import SceneError
-from ..scene.armature import find_bone, without_stretch, world_matrix
+from ..properties.kinds import KINDS, Has
+from ..scene.armature import find_bone, without_stretch
 from ..scene.goal_keys import keep_keys_with_goals
+from ..scene.limbs import pole_place
+from ..scene.rigging import shown_matrix
 
 MARKER_SIZE = 0.03  # of the rig's size
+AIM_DISTANCE = 0.25  # likewise
+MARKERS = {"LINE": "SINGLE_ARROW", "PLANE": "ARROWS", "ABOVE": "SINGLE_ARROW", "POLE": "PLAIN_AXES"}
 
 
 def add_goal(context: Any, rig: Any, bone: str, target: Any = None, kind: str = "POSITION", pin: bool = False) -> Any:
     """Appends a goal to `rig.tether.goals`, makes it the active one and returns it.
 
-    With no `target` object, a new empty is put where the bone is, so that the goal is already met.
+    With no `target` object, a new empty is put where the goal is already met. A Balance goal gets none, so that it
+    stands on the pins, and a goal that needs a curve or a mesh waits for one.
     """
     find_bone(rig, bone, "Can't add the goal")
+    name = kind.title() if kind == "BALANCE" else f"{bone} {kind.title()}" if kind in ("POLE", "ROOT") else bone
+    if target is None and kind != "BALANCE" and Has.SHAPE not in KINDS[kind].has:
+        target = _empty_at(context, rig, bone, kind, pin)
     keep_keys_with_goals(rig)
     goals = rig.tether.goals
-    name = _unused_name(bone, set(goals.keys()))
+    name = unused_name(name, set(goals.keys()))
     goal = goals.add()
     goal.name, goal.bone, goal.kind, goal.pin = name, bone, kind, pin
-    goal.target = target or _empty_at(context, rig, bone, pin)
+    goal.target = target
     goal.frame_start, goal.frame_end = context.scene.frame_start, context.scene.frame_end
     goal.key_index = rig.tether.active_goal_index = len(goals) - 1
     return goal
+
+
+def make_root(context: Any, rig: Any, bone: str) -> Any:
+    """Holds a bone where it is, in place of any root that holds on all frames, and returns the goal.
+
+    If nothing floats yet, the bone at the top of its hierarchy now does, since the body could not shift otherwise.
+    """
+    lineage = [find_bone(rig, bone, "Can't make the root"), *rig.pose.bones[bone].parent_recursive]
+    for other in rig.tether.goals:
+        if other.kind == "ROOT" and not other.use_frame_range:
+            other.enabled = False
+    rig.tether.floating_bone = rig.tether.floating_bone or lineage[-1].name
+    return add_goal(context, rig, bone, kind="ROOT", pin=True)
 
 
 def remove_goal(rig: Any, index: int) -> None:
@@ -58,18 +81,33 @@ def _edit_list(rig: Any, edit: str, *indices: int) -> None:
     keep_keys_with_goals(rig)
 
 
-def _unused_name(bone: str, taken: set[str]) -> str:
-    names = (bone if number == 1 else f"{bone} {number}" for number in count(1))
+def unused_name(stem: str, taken: set[str]) -> str:
+    """`stem`, with a number if that is taken."""
+    names = (stem if number == 1 else f"{stem} {number}" for number in count(1))
     return next(name for name in names if name not in taken)
 
 
-def _empty_at(context: Any, rig: Any, bone: str, pin: bool) -> Any:
+def _place_of(rig: Any, bone: str, kind: str) -> np.ndarray:
+    """A world matrix (4, 4) at which a target leaves the bone as it is."""
+    place = without_stretch(shown_matrix(rig, bone))
+    if kind == "AIM":
+        place[:3, 3] += place[:3, 1] * AIM_DISTANCE * rig.dimensions.length
+    elif kind == "POLE":
+        place[:3, 3] = pole_place(rig, bone, "Can't add the pole")
+    elif kind in ("LINE", "PLANE", "ABOVE"):
+        place[:3, :3] = np.eye(3)
+    return place
+
+
+def _empty_at(context: Any, rig: Any, bone: str, kind: str, pin: bool) -> Any:
     context.view_layer.update()
-    empty = bpy.data.objects.new(f"{bone} {'Pin' if pin else 'Goal'}", None)
-    empty.empty_display_type = "CUBE" if pin else "SPHERE"
+    place = _place_of(rig, bone, kind)
+    role = kind.title() if kind in ("POLE", "ROOT") else "Pin" if pin else "Goal"
+    empty = bpy.data.objects.new(f"{bone} {role}", None)
+    empty.empty_display_type = MARKERS.get(kind, "CUBE" if pin else "SPHERE")
     empty.empty_display_size = MARKER_SIZE * rig.dimensions.length
     empty.show_in_front = True
-    empty.matrix_world = Matrix(without_stretch(world_matrix(rig, bone)).tolist())
+    empty.matrix_world = Matrix(place.tolist())
     here = {context.scene.collection, *context.scene.collection.children_recursive}
     homes = (each for each in rig.users_collection if each in here and not (each.library or each.override_library))
     next(homes, context.scene.collection).objects.link(empty)

@@ -9,7 +9,7 @@ from ..core import ikcore
 from ..errors import SceneError
 from ..jobs import goals
 from ..jobs.bake import default_range
-from ..properties.kinds import KIND_ITEMS
+from ..properties.kinds import KIND_ITEMS, KINDS
 from ..scene.curves import check_spline
 from ..scene.selection import selected_bones
 from .rig_operator import RigOperator
@@ -18,7 +18,8 @@ FADE_SECONDS = 0.4
 FADE_SHARE = 0.25  # at most, of the frame range
 
 
-def _bone_option() -> Any:
+def bone_option() -> Any:
+    """The property by which a script names the bone."""
     description = "The bone. If empty, each selected bone"
     return StringProperty(name="Bone", description=description, options={"SKIP_SAVE", "HIDDEN"})
 
@@ -34,16 +35,23 @@ class TETHER_OT_add_goal(RigOperator):
     bl_idname = "tether.add_goal"
     bl_label = "Add Goal"
 
-    bone: _bone_option()
+    bone: bone_option()
     target: StringProperty(
         name="Target", description="The object to reach. If empty, a new empty at the bone", options={"SKIP_SAVE"}
     )
     kind: EnumProperty(name="Kind", description="What the goal asks", items=KIND_ITEMS, options={"SKIP_SAVE"})
     pin: BoolProperty(name="Pin", description="Hold the goal exactly, before all others", options={"SKIP_SAVE"})
 
+    @classmethod
+    def description(cls, _context: Any, properties: Any) -> str:
+        """The tooltip, which is the kind's where a button sets one."""
+        return KINDS[properties.kind].description if properties.is_property_set("kind") else ""
+
     def act(self, context: Any, rig: Any) -> None:
         target = _find_object(self.target) if self.target else None
-        for bone in _bones(rig, self.bone):
+        whole_body = self.kind == "BALANCE" and rig.pose.bones
+        named = self.bone or (rig.tether.floating_bone or rig.pose.bones[0].name if whole_body else "")
+        for bone in chosen_bones(rig, named):
             goals.add_goal(context, rig, bone, target, self.kind, self.pin)
 
 
@@ -53,11 +61,26 @@ class TETHER_OT_add_pin(RigOperator):
     bl_idname = "tether.add_pin"
     bl_label = "Add Pin"
 
-    bone: _bone_option()
+    bone: bone_option()
 
     def act(self, context: Any, rig: Any) -> None:
-        for bone in _bones(rig, self.bone):
+        for bone in chosen_bones(rig, self.bone):
             goals.add_goal(context, rig, bone, kind="POSE", pin=True)
+
+
+class TETHER_OT_make_root(RigOperator):
+    """Hold the selected bone still and let the whole body, hips included, move about it. No parent changes."""
+
+    bl_idname = "tether.make_root"
+    bl_label = "Make Root"
+
+    bone: bone_option()
+
+    def act(self, context: Any, rig: Any) -> None:
+        bones = chosen_bones(rig, self.bone)
+        if len(bones) > 1:
+            raise SceneError(f"{len(bones)} bones are selected. Select the one that should be the root.")
+        goals.make_root(context, rig, bones[0])
 
 
 class TETHER_OT_follow_curve(RigOperator):
@@ -66,7 +89,7 @@ class TETHER_OT_follow_curve(RigOperator):
     bl_idname = "tether.follow_curve"
     bl_label = "Follow Curve"
 
-    bone: _bone_option()
+    bone: bone_option()
     curve: StringProperty(
         name="Curve",
         description="The curve object. If empty, the selected curve",
@@ -95,7 +118,7 @@ class TETHER_OT_follow_curve(RigOperator):
         check_spline(curve, 0, self.bl_label)
         first, last = default_range(context.scene, rig)
         rate = context.scene.render.fps / context.scene.render.fps_base
-        for bone in _bones(rig, self.bone):
+        for bone in chosen_bones(rig, self.bone):
             goal = goals.add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
             goal.fade_in = goal.fade_out = round(min(FADE_SECONDS * rate, FADE_SHARE * max(0, last - first)))
 
@@ -130,7 +153,8 @@ class TETHER_OT_move_goal(RigOperator):
         goals.move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
 
 
-def _bones(rig: Any, named: str) -> list[str]:
+def chosen_bones(rig: Any, named: str) -> list[str]:
+    """The named bone, or else the selected ones."""
     bones = [named] if named else selected_bones(rig)
     if not bones:
         raise SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')

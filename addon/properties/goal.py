@@ -3,10 +3,18 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, PointerProperty
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
 
 from .bone_names import BoneName
-from .kinds import KIND_ITEMS
+from .kinds import KIND_ITEMS, KINDS, Has
 from .storage import stored
 
 TIMINGS = [
@@ -22,6 +30,11 @@ AXES = [
     ("-Y", "-Y", "Against the bone's Y axis, from tail to head", 4),
     ("-Z", "-Z", "Against the bone's Z axis", 5),
 ]
+FREE_AXES = [("NONE", "None", "Match the target's rotation in full", 6), *AXES[:3]]
+
+
+def _group_names(goal: Any, _context: bpy.types.Context, _text: str) -> list[str]:
+    return sorted({other.any_of for other in goal.id_data.tether.goals} - {""})
 
 
 def _look_up_subtarget(goal: Any, _context: bpy.types.Context) -> None:
@@ -77,6 +90,40 @@ class TetherGoal(bpy.types.PropertyGroup):
         soft_max=20,
     )
 
+    any_of: StringProperty(
+        name="Any Of",
+        description="Goals with the same name here form a group, of which only one needs to be met",
+        search=_group_names,
+    )
+    bears_weight: BoolProperty(
+        name="Bears Weight",
+        description="Let a Balance goal stand on this pin. Turn it off for a hand that only holds something",
+        default=True,
+    )
+
+    aim_axis: EnumProperty(name="Axis", description="The axis that points at the target", items=AXES, default="Y")
+    free_axis: EnumProperty(
+        name="Free Axis",
+        description="Match only this axis and let the bone spin about it, as for a cup that must stay level",
+        items=FREE_AXES,
+        default="NONE",
+    )
+    margin: FloatProperty(
+        name="Margin",
+        description="How far to stay outside the mesh or, for Balance, inside the edge of the support",
+        min=0,
+        unit="LENGTH",
+    )
+    shift_frames: IntProperty(
+        name="Shift",
+        description="Over how many frames the weight leaves a foot before it lifts, and returns after it lands",
+        default=8,
+        min=0,
+        soft_max=50,
+    )
+    limb_start: BoneName("From", "The thigh or upper arm. If empty, the nearest bone above that can swing")
+    limb_end: BoneName("To", "The foot or hand. If empty, the bone's child")
+
     use_frame_range: BoolProperty(name="Frame Range", description="Use this goal on some frames only")
     frame_start: IntProperty(name="Start", description="The goal's first frame", default=1)
     frame_end: IntProperty(name="End", description="The goal's last frame", default=250)
@@ -119,6 +166,16 @@ class TetherGoal(bpy.types.PropertyGroup):
         return self.name or self.bone or "Goal"
 
     @property
+    def lacks_target(self) -> bool:
+        """Whether the goal needs a target and has none."""
+        return self.target is None and Has.NO_TARGET not in KINDS[self.kind].has
+
+    @property
+    def stands_on_pins(self) -> bool:
+        """Whether the goal keeps the body over the pinned parts."""
+        return self.kind == "BALANCE" and self.target is None
+
+    @property
     def follows_curve(self) -> bool:
         """Whether the target is a trajectory."""
-        return self.target is not None and self.target.type == "CURVE"
+        return self.target is not None and self.target.type == "CURVE" and Has.SHAPE not in KINDS[self.kind].has

@@ -1,6 +1,6 @@
 """A curve object's spline as a `Path`, frame by frame: moved, stretched, keyed, or bent by shape keys and hooks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,21 +73,34 @@ def ride(shapes: list[Shape], placements: np.ndarray, progress: np.ndarray, by_p
     Returns:
         Rigid world matrices (F, 4, 4), with Y along the curve.
     """
-    rigid = without_stretch(placements)
-    stretches = rigid[:, :3, :3].swapaxes(1, 2) @ placements[:, :3, :3]
     frames = np.empty_like(placements)
-    for rows in _runs_of_one_shape(shapes, stretches):
-        path = _path(shapes[rows.start], stretches[rows.start])
+    for rows, path in _runs_of_one_path(shapes, placements):
         frames[rows] = path.frames(path.by_point(progress[rows]) if by_point else progress[rows])
-    return rigid @ frames
+    return without_stretch(placements) @ frames
 
 
-def _runs_of_one_shape(shapes: list[Shape], stretches: np.ndarray) -> Iterator[slice]:
-    """A curve that only moves and turns is measured once."""
+def paths(shapes: list[Shape], placements: np.ndarray) -> list[ikcore.Path]:
+    """Each frame's spline with the stretch of its placement (F, 4, 4) applied. Equal frames share one `Path`."""
+    return [path for rows, path in _runs_of_one_path(shapes, placements) for _ in shapes[rows]]
+
+
+def stretches_of(placements: np.ndarray) -> np.ndarray:
+    """What (F, 3, 3) is left of world matrices (F, 4, 4) without their position and rotation."""
+    return without_stretch(placements)[:, :3, :3].swapaxes(1, 2) @ placements[:, :3, :3]
+
+
+def _runs_of_one_path(shapes: list[Shape], placements: np.ndarray) -> Iterator[tuple[slice, ikcore.Path]]:
+    stretches = stretches_of(placements)
+    for rows in runs_of_one_shape([shape[1:] for shape in shapes], stretches):
+        yield rows, _path(shapes[rows.start], stretches[rows.start])
+
+
+def runs_of_one_shape(shapes: Sequence[Sequence[np.ndarray]], stretches: np.ndarray) -> Iterator[slice]:
+    """Frames with the same arrays and stretch, so that what only moves and turns is measured once."""
     start = 0
     for row in range(1, len(shapes)):
         round_off = 1e-6 * np.abs(stretches[start]).max()
-        same_points = all(map(np.array_equal, shapes[row][1:], shapes[start][1:]))
+        same_points = all(map(np.array_equal, shapes[row], shapes[start]))
         if not same_points or np.abs(stretches[row] - stretches[start]).max() > round_off:
             yield slice(start, row)
             start = row

@@ -29,7 +29,7 @@ class Tie(NamedTuple):
     rigid: bool = False
 
 
-def carrying_bone(rig: Any, target: Part, movable: set[str], asker: str) -> str | None:
+def carrying_bone(rig: Any, target: Part, movable: set[str], asker: str, shaped: bool = False) -> str | None:
     """The bone of `rig` on which `target` rides, if any.
 
     Args:
@@ -37,9 +37,11 @@ def carrying_bone(rig: Any, target: Part, movable: set[str], asker: str) -> str 
         target: What a goal aims at.
         movable: The bones that the solve may move, directly or through their parents.
         asker: Begins the message of an error.
+        shaped: Whether the target's vertices matter, and so whatever deforms them.
     """
     carriers: set[str] = set()
     seen, waiting = set(), [(target, "")]  # with the first tie on the way to it that is not rigid
+    waiting += [(tie.leader, tie.how) for tie in _shape_ties(target.obj)] if shaped else []
     while waiting:
         part, loose = step = waiting.pop()
         if step in seen:

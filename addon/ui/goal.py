@@ -2,9 +2,34 @@
 
 from typing import Any
 
+import bpy
+
 from ..properties.kinds import KINDS
 from ..scene.goal_keys import is_animated
 from .main import SubPanel, draw_frame_range, miss_sizes, paragraph
+
+OWN_SETTINGS = {
+    "ORIENTATION": ["free_axis"],
+    "POSE": ["free_axis"],
+    "ROOT": ["free_axis"],
+    "AIM": ["aim_axis"],
+    "ON_CURVE": ["spline"],
+    "KEEP_OUT": ["margin"],
+}
+
+
+class TETHER_MT_more_goals(bpy.types.Menu):
+    """Add a goal of another kind to the selected bones."""
+
+    bl_label = "More Goals"
+
+    def draw(self, _context: Any) -> None:
+        layout: Any = self.layout
+        for key, kind in KINDS.items():
+            if key != "ROOT":
+                layout.operator("tether.add_goal", text=kind.label, icon=kind.icon).kind = key
+        layout.separator()
+        layout.operator("tether.make_root", icon=KINDS["ROOT"].icon)
 
 
 class TETHER_PT_goal(SubPanel):
@@ -30,9 +55,12 @@ class TETHER_PT_goal(SubPanel):
         column.prop(goal, "target")
         if goal.target and goal.target.pose:
             column.prop_search(goal, "subtarget", goal.target.pose, "bones", icon="BONE_DATA")
-        column.prop(goal, "pin")
-        if not goal.pin:
-            column.prop(goal, "weight")
+        for field in ["margin", "shift_frames"] if goal.stands_on_pins else OWN_SETTINGS.get(goal.kind, []):
+            column.prop(goal, field)
+        if goal.kind != "ROOT":
+            column.prop(goal, "pin")
+            if not goal.pin:
+                column.prop(goal, "weight")
         column.prop(goal, "influence")
         column.prop(goal, "chain_length")
 
@@ -73,6 +101,36 @@ class TETHER_PT_goal_curve(GoalPanel):
             column.prop(goal, "follow_tangent")
             if goal.follow_tangent:
                 column.prop(goal, "forward_axis")
+
+
+class TETHER_PT_goal_limb(GoalPanel):
+    """Where the limb that the pole turns starts and ends."""
+
+    bl_label = "Limb"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def suits(cls, goal: Any) -> bool:
+        return bool(goal.kind == "POLE")
+
+    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+        for field in ("limb_start", "limb_end"):
+            layout.prop_search(rig.tether.active_goal, field, rig.pose, "bones", icon="BONE_DATA")
+
+
+class TETHER_PT_goal_others(GoalPanel):
+    """How the goal works together with others."""
+
+    bl_label = "With Other Goals"
+    bl_order = 1
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+        goal = rig.tether.active_goal
+        layout.prop(goal, "any_of")
+        if goal.kind == "ROOT" or (goal.pin and goal.kind in ("POSITION", "POSE")):
+            layout.use_property_split = False
+            layout.prop(goal, "bears_weight")
 
 
 class TETHER_PT_goal_frames(GoalPanel):

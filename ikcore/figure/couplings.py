@@ -69,6 +69,10 @@ class Relation:
             raise SkeletonError(f"The relation of {_listed([bone for bone, _ in factors])} needs finite factors.")
         return cls(tuple(factors), lambda at: (at @ row, np.broadcast_to(row, at.shape)), low, high, from_source)
 
+    def evaluate(self, angles: Floats, source: Floats) -> tuple[Floats, Floats]:
+        """The value and its derivative at angles (F, n) from rest, given those of the source pose."""
+        return self.function(angles - source if self.from_source else angles)
+
     @property
     def bones(self) -> tuple[str, ...]:
         """The bones that this ties together."""

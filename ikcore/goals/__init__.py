@@ -1,8 +1,36 @@
 """One kind of goal a file."""
 
+from .aim import AimGoal
+from .any_of import AnyOfGoal
+from .balance import BalanceGoal
 from .base import Goal
+from .flats import AboveGoal, LineGoal, PlaneGoal
+from .keep_out import KeepOutGoal
+from .matrix import MatrixGoal
+from .on_curve import OnCurveGoal
 from .orientation import OrientationGoal
+from .pole import PoleGoal
 from .pose import PoseGoal
 from .position import PositionGoal
+from .root import RootGoal
+from .support import Footprint, SupportGoal
 
-__all__ = ["Goal", "OrientationGoal", "PoseGoal", "PositionGoal"]
+__all__ = [
+    "AboveGoal",
+    "AimGoal",
+    "AnyOfGoal",
+    "BalanceGoal",
+    "Footprint",
+    "Goal",
+    "KeepOutGoal",
+    "LineGoal",
+    "MatrixGoal",
+    "OnCurveGoal",
+    "OrientationGoal",
+    "PlaneGoal",
+    "PoleGoal",
+    "PoseGoal",
+    "PositionGoal",
+    "RootGoal",
+    "SupportGoal",
+]

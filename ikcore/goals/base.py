@@ -1,18 +1,22 @@
 """What every goal has. A goal turns points and axes into a residual and its derivative, and knows no skeleton."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import Enum, IntEnum
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, at_frames, norm
 from ..errors import GoalError
 from ..figure import rotations
-from ..figure.sites import Effector, Site
+from ..figure.directions import basis_along
+from ..figure.sites import Effector, Motion, Site
+
+Item = TypeVar("Item")
 
 
 class Rank(IntEnum):
@@ -111,6 +115,16 @@ class Goal(ABC):
         """The effectors whose chains may move for this goal."""
         return self.effectors
 
+    @property
+    def spared(self) -> tuple[Effector, ...]:
+        """The effectors whose chains do not move for this goal."""
+        return ()
+
+    @property
+    def parts(self) -> Sequence["Goal"]:
+        """The goals that this one is made of, if any. Their chains are then its chain."""
+        return ()
+
     @cached_property
     def reads(self) -> tuple[Effector, ...]:
         """The effectors, and last the bone that the target is relative to."""
@@ -135,6 +149,10 @@ class Goal(ABC):
     @cached_property
     def presence(self) -> Floats:
         """The influence (F,), which is zero throughout for a weighted goal without weight."""
+        return self._own_presence
+
+    @cached_property
+    def _own_presence(self) -> Floats:
         influence = self._numbers("influence", ())
         if ((influence < 0) | (influence > 1)).any():
             raise GoalError(f'The influence of goal "{self.label}" must lie from 0 to 1.')
@@ -154,6 +172,43 @@ class Goal(ABC):
             raise GoalError(f'The new target of goal "{self.label}" must have {len(self.target_points)} frames.')
         return goal
 
+    def seen(self, site: Site) -> Site:
+        """The site that `measure` takes, from that of `reads` in the world."""
+        return site if self.relative_to is None else site.seen_from_last()
+
+    def measure_in_world(self, site: Site, frames: Ints) -> Measure:
+        """Like `measure`, at the site of `reads` in the world and with derivatives by that."""
+        measure = self.measure(self.seen(site), frames)
+        if self.relative_to is None:
+            return measure
+        each_way = np.eye(6 * len(self.reads)).reshape(2, 1, len(self.reads), 3, -1)
+        moves = (part.reshape(len(part), -1, each_way.shape[-1]) for part in Motion(*each_way).seen_from_last(site))
+        by_site = sum(by @ move for by, move in zip(measure[1:], moves, strict=True) if by is not None)
+        return Measure(measure.residual, *np.split(np.asarray(by_site), 2, -1))
+
+    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+        """The distance (F,) and the angle (F,) from the marks, at which the residual is `shift`; zero where absent."""
+        return self._sizes(self.measure(site, frames).residual - shift, self.rows, frames)
+
+    def _sizes(self, residual: Floats, rows: Sequence[Row], frames: Ints) -> tuple[Floats, Floats]:
+        one_sided, angular = (np.array([row is kind for row in rows]) for kind in (Row.AT_MOST, Row.ANGLE))
+        residual = np.where(one_sided, residual.clip(0), residual) * (at_frames(self.presence, frames) > 0)[:, None]
+        return norm(residual[:, ~angular]), norm(residual[:, angular])
+
+    def _basis(self, field: str) -> Floats:
+        """A rotation (3, 3) whose last column is the axis that a field names."""
+        if field not in self._bases:
+            axis = getattr(self, field)
+            basis = basis_along(axis if isinstance(axis, str) else self._numbers(field, (3,))[0])
+            if basis is None:
+                raise GoalError(f'The {field} of goal "{self.label}" must be "X", "-Y" or the like, or a direction.')
+            self._bases[field] = basis
+        return self._bases[field]
+
+    @cached_property
+    def _bases(self) -> dict[str, Floats]:
+        return {}
+
     def _numbers(self, field: str, *shapes: tuple[int, ...]) -> Floats:
         """A field as finite numbers, with a leading axis of frames before one of these shapes."""
         wanted = f'The {field} of goal "{self.label}" must be numbers of shape {" or ".join(map(str, shapes))}'
@@ -169,3 +224,10 @@ class Goal(ABC):
             row = np.argwhere(~np.isfinite(values))[0, 0]
             raise GoalError(f'The {field} of goal "{self.label}" is not a number in row {row}. Correct it.')
         return values
+
+
+def distinct(items: Sequence[Item]) -> tuple[list[Item], Ints]:
+    """The different objects among `items`, and each item's place among them: what repeats is prepared once."""
+    objects = {id(item): item for item in items}
+    places = {key: place for place, key in enumerate(objects)}
+    return list(objects.values()), np.array([places[id(item)] for item in items])

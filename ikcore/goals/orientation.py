@@ -1,23 +1,41 @@
 """Be turned like the target."""
 
-from ..arrays import Ints, at_frames, transposed
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from ..arrays import Ints, apply, at_frames, transposed
 from ..figure import rotations
+from ..figure.directions import lean
 from ..figure.sites import Site
 from .base import Goal, Measure, Row
 
 
+@dataclass(frozen=True, eq=False)
 class OrientationGoal(Goal):
-    """The bone's world rotation, with stretch and mirroring removed, equals the target's."""
+    """The bone's world rotation, with stretch and mirroring removed, equals the target's.
+
+    Attributes:
+        free_axis: "X", "Y", "Z" or a direction in the bone's axes. Only that axis then matches the target's, and the
+            bone may spin about it: a cup stays level whichever way its handle points.
+    """
+
+    free_axis: str | ArrayLike | None = field(default=None, kw_only=True)
 
     turns = True
 
     @property
     def rows(self) -> tuple[Row, ...]:
-        """Three angles."""
-        return (Row.ANGLE,) * 3
+        """Three angles, or two with a free axis."""
+        return (Row.ANGLE,) * (3 if self.free_axis is None else 2)
 
     def measure(self, site: Site, frames: Ints) -> Measure:
-        """The rotation vector from the target to the bone."""
-        gap = site.rotations[:, 0] @ transposed(at_frames(self.target_rotations, frames))
-        residual = rotations.to_vector(rotations.from_matrix(gap))
-        return Measure(residual, by_turn=rotations.vector_derivative(residual))
+        """The rotation vector from the target to the bone, or how the free axis leans from the target's."""
+        back = transposed(at_frames(self.target_rotations, frames))
+        if self.free_axis is None:
+            residual = rotations.to_vector(rotations.from_matrix(site.rotations[:, 0] @ back))
+            return Measure(residual, by_turn=rotations.vector_derivative(residual))
+        basis = self._basis("free_axis")
+        to_target, axis = basis.T @ back, site.rotations[:, 0] @ basis[:, 2]
+        residual, by_local = lean(apply(to_target, axis))
+        return Measure(residual, by_turn=-by_local @ to_target @ rotations.skew(axis))

@@ -6,13 +6,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, affine, dot, norm, unit
+from ..arrays import Floats, Ints, affine, dot, norm, unit
 from ..errors import GoalError
 from ..figure import rotations
 
 SAMPLES = 8192  # of a whole path, for its length and its frames, unless that breaks the next bounds
 SAMPLES_A_SPAN = (16, 256)
-QUERIES_AT_ONCE = 128  # bounds the memory of `nearest`
+PAIRS_AT_ONCE = 2**20  # bounds the memory of `nearest`
 
 
 class Path:
@@ -128,16 +128,36 @@ class Path:
     def nearest(self, points: ArrayLike) -> Floats:
         """The shares of the length (...) at which the path comes nearest to `points` (..., 3)."""
         queries = np.asarray(points, float)
-        flat = queries.reshape(-1, 3)
-        batches = np.array_split(flat, len(flat) // QUERIES_AT_ONCE + 1)
-        return np.concatenate([self._nearest(batch) for batch in batches]).reshape(queries.shape[:-1])
+        chords, parts = self._nearest_chords(queries.reshape(-1, 3))
+        return (self._shares[chords] + parts * np.diff(self._shares)[chords]).reshape(queries.shape[:-1])
 
-    def _nearest(self, points: Floats) -> Floats:
-        chords = np.diff(self._samples, axis=0)
-        offsets = points[:, None] - self._samples[:-1]
-        parts = (dot(offsets, chords) / np.maximum(dot(chords, chords), np.finfo(float).tiny)).clip(0, 1)
-        best = norm(offsets - parts[..., None] * chords).argmin(1)
-        return self._shares[best] + parts[np.arange(len(points)), best] * np.diff(self._shares)[best]
+    def project(self, points: Floats) -> tuple[Floats, Floats]:
+        """The path's nearest points (F, 3), and the unit directions in which they slide: zero at an end or corner."""
+        chords, parts = self._nearest_chords(points)
+        along = self._samples[chords + 1] - self._samples[chords]
+        nearest = self._samples[chords] + parts[:, None] * along
+        slides = ((parts > 0) & (parts < 1)) | (norm(points - nearest) < 1e-9 * self.length)
+        return nearest, unit(along) * slides[:, None]
+
+    def _nearest_chords(self, points: Floats) -> tuple[Ints, Floats]:
+        """The chord (F,) between samples that is nearest to each point, and how far (F,) along it."""
+        count = len(self._samples) - 1
+        if len(points) * count > PAIRS_AT_ONCE and len(points) > 1 and self._degree == 1:
+            first, second = map(self._nearest_chords, np.array_split(points, 2))
+            return np.r_[first[0], second[0]], np.r_[first[1], second[1]]
+        if self._degree == 1:
+            chords = np.broadcast_to(np.arange(count), (len(points), count))
+        else:  # the samples are dense, so the nearest chord ends at one of the nearest few
+            ends = self._tree.query(points, 4)[1]
+            chords = np.hstack([ends, ends - 1]).clip(0, count - 1)
+        along, offsets = self._samples[chords + 1] - self._samples[chords], points[:, None] - self._samples[chords]
+        parts = (dot(offsets, along) / np.maximum(dot(along, along), np.finfo(float).tiny)).clip(0, 1)
+        best = np.arange(len(points)), norm(offsets - parts[..., None] * along).argmin(1)
+        return chords[best], parts[best]
+
+    @cached_property
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self._samples)
 
     def _on_path(self, shares: ArrayLike) -> Floats:
         along = np.asarray(shares, float)

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from ..errors import GoalError, SkeletonError
 from ..figure.couplings import Group, Relation
+from ..figure.directions import basis_along
 from ..figure.joints import FREE, LOCKED, Joint
+from ..figure.planar import in_plane
 from ..figure.pose import Pose
 from ..figure.sites import Effector
 from ..figure.skeleton import Skeleton
@@ -30,6 +32,8 @@ class Problem:
         floating: The bone that may also translate. Bones above it never move.
         groups, relations: Ties between joints. If one of their bones may move, all may.
         comfort: A pose that spare freedom goes towards, in place of the source. It costs no goal anything.
+        planar: "X", "Y", "Z" or a direction in the skeleton's space. Bones turn only about it and slide only across
+            it, which keeps a flat figure in its plane.
     """
 
     skeleton: Skeleton
@@ -40,6 +44,7 @@ class Problem:
     groups: Sequence[Group] = ()
     relations: Sequence[Relation] = ()
     comfort: Pose | None = None
+    planar: str | ArrayLike | None = None
 
     def __post_init__(self) -> None:
         if len(self.goals) > MAX_GOALS:
@@ -47,6 +52,8 @@ class Problem:
         for pose in (self.source, self.comfort):
             if pose is not None:
                 self.skeleton.check(pose)
+        if self.planar is not None and basis_along(self.planar) is None:
+            raise SkeletonError(f'A plane cannot face {self.planar}. Give "X", "Y", "Z" or a direction.')
         for goal in self.goals:
             self._check_goal(goal)
         for tie in (*self.groups, *self.relations):
@@ -63,7 +70,8 @@ class Problem:
     def _check_goal(self, goal: Goal) -> None:
         try:
             for effector in goal.reads:
-                self.skeleton.index(effector.bone)
+                for bone in effector.bones:
+                    self.skeleton.index(bone)
         except SkeletonError as error:
             raise GoalError(f'Goal "{goal.label}": {error}') from None
         if odd := goal.frame_counts - {1, self.frames}:
@@ -89,27 +97,32 @@ class Problem:
         return problem
 
     def joint(self, bone: int) -> Joint:
-        """How a bone may move, once the floating bone is taken into account."""
+        """How a bone may move, once the floating bone and the plane are taken into account."""
         joint = self.skeleton.bones[bone].joint
         if bone in self._above_floating:
             return Joint.fixed()
         if self.skeleton.names[bone] == self.floating and joint.slide == LOCKED:
-            return replace(joint, slide=(FREE, FREE, FREE))
-        return joint
+            joint = replace(joint, slide=(FREE, FREE, FREE))
+        basis = None if self.planar is None else basis_along(self.planar)
+        return joint if basis is None else in_plane(self.skeleton, bone, joint, basis[:, 2])
 
     def chain(self, goal: Goal) -> set[int]:
         """The bones that may move for a goal."""
+        if goal.parts:
+            return set().union(*map(self.chain, goal.parts))
         bones = {bone for effector in goal.driven for bone in self._chain(effector, goal.chain_length)}
+        bones -= {bone for effector in goal.spared for bone in self._chain(effector, 0)}
         if goal.relative_to is not None:
             # Bones that carry both ends alike cannot matter. With no chain length, both ends move.
             other_end = set(self.skeleton.lineage(self.skeleton.index(goal.relative_to)))
             shared = other_end.intersection(*(self.skeleton.lineage(self.skeleton.index(e.bone)) for e in goal.driven))
-            bones = (bones if goal.chain_length else bones | other_end) - shared
+            bones = (bones if goal.chain_length or goal.spared else bones | other_end) - shared
         return self.with_tied(bone for bone in bones if self._can_move(bone))
 
     def movers(self, goal: Goal) -> set[int]:
         """The bones whose motion a goal would feel, in its chain or not."""
-        bones = [(self.skeleton.index(effector.bone), self._moves_itself(effector)) for effector in goal.reads]
+        points = [part for effector in goal.reads for part in effector.parts]
+        bones = [(self.skeleton.index(point.bone), self._moves_itself(point)) for point in points]
         firsts = [first for bone, itself in bones for first in ([bone] if itself else self.skeleton.inputs(bone))]
         return set(self.skeleton.needed_for(firsts))
 

@@ -1,0 +1,101 @@
+"""Editing a rig's couplings and its preferred pose."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..properties.joints import COUPLINGS
+from ..scene.armature import find_bone
+from .goals import unused_name
+
+FIRST_CORNERS = 6
+FIRST_OPENING = np.radians(60)
+
+
+def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
+    """Appends a coupling of some bones to `rig.tether.joints.couplings`, makes it the active one and returns it.
+
+    A relation starts out making the first bone's X angle the sum of the others'. A polygon starts as a hexagon, and it
+    and a shoulder are for the last of the bones.
+    """
+    chosen = sorted((find_bone(rig, bone, "Can't add the coupling") for bone in bones), key=_depth)
+    if kind == "SHOULDER" and chosen[-1].parent is None:
+        raise SceneError(f'"{chosen[-1].name}" has no parent to be its clavicle. Select the upper arm.')
+    joints, label = rig.tether.joints, next(row[1] for row in COUPLINGS if row[0] == kind)
+    several = kind in ("GROUP", "RELATION")
+    name = unused_name(f"{chosen[0 if several else -1].name} {label}", set(joints.couplings.keys()))
+    coupling = joints.couplings.add()
+    coupling.name, coupling.kind, coupling.bone = name, kind, chosen[-1].name
+    if several:
+        for number, bone in enumerate(chosen):
+            member = coupling.members.add()
+            member.bone, member.factor = bone.name, -1 if number and kind == "RELATION" else 1
+    elif kind == "SHOULDER":
+        coupling.clavicle = (chosen[0] if len(chosen) > 1 else chosen[0].parent).name
+    else:
+        for turn in np.linspace(0, 2 * np.pi, FIRST_CORNERS, endpoint=False):
+            corner = coupling.corners.add()
+            corner.x, corner.z = FIRST_OPENING * np.cos(turn), FIRST_OPENING * np.sin(turn)
+    joints.active_index = len(joints.couplings) - 1
+    return coupling
+
+
+def add_members(coupling: Any, bones: Sequence[str]) -> None:
+    """Adds bones to a group that lacks them, or to a relation."""
+    present = {member.bone for member in coupling.members if coupling.kind == "GROUP"}
+    for bone in bones:
+        if bone not in present:
+            coupling.members.add().bone = bone
+
+
+def add_corner(rig: Any, coupling: Any) -> None:
+    """Adds the direction in which the polygon's bone now points, between the corners where it is the least detour."""
+    bone = find_bone(rig, coupling.bone, f'Coupling "{coupling.name}"')
+    swing = ikcore.figure.rotations.to_swing_twist(_rotation(bone))[::2]
+    corners = np.array([(corner.x, corner.z) for corner in coupling.corners]).reshape(-1, 2)
+    before, norm = np.roll(corners, 1, 0), ikcore.arrays.norm
+    detours = norm(swing - before) + norm(corners - swing) - norm(corners - before)
+    corner = coupling.corners.add()
+    corner.x, corner.z = swing
+    if len(corners) and not rig.override_library:  # an override's own items stay after those of its file
+        coupling.corners.move(len(corners), int(detours.argmin()))
+
+
+def remove_item(items: Any, index: int) -> None:
+    """Removes a coupling, a member or a corner."""
+    if not 0 <= index < len(items):
+        raise SceneError(f"There is no item number {index}. The list has {len(items)}, counted from 0.")
+    try:
+        items.remove(index)
+    except TypeError:
+        raise SceneError("This belongs to the linked file, so it can't be removed here. Turn it off instead.") from None
+
+
+def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
+    """Makes the present rotations of some bones their preferred ones, and turns Comfort on."""
+    joints = rig.tether.joints
+    places = {stored.bone: place for place, stored in enumerate(joints.preferred)}
+    for bone in bones:
+        stored = joints.preferred[places[bone]] if bone in places else joints.preferred.add()
+        stored.bone, stored.rotation = bone, _rotation(rig.pose.bones[bone])
+    joints.use_comfort = True
+
+
+def forget_preferred_pose(rig: Any) -> None:
+    """Empties the preferred pose, as far as it is this file's, and turns Comfort off."""
+    joints = rig.tether.joints
+    linked = len(rig.override_library.reference.tether.joints.preferred) if rig.override_library else 0
+    for index in reversed(range(linked, len(joints.preferred))):
+        joints.preferred.remove(index)
+    joints.use_comfort = False
+
+
+def _rotation(bone: Any) -> np.ndarray:
+    return np.array(bone.matrix_basis.decompose()[1])
+
+
+def _depth(bone: Any) -> int:
+    return len(bone.parent_recursive)

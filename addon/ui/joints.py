@@ -1,0 +1,124 @@
+"""Couplings between joints, the plane, the preferred pose and the choice of solver."""
+
+from typing import Any
+
+import bpy
+
+from ..properties.joints import COUPLINGS
+from ..scene.selection import active_rig
+from .main import SubPanel, paragraph
+
+ICONS = {kind: icon for kind, _, _, icon, _ in COUPLINGS}
+
+
+class TETHER_UL_couplings(bpy.types.UIList):
+    """Each coupling, with its switch."""
+
+    def draw_item(  # type: ignore[override]
+        self, _context: Any, layout: Any, _data: Any, coupling: Any, _icon: int, _active_data: Any, _active_field: str
+    ) -> None:
+        row = layout.row(align=True)
+        row.prop(coupling, "enabled", text="")
+        row.prop(coupling, "name", text="", emboss=False, icon=ICONS[coupling.kind])
+
+
+class TETHER_PT_joints(SubPanel):
+    """How the joints work together."""
+
+    bl_label = "Joint Couplings"
+    bl_order = 22
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+        joints, column = rig.tether.joints, layout.column(align=True)
+        if joints.couplings:
+            column.template_list(TETHER_UL_couplings.__name__, "", joints, "couplings", joints, "active_index", rows=2)
+        row = column.row(align=True)
+        row.operator_menu_enum("tether.add_coupling", "kind", text="Add", icon="ADD")
+        if coupling := joints.active:
+            row.operator("tether.remove_coupling", text="Remove", icon="REMOVE")
+            column = layout.column()
+            column.active = coupling.enabled
+            DRAW[coupling.kind](column, rig, coupling)
+
+
+class TETHER_PT_comfort(SubPanel):
+    """A pose that the body settles towards, where the goals leave it a choice."""
+
+    bl_label = "Comfort"
+    bl_order = 23
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_header(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.prop(active_rig(context).tether.joints, "use_comfort", text="")  # type: ignore[union-attr]
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        count = len(rig.tether.joints.preferred)
+        paragraph(layout, context, f"Bones stored: {count}" if count else "Pose the rig, then store the pose.")
+        row = layout.row(align=True)
+        row.operator("tether.store_preferred_pose", text="Store Pose")
+        if count:
+            row.operator("tether.forget_preferred_pose", text="Forget")
+
+
+class TETHER_PT_advanced(SubPanel):
+    """Settings that few rigs need."""
+
+    bl_label = "Advanced"
+    bl_order = 90
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+        layout.prop(rig.tether.joints, "planar")
+        column = layout.column(align=True)
+        column.use_property_split = False
+        column.label(text="Solver")
+        column.prop(rig.tether, "solver", text="")
+
+
+def _draw_group(layout: Any, rig: Any, coupling: Any) -> None:
+    layout.row(align=True).prop(coupling, "axes", toggle=True)
+    _draw_members(layout, rig, coupling, ["factor"], "Share")
+
+
+def _draw_relation(layout: Any, rig: Any, coupling: Any) -> None:
+    _draw_members(layout, rig, coupling, ["axis", "factor"], "Times")
+    for field in ("comparison", "value"):
+        layout.prop(coupling, field)
+    layout.use_property_split = False
+    layout.prop(coupling, "from_source")
+
+
+def _draw_members(layout: Any, rig: Any, coupling: Any, fields: list[str], factor_label: str) -> None:
+    for index, member in enumerate(coupling.members):
+        column = layout.column(align=True)
+        column.use_property_split = False
+        row = column.row(align=True)
+        row.prop_search(member, "bone", rig.pose, "bones", text="", icon="BONE_DATA")
+        row.operator("tether.trim_coupling", text="", icon="REMOVE").index = index
+        row = column.split(factor=0.3, align=True) if len(fields) > 1 else column
+        for field in fields:
+            row.prop(member, field, text=factor_label if field == "factor" else "")
+    layout.operator("tether.extend_coupling", text="Add Selected Bones", icon="ADD")
+
+
+def _draw_polygon(layout: Any, rig: Any, coupling: Any) -> None:
+    layout.prop_search(coupling, "bone", rig.pose, "bones", icon="BONE_DATA")
+    column = layout.column(align=True)
+    column.use_property_split = False
+    for index, corner in enumerate(coupling.corners):
+        row = column.row(align=True)
+        row.prop(corner, "x")
+        row.prop(corner, "z")
+        row.operator("tether.trim_coupling", text="", icon="REMOVE").index = index
+    layout.operator("tether.extend_coupling", text="Add Corner from Pose", icon="ADD")
+
+
+def _draw_shoulder(layout: Any, rig: Any, coupling: Any) -> None:
+    layout.prop_search(coupling, "bone", rig.pose, "bones", text="Arm", icon="BONE_DATA")
+    layout.prop_search(coupling, "clavicle", rig.pose, "bones", icon="BONE_DATA")
+    layout.prop(coupling, "share")
+
+
+DRAW = {"GROUP": _draw_group, "RELATION": _draw_relation, "POLYGON": _draw_polygon, "SHOULDER": _draw_shoulder}

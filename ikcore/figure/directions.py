@@ -1,0 +1,37 @@
+"""How far, and which way, a direction leans from an axis."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import TINY, Floats, cross, norm, unit
+
+_BEHIND = 1e-3  # straight behind, every way round is as short: within this angle of it, lean along the first axis
+
+
+def basis_along(axis: str | ArrayLike) -> Floats | None:
+    """A rotation (3, 3) whose last column is "X", "-Y" and so on, or a direction; None if `axis` is neither."""
+    if isinstance(axis, str):
+        letter = axis.removeprefix("-")
+        direction = np.array([letter == name for name in "XYZ"]) * (1.0 if letter == axis else -1.0)
+    else:
+        direction = np.asarray(axis, float)
+    if direction.shape != (3,) or not 0 < norm(direction) < np.inf:
+        return None
+    last = unit(direction)
+    second = unit(cross(last, np.eye(3)[np.abs(last).argmin()]))
+    return np.stack([cross(second, last), second, last], 1)
+
+
+def lean(vectors: Floats) -> tuple[Floats, Floats]:
+    """The angle from Z to vectors (F, 3), split into X and Y parts (F, 2), and its derivative (F, 2, 3).
+
+    A zero vector leans nowhere.
+    """
+    side, ahead = vectors[:, :2], vectors[:, 2]
+    side = np.where((norm(side) < -_BEHIND * ahead)[:, None], np.outer(ahead, [-_BEHIND, 0]), side)
+    radius, way = norm(side), unit(side)
+    angle, square = np.arctan2(radius, ahead), radius**2 + ahead**2 + TINY
+    along = ahead / square
+    around = np.where(angle > 1e-8, angle / (radius + TINY), along)
+    by_side = around[:, None, None] * np.eye(2) + (along - around)[:, None, None] * way[:, :, None] * way[:, None]
+    return angle[:, None] * way, np.concatenate([by_side, (-side / square[:, None])[..., None]], 2)

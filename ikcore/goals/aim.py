@@ -1,0 +1,33 @@
+"""Point at the target."""
+
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from ..arrays import Ints, apply, at_frames, transposed
+from ..figure import rotations
+from ..figure.directions import lean
+from ..figure.sites import Site
+from .base import Goal, Measure, Row
+
+
+@dataclass(frozen=True, eq=False)
+class AimGoal(Goal):
+    """An axis of the bone points from the effector at the target. The bone may roll about it.
+
+    Attributes:
+        axis: "X", "-Z" and so on, or a direction in the bone's axes.
+    """
+
+    axis: str | ArrayLike = field(default="Y", kw_only=True)
+
+    turns = True
+    rows = (Row.ANGLE,) * 2
+
+    def measure(self, site: Site, frames: Ints) -> Measure:
+        """How the line of sight leans from the axis."""
+        to_bone = transposed(site.rotations[:, 0] @ self._basis("axis"))
+        sight = at_frames(self.target_points, frames) - site.points[:, 0]
+        residual, by_local = lean(apply(to_bone, sight))
+        by_sight = by_local @ to_bone
+        return Measure(residual, -by_sight, by_sight @ rotations.skew(sight))

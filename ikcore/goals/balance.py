@@ -1,0 +1,74 @@
+"""Keep the centre of mass over a point."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Ints, apply, at_frames
+from ..errors import GoalError
+from ..figure import rotations
+from ..figure.sites import CentreOfMass, Effector, Site
+from .base import Goal, Measure, Row
+
+_LIGHT = 0.01  # no bone moves just to shift a part with less than this share of the mass
+
+
+@dataclass(frozen=True, eq=False)
+class MassGoal(Goal):
+    """A goal on the centre of mass. Its `bone` matters only with a chain length: just that bone's chain then moves.
+
+    Attributes:
+        centre: The figure's, from `CentreOfMass.of(skeleton, masses)`.
+        up: The direction against gravity.
+    """
+
+    _: KW_ONLY
+    centre: CentreOfMass
+    up: str | ArrayLike = "Z"
+
+    def __post_init__(self) -> None:
+        if self.relative_to is not None:
+            raise GoalError(f'Goal "{self.label}" works against gravity, so it cannot be relative to a bone.')
+
+    @property
+    def effectors(self) -> tuple[Effector, ...]:
+        """The centre of mass."""
+        return (self.centre,)
+
+    @cached_property
+    def driven(self) -> tuple[Effector, ...]:  # type: ignore[override]
+        """The parts that are heavy enough to matter."""
+        if self.chain_length:
+            return (Effector(self.bone, turns=True),)
+        least = min(_LIGHT, max(self.centre.shares) / 4)
+        return tuple(part for part, share in zip(self.centre.parts, self.centre.shares, strict=True) if share >= least)
+
+
+@dataclass(frozen=True, eq=False)
+class BalanceGoal(MassGoal):
+    """The centre of mass is straight above or below the target.
+
+    Attributes:
+        carrier: A bone in whose frame the target is given, such as a foot. It takes the place of `relative_to`.
+    """
+
+    _: KW_ONLY
+    carrier: str | None = None
+
+    rows = (Row.LENGTH,) * 2
+
+    @property
+    def effectors(self) -> tuple[Effector, ...]:
+        """The centre of mass, and the carrier if there is one."""
+        return super().effectors + (() if self.carrier is None else (Effector(self.carrier, turns=True),))
+
+    def measure(self, site: Site, frames: Ints) -> Measure:
+        """The level part of the vector from the target to the centre of mass."""
+        level, mark = self._basis("up")[:, :2].T, at_frames(self.target_points, frames)
+        if self.carrier is None:
+            return Measure((site.points[:, 0] - mark) @ level.T, level)
+        lever = apply(site.rotations[:, 1], mark)
+        by_turn = np.concatenate([np.zeros((len(lever), 2, 3)), level @ rotations.skew(lever)], 2)
+        return Measure((site.points[:, 0] - site.points[:, 1] - lever) @ level.T, np.hstack([level, -level]), by_turn)

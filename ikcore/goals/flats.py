@@ -1,0 +1,38 @@
+"""Be on a line, in a plane or on one side of it: each holds some of the effector's coordinates in the target's axes."""
+
+from typing import ClassVar
+
+from ..arrays import Ints, apply, at_frames, transposed
+from ..figure.sites import Site
+from .base import Goal, Measure, Row
+
+
+class _FlatGoal(Goal):
+    _axes: ClassVar[slice]
+    _sign: ClassVar[int] = 1
+
+    def measure(self, site: Site, frames: Ints) -> Measure:
+        """The effector's coordinates along the held axes."""
+        axes = self._sign * transposed(at_frames(self.target_rotations, frames))[:, self._axes]
+        return Measure(apply(axes, site.points[:, 0] - at_frames(self.target_points, frames)), axes)
+
+
+class LineGoal(_FlatGoal):
+    """The effector is on the target's Z axis."""
+
+    rows = (Row.LENGTH,) * 2
+    _axes = slice(0, 2)
+
+
+class PlaneGoal(_FlatGoal):
+    """The effector is in the target's XY plane."""
+
+    rows = (Row.LENGTH,)
+    _axes = slice(2, 3)
+
+
+class AboveGoal(_FlatGoal):
+    """The effector is on the +Z side of the target's XY plane."""
+
+    rows = (Row.AT_MOST,)
+    _axes, _sign = slice(2, 3), -1

@@ -1,0 +1,76 @@
+"""Turn a knee or an elbow towards a point."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import TINY, Floats, Ints, at_frames, cross, dot
+from ..figure.sites import Effector, Site
+from .base import Goal, Measure, Rank, Row
+
+_STRAIGHT = 0.01  # a knee this near to its limb's axis, as a share of the limb's length, hardly points anywhere
+
+
+@dataclass(frozen=True, eq=False)
+class PoleGoal(Goal):
+    """A limb swivels about the line between its ends until the effector, the knee or elbow, faces the target.
+
+    Unless it is a pin, it yields to the limits and to every other goal. It asks nothing of a straight limb.
+
+    Attributes:
+        start: The bone at whose head the limb starts. With no chain length, no bone above it moves for the pole.
+        end, end_offset: The point at which it ends.
+    """
+
+    _: KW_ONLY
+    start: str
+    end: str
+    end_offset: ArrayLike = (0.0, 0.0, 0.0)
+
+    rows = (Row.ANGLE,)
+
+    @property
+    def rank(self) -> Rank:
+        """See `Goal`."""
+        return Rank.PIN if self.pin else Rank.POLE
+
+    @property
+    def effectors(self) -> tuple[Effector, ...]:
+        """The knee, the start and the end."""
+        x, y, z = self._numbers("end_offset", (3,))[0].tolist()
+        return (*super().effectors, Effector(self.start), Effector(self.end, (x, y, z)))
+
+    @property
+    def driven(self) -> tuple[Effector, ...]:
+        """The knee."""
+        return self.effectors[:1]
+
+    @property
+    def spared(self) -> tuple[Effector, ...]:
+        """The start."""
+        return () if self.chain_length else self.effectors[1:2]
+
+    def measure(self, site: Site, frames: Ints) -> Measure:
+        """The swivel from the target to the knee, which fades as either comes near the axis."""
+        knee, start, end = site.points.swapaxes(0, 1)
+        length = np.sqrt(_dot(end - start, end - start)) + TINY
+        axis = (end - start) / length
+        arms = np.array(np.broadcast_arrays(knee - start, at_frames(self.target_points, frames) - start)) / length
+        along = _dot(arms, axis)
+        out = arms - along * axis
+        squares = _dot(out, out)
+        angle = np.arctan2(_dot(cross(out[1], out[0]), axis), _dot(out[1], out[0]))
+        padded = squares + _STRAIGHT**2
+        fades = squares / padded
+        # Of the angle and then of the fades, by the knee's and the target's arm.
+        swivel = cross(axis, out) / padded * fades[::-1] * np.array([1, -1])[:, None, None]
+        fading = angle * fades[::-1] * 2 * _STRAIGHT**2 / padded**2 * out
+        by_arms = (swivel + fading) / length
+        by_end = -(along * by_arms + _dot(by_arms, out) * axis).sum(0)
+        by_point = np.concatenate([by_arms[0], -by_arms.sum(0) - by_end, by_end], 1)
+        return Measure(angle * fades.prod(0), by_point[:, None])
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return dot(a, b)[..., None]

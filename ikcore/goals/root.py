@@ -1,0 +1,21 @@
+"""Make any bone the one about which the body moves."""
+
+from dataclasses import dataclass, field
+
+from .base import Rank
+from .pose import PoseGoal
+
+
+@dataclass(frozen=True, eq=False)
+class RootGoal(PoseGoal):
+    """Holds a bone at the target before even the pins, as if the hierarchy started there (Bawa, section 5.1.1).
+
+    The problem needs a floating bone, so that the true root can move about this one.
+    """
+
+    pin: bool = field(default=True, init=False)
+
+    @property
+    def rank(self) -> Rank:
+        """See `Goal`."""
+        return Rank.ROOT

@@ -1,0 +1,146 @@
+"""Keep the centre of mass over the parts that are pinned."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from ..arrays import TINY, Flags, Floats, Ints, apply, at_frames, transposed
+from ..errors import GoalError
+from ..figure import rotations
+from ..figure.pose import Pose
+from ..figure.sites import Site
+from ..figure.skeleton import Skeleton
+from .balance import MassGoal
+from .base import Goal, Measure, Row
+from .hull import face_normals
+from .pose import PoseGoal
+from .position import PositionGoal
+
+_PLANTED = 0.999  # the influence from which a pin bears weight
+_SQUARE = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """What one part stands on.
+
+    Attributes:
+        points: (F, N, 3), in the world; F may be 1.
+        planted: (F,), where the part bears weight.
+    """
+
+    points: Floats
+    planted: Flags
+
+    @classmethod
+    def of_pins(cls, goals: Sequence[Goal], skeleton: Skeleton, source: Pose | None = None) -> list["Footprint"]:
+        """One for each position or pose pin in the world, planted where the pin has its full influence.
+
+        A pose pin stands on its point, its bone's head, and its children's heads or else its tail. A pin that lets
+        its bone turn stands on its point alone. `source` gives the bones' scale.
+        """
+        pins = [g for g in goals if g.pin and g.relative_to is None and isinstance(g, PositionGoal | PoseGoal)]
+        world = skeleton.world(skeleton.rest_pose() if source is None else source[:1])[0]
+        return [cls(_sole(pin, skeleton, world), pin.presence >= _PLANTED) for pin in pins]
+
+
+@dataclass(frozen=True, eq=False)
+class SupportGoal(MassGoal):
+    """The centre of mass is over the convex polygon of the planted footprints. With none planted it is absent.
+
+    Attributes:
+        footprints: Usually `Footprint.of_pins(goals, skeleton, source)`.
+        margin: How far to stay inside the edges, as far as the polygon has room.
+        shift_frames: Over how many frames the weight leaves a part before it lifts, and comes onto it after it lands.
+            At 0 the body jumps with the polygon.
+    """
+
+    target: ArrayLike = field(init=False, default=(0.0, 0.0, 0.0))
+    _: KW_ONLY
+    footprints: Sequence[Footprint]
+    margin: float = 0.0
+    shift_frames: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.footprints:
+            raise GoalError(f'Goal "{self.label}" has nothing to stand on. Pin a foot, or give the goal a target.')
+        if not (0 <= self.margin < np.inf and 0 <= self.shift_frames < np.inf):
+            raise GoalError(f'The margin and the shift frames of goal "{self.label}" must be 0 or more.')
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        """One for each edge of the polygon that has most."""
+        return (Row.AT_MOST,) * self._edges[1].shape[1]
+
+    @cached_property
+    def presence(self) -> Floats:
+        """See `Goal`."""
+        return self._own_presence * self._firmness.any(0)
+
+    @property
+    def frame_counts(self) -> set[int]:
+        """See `Goal`."""
+        return {len(self._own_presence)} | {len(a) for each in self.footprints for a in (each.points, each.planted)}
+
+    def measure(self, site: Site, frames: Ints) -> Measure:
+        """How far the centre of mass is beyond each edge."""
+        normals, heights = (at_frames(part, frames) for part in self._edges)
+        return Measure(apply(normals, site.points[:, 0]) - heights, normals)
+
+    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+        """How far it is beyond the worst edge."""
+        worst = (self.measure(site, frames).residual - shift).max(1, keepdims=True)
+        return self._sizes(worst, (Row.AT_MOST,), frames)
+
+    @cached_property
+    def _firmness(self) -> Floats:
+        """(K, F): from 0 where a footprint is lifted to 1 once it is `shift_frames` away from that."""
+        planted = np.array(np.broadcast_arrays(*(each.planted for each in self.footprints)), bool)
+        waits = [np.where(row.all(), np.inf, scipy.ndimage.distance_transform_edt(row)) for row in planted]
+        ramp = np.minimum(np.array(waits) / (self.shift_frames + 1), 1)
+        return ramp**2 * (3 - 2 * ramp)
+
+    @cached_property
+    def _corners(self) -> Floats:
+        """(F, N, 2), on the ground. A footprint that is not firm is drawn in towards those that are."""
+        level, firmness = self._basis("up")[:, :2], self._firmness[..., None, None]
+        firmness = firmness / (firmness.max(0) + TINY)
+        prints = [each.points @ level for each in self.footprints]
+        middles = np.array(np.broadcast_arrays(*(points.mean(1, keepdims=True) for points in prints)))
+        middle = (firmness**2 * middles).sum(0) / ((firmness**2).sum(0) + TINY)
+        return np.concatenate([middle + share * (at - middle) for share, at in zip(firmness, prints, strict=True)], 1)
+
+    @cached_property
+    def _edges(self) -> tuple[Floats, Floats]:
+        """Outward normals (F, P, 3) and heights (F, P). Spare rows are zero."""
+        polygons, polygon_of = np.unique(self._corners, axis=0, return_inverse=True)
+        found = [self._edges_of(corners) for corners in polygons]
+        normals = np.zeros((len(found), max(len(heights) for _, heights in found), 2))
+        heights = np.zeros(normals.shape[:2])
+        for number, (own_normals, own_heights) in enumerate(found):
+            normals[number, : len(own_heights)], heights[number, : len(own_heights)] = own_normals, own_heights
+        return (normals @ self._basis("up")[:, :2].T)[polygon_of.ravel()], heights[polygon_of.ravel()]
+
+    def _edges_of(self, corners: Floats) -> tuple[Floats, Floats]:
+        middle = corners.mean(0)
+        spread = corners - middle
+        extent = np.abs(spread).max()
+        # Padding gives a point or a line its sides and ends; the heights are still those of the corners.
+        normals = face_normals(((spread / (extent or 1))[:, None] + 1e-3 * _SQUARE).reshape(-1, 2))
+        return normals, normals @ middle + np.maximum((spread @ normals.T).max(0) - self.margin, 0)
+
+
+def _sole(pin: Goal, skeleton: Skeleton, world: Floats) -> Floats:
+    if not isinstance(pin, PoseGoal) or pin.free_axis is not None:
+        return pin.target_points[:, None]
+    bone, offset = skeleton.index(pin.bone), pin.effectors[0].offset
+    children = world[skeleton.parents == bone, :, 3] @ np.linalg.inv(world[bone]).T
+    ends = children[:, :3] if len(children) else [(0, skeleton.bones[bone].length, 0)]
+    stretch = rotations.rotation_part(world[bone]).T @ world[bone, :3, :3]
+    points = (np.vstack([offset, np.zeros(3), ends]) - offset) @ stretch.T
+    return pin.target_points[:, None] + points @ transposed(pin.target_rotations)
