@@ -72,6 +72,7 @@ def _blender_classes(module: ModuleType) -> list[type]:
         for cls in vars(module).values()
         if isinstance(cls, type)
         and issubclass(cls, bpy.types.bpy_struct)
+        and not issubclass(cls, bpy.types.WorkSpaceTool)  # its module registers it
         and cls.__module__.startswith(f"{__package__}.")
     ]
 

@@ -15,6 +15,7 @@ Start it with `blender --factory-startup --enable-event-simulate --python SCRIPT
 import os
 import subprocess
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -22,6 +23,7 @@ import bpy
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
 STEP_SECONDS = 0.1
+PATIENCE_SECONDS = 90
 
 
 class View:
@@ -101,6 +103,40 @@ class View:
         yield from self.move(x, y + 1)
         yield from self.move(x, y)
         yield from self.tap("LEFTMOUSE", **modifiers)
+
+    def glide(self, x, y, steps=4, **modifiers):
+        """Moves the mouse in a straight line."""
+        from_x, from_y = self.mouse
+        for step in range(1, steps + 1):
+            share = step / steps
+            yield from self.move(
+                round(from_x + share * (x - from_x)), round(from_y + share * (y - from_y)), **modifiers
+            )
+
+    def press(self, x, y):
+        """Presses the left button at a position, and holds it."""
+        yield from self.move(x, y + 1)
+        yield from self.move(x, y)
+        yield from self.event("LEFTMOUSE", "PRESS")
+
+    def release(self):
+        """Lets the left button go."""
+        yield from self.event("LEFTMOUSE", "RELEASE")
+
+    def until(self, condition):
+        """Waits for `condition()` to hold, however slow the machine."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            yield
+
+    def call(self, operator, **options):
+        """Starts an operator as its button would, and waits for it to end."""
+        with self.context():
+            status = operator("INVOKE_DEFAULT", True, **options)
+        assert "CANCELLED" not in status
+        yield
+        yield from self.until(lambda: not self.window.modal_operators)
 
     def screenshot(self, path, box=None):
         """Saves the view, or a box (x, y, width, height), as a PNG. Blender's own screenshots are black under Xvfb."""

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..core import ikcore
+from ..jobs import live
 from ..scene.selection import active_rig
 
 
@@ -28,7 +29,8 @@ class RigOperator(bpy.types.Operator):
 
     def execute(self, context: Any) -> Any:
         try:
-            self.act(context, active_rig(context))
+            with live.paused():
+                self.act(context, active_rig(context))
         except ikcore.TetherError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

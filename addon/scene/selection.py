@@ -26,6 +26,11 @@ def selected_bones(rig: Any) -> list[str]:
     return [bone.name for bone in rig.pose.bones if _state(bone).select and not _hidden(bone)]
 
 
+def visible_bones(rig: Any) -> list[Any]:
+    """The pose bones that are not hidden."""
+    return [bone for bone in rig.pose.bones if not _hidden(bone)]
+
+
 def select_bones(rig: Any, names: list[str]) -> None:
     """Selects just these bones, and makes the last one active."""
     rig.data.bones.active = rig.data.bones[names[-1]] if names else None

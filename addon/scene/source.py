@@ -43,12 +43,16 @@ class Baked:
 
 @dataclass(frozen=True)
 class Bake:
-    """The bake that a rig plays, what it was made from, and whether the user has changed it since."""
+    """The bake that a rig plays, what it was made from, and whether the user has changed it since.
+
+    `purpose` names the job that wrote it. A job redoes its own result, and builds on any other's.
+    """
 
     assignment: Assignment
     source: Assignment
     channels: dict[Channel, Baked]
     edited: bool
+    purpose: str = "bake"
 
     def without_keys(self, table: Table) -> Table:
         """`table`, with the values that the baked channels had in the source's pose."""
@@ -78,15 +82,17 @@ def find_bake(channels: Channels) -> Bake | None:
         return None
     record, assignment = json.loads(rig.tether.baking.bake_record), Assignment.of(rig)
     baked = {channel: Baked(**entry) for channel, entry in _unpacked(channels, record["channels"])}
-    return Bake(assignment, source_assignment(rig), baked, edited=record["state"] != _state(assignment))
+    edited = record["state"] != _state(assignment)
+    return Bake(assignment, source_assignment(rig), baked, edited, record.get("purpose", "bake"))
 
 
-def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, Baked]) -> None:
+def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, Baked], purpose: str) -> None:
     """Records the active action as a bake of `source`."""
     rig: Any = channels.rig
     memory, assignment = rig.tether.baking, Assignment.of(rig)
     entries = _packed(channels, {channel: asdict(entry) for channel, entry in baked.items()})
-    memory.bake_record = json.dumps({"state": _state(assignment), "source": _settings(source), "channels": entries})
+    record = {"state": _state(assignment), "source": _settings(source), "channels": entries, "purpose": purpose}
+    memory.bake_record = json.dumps(record)
     memory.action, memory.source, memory.solve_record = assignment.action, source.action, ""
 
 
@@ -105,6 +111,18 @@ def remember_solve(channels: Channels, before: Table, written: Table) -> None:
             entries[Channel(bone, name)] = [before[bone, columns].tolist(), written[bone, columns].tolist()]
     rig: Any = channels.rig
     rig.tether.baking.solve_record = json.dumps(_packed(channels, entries))
+
+
+def forget_solve(rig: Any) -> None:
+    """Makes the pose that the rig shows the user's own."""
+    rig.tether.baking.solve_record = ""
+
+
+def source_tables(channels: Channels, layer: bpy.types.ViewLayer, frame: float) -> tuple[Table, Table]:
+    """The rig's pose less the last Solve, and that less an unedited bake too: the pose from which a solve starts."""
+    unsolved = without_solve(channels, channels.read(), frame)
+    bake = find_bake(channels)
+    return unsolved, without_bake(channels, layer, unsolved, bake) if bake and not bake.edited else unsolved
 
 
 def without_solve(channels: Channels, shown: Table, frame: float) -> Table:

@@ -6,6 +6,7 @@ from typing import Any
 
 import bpy
 
+from ..jobs import live
 from ..jobs.bake import has_bake
 from ..properties.kinds import KINDS
 from ..scene.selection import active_rig
@@ -32,7 +33,7 @@ class TETHER_UL_goals(bpy.types.UIList):
         row.prop(goal, "enabled", text="")
         row = row.row(align=True)
         row.active = goal.enabled
-        row.alert = goal.enabled and (goal.target is None or goal.bone not in goal.id_data.pose.bones)
+        row.alert = goal.enabled and (goal.lacks_target or goal.bone not in goal.id_data.pose.bones)
         row.prop(goal, "name", text="", emboss=False, icon="PINNED" if goal.pin else KINDS[goal.kind].icon)
         if goal.enabled and goal.measured:
             verdict = row.row()
@@ -55,6 +56,7 @@ class TETHER_PT_main(SidebarPanel):
             paragraph(layout, context, "Select an armature to give it goals.", "INFO")
             return
         _draw_goals(layout, rig)
+        _draw_trouble(context, layout, rig)
         column = layout.column(align=True)
         column.label(text="Floating Bone")
         column.prop_search(rig.tether, "floating_bone", rig.pose, "bones", text="", icon="BONE_DATA")
@@ -114,7 +116,7 @@ def miss_sizes(scene: Any, goal: Any) -> list[str]:
     if units.system != "NONE":
         length = round(goal.miss * units.scale_length, 5)
         distance = bpy.utils.units.to_string(units.system, "LENGTH", length, precision=2)
-    sizes = [distance] * kind.places + [f"{degrees(goal.miss_angle):.1f}°"] * kind.turns
+    sizes = [distance] * kind.by_distance + [f"{degrees(goal.miss_angle):.1f}°"] * kind.by_angle
     return sizes[::-1] if goal.miss < 1e-3 * goal.miss_angle * goal.id_data.dimensions.length else sizes
 
 
@@ -123,7 +125,9 @@ def _draw_goals(layout: Any, rig: Any) -> None:
     row = column.row(align=True)
     row.operator("tether.add_goal", icon="ADD")
     row.operator("tether.add_pin", icon="PINNED")
-    column.operator("tether.follow_curve", icon="CURVE_DATA")
+    row = column.row(align=True)
+    row.operator("tether.follow_curve", icon="CURVE_DATA")
+    row.menu("TETHER_MT_more_goals", text="", icon="DOWNARROW_HLT")
     if not rig.tether.goals:
         return
     column = layout.column(align=True)
@@ -134,11 +138,26 @@ def _draw_goals(layout: Any, rig: Any) -> None:
     row.operator("tether.move_goal", text="", icon="TRIA_DOWN").direction = "DOWN"
 
 
+def _draw_trouble(context: Any, layout: Any, rig: Any) -> None:
+    """Why live mode can't solve, or else why the chosen goal is missed, or else the first that is."""
+    preview = live.preview_of(rig)
+    goals = (goal for goal in (rig.tether.active_goal, *rig.tether.goals) if goal and goal.enabled)
+    missed = next((goal for goal in goals if goal.measured and goal.missed and goal.verdict.reason), None)
+    if preview and preview.fault:
+        paragraph(layout, context, preview.fault, "ERROR")
+    elif missed:
+        paragraph(layout, context, f"{missed.label}: {missed.verdict.reason}", "ERROR")
+
+
 def _draw_actions(layout: Any, rig: Any) -> None:
-    row = layout.row(align=True)
+    column, is_live = layout.column(align=True), live.preview_of(rig) is not None
+    row = column.row(align=True)
     row.scale_y = 1.4
     row.operator("tether.solve", text="Solve", icon="ARMATURE_DATA")
     row.operator("tether.bake", text="Bake", icon="KEYINGSET")
+    row = column.row(align=True)
+    row.operator("tether.live", text="Live", icon="PLAY", depress=is_live).enable = not is_live
+    row.operator("tether.key_pose", icon="KEY_HLT")
     if has_bake(rig):
         row = layout.split(factor=0.62, align=True)
         row.operator("tether.back_to_source", text="Back to Source", icon="LOOP_BACK")

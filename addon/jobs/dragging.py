@@ -1,0 +1,161 @@
+"""Dragging: one point of a bone follows the mouse, while the rig's pins and goals hold."""
+
+from dataclasses import replace
+from math import inf
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from mathutils import Matrix, Vector
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..scene import staging
+from ..scene.armature import find_bone, without_stretch
+from ..scene.channels import UNMOVED, Channels, rotation_property
+from ..scene.problem import ProblemReader
+from ..scene.screen import Grip
+from ..scene.source import forget_solve
+from . import keying
+from .bake import default_range
+from .chase import Chase
+from .misses import store_misses
+
+MOVE_SECONDS = 0.002  # for the solver on each mouse move; what it leaves undone is finished while the mouse rests
+FINISH_SECONDS = 0.25
+STILL = 100 * UNMOVED
+
+
+class Carried(NamedTuple):
+    """An empty that goes along with the dragged bone, its goal, and its transform when the drag began."""
+
+    empty: Any
+    goal: ikcore.Goal
+    world: Matrix
+    basis: Matrix
+
+
+class Drag:
+    """Starts from the pose that the rig shows, which is the source throughout. Nothing is built on a move.
+
+    The bone's own position and pose goals yield to the drag, and their empties go along unless `carry` is off.
+
+    Attributes:
+        shown: The drag that the overlay draws, if any.
+        origin, point: Where the grip was, and where it should be.
+        longest: How many bones could move for the grip.
+        chain_length: How many may, or 0 for all.
+        chain: Their names, from the top down.
+        settled: Whether the last move changed nothing that shows.
+    """
+
+    shown: ClassVar["Drag | None"] = None
+
+    def __init__(self, context: Any, rig: Any, grip: Grip, *, carry: bool = True) -> None:
+        staging.require_posable(rig)
+        scene, layer, length = context.scene, context.view_layer, find_bone(rig, grip.bone, "Can't drag").bone.length
+        layer.update()
+        self.rig, self.grip = rig, grip
+        self.origin = self.point = grip.place(rig)
+        self._pull = ikcore.PositionGoal(grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag")
+        frames, span = np.array([scene.frame_current_final]), default_range(scene, rig)
+        reader = ProblemReader(rig, frames, span, extra=[self._pull])
+        with staging.revealed(scene, layer, reader.watched):
+            layer.update()
+            self.chase = Chase(context, Channels(rig), reader)
+        problem = self.chase.solved.problem
+        self.longest = len(problem.chain(self._pull))
+        if not self.longest:
+            raise SceneError(f'No bone may move "{grip.bone}". Unlock a bone above it, or make it the floating bone.')
+        stored = dict(zip(problem.goals, reader.goals, strict=False))
+        own = [goal for goal in stored if goal.bone == grip.bone and _places(goal)]
+        self._others = [goal for goal in problem.goals if goal not in (*own, self._pull) and goal.presence[0]]
+        self._others += [_orientation_of(goal) for goal in own if goal.turns]
+        empties = {stored[goal].target: goal for goal in own if carry and _has_own_empty(stored[goal])}
+        self._carried = [
+            Carried(obj, goal, obj.matrix_world.copy(), obj.matrix_basis.copy()) for obj, goal in empties.items()
+        ]
+        self.set_chain(0)
+
+    def set_chain(self, length: int, start: ikcore.Pose | None = None) -> None:
+        """Lets so many bones move, or all for 0. The next move goes on from `start`, or from the first pose."""
+        self.chain_length = length if 0 < length < self.longest else 0
+        pull, problem = replace(self._pull, chain_length=self.chain_length), self.chase.solved.problem
+        chain, skeleton = problem.chain(pull), problem.skeleton
+        self.chain = [skeleton.names[bone] for bone in skeleton.needed_for(chain) if bone in chain]
+        self.chase.aim([*_disturbed(problem, self._others, chain), pull], start)
+        self.settled = True
+
+    def move(self, point: Vector, seconds: float = inf) -> None:
+        """Poses the rig for the grip to be at `point`, as well as the solver can in `seconds`."""
+        chase, last = self.chase, self.chase.table
+        self.point = point
+        if point == self.origin:
+            self.cancel()
+            chase.aim(chase.solved.problem.with_targets(self._targets()).goals, None)
+        else:
+            chase.follow(self._targets(), seconds)
+            for carried in self._carried:
+                carried.empty.matrix_world = Matrix.Translation(point - self.origin) @ carried.world
+        self.settled = bool(np.abs(chase.table - last).max() < STILL)
+
+    def reason(self) -> str:
+        """Why the grip is not at its point, or "" if it is."""
+        return ikcore.why_missed(self.chase.solved, len(self.chase.solved.problem.goals) - 1)
+
+    def stopped(self) -> list[str]:
+        """The bones of the chain that are at a limit."""
+        problem, pose = self.chase.solved.problem, self.chase.solved.pose
+        joints = ((name, problem.skeleton.index(name)) for name in self.chain)
+        at_ends = ikcore.figure.range_shapes.at_ends
+        return [name for name, bone in joints if at_ends(problem.joint(bone), pose.rotation[0, bone]).any()]
+
+    def cancel(self) -> None:
+        """Puts back the pose and the empties."""
+        self.chase.write(self.chase.source)
+        for carried in self._carried:
+            carried.empty.matrix_basis = carried.basis
+
+    def finish(self, context: Any) -> None:
+        """Makes the pose the rig's source, and keys it if Auto Keying is on."""
+        if self.point == self.origin:
+            return
+        result = self.chase.settle(FINISH_SECONDS)
+        for empty, goal, world, _ in self._carried:
+            bone = result.world[0, result.problem.skeleton.index(goal.bone)]
+            place = Vector(bone[:3] @ (*goal.effectors[0].offset, 1))
+            turn = Matrix(without_stretch(bone).tolist()) if goal.turns else world
+            empty.matrix_world = Matrix.LocRotScale(place, turn.to_quaternion(), world.to_scale())
+            fields = ["location", rotation_property(empty.rotation_mode)]
+            keying.auto_key_object(context, empty, fields[: 1 + goal.turns])
+        keying.auto_key(context, self.rig, self.chase.source)
+        forget_solve(self.rig)
+        store_misses(self.rig)
+
+    def _targets(self) -> list[Any]:
+        return [*[None] * (len(self.chase.solved.problem.goals) - 1), self.point[:]]
+
+
+def _places(goal: ikcore.Goal) -> bool:
+    return isinstance(goal, ikcore.PositionGoal | ikcore.PoseGoal) and bool(goal.presence[0])
+
+
+def _orientation_of(goal: ikcore.Goal) -> ikcore.Goal:
+    """So that a pinned foot stays flat while it is dragged."""
+    return ikcore.OrientationGoal(goal.bone, goal.target, relative_to=goal.relative_to, name=goal.label)
+
+
+def _has_own_empty(stored: Any) -> bool:
+    """Whether a stored goal's target is a plain empty that serves no other goal of the rig."""
+    target = stored.target
+    alone = sum(goal.target == target for goal in stored.id_data.tether.goals) == 1
+    return alone and target.type == "EMPTY" and not (target.library or target.constraints or target.children)
+
+
+def _disturbed(problem: ikcore.Problem, goals: list[ikcore.Goal], chain: set[int]) -> list[ikcore.Goal]:
+    """The goals that feel the chain move, or the chains of those that do. The rest of the body is left alone."""
+    movers, moving = {goal: problem.movers(goal) for goal in goals}, set(chain)
+    while joining := [goal for goal, bones in movers.items() if bones & moving]:
+        for goal in joining:
+            moving |= problem.chain(goal)
+            del movers[goal]
+    return [goal for goal in goals if goal not in movers]

@@ -1,0 +1,88 @@
+"""Keys the pose that a rig shows, in its active action, as Blender's own Insert Keyframe would."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..errors import SceneError
+from ..scene import staging
+from ..scene.actions import Assignment, Curves
+from ..scene.channels import COLUMNS, REST, Channel, Channels, Table
+from ..scene.selection import visible_bones
+from ..scene.source import forget_solve, without_solve
+
+
+def key_pose(context: Any, rig: Any) -> int:
+    """Keys the current frame, and returns how many bones got keys.
+
+    That is the rotation of each visible bone that can turn, the floating bone's location, and every other location or
+    rotation that is animated or away from rest, so that the next pose has one to come from.
+    """
+    staging.require_posable(rig)
+    if not _can_key(rig):
+        raise SceneError(f'The action of "{rig.name}" is linked from another file. Make it local, or make a new one.')
+    channels, curves = Channels(rig), Curves(Assignment.of(rig))
+    table, turning = channels.read(), {bone.name for bone in visible_bones(rig) if not all(bone.lock_rotation)}
+    chosen = _differing(channels, table, np.tile(REST, (len(table), 1))) | _solved(context, channels)
+    for bone, name in enumerate(channels.names):
+        wanted = {Channel(bone, "location"): name == rig.tether.floating_bone, channels.rotation(bone): name in turning}
+        for channel, always in wanted.items():
+            if always or any(curves.playing(channels.path(channel), index) for index in range(4)):
+                chosen.add(channel)
+    _insert(context, channels, chosen, set())
+    return len({channel.bone for channel in chosen})
+
+
+def auto_key(context: Any, rig: Any, before: Table | None = None) -> None:
+    """If Auto Keying is on, keys what the last Solve moved, and whatever differs from the table `before`."""
+    tools, preferences = context.scene.tool_settings, context.preferences.edit
+    if not tools.use_keyframe_insert_auto or not _can_key(rig):
+        return
+    channels = Channels(rig)
+    moved = _solved(context, channels) | (set() if before is None else _differing(channels, channels.read(), before))
+    _insert(context, channels, moved, _auto_options(tools, preferences))
+
+
+def auto_key_object(context: Any, obj: Any, fields: Iterable[str]) -> None:
+    """If Auto Keying is on, keys these properties of an object."""
+    tools = context.scene.tool_settings
+    if tools.use_keyframe_insert_auto and _can_key(obj):
+        for field in fields:
+            obj.keyframe_insert(field, options=_auto_options(tools, context.preferences.edit))
+
+
+def _auto_options(tools: Any, preferences: Any) -> set[str]:
+    switches = {
+        "INSERTKEY_REPLACE": tools.auto_keying_mode == "REPLACE_KEYS",
+        "INSERTKEY_AVAILABLE": preferences.use_keyframe_insert_available,
+        "INSERTKEY_CYCLE_AWARE": tools.use_keyframe_cycle_aware,
+    }
+    return {option for option, wanted in switches.items() if wanted}
+
+
+def _can_key(obj: Any) -> bool:
+    action = Assignment.of(obj).action
+    return action is None or action.library is None
+
+
+def _solved(context: Any, channels: Channels) -> set[Channel]:
+    shown = channels.read()
+    return _differing(channels, shown, without_solve(channels, shown, context.scene.frame_current_final))
+
+
+def _differing(channels: Channels, table: Table, other: Table) -> set[Channel]:
+    differs = (table != other)[:, : COLUMNS["scale"].start]
+    bones = np.flatnonzero(differs.any(1)).tolist()
+    both = (channel for bone in bones for channel in (Channel(bone, "location"), channels.rotation(bone)))
+    return {channel for channel in both if differs[channel.cells].any()}
+
+
+def _insert(context: Any, channels: Channels, chosen: set[Channel], options: set[str]) -> None:
+    """The pose becomes the source. New keys have Blender play the action, which must not undo unkeyed changes."""
+    rig: Any = channels.rig
+    shown, kind = channels.read(), context.scene.tool_settings.keyframe_type
+    for channel in sorted(chosen):
+        rig.keyframe_insert(channels.path(channel), group=channels.names[channel.bone], options=options, keytype=kind)
+    forget_solve(rig)
+    channels.show(shown, context.view_layer)

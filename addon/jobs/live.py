@@ -1,0 +1,182 @@
+"""Live mode: rigs are solved again whenever their targets, their settings or the frame change.
+
+It belongs to the session, not to the file. Its handlers exist only while some rig is live.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+
+from ..core import ikcore
+from .preview import Preview
+
+REST_SECONDS = 0.15  # without a change, before the slower work is done
+WATCHED_OPERATORS = {"TETHER_OT_drag_limit"}  # all of Tether's other modal operators pose the rig themselves
+
+
+@dataclass
+class _State:
+    previews: dict[int, Preview] = field(default_factory=dict)  # by `session_uid`, which outlasts undo and renaming
+    busy: bool = False
+    rendering: bool = False
+
+
+_state = _State()
+
+
+def preview_of(rig: Any) -> Preview | None:
+    """What keeps a rig solved, or None if it is not live."""
+    return _state.previews.get(rig.session_uid)
+
+
+def start(rig: Any) -> None:
+    """Makes a rig live, and solves it."""
+    with paused():
+        _state.previews[rig.session_uid] = Preview(rig)
+        for handlers, handler in _handlers():
+            if handler not in handlers:
+                handlers.append(handler)
+
+
+def stop(rig: Any = None) -> None:
+    """Ends live mode for a rig, or for all. The pose stays, as after a Solve."""
+    for uid in [rig.session_uid] if rig else list(_state.previews):
+        _state.previews.pop(uid, None)
+    if not _state.previews:
+        _state.rendering = False
+        for handlers, handler in _handlers():
+            if handler in handlers:
+                handlers.remove(handler)
+        if bpy.app.timers.is_registered(_on_rest):
+            bpy.app.timers.unregister(_on_rest)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Leaves the scene to other work, and solves the live rigs afterwards."""
+    try:
+        with _working():
+            yield
+    finally:
+        _for_live_rigs(Preview.solve)
+
+
+def rest() -> None:
+    """Does what waits for the user to let go. See `Preview.rest`."""
+    with suppress(ikcore.TetherError):  # the next solve reports it
+        _for_live_rigs(Preview.rest, rest_later=False)
+
+
+@contextmanager
+def _working() -> Iterator[None]:
+    before, _state.busy = _state.busy, True
+    try:
+        yield
+    finally:
+        _state.busy = before
+
+
+def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], rest_later: bool = True) -> None:
+    """`work` returns False if it had nothing to do."""
+    if not _state.previews or _state.busy or _is_rendering() or _is_tether_at_work():
+        return
+    context: Any = bpy.context
+    with _working():
+        done = [work(preview, context, rig) for preview, rig in _live_rigs(context)]
+        if any(each is not False for each in done):
+            context.view_layer.update()  # now, or these writes would come back as changes
+            if rest_later:
+                _rest_soon()
+
+
+def _live_rigs(context: Any) -> Iterator[tuple[Preview, Any]]:
+    for rig in [obj for obj in context.scene.objects if obj.session_uid in _state.previews]:
+        preview, bake = _state.previews[rig.session_uid], rig.tether.baking.bake_record
+        if bake and bake != preview.bake:  # the preview would hide the new bake
+            del _state.previews[rig.session_uid]
+            _rest_soon()
+        else:
+            yield preview, rig
+
+
+def _rest_soon() -> None:
+    if bpy.app.timers.is_registered(_on_rest):
+        bpy.app.timers.unregister(_on_rest)
+    bpy.app.timers.register(_on_rest, first_interval=REST_SECONDS)
+
+
+def _modal_operators() -> list[str]:
+    manager: Any = bpy.context.window_manager
+    return [operator.bl_idname for window in manager.windows for operator in window.modal_operators if operator]
+
+
+def _is_tether_at_work() -> bool:
+    return any(name.startswith("TETHER_OT") and name not in WATCHED_OPERATORS for name in _modal_operators())
+
+
+def _is_transforming() -> bool:
+    return any(name.startswith("TRANSFORM_OT") for name in _modal_operators())
+
+
+def _is_rendering() -> bool:
+    return _state.rendering or bpy.app.is_job_running("RENDER")
+
+
+def _is_viewport(depsgraph: Any) -> bool:
+    """Renders and exports evaluate the scene on their own, maybe in another thread."""
+    return not _state.rendering and depsgraph.mode == "VIEWPORT" and depsgraph.view_layer == bpy.context.view_layer
+
+
+def _on_change(_scene: Any, depsgraph: Any) -> None:
+    if not _state.busy and _is_viewport(depsgraph):
+        updates = (update for update in depsgraph.updates if update.is_updated_transform or update.is_updated_geometry)
+        changed = {update.id.original.session_uid for update in updates}
+        _for_live_rigs(lambda preview, context, rig: preview.notice(context, rig, changed, _is_transforming()))
+
+
+def _on_frame(_scene: Any, depsgraph: Any) -> None:
+    if _is_viewport(depsgraph):
+        _for_live_rigs(Preview.solve)
+
+
+def _on_rest() -> float | None:
+    if _is_transforming() or _is_rendering() or _is_tether_at_work():
+        return REST_SECONDS
+    rest()
+    if not _state.previews.keys() & {obj.session_uid for obj in bpy.data.objects}:
+        stop()  # not from a handler: Blender would skip the next add-on's
+    return None
+
+
+def _on_undo(*_: Any) -> None:
+    for preview in _state.previews.values():
+        preview.pursuit = None
+
+
+def _on_load(*_: Any) -> None:
+    _state.previews.clear()  # Blender drops the handlers
+
+
+def _on_render_start(*_: Any) -> None:
+    _state.rendering = True
+
+
+def _on_render_end(*_: Any) -> None:
+    _state.rendering = False
+
+
+def _handlers() -> list[tuple[Any, Any]]:
+    handlers = bpy.app.handlers
+    return [
+        (handlers.depsgraph_update_post, _on_change),
+        (handlers.frame_change_post, _on_frame),
+        (handlers.undo_pre, _on_undo),
+        (handlers.redo_pre, _on_undo),
+        (handlers.load_pre, _on_load),
+        (handlers.render_init, _on_render_start),
+        (handlers.render_complete, _on_render_end),
+        (handlers.render_cancel, _on_render_end),
+    ]

@@ -1,0 +1,128 @@
+"""One rig in live mode: which changes of the scene matter to it, and the quickest way to answer each."""
+
+from contextlib import ExitStack
+from math import inf
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..core import ikcore
+from ..scene.channels import Channels
+from ..scene.problem import ProblemReader
+from ..scene.source import remember_solve, source_tables
+from . import keying
+from .bake import default_range
+from .chase import Chase
+from .misses import goal_reports, store_misses
+from .solve import solve
+from .verdicts import store_verdicts
+
+MOVE_SECONDS = 0.008
+FIRST_SECONDS = 0.25
+
+
+class Preview:
+    """Keeps a rig solved. Only `pursuit` refers to Blender's data, and it is dropped before an undo.
+
+    Attributes:
+        bake: The rig's last bake when live mode began.
+        fault: Why the rig can't be solved, or "".
+        solves: How many times it has been solved.
+    """
+
+    def __init__(self, rig: Any) -> None:
+        self.bake, self.fault, self.solves = rig.tether.baking.bake_record, "", 0
+        self.pursuit: Pursuit | None = None
+        self._unexplained = False
+        self._targets = _targets(rig)
+        self._rested: list[Any] = []  # where the targets were before the user's move
+
+    def notice(self, context: Any, rig: Any, changed: set[int], hurry: bool) -> bool:
+        """Answers changes to the data with these `session_uid`s, and returns whether any mattered."""
+        if {rig.session_uid, rig.data.session_uid} & changed or _targets(rig) != self._targets:
+            self.solve(context, rig)
+        elif changed.intersection(self._targets):
+            self._pursue(context, rig, MOVE_SECONDS if hurry else inf)
+        else:
+            return False
+        return True
+
+    def solve(self, context: Any, rig: Any) -> None:
+        """Does what the Solve button does, but leaves the reasons for later."""
+        self.pursuit, self._targets, self.fault = None, _targets(rig), ""
+        try:
+            self._unexplained = bool(solve(context, rig, explain=False).missed)
+            self.solves += 1
+        except ikcore.TetherError as error:
+            self.fault, self._unexplained = str(error), False
+        self._rested = _placements(context, rig)
+
+    def rest(self, context: Any, rig: Any) -> None:
+        """Once the user has let go: finishes the solve, says why goals are missed, and honours Auto Keying."""
+        if self.pursuit is not None:
+            self.pursuit.finish(context, rig)
+            self.pursuit, before, self._rested = None, self._rested, _placements(context, rig)
+            if before != self._rested:  # else the move was cancelled
+                keying.auto_key(context, rig)
+        elif self._unexplained:
+            solve(context, rig)
+        self._unexplained = False
+
+    def _pursue(self, context: Any, rig: Any, seconds: float) -> None:
+        try:
+            self.pursuit = self.pursuit or Pursuit(context, rig)
+            self.pursuit.move(seconds)
+            self.solves, self.fault = self.solves + 1, ""
+        except ikcore.TetherError:
+            self.solve(context, rig)
+
+
+class Pursuit:
+    """Follows targets that the user is moving, from where Solve would put the rig."""
+
+    def __init__(self, context: Any, rig: Any) -> None:
+        scene, layer, channels = context.scene, context.view_layer, Channels(rig)
+        self._reader = ProblemReader(rig, np.array([scene.frame_current_final]), default_range(scene, rig))
+        with ExitStack() as afterwards:
+            afterwards.callback(channels.write, channels.read())
+            self._unsolved, source = source_tables(channels, layer, scene.frame_current_final)
+            channels.show(source, layer)
+            self._chase = Chase(context, channels, self._reader)
+        self._chase.solved = ikcore.solve(self._chase.solved.problem, seconds=FIRST_SECONDS)
+
+    def move(self, seconds: float) -> None:
+        """Poses the rig for the targets as they stand."""
+        chase = self._chase
+        goals = chase.read().goals
+        chase.aim(goals, chase.solved.pose)
+        chase.follow([None] * len(goals), seconds)
+        remember_solve(chase.channels, self._unsolved, chase.table)
+
+    def finish(self, context: Any, rig: Any) -> None:
+        """Completes the pose, and stores the misses with their reasons."""
+        chase, goals, frames = self._chase, self._reader.goals, np.array([context.scene.frame_current])
+        result = chase.settle(inf)
+        remember_solve(chase.channels, self._unsolved, chase.table)
+        store_misses(rig, goals, goal_reports(goals, result, frames, result.problem.skeleton.size))
+        store_verdicts(goals, result, frames)
+
+
+def _targets(rig: Any) -> list[int]:
+    """Identifies each goal's target; 0 stands for none, or one that was deleted."""
+    targets = (goal.target for goal in rig.tether.goals)
+    return [target.session_uid if target and target.users_collection else 0 for target in targets]
+
+
+def _placements(context: Any, rig: Any) -> list[Any]:
+    """Where the targets are, and the points of those that are curves."""
+    found: list[Any] = []
+    for goal in rig.tether.goals:
+        if goal.target:
+            target = goal.target.evaluated_get(context.view_layer.depsgraph)
+            bone = target.pose and target.pose.bones.get(goal.subtarget)
+            found += [target.matrix_world.copy(), bone and bone.matrix.copy()]
+            for spline in target.data.splines if isinstance(target.data, bpy.types.Curve) else ():
+                found += [point.co[:] for point in spline.points]
+                found += [(*point.co, *point.handle_left, *point.handle_right) for point in spline.bezier_points]
+    return found

@@ -1,0 +1,110 @@
+"""Record Path: a movement of the mouse becomes a curve, and a goal that follows it with the movement's timing."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import bpy
+from mathutils import Vector
+
+from ..core import ikcore
+from ..scene.actions import Assignment, Curves
+from ..scene.channels import Channels
+from ..scene.screen import Grip
+from ..scene.source import remember_solve, without_solve
+from .dragging import FINISH_SECONDS, Drag
+from .goals import add_goal
+from .pins import HOLDING_KINDS
+
+TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which evens out the hand's tremor
+FADE_SECONDS = 0.4
+
+
+class Recording:
+    """A drag that goes on from frame to frame, and notes where the mouse was on each.
+
+    Attributes:
+        trail: The samples that the overlay draws.
+        drag: That of the present frame.
+        samples: The mouse's point on each frame.
+    """
+
+    trail: ClassVar[dict[float, Vector]] = {}
+
+    def __init__(self, context: Any, rig: Any, grip: Grip) -> None:
+        self._rig = rig
+        self._take_back(context)
+        self.drag = Drag(context, rig, grip, carry=False)
+        self.samples: dict[float, Vector] = {context.scene.frame_current: self.drag.origin}
+
+    def move(self, point: Vector, seconds: float) -> None:
+        """Poses the rig, as a preview that is no part of its source."""
+        self.drag.move(point, seconds)
+        remember_solve(self.drag.chase.channels, self.drag.chase.source, self.drag.chase.table)
+
+    def next_frame(self, context: Any) -> bool:
+        """Goes on to the scene's frame. Returns False, and notes nothing, once the timeline has jumped back."""
+        last, frame = self.drag, context.scene.frame_current
+        if frame < max(self.samples):
+            return False
+        self.samples[frame] = last.point
+        self._take_back(context)
+        self.drag = Drag(context, self._rig, last.grip, carry=False)
+        self.drag.set_chain(last.chain_length, last.chase.solved.pose)
+        self.move(last.point, FINISH_SECONDS / 10)
+        return True
+
+    def end(self, context: Any) -> None:
+        """Takes the preview away."""
+        self._take_back(context)
+
+    def _take_back(self, context: Any) -> None:
+        channels = Channels(self._rig)
+        channels.write(without_solve(channels, channels.read(), context.scene.frame_current_final))
+
+
+def add_path(context: Any, rig: Any, grip: Grip, frames: Sequence[float], points: Sequence[Vector]) -> Any:
+    """Adds a curve through `points`, and returns a new goal that is at each on its frame.
+
+    The goal fades in before the first frame and out after the last. Goals that hold the same bone somewhere else
+    meanwhile are turned off.
+    """
+    size = rig.tether.character.rest_size() * rig.matrix_world.median_scale
+    stroke = ikcore.motion.strokes.fit(frames, [point[:] for point in points], TOLERANCE * size)
+    first, last = round(frames[0]), round(frames[-1])
+    for other in rig.tether.goals:
+        overlaps = not other.use_frame_range or (other.frame_start < last and first < other.frame_end)
+        if other.bone == grip.bone and other.kind in HOLDING_KINDS and overlaps:
+            other.enabled = False
+    goal = add_goal(context, rig, grip.bone, _curve(context, f"{grip.bone} Path", stroke))
+    fade = round(FADE_SECONDS * context.scene.render.fps / context.scene.render.fps_base)
+    goal.head_tail, goal.timing, goal.use_frame_range = grip.head_tail, "PROGRESS", True
+    goal.frame_start, goal.frame_end, goal.fade_in, goal.fade_out = first - fade, last + fade, fade, fade
+    _key_progress(rig, goal, stroke)
+    return goal
+
+
+def _curve(context: Any, name: str, stroke: Any) -> Any:
+    data: Any = bpy.data.curves.new(name, "CURVE")
+    data.dimensions, data.resolution_u = "3D", 24
+    knots = data.splines.new("BEZIER").bezier_points
+    knots.add(len(stroke.points) - 1)
+    for knot, *places in zip(knots, stroke.points, stroke.left_handles, stroke.right_handles, strict=True):
+        knot.co, knot.handle_left, knot.handle_right = (place - stroke.points[0] for place in places)
+        knot.handle_left_type = knot.handle_right_type = "ALIGNED"
+    curve = bpy.data.objects.new(name, data)
+    curve.location, curve.show_in_front = stroke.points[0], True
+    context.scene.collection.objects.link(curve)
+    return curve
+
+
+def _key_progress(rig: Any, goal: Any, stroke: Any) -> None:
+    for frame, progress in zip(stroke.frames, stroke.progress, strict=True):
+        goal.progress = progress
+        goal.keyframe_insert("progress", frame=frame)
+    curve: Any = Curves(Assignment.of(rig)).playing(goal.path_from_id("progress"), 0)
+    keys = curve.keyframe_points
+    for number, (key, slope) in enumerate(zip(keys, stroke.slopes, strict=False)):
+        before, after = (keys[index].co.x - key.co.x for index in (max(number - 1, 0), min(number + 1, len(keys) - 1)))
+        key.interpolation, key.handle_left_type, key.handle_right_type = "BEZIER", "FREE", "FREE"
+        key.handle_left, key.handle_right = (key.co + Vector((1, slope)) * run / 3 for run in (before, after))
+    curve.update()

@@ -1,0 +1,235 @@
+"""`tether.drag` and `tether.record_path`, which the Drag tool runs."""
+
+import time
+from math import ceil
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
+from mathutils import Vector
+
+from ..errors import SceneError
+from ..jobs.dragging import MOVE_SECONDS, Drag
+from ..jobs.pins import toggle_pin
+from ..jobs.recording import Recording, add_path
+from ..scene.screen import Grip, Pointer, Screen
+from ..scene.selection import active_bone, active_rig, select_bones
+from .gesture import CANCEL, PRECISE, GestureOperator, Hint, is_release, show_hints
+
+AXES = ("EVENT_X", "EVENT_Y", "EVENT_Z")
+HINTS: list[Hint] = [
+    CANCEL,
+    (AXES, "Axis"),
+    (("EVENT_SHIFT", *AXES), "Plane"),
+    PRECISE,
+    (("MOUSE_MMB",), "Wheel: Chain"),
+]
+WAITING_HINTS: list[Hint] = [(("MOUSE_LMB_DRAG",), "Drag a joint, or draw beside the rig for the active bone"), CANCEL]
+CHAIN_KEYS = {"WHEELUPMOUSE": 1, "PAGE_UP": 1, "WHEELDOWNMOUSE": -1, "PAGE_DOWN": -1}
+RESTING_SECONDS = 0.01  # for the solver on each tick while the mouse rests
+EXPLAIN_AFTER = 0.4  # seconds of rest
+SCRIPTED_STEP = 0.02  # of the rig's size: a script's drag goes in steps, as the mouse would
+
+
+class TETHER_OT_drag(GestureOperator):
+    """Drag a joint, and the body follows while the pins hold. Click a joint to pin or unpin it."""
+
+    bl_idname = "tether.drag"
+    bl_label = "Drag Joint"
+
+    bone: StringProperty(name="Bone", description="The bone to drag", options={"SKIP_SAVE"})
+    head_tail: FloatProperty(
+        name="Head/Tail", description="The point to drag, from 0 at the head to 1", min=0, max=1, options={"SKIP_SAVE"}
+    )
+    translation: FloatVectorProperty(
+        name="Move", description="How far to drag it, in the world", subtype="TRANSLATION", options={"SKIP_SAVE"}
+    )
+    chain_length: IntProperty(
+        name="Chain", description="How many bones may turn; 0 is all", min=0, options={"SKIP_SAVE"}
+    )
+
+    def act(self, context: Any, rig: Any) -> None:
+        drag, way = Drag(context, rig, Grip(self.bone, self.head_tail)), Vector(self.translation)
+        drag.set_chain(self.chain_length)
+        steps = ceil(min(way.length / (SCRIPTED_STEP * (rig.dimensions.length or 1)), 50))
+        try:
+            for step in range(1, steps + 1):
+                drag.move(drag.origin + way * step / steps)
+        except BaseException:
+            drag.cancel()
+            raise
+        drag.finish(context)
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        if self.bone or not _in_view(context):
+            return self.execute(context)
+        screen, rig = Screen(context), active_rig(context)
+        self._press = screen.mouse(event)
+        grip = screen.pick(rig, self._press)
+        if grip is None:
+            return {"PASS_THROUGH"}
+        self._grip, self._pointer = grip, Pointer(screen, grip.place(rig), self._press)
+        self._drag: Drag | None = None
+        self._moved_at: float | None = None
+        return self.begin(context, HINTS)
+
+    def respond(self, context: Any, event: Any) -> set[Any] | None:
+        if self._drag is None:
+            if is_release(event):
+                return self._click(context)
+            travel = (Vector(self.screen.mouse(event)) - Vector(self._press)).length
+            if travel <= context.preferences.inputs.drag_threshold_mouse * self.screen.scale:
+                return None
+            self._drag = Drag.shown = Drag(context, active_rig(context), self._grip)
+            self.cleanup.callback(setattr, Drag, "shown", None)
+        drag = self._drag
+        if is_release(event):
+            drag.finish(context)
+            select_bones(drag.rig, [self._grip.bone])
+            return {"FINISHED"}
+        if _steer(self.screen, self._pointer, drag, event):
+            drag.move(self._pointer.point, MOVE_SECONDS)
+            drag.settled, self._moved_at = False, time.monotonic()
+            _show(context, self._pointer, drag)
+        elif event.type == "TIMER":
+            self._rest(context, drag)
+        return None
+
+    def abort(self, _context: Any) -> None:
+        if self._drag:
+            self._drag.cancel()
+
+    def _click(self, context: Any) -> set[Any]:
+        rig, bone = active_rig(context), self._grip.bone
+        if self._grip.is_joint:
+            self.report({"INFO"}, f'{"Pinned" if toggle_pin(context, rig, self._grip) else "Unpinned"} "{bone}"')
+        select_bones(rig, [bone])
+        return {"FINISHED"}
+
+    def _rest(self, context: Any, drag: Drag) -> None:
+        if self._moved_at is None:
+            return
+        if time.monotonic() - self._moved_at > EXPLAIN_AFTER:
+            drag.move(drag.point, 10 * RESTING_SECONDS)
+            self._moved_at = None
+            _show(context, self._pointer, drag, drag.reason())
+        elif not drag.settled:
+            drag.move(drag.point, RESTING_SECONDS)
+
+
+class TETHER_OT_record_path(GestureOperator):
+    """Drag a joint while the timeline plays, or draw a stroke for the active bone, and get a curve with that timing."""
+
+    bl_idname = "tether.record_path"
+    bl_label = "Record Path"
+
+    wait_for_input: BoolProperty(
+        name="Wait for Input",
+        description="Wait for the next press. When off, record at once, and only if the timeline is playing",
+        default=True,
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
+
+    def act(self, _context: Any, _rig: Any) -> None:
+        raise SceneError("Record Path follows the mouse. Start it from a 3D view.")
+
+    def invoke(self, context: Any, event: Any) -> set[Any]:
+        if not _in_view(context):
+            return self.execute(context)
+        if not self.wait_for_input:
+            screen = Screen(context)
+            if not (context.screen.is_animation_playing and screen.pick(active_rig(context), screen.mouse(event))):
+                return {"PASS_THROUGH"}
+        self._recording: Recording | None = None
+        self._samples: dict[float, Vector] = {}
+        self._over = False
+        status = self.begin(context, WAITING_HINTS)
+        context.window.cursor_modal_set("PAINT_BRUSH")
+        self.cleanup.callback(context.window.cursor_modal_restore)
+        return status if self.wait_for_input else self.modal(context, event)
+
+    def respond(self, context: Any, event: Any) -> set[Any] | None:
+        if not self._samples:
+            if (event.type, event.value) == ("LEFTMOUSE", "PRESS"):
+                self._start(context, event)
+        elif is_release(event) or self._over:
+            return self._finish(context)
+        elif self._recording is None:
+            self._draw(context, event)
+        elif _steer(self.screen, self._pointer, self._recording.drag, event):
+            self._recording.move(self._pointer.point, MOVE_SECONDS)
+            _show(context, self._pointer, self._recording.drag)
+        return None
+
+    def abort(self, context: Any) -> None:
+        if self._recording:
+            self._recording.end(context)
+
+    def _start(self, context: Any, event: Any) -> None:
+        rig, mouse = active_rig(context), self.screen.mouse(event)
+        grip, self._started = self.screen.pick(rig, mouse), time.monotonic()
+        if grip:
+            self._grip, self._recording = grip, Recording(context, rig, grip)
+            self._pointer = Pointer(self.screen, self._recording.drag.origin, mouse)
+            self._samples = self._recording.samples
+            self._play(context, self._recording)
+        elif bone := active_bone(rig):
+            self._grip, self._first = Grip(bone.name), context.scene.frame_current
+            self._samples = {self._first: self.screen.beside(mouse, self._grip.place(rig))}
+        else:
+            raise SceneError("There is no active bone to draw a path for. Select one, or start on a joint.")
+        Recording.trail = self._samples
+        self.cleanup.callback(setattr, Recording, "trail", {})
+
+    def _play(self, context: Any, recording: Recording) -> None:
+        def on_frame(*_: Any) -> None:
+            if not self._over:
+                self._over = True  # and stays so if this fails
+                self._over = not recording.next_frame(bpy.context)
+                Drag.shown = recording.drag
+
+        if not context.screen.is_animation_playing:
+            bpy.ops.screen.animation_play()
+            self.cleanup.callback(bpy.ops.screen.animation_cancel, restore_frame=False)
+        bpy.app.handlers.frame_change_post.append(on_frame)
+        self.cleanup.callback(bpy.app.handlers.frame_change_post.remove, on_frame)
+        self.cleanup.callback(setattr, Drag, "shown", None)
+        show_hints(context, HINTS)
+
+    def _draw(self, context: Any, event: Any) -> None:
+        """A stroke takes as long on the timeline as it took to draw."""
+        if event.type == "MOUSEMOVE":
+            frames = (time.monotonic() - self._started) * context.scene.render.fps / context.scene.render.fps_base
+            point = self.screen.beside(self.screen.mouse(event), self._samples[self._first])
+            self._samples[self._first + max(1, round(frames))] = point
+            context.area.tag_redraw()
+
+    def _finish(self, context: Any) -> set[Any]:
+        self.abort(context)
+        goal = add_path(context, active_rig(context), self._grip, list(self._samples), list(self._samples.values()))
+        self.report({"INFO"}, f'Recorded "{goal.target.name}". Turn on Live to see it, or Bake')
+        return {"FINISHED"}
+
+
+def _in_view(context: Any) -> bool:
+    return not bpy.app.background and context.area is not None and context.area.type == "VIEW_3D"
+
+
+def _steer(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bool:
+    """Applies a mouse move or one of the keys, and returns whether the event was either."""
+    if event.type == "MOUSEMOVE":
+        pointer.move(screen.mouse(event), event.shift)
+    elif event.value == "PRESS" and event.type in ("X", "Y", "Z") and not event.is_repeat:
+        pointer.lock(event.type, event.shift)
+    elif event.value == "PRESS" and event.type in CHAIN_KEYS:
+        drag.set_chain(max(1, (drag.chain_length or drag.longest) + CHAIN_KEYS[event.type]))
+    else:
+        return False
+    return True
+
+
+def _show(context: Any, pointer: Pointer, drag: Drag, reason: str = "") -> None:
+    lock = pointer.axis and f"{'Locking' if pointer.across else 'Along'} {pointer.axis}"
+    parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", lock, reason)
+    context.area.header_text_set("    ".join(filter(None, parts)))
+    context.area.tag_redraw()

@@ -1,0 +1,79 @@
+"""What the operators that follow the mouse share: confirming, cancelling, their status bar, and tidying up."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from ..core import ikcore
+from ..scene.screen import Screen
+from .rig_operator import RigOperator
+
+Hint = tuple[tuple[str, ...], str]  # the icons of some keys, and what they do
+
+CANCEL: Hint = (("EVENT_ESC",), "Cancel")
+PRECISE: Hint = (("EVENT_SHIFT",), "Precision")
+TICK_SECONDS = 0.03
+
+
+class GestureOperator(RigOperator):
+    """Runs until `respond` gives a status. Esc, the right button, an error or a closing window call `abort`."""
+
+    bl_options = {"UNDO", "BLOCKING"}
+
+    def begin(self, context: Any, hints: list[Hint]) -> set[Any]:
+        """Starts to take events. `invoke` returns what this does."""
+        manager, self.cleanup, self.screen = context.window_manager, ExitStack(), Screen(context)
+        self.cleanup.callback(manager.event_timer_remove, manager.event_timer_add(TICK_SECONDS, window=context.window))
+        self.cleanup.callback(context.workspace.status_text_set, None)
+        self.cleanup.callback(context.area.header_text_set, None)
+        self.cleanup.callback(context.area.tag_redraw)
+        show_hints(context, hints)
+        manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def respond(self, context: Any, event: Any) -> set[Any] | None:
+        """Handles an event, and gives the operator's status if that ends it."""
+        raise NotImplementedError
+
+    def abort(self, context: Any) -> None:
+        """Puts the scene back."""
+        raise NotImplementedError
+
+    def modal(self, context: Any, event: Any) -> set[Any]:
+        if event.type in ("ESC", "RIGHTMOUSE") and event.value == "PRESS":
+            self.cancel(context)
+            return {"CANCELLED"}
+        with ExitStack() as on_failure:
+            on_failure.callback(self.cancel, context)
+            try:
+                status = self.respond(context, event)
+            except ikcore.TetherError as error:
+                self.report({"ERROR"}, str(error))
+                return {"CANCELLED"}
+            on_failure.pop_all()
+        if status:
+            self.cleanup.close()
+            return status
+        return {"PASS_THROUGH"} if event.type.startswith("TIMER") else {"RUNNING_MODAL"}  # playback runs on timers
+
+    def cancel(self, context: Any) -> None:
+        with self.cleanup:
+            self.abort(context)
+
+
+def show_hints(context: Any, hints: list[Hint]) -> None:
+    """Lists keys in the status bar."""
+
+    def draw(header: Any, _context: Any) -> None:
+        for icons, text in hints:
+            row = header.layout.row(align=True)
+            for icon in icons:
+                row.label(icon=icon)
+            row.separator(factor=0.6)
+            row.label(text=text)
+
+    context.workspace.status_text_set(draw)
+
+
+def is_release(event: Any) -> bool:
+    """Whether an event confirms a gesture."""
+    return (event.type, event.value) in (("LEFTMOUSE", "RELEASE"), ("RET", "PRESS"), ("NUMPAD_ENTER", "PRESS"))

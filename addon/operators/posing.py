@@ -1,0 +1,38 @@
+"""`tether.live` and `tether.key_pose`."""
+
+from typing import Any
+
+from bpy.props import BoolProperty
+
+from ..jobs import live
+from ..jobs.keying import key_pose
+from .rig_operator import RigOperator
+
+
+class TETHER_OT_live(RigOperator):
+    """Keep the rig solved while you move its targets, edit its curves or scrub. A bake turns this off."""
+
+    bl_idname = "tether.live"
+    bl_label = "Live Mode"
+    bl_options = {"UNDO"}
+
+    enable: BoolProperty(name="Enable", description="Turn live mode on, not off", default=True, options={"SKIP_SAVE"})
+
+    def act(self, _context: Any, rig: Any) -> None:
+        (live.start if self.enable else live.stop)(rig)
+
+
+class TETHER_OT_key_pose(RigOperator):
+    """Key the whole pose that the rig shows on this frame, in its active action."""
+
+    bl_idname = "tether.key_pose"
+    bl_label = "Key Pose"
+
+    def act(self, context: Any, rig: Any) -> None:
+        count = key_pose(context, rig)
+        self.report({"INFO"}, f"Keyed {count} bone{'s' * (count != 1)} on frame {context.scene.frame_current}")
+
+
+def unregister() -> None:
+    """Ends live mode."""
+    live.stop()

@@ -1,0 +1,82 @@
+"""`rig.tether.posing`: soft reach and the overlays. `goal.verdict`: why and when a goal was missed."""
+
+import json
+from collections.abc import Iterable
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty, StringProperty
+
+from .goal import TetherGoal
+from .rig import TetherRig
+from .storage import attach, stored
+
+
+@stored
+class TetherPosing(bpy.types.PropertyGroup):
+    """How this rig answers and looks in the viewport."""
+
+    use_soft_reach: BoolProperty(
+        name="Soft Reach",
+        description="Slow a limb into full extension, so that a knee or elbow does not snap straight. "
+        "Goals near the end of their reach are then missed a little. Pins stay exact",
+    )
+    soft_reach: FloatProperty(
+        name="Softness",
+        description="How far short of full reach a limb starts to slow, as a share of its length",
+        default=0.02,
+        min=0,
+        max=0.25,
+        precision=3,
+        subtype="FACTOR",
+    )
+    show_goals: BoolProperty(
+        name="Goals and Pins", description="Mark goals green if met, or red with a line to their mark", default=True
+    )
+    show_limits: BoolProperty(
+        name="Limits",
+        description="Draw the ranges of the selected bones, with handles on the active one, and mark dragged joints "
+        "that are at a limit",
+        default=True,
+    )
+    show_paths: BoolProperty(
+        name="Frames on Curves",
+        description="Mark each frame along a goal's curve, in red where Bake or live mode missed it",
+        default=True,
+    )
+    show_balance: BoolProperty(
+        name="Balance", description="Draw the centre of mass, and the area on which the pinned parts stand"
+    )
+
+    @property
+    def softness(self) -> float:
+        """The softness in force."""
+        return self.soft_reach if self.use_soft_reach else 0.0
+
+
+@stored
+class TetherVerdict(bpy.types.PropertyGroup):
+    """Why and when a goal was missed."""
+
+    reason: StringProperty(name="Reason", description="Why the goal was missed on its worst frame")
+    frame_record: StringProperty(description="The frames on which it was missed, as JSON", default="[]")
+
+    @property
+    def missed_frames(self) -> list[int]:
+        """The frames on which the goal was missed when they were last solved."""
+        return json.loads(self.frame_record)
+
+    def note_frames(self, solved: Iterable[int], missed: Iterable[int]) -> None:
+        """Replaces what is known about the frames `solved`."""
+        self.frame_record = json.dumps(sorted(set(self.missed_frames).difference(solved).union(missed)))
+
+
+def register() -> None:
+    """Adds both groups."""
+    attach(TetherRig, "posing", TetherPosing)
+    attach(TetherGoal, "verdict", TetherVerdict)
+
+
+def unregister() -> None:
+    """Undoes `register`."""
+    delattr(TetherRig, "posing")
+    delattr(TetherGoal, "verdict")

@@ -1,0 +1,43 @@
+"""The Posing panel, and the switches of the overlays."""
+
+from typing import Any
+
+from .main import SubPanel
+from .tool import DragTool
+
+
+class TETHER_PT_posing(SubPanel):
+    """Pose the figure by hand."""
+
+    bl_label = "Posing"
+    bl_order = 8
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        layout.use_property_split = False
+        column = layout.column(align=True)
+        if context.mode == "POSE":
+            tool = context.workspace.tools.from_space_view3d_mode("POSE")
+            chosen = tool is not None and tool.idname == DragTool.bl_idname
+            button = column.operator("wm.tool_set_by_id", text="Drag Tool", icon="VIEW_PAN", depress=chosen)
+            button.name = "builtin.select_box" if chosen else DragTool.bl_idname
+        elif context.active_object == rig:
+            column.operator("object.mode_set", text="Pose Mode to Drag", icon="POSE_HLT").mode = "POSE"
+        column.operator("tether.record_path", icon="REC")
+        column = layout.column(align=True)
+        column.prop(rig.tether.posing, "use_soft_reach")
+        if rig.tether.posing.use_soft_reach:
+            column.prop(rig.tether.posing, "soft_reach")
+
+
+class TETHER_PT_overlays(SubPanel):
+    """What Tether draws in the view."""
+
+    bl_label = "Overlays"
+    bl_order = 80
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        layout.use_property_split, layout.active = False, context.space_data.overlay.show_overlays
+        column = layout.column(align=True)
+        for switch in ("show_goals", "show_limits", "show_paths", "show_balance"):
+            column.prop(rig.tether.posing, switch)

@@ -1,0 +1,106 @@
+"""Tether's time for one mouse move of a drag, reading and writing the rig included.
+
+Both feet and the right hand are pinned. The left hand is dragged round an ellipse at a brisk two seconds a lap, and
+then round one that is mostly out of reach. Blender's own evaluation of the rig, which any change of pose costs, is
+timed apart.
+"""
+
+import argparse
+import os
+import sys
+import time
+
+import addon_utils
+import bpy
+import numpy as np
+from mathutils import Vector
+
+import tether_ik
+
+MOVES_A_LAP = 120
+FRAME_MS = 1000 / 60
+SWEEPS = {"within reach": 1.0, "out of reach": 3.0}
+
+
+def character():
+    """Rigify's human metarig without the bones of its face and breasts: 66 bones, fingers included."""
+    rig = _metarig()
+    bpy.ops.object.mode_set(mode="EDIT")
+    bones = rig.data.edit_bones
+    for bone in [*bones["face"].children_recursive, bones["breast.L"], bones["breast.R"]]:
+        bones.remove(bone)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    return _pinned(rig, "hand.R"), "hand.L"
+
+
+def rigify():
+    """Rigify's generated human, with its limbs in IK mode."""
+    _metarig()
+    bpy.ops.pose.rigify_generate()
+    return _pinned(bpy.context.active_object, "hand_ik.R"), "hand_ik.L"
+
+
+def measure(rig, bone, sweep, laps):
+    """For each move: Tether's and Blender's milliseconds, and the grip's and the worst pin's miss in millimetres."""
+    from tether_ik.jobs.dragging import MOVE_SECONDS, Drag
+    from tether_ik.scene.screen import Grip
+
+    drag, rows = Drag(bpy.context, rig, Grip(bone)), []
+    for angle in 2 * np.pi * np.arange(1, laps * MOVES_A_LAP) / MOVES_A_LAP + 1e-3:
+        away = 1 - np.cos(angle)
+        point = drag.origin + sweep * Vector((-0.17 * away, -0.2 * away, 0.2 * np.sin(angle)))
+        started = time.perf_counter()
+        drag.move(point, MOVE_SECONDS)
+        moved = time.perf_counter()
+        bpy.context.view_layer.update()
+        times = moved - started, time.perf_counter() - moved
+        slip = max((Grip(pin.bone).place(rig) - pin.target.location).length for pin in rig.tether.goals)
+        rows.append((*times, (drag.grip.place(rig) - point).length, slip))
+    drag.cancel()
+    return 1000 * np.array(rows).T
+
+
+def main(arguments=None):
+    """Prints a table in Markdown."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--laps", type=int, default=5)
+    laps = parser.parse_args(arguments).laps
+    tether_ik.register()
+    lines = [
+        "| Rig | Mouse | Median ms | 95% ms | Blender's evaluation ms | Grip's lag, 95% mm | Pins' slip, 95% mm |",
+        "|---|---|--:|--:|--:|--:|--:|",
+    ]
+    for build in (character, rigify):
+        rig, bone = build()
+        for name, sweep in SWEEPS.items():
+            tether, blender, lag, slip = measure(rig, bone, sweep, laps)
+            figures = (
+                np.median(tether),
+                np.percentile(tether, 95),
+                np.median(blender),
+                *np.percentile([lag, slip], 95, 1),
+            )
+            label = f"{build.__name__.title()}, {len(rig.pose.bones)} bones"
+            lines.append(f"| {label} | {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
+    print(*lines, f"\nA quarter of a 60 Hz frame is {FRAME_MS / 4:.2f} ms.", sep="\n")
+    tether_ik.unregister()
+
+
+def _metarig():
+    bpy.ops.wm.read_homefile(use_empty=True)
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_human_metarig_add()
+    return bpy.context.active_object
+
+
+def _pinned(rig, hand):
+    bpy.ops.tether.set_up_character()
+    bpy.ops.tether.pin_feet()
+    bpy.ops.tether.add_goal(bone=hand, pin=True)
+    return rig
+
+
+if __name__ == "__main__":
+    main()
+    sys.stdout.flush()
+    os._exit(0)  # the bpy module can hang in the interpreter's shutdown
