@@ -36,6 +36,8 @@ class Report:
         goals: One entry for each enabled goal.
         warnings: What the user should know, in whole sentences.
         seconds: How long the job took.
+        slide_before: The furthest that a contact gets from where it came down in the source, in scene units.
+        slide_after: The same in the bake, on Blender's evaluated pose.
     """
 
     frame_start: int
@@ -43,6 +45,8 @@ class Report:
     goals: list[GoalReport] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    slide_before: float = 0.0
+    slide_after: float = 0.0
 
     @property
     def missed(self) -> list[GoalReport]:

@@ -8,7 +8,7 @@ from ..jobs.bake import back_to_source, bake, has_bake, keep_bake
 from ..jobs.progress import Job
 from ..jobs.report import Report
 from ..scene.selection import active_rig
-from .base import JobOperator, announce
+from .base import JobOperator, announce, given_range
 from .rig_operator import RigOperator
 
 
@@ -23,9 +23,7 @@ class TETHER_OT_bake(JobOperator):
     frame_end: IntProperty(name="End", description="The last frame to bake", options={"SKIP_SAVE", "HIDDEN"})
 
     def job(self, context: Any, rig: Any) -> Job[Report]:
-        ends = ("frame_start", "frame_end")
-        given = {name: getattr(self, name) for name in ends if self.properties.is_property_set(name)}
-        return bake(context, rig, **given)
+        return bake(context, rig, **given_range(self))
 
     def finish(self, context: Any, result: Report) -> None:
         announce(self, result, f"Baked frames {result.frame_start} to {result.frame_end}")

@@ -28,6 +28,12 @@ def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
     operator.report({"WARNING"}, f"{done}, but missed {named}" + (f" and {others} more" if others > 0 else ""))
 
 
+def given_range(operator: Any) -> dict[str, int]:
+    """Those of an operator's `frame_start` and `frame_end` that its caller set."""
+    ends = ("frame_start", "frame_end")
+    return {name: getattr(operator, name) for name in ends if operator.properties.is_property_set(name)}
+
+
 class JobOperator(RigOperator):
     """Base of an operator that runs a job. Subclasses define `job` and `finish`.
 

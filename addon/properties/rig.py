@@ -4,9 +4,10 @@ A feature with settings of its own imports `TetherRig` and calls `attach(TetherR
 """
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty
+from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, PointerProperty
 
 from .bone_names import BoneName
+from .contacts import TetherContact, TetherGround
 from .goal import TetherGoal
 from .storage import attach, stored
 
@@ -36,6 +37,21 @@ class TetherRig(bpy.types.PropertyGroup):
         soft_max=12,
     )
     loop: BoolProperty(name="Loop", description="Bake a cycle, whose last frame joins its first with no jump")
+    use_few_keys: BoolProperty(
+        name="Few Keys", description="Fit a few Bezier keys that are easy to edit, instead of keying every frame"
+    )
+    key_tolerance: FloatProperty(
+        name="Tolerance",
+        description="How far Few Keys may move a goal's bone from the full bake, between the keys too",
+        default=0.001,
+        min=1e-6,
+        soft_max=0.05,
+        step=0.1,
+        precision=4,
+        unit="LENGTH",
+    )
+    contacts: CollectionProperty(name="Contacts", description="When feet and hands are planted", type=TetherContact)
+    ground: PointerProperty(name="Ground", description="How contacts are found and held", type=TetherGround)
 
     @property
     def active_goal(self) -> TetherGoal | None:

@@ -103,6 +103,33 @@ class Draft:
             whole[(whole.frames >= self.window[0]) & (whole.frames <= self.window[1])].write(curve)
         self._note(channel, keyed, first, last)
 
+    def lies_within(self, first: float, last: float) -> bool:
+        """Whether the rig has no motion of its own, baked or not, outside these frames."""
+        span = self.curves.span() or (first, last)
+        earlier = self._earlier.channels.values() if self._earlier else ()
+        beyond = any(baked.beyond(first, last) for baked in earlier)
+        return first <= span[0] and span[1] <= last and not (beyond or self.over_strips)
+
+    def replace(self, channel: Channel, keys: list[Keys], moved: Mask) -> bool:
+        """Makes one lap of a cycle the only keys of a channel, which then repeats it if the source repeats.
+
+        Returns:
+            False, with nothing changed, if a curve's modifiers do anything but repeat these very frames.
+        """
+        ends, curves = (keys[0].frames[0], keys[0].frames[-1]), self.playing(channel)
+        if any(curve.modifiers and not _repeats(curve, ends) for curve in curves if curve):
+            return False
+        repeats = any(_repeats(curve, ends) for curve in self.curves.motion())
+        for index in np.flatnonzero(moved).tolist():
+            curve: Any = curves[index] or self._new_curve(channel, index, keys[index])
+            splicing.flatten(curve, *ends)
+            keys[index].write(curve)
+            if repeats and not curve.modifiers:
+                cycle = curve.modifiers.new("CYCLES")
+                cycle.mode_before = cycle.mode_after = "REPEAT_OFFSET"
+        self._note(channel, moved, *ends)
+        return True
+
     def warn(self, channel: Channel, predicate: str) -> None:
         """Adds a warning about a channel's bone, once."""
         text = f'Bone "{self._channels.names[channel.bone]}" {predicate}.'
@@ -135,6 +162,10 @@ class Draft:
         if carried := self.baked.get(channel):
             keyed, spans = keyed | carried.keyed, carried.beyond(first, last) + spans
         self.baked[channel] = Baked(keyed.tolist(), spans, self._unkeyed[channel.cells].tolist())
+
+
+def _repeats(curve: bpy.types.FCurve, ends: tuple[float, float]) -> bool:
+    return len(curve.modifiers) == 1 and splicing.is_endless_cycle(curve.modifiers[0]) and curve.range()[:] == ends
 
 
 def _values_at(frame: float, curves: list[bpy.types.FCurve | None], held: list[Keys]) -> Floats:

@@ -11,7 +11,7 @@ from .rotation_modes import Floats
 
 # The numbers behind Blender's enums, as `foreach_get` gives them.
 CONSTANT, LINEAR, BEZIER = 0, 1, 2
-FREE, AUTO_CLAMPED = 0, 4
+FREE, ALIGNED, AUTO_CLAMPED = 0, 3, 4
 
 LEFT, KEY, RIGHT = 0, 1, 2
 POINTS = ("handle_left", "co", "handle_right")
@@ -81,6 +81,12 @@ class Keys:
         """The same curve, with handles that Blender no longer moves when other keys change."""
         keys = self[:]
         keys.style["handle_left_type"] = keys.style["handle_right_type"] = FREE
+        return keys
+
+    def aligned(self, rows: NDArray[np.bool_]) -> "Keys":
+        """The same curve, where some keys whose handles lie on one line keep them so when they are edited."""
+        keys = self[:]
+        keys.style["handle_left_type"][rows] = keys.style["handle_right_type"][rows] = ALIGNED
         return keys
 
     def mapped(self, sign: float, shift: float) -> "Keys":

@@ -77,6 +77,16 @@ def unblended(assignment: Assignment, name: str, wanted: Floats, under: Floats) 
     return change + (under if assignment.blend == "REPLACE" else DEFAULTS[COLUMNS[name]])
 
 
+def blended(assignment: Assignment, name: str, values: Floats, under: Floats) -> Floats:
+    """What the action's values (F, 3 or 4) make of the strips' values `under`: the opposite of `unblended`."""
+    influence = assignment.influence
+    if assignment.blend == "COMBINE" and name == "rotation_quaternion":
+        turns = rotations.from_vector(influence * rotations.to_vector(to_quaternions(values, "QUATERNION")))
+        return rotations.multiply(to_quaternions(under, "QUATERNION"), turns)
+    changes = {"MULTIPLY": (values - 1) * under, "SUBTRACT": -values, "ADD": values, "REPLACE": values - under}
+    return under + influence * changes.get(assignment.blend, values - DEFAULTS[COLUMNS[name]])
+
+
 def _uncombined(wanted: Floats, under: Floats, influence: float) -> Floats:
     """Combine turns `under` further by the action's quaternion to the power of the influence."""
     under, wanted = (to_quaternions(values, "QUATERNION") for values in (under, wanted))

@@ -5,11 +5,13 @@ Inside `with revising(...) as revision`, a job samples the source, keys its resu
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import bpy
 import numpy as np
 
+from ..core import ikcore
 from ..errors import SceneError
 from . import nla, shortcuts, staging
 from .actions import Assignment
@@ -17,23 +19,35 @@ from .channels import COLUMNS, Channel, Channels, Motion, Table
 from .draft import Draft
 from .keys import Keys
 from .rotation_modes import Floats, from_quaternions
-from .sampling import Frames, sample_channels, sample_world
+from .sampling import Frames, read_world, sample_channels, sample_world
 from .source import Bake, find_bake, remember_bake, without_bake, without_solve
+
+Played = Callable[[Channel, Floats, Floats], Floats]
+"""From a channel's values in the action, at times counted from the first frame, to what plays over the strips."""
+Shape = Callable[[dict[Channel, Motion], Played], Generator[float, None, dict[Channel, list[Keys]]]]
+"""From what the action must hold on each frame, to keys for each component."""
 
 
 class Revision:
-    """A draft that the rig plays while a job works on it."""
+    """A draft that the rig plays while a job works on it.
 
-    def __init__(self, scene: Any, layer: Any, channels: Channels, shown: Table, watched: Sequence[Any]) -> None:
+    Attributes:
+        source: What the draft is a copy of.
+        purpose: Is recorded with the result. See `revising`.
+    """
+
+    def __init__(
+        self, scene: Any, layer: Any, channels: Channels, shown: Table, watched: Sequence[Any], purpose: str
+    ) -> None:
         self.scene, self.channels, self._watched = scene, channels, watched
-        self.committed = False
+        self.committed, self.purpose = False, purpose
         bake = find_bake(channels)
-        self._earlier: Bake | None = None if bake is None or bake.edited else bake
-        self._source = self._earlier.source if self._earlier else Assignment.of(channels.rig)
+        self._earlier: Bake | None = None if bake is None or bake.edited or bake.purpose != purpose else bake
+        self.source = self._earlier.source if self._earlier else Assignment.of(channels.rig)
         self._unkeyed = without_solve(channels, shown, scene.frame_current_final)
         if self._earlier:
             self._unkeyed = without_bake(channels, layer, self._unkeyed, self._earlier)
-        self.draft = Draft(channels, self._source, self._unkeyed, self._earlier)
+        self.draft = Draft(channels, self.source, self._unkeyed, self._earlier)
 
     def sample(
         self, frames: Frames, also: Callable[[int], None] | None = None
@@ -52,6 +66,15 @@ class Revision:
         with shortcuts.muted(shortcuts.idle_curves(self.channels, self.draft.curves, bones)):
             return (yield from sample_world(self.scene, self.channels, frames))
 
+    def measure_between(self, times: Floats) -> Generator[float, None, Floats]:
+        """World matrices (S, B, 4, 4) as Blender plays the draft at times (S,) that need not be whole frames."""
+        world = np.empty((len(times), len(self.channels.names), 4, 4))
+        for row, time in enumerate(times.tolist()):
+            self.scene.frame_set(int(time // 1), subframe=time % 1)
+            world[row] = read_world(self.channels)
+            yield row / len(times)
+        return world
+
     def joins(self, first: int, last: int) -> tuple[bool, bool]:
         """Whether the source's own animation goes on just before and just after these frames."""
         spans = [(strip.frame_start, strip.frame_end) for strip in nla.playing_strips(self.channels.rig)]
@@ -63,23 +86,42 @@ class Revision:
         )
         return before, after
 
-    def key(self, frames: Frames, source: Table, motions: dict[Channel, Motion]) -> Generator[float, None, None]:
-        """Keys `motions` on each of `frames`, where the source's tables are `source` (F, B, 17)."""
+    def key(
+        self,
+        frames: Frames,
+        source: Table,
+        motions: dict[Channel, Motion],
+        shape: Shape | None = None,
+        cyclic: bool = False,
+    ) -> Generator[float, None, None]:
+        """Writes motions into the draft, and plays it.
+
+        Args:
+            frames: (F,), consecutive.
+            source: The source's tables (F, B, 17).
+            motions: What the channels should show on those frames.
+            shape: Makes the keys. By default there is one on every frame.
+            cyclic: Whether the frames are a cycle. If the source has no others, the curves then end with it.
+        """
         first, last = int(frames[0]), int(frames[-1])
         self.draft.require_room(first, last)
+        whole = cyclic and self.draft.lies_within(first, last)
         self.draft.carry_over(first, last)
         motions = self._with_carried(motions, source, first, last)
         span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)
+        held = {each: [Keys.linear([first - 1], [value]) for value in source[0][each.cells]] for each in motions}
+        inside = {}
+        for channel in motions if under is not None else ():
+            strips = under[:, *channel.cells].astype(float)
+            inside[channel] = below = strips[np.searchsorted(span, frames)]
+            motions[channel] = Motion(self._unblended(channel, motions[channel].values, below), motions[channel].moved)
+            held[channel] = self._held_over_strips(channel, source[0][channel.cells], below[0], span, strips, first - 1)
+        keys = (yield from shape(motions, partial(self._played, inside))) if shape and motions else {}
         horizon = self.scene.frame_start, self.scene.frame_end
-        for channel, motion in motions.items():
-            values, moved = motion
-            held = [Keys.linear([first - 1], [value]) for value in source[0][channel.cells]]
-            if under is not None:
-                strips = under[:, *channel.cells].astype(float)
-                inside = strips[np.searchsorted(span, frames)]
-                values = self._unblended(channel, values, inside)
-                held = self._held_over_strips(channel, source[0][channel.cells], inside[0], span, strips, first - 1)
-            self.draft.splice(channel, [Keys.linear(frames, column) for column in values.T], moved, horizon, held)
+        for channel, (values, moved) in motions.items():
+            parts = keys.get(channel) or [Keys.linear(frames, column) for column in values.T]
+            if not (whole and self.draft.replace(channel, parts, moved)):
+                self.draft.splice(channel, parts, moved, horizon, held[channel])
             yield 1.0
         self._play(self.draft.assignment, self._unkeyed)
 
@@ -87,9 +129,9 @@ class Revision:
         """Keeps the draft as the rig's bake, and its source in the file."""
         rig: Any = self.channels.rig
         replaced = rig.tether.baking.action
-        remember_bake(self.channels, self._source, self.draft.baked)
+        remember_bake(self.channels, self.source, self.draft.baked, self.purpose)
         self.committed = True
-        protect(self._source.action)
+        protect(self.source.action)
         if self._earlier:
             name = replaced.name
             if discard(replaced):
@@ -102,6 +144,12 @@ class Revision:
         self.channels.write(table)
         if assignment.action:
             assignment.action.update_tag()
+
+    def _played(self, under: dict[Channel, Floats], channel: Channel, values: Floats, times: Floats) -> Floats:
+        if channel not in under:
+            return values
+        strips = ikcore.motion.between_frames(under[channel], times)
+        return nla.blended(self.draft.assignment, channel.name, values, strips)
 
     def _with_carried(
         self, motions: dict[Channel, Motion], source: Table, first: int, last: int
@@ -165,7 +213,11 @@ class Revision:
 
 @contextmanager
 def revising(
-    scene: bpy.types.Scene, layer: bpy.types.ViewLayer, rig: bpy.types.Object, watched: Sequence[bpy.types.Object] = ()
+    scene: bpy.types.Scene,
+    layer: bpy.types.ViewLayer,
+    rig: bpy.types.Object,
+    watched: Sequence[bpy.types.Object] = (),
+    purpose: str = "bake",
 ) -> Iterator[Revision]:
     """Opens a revision. Frame and visibility are put back at the end, and without a commit pose and action too.
 
@@ -174,6 +226,7 @@ def revising(
         layer: The view layer that is evaluated.
         rig: The armature object.
         watched: Other objects that must be evaluated.
+        purpose: Names the job. It redoes an unedited result of the same name, and builds on any other.
     """
     nla.require_bakeable(rig)
     needed = [rig, *watched]
@@ -184,7 +237,7 @@ def revising(
         on_failure.callback(channels.show, shown, layer)
         with staging.isolated(layer, needed):
             assigned = Assignment.of(rig) if rig.animation_data else None
-            revision = Revision(scene, layer, channels, shown, watched)
+            revision = Revision(scene, layer, channels, shown, watched, purpose)
             with staging.roaming(scene):
                 try:
                     yield revision

@@ -26,7 +26,7 @@ def to_quaternions(values: Floats, mode: str) -> Floats:
 
 def from_quaternions(quaternions: Floats, mode: str, near: Floats) -> Floats:
     """Channel values (F, 3 or 4) that follow unit quaternions (F, 4) without a flip, and start closest to `near`."""
-    quaternions = _same_side(quaternions)
+    quaternions = same_side(quaternions)
     if mode in rotations.EULER_ORDERS:
         values = _eulers(quaternions, mode, near)
     elif mode == "AXIS_ANGLE":
@@ -61,10 +61,11 @@ def _unit(vectors: Floats, fallback: tuple[float, ...]) -> Floats:
     return np.where(length > 0, vectors / np.where(length > 0, length, 1), fallback)
 
 
-def _same_side(vectors: Floats) -> Floats:
+def same_side(vectors: Floats) -> Floats:
     """Negates rows so that no two neighbours point apart."""
-    signs = np.where((vectors[1:] * vectors[:-1]).sum(1) < 0, -1.0, 1.0)
-    return vectors * np.cumprod(np.r_[1.0, signs])[:, None]
+    signs = np.ones((*vectors.shape[:-1], 1))
+    signs[1:][(vectors[1:] * vectors[:-1]).sum(-1) < 0] = -1
+    return vectors * signs.cumprod(0)
 
 
 def _carried(rows: Floats, known: NDArray[np.bool_], fallback: Floats) -> Floats:
@@ -77,7 +78,7 @@ def _carried(rows: Floats, known: NDArray[np.bool_], fallback: Floats) -> Floats
 def _axis_angles(quaternions: Floats, near: Floats) -> Floats:
     vectors = quaternions[:, 1:]
     known = np.linalg.norm(vectors, axis=1) > NO_AXIS
-    axes = _same_side(_unit(_carried(vectors, known, near[1:]), (0, 1, 0)))
+    axes = same_side(_unit(_carried(vectors, known, near[1:]), (0, 1, 0)))
     halves = np.unwrap(np.arctan2((vectors * axes).sum(1), quaternions[:, 0]))
     return np.column_stack([2 * halves, axes])
 

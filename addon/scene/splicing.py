@@ -46,7 +46,7 @@ def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:
     if not modifiers:
         return False
     first, last = curve.range()[:] if curve.keyframe_points else (low, high)
-    if len(modifiers) == 1 and _is_endless_cycle(modifiers[0]) and last > first:
+    if len(modifiers) == 1 and is_endless_cycle(modifiers[0]) and last > first:
         if first <= low and high <= last:
             return True
         period, modifiers = last - first, []
@@ -58,7 +58,8 @@ def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:
     return True
 
 
-def _is_endless_cycle(modifier: Any) -> bool:
+def is_endless_cycle(modifier: Any) -> bool:
+    """Whether an F-curve's modifier repeats it for ever, both ways."""
     if modifier.type != "CYCLES":
         return False
     return not (modifier.use_restricted_range or modifier.cycles_before or modifier.cycles_after)

@@ -19,3 +19,7 @@ class TETHER_PT_baking(SubPanel):
         draw_frame_range(layout, rig.tether)
         layout.prop(rig.tether, "smoothness")
         layout.prop(rig.tether, "loop")
+        layout.prop(rig.tether, "use_few_keys")
+        row = layout.row()
+        row.active = rig.tether.use_few_keys
+        row.prop(rig.tether, "key_tolerance")

@@ -1,0 +1,40 @@
+"""Cleans a capture in one go: set up, find contacts, bake."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from . import contacts
+from .bake import bake
+from .progress import Job, stage
+from .report import Report
+from .set_up import set_up
+
+
+def clean(
+    context: Any, rig: Any, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
+) -> Job[Report]:
+    """The job that plants a capture's feet. A rig that has been set up keeps its findings, limits and capture rate.
+
+    Args:
+        context: Gives the scene.
+        rig: The armature object.
+        frame_start, frame_end: The range.
+        frame_rate: How many of its frames make a real second.
+        find_contacts: Otherwise only the rig's goals are baked. With nothing to hold, the motion is left as it is.
+    """
+    started, settings, warnings = time.perf_counter(), rig.tether, []
+    settings.character.capture_rate = settings.character.capture_rate or frame_rate
+    settings.ground.use_contacts = find_contacts
+    if find_contacts:
+        findings = yield from stage(set_up(context, rig, find=not settings.character.limbs), 0.0, 0.15)
+        warnings += findings.warnings
+        settings.contacts.clear()  # those of another take
+        if settings.character.legs:
+            yield from stage(contacts.find_contacts(context, rig, frame_start, frame_end), 0.15, 0.3)
+        if not settings.contacts:
+            warnings.append("No contacts were found." if settings.character.legs else "No legs were found.")
+    report = Report(frame_start, frame_end)
+    if (find_contacts and settings.contacts) or any(goal.enabled for goal in settings.goals):
+        report = yield from stage(bake(context, rig, frame_start, frame_end), 0.3, 1.0)
+    return replace(report, warnings=warnings + report.warnings, seconds=time.perf_counter() - started)

@@ -1,0 +1,79 @@
+"""`tether.find_contacts`, and the operators that edit the list of contacts."""
+
+from typing import Any
+
+from bpy.props import IntProperty, StringProperty
+
+from ..errors import SceneError
+from ..jobs.contacts import Found, add_contact, find_contacts
+from ..jobs.progress import Job
+from ..scene.character import resized
+from ..scene.selection import active_bone
+from .base import JobOperator, given_range
+from .rig_operator import RigOperator
+
+
+class TETHER_OT_find_contacts(JobOperator):
+    """Lists the active rig's contacts."""
+
+    bl_idname = "tether.find_contacts"
+    bl_label = "Find Contacts"
+    bl_description = "List the frames on which heels and toes are planted. The next Bake stops them from sliding"
+
+    frame_start: IntProperty(name="Start", description="The first frame to search", options={"SKIP_SAVE", "HIDDEN"})
+    frame_end: IntProperty(name="End", description="The last frame to search", options={"SKIP_SAVE", "HIDDEN"})
+
+    def job(self, context: Any, rig: Any) -> Job[Found]:
+        return find_contacts(context, rig, **given_range(self))
+
+    def finish(self, context: Any, result: Found) -> None:
+        if not result.count:
+            self.report({"WARNING"}, "Found no contacts. Check the Capture Rate, or raise the Sensitivity")
+            return
+        on = " on a treadmill" * result.in_place
+        self.report({"INFO"}, f"Found {result.count} contact{'s' * (result.count > 1)}{on}. Bake to plant them")
+
+
+class TETHER_OT_add_contact(RigOperator):
+    """Adds a contact by hand."""
+
+    bl_idname = "tether.add_contact"
+    bl_label = "Add Contact"
+    bl_description = "Plant the active bone for ten frames from this one"
+
+    bone: StringProperty(name="Bone", description="The bone to plant; by default the active one", options={"SKIP_SAVE"})
+
+    def act(self, context: Any, rig: Any) -> None:
+        bone = self.bone or getattr(active_bone(rig), "name", "")
+        if not bone:
+            raise SceneError("No bone is active. Click the bone to plant in Pose Mode.")
+        add_contact(context, rig, bone)
+
+
+class TETHER_OT_remove_contact(RigOperator):
+    """Removes the active contact."""
+
+    bl_idname = "tether.remove_contact"
+    bl_label = "Remove Contact"
+    bl_description = "Remove the chosen contact from the list"
+
+    def act(self, context: Any, rig: Any) -> None:
+        contacts, ground = rig.tether.contacts, rig.tether.ground
+        if ground.active_contact_index >= len(contacts):
+            raise SceneError("No contact is chosen. Click one in the list.")
+        try:
+            contacts.remove(ground.active_contact_index)
+        except TypeError as error:
+            raise SceneError("This contact comes from the linked file. Untick it instead.") from error
+        ground.active_contact_index = max(min(ground.active_contact_index, len(contacts) - 1), 0)
+
+
+class TETHER_OT_clear_contacts(RigOperator):
+    """Empties the list."""
+
+    bl_idname = "tether.clear_contacts"
+    bl_label = "Clear Contacts"
+    bl_description = "Remove all contacts from the list"
+
+    def act(self, context: Any, rig: Any) -> None:
+        resized(rig.tether.contacts, 0)

@@ -1,0 +1,69 @@
+"""The list of contacts, and how they are found and held."""
+
+from typing import Any
+
+import bpy
+
+from ..scene.contacts import contact_label
+from .main import SubPanel, paragraph
+
+
+class TETHER_UL_contacts(bpy.types.UIList):
+    """Each contact with its frames."""
+
+    def draw_item(  # type: ignore[override]
+        self, context: Any, layout: Any, _data: Any, contact: Any, _icon: int, _active_data: Any, _active_field: str
+    ) -> None:
+        rig = contact.id_data
+        split = layout.split(factor=0.52, align=True)
+        row = split.row(align=True)
+        row.alert = contact.enabled and contact.bone not in rig.pose.bones
+        row.prop(contact, "enabled", text="")
+        row.label(text=contact_label(rig, contact), translate=False)
+        row = split.row(align=True)
+        row.active = contact.enabled
+        row.prop(contact, "frame_start", text="", emboss=False)
+        row.prop(contact, "frame_end", text="", emboss=False)
+
+
+class TETHER_PT_contacts(SubPanel):
+    """Stop feet and hands from sliding."""
+
+    bl_label = "Contacts"
+    bl_order = 25
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        settings, ground = rig.tether, rig.tether.ground
+        row = layout.row(align=True)
+        row.operator("tether.find_contacts", icon="VIEWZOOM")
+        row.operator("tether.add_contact", text="", icon="ADD")
+        rate = settings.character.frame_rate(context.scene)
+        paragraph(layout, context, f"{rate:.4g} frames a real second", "TIME")
+        if not settings.contacts:
+            return
+        column = layout.column(align=True)
+        column.active = ground.use_contacts
+        column.template_list(TETHER_UL_contacts.__name__, "", settings, "contacts", ground, "active_contact_index")
+        row = column.row(align=True)
+        row.operator("tether.remove_contact", text="Remove", icon="REMOVE")
+        row.operator("tether.clear_contacts", text="Clear", icon="X")
+        if ground.active_contact_index < len(settings.contacts):
+            contact = settings.contacts[ground.active_contact_index]
+            layout.prop_search(contact, "bone", rig.pose, "bones", icon="BONE_DATA")
+            layout.prop(contact, "head_tail")
+        layout.prop(ground, "use_contacts")
+
+
+class TETHER_PT_contact_settings(SubPanel):
+    """How contacts are found and held."""
+
+    bl_label = "Settings"
+    bl_parent_id = TETHER_PT_contacts.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        layout.prop(rig.tether.character, "capture_rate", text="Rate")
+        for name in ("sensitivity", "use_hands", "ease", "floor", "show_in_timeline"):
+            layout.prop(rig.tether.ground, name)
+        layout.column(align=True).prop(rig.tether.ground, "velocity")

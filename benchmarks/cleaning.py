@@ -1,0 +1,158 @@
+"""Cleans distorted captures in Blender, and measures the feet on the evaluated pose.
+
+    python -m benchmarks.cleaning [--plot feet.png] [FOLDER]
+
+Each capture is thinned to about 30 frames a second, loses its first frame and is scaled to 1.8 m. Then either its
+root travels 8% further, or its legs are 10% shorter; both make planted feet slide.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+import ikcore
+import tether_ik
+from ikcore.arrays import norm
+from tether_ik.jobs.clean import clean
+from tether_ik.jobs.progress import run
+from tether_ik.scene.contacts import limb_points
+from tether_ik.scene.formats import bvh_text
+
+from . import captures
+
+DISTORTIONS = ("travel", "legs")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One cleaning, in metres.
+
+    Attributes:
+        slide, drift: The furthest that a contact gets from where it came down, before and after.
+        fall: By what share the toes' travel fell, over the steps on which the undistorted toe stands.
+        acceleration: The leg joints' peak acceleration, over the input's.
+        moved: The furthest that a joint was moved.
+        speeds: (2, F - 1), the left toe's, before and after.
+        planted: The first and last frame of each of its contacts.
+    """
+
+    slide: float
+    drift: float
+    fall: float
+    acceleration: float
+    moved: float
+    speeds: np.ndarray
+    planted: list[tuple[int, int]]
+
+
+def prepared(path: Path, distortion: str = ""):
+    """The capture, thinned, scaled and perhaps distorted, as the active armature of an empty scene."""
+    capture, bvh = captures.load(path), bvh_text.parse(path.read_bytes())
+    body = ikcore.anatomy.find_body(ikcore.anatomy.Shape(capture.skeleton, capture.truth))
+    shortened = {name for limb in body.limbs if limb.kind == "LEG" for name in (limb.lower, limb.end)}
+    sizes = [np.abs([each.offset for each in bones]).sum() for bones in (capture.skeleton.bones, bvh.joints)]
+    stride = round(capture.frame_time / bvh.frame_time)
+    for node in bvh.nodes:
+        scale = sizes[0] / sizes[1] * (0.9 if distortion == "legs" and node.name in shortened else 1)
+        node.offset = tuple(scale * part for part in node.offset)
+        for name, values in node.channels.items():
+            kept = node.channels[name] = values[1::stride] * (scale if name.endswith("position") else 1)
+            if distortion == "travel" and not node.depth and name in ("Xposition", "Zposition"):
+                kept += 0.08 * (kept - kept[0])
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        copy.write_bytes(bvh_text.dump(replace(bvh, frames=len(capture.truth), frame_time=capture.frame_time)))
+        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True)
+    bpy.context.scene.frame_end = len(capture.truth)
+    return bpy.context.active_object
+
+
+def played(rig) -> dict[tuple[str, float], np.ndarray]:
+    """The track (F, 3) of each bone's head (0) and tail (1), as Blender plays the scene."""
+    scene, rows = bpy.context.scene, []
+    for frame in range(scene.frame_start, scene.frame_end + 1):
+        scene.frame_set(frame)
+        rows.append([(rig.matrix_world @ point)[:] for bone in rig.pose.bones for point in (bone.head, bone.tail)])
+    return dict(zip(product(rig.pose.bones.keys(), (0, 1)), np.swapaxes(rows, 0, 1), strict=True))
+
+
+def measure(path: Path, distortion: str) -> Outcome:
+    """Distorts a capture, and cleans it with the default settings."""
+    original = played(prepared(path))
+    rig, scene = prepared(path, distortion), bpy.context.scene
+    before, rate = played(rig), scene.render.fps / scene.render.fps_base
+    report = run(clean(bpy.context, rig, 1, scene.frame_end, rate))
+    after, legs = played(rig), rig.tether.character.legs
+
+    toes = [limb_points(leg)["Toe"] for leg in legs]
+    tracks = np.array([[each[toe] for toe in toes] for each in (original, before, after)])
+    speeds = rate * norm(np.diff(tracks, axis=2))
+    stands = speeds[0] < (0.5 if "run" in path.stem else 0.15)
+    joints = toes + [(name, 0) for leg in legs for name in (leg.upper, leg.lower, leg.end)]
+    peaks = [max(norm(np.diff(each[joint], 2, axis=0)).max() for joint in joints) for each in (before, after)]
+    contacts = [((c.bone, c.head_tail), c.frame_start, c.frame_end) for c in rig.tether.contacts]
+    held = [after[point][first - 1 : last] for point, first, last in contacts]
+    return Outcome(
+        slide=report.slide_before,
+        drift=max(norm(track - track[0]).max() for track in held),
+        fall=1 - speeds[2][stands].sum() / speeds[1][stands].sum(),
+        acceleration=peaks[1] / peaks[0],
+        moved=max(norm(after[point] - before[point]).max() for point in after),
+        speeds=speeds[1:, 0],
+        planted=[(first, last) for point, first, last in contacts if point == toes[0]],
+    )
+
+
+def plot(outcomes: dict[tuple[str, str], Outcome], path: Path) -> None:
+    """Draws the left toe's speed before and after, with its contacts shaded."""
+    from matplotlib.figure import Figure
+
+    rows = len(outcomes) // len(DISTORTIONS)
+    figure = Figure((11, 1.35 * rows + 0.5), layout="constrained")
+    for axes, (names, outcome) in zip(figure.subplots(rows, len(DISTORTIONS)).flat, outcomes.items(), strict=True):
+        for span in outcome.planted:
+            axes.axvspan(*span, color="0.9")
+        for speed, label, color in zip(outcome.speeds, ("before", "after"), ("tab:orange", "tab:blue"), strict=True):
+            axes.plot(1.5 + np.arange(len(speed)), speed, color=color, label=label, linewidth=1)
+        axes.set_title(", ".join(names), fontsize=9)
+        axes.set_yscale("symlog", linthresh=0.5)
+        axes.set_yticks([0, 0.5, 5], ["0", "0.5", "5"])
+    figure.axes[0].legend(fontsize=8)
+    figure.supxlabel("Frame")
+    figure.supylabel("Speed of the left toe (m/s)")
+    figure.savefig(path, dpi=85)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Prints the table."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", nargs="?", type=Path, help="of BVH files; by default mocap in TETHER_DATA")
+    parser.add_argument("--plot", type=Path, help="a picture to write, of the feet before and after")
+    options = parser.parse_args(arguments)
+    tether_ik.register()
+    cases = product(captures.capture_files(options.folder), DISTORTIONS)
+    outcomes = {(path.stem, distortion): measure(path, distortion) for path, distortion in cases}
+    tether_ik.unregister()
+    print("| Capture | Distortion | Slide before (mm) | After (mm) | Toe travel | Peak acceleration | Moved (mm) |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for (name, distortion), found in outcomes.items():
+        print(
+            f"| {name} | {distortion} | {1000 * found.slide:.0f} | {1000 * found.drift:.3f} "
+            f"| {-found.fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} |"
+        )
+    if options.plot:
+        plot(outcomes, options.plot)
+
+
+if __name__ == "__main__":
+    main()
+    sys.stdout.flush()
+    os._exit(0)  # the bpy module can hang in the interpreter's shutdown

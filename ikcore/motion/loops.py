@@ -1,0 +1,88 @@
+"""Makes a clip that nearly repeats into one that does."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Flags, Floats, apply, norm, transposed, unit
+from ..figure import rotations
+from ..figure.pose import Pose
+from ..figure.skeleton import Skeleton
+
+_TRAVEL = 0.05  # a root that ends further from its start, as a share of the figure's size, is meant to
+_TURN = np.radians(20)  # and so is one that has turned further
+_NOISE = 2e-6  # what single precision leaves of a cycle that is exact
+_KINK_REACH = 6  # frames on each side of the seam that take up a jump in speed
+_FEWEST = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """A clip that repeats.
+
+    Attributes:
+        pose: Its F frames. A channel that already repeated is unchanged.
+        period: F - 1 if the last frame is the first one again, or F if it is the one before it.
+    """
+
+    pose: Pose
+    period: int
+
+
+def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> Cycle:
+    """Makes a clip's pose and velocity match across its seam, root travel aside.
+
+    A gap in the pose is spread over the whole clip, and a jump in speed over the frames near the seam. Roots, the
+    `floating` bone and the bones above it keep a clear travel or turn.
+    """
+    if len(clip) < _FEWEST:
+        return Cycle(clip, max(len(clip) - 1, 0))
+    travels = skeleton.parents < 0
+    if floating:
+        travels[list(skeleton.lineage(skeleton.index(floating)))] = True
+    turns = unit(clip.rotation)
+    steps = _between(turns[:-1], turns[1:])
+    gap = _between(turns[-1], turns[0])
+    turning = travels & (norm(gap) > _TURN)
+    onward = (steps[0] + steps[-1]) / 2
+    as_next, as_same = (norm(miss[~turning].ravel()) for miss in (gap - onward, gap))
+    period = len(clip) if as_next < 0.5 * as_same - _NOISE else len(clip) - 1
+
+    fix = _fix(steps, gap, period, turning[:, None], np.zeros_like(turning))
+    rotation = np.where(fix.any((0, 2))[:, None], rotations.multiply(turns, rotations.from_vector(fix)), clip.rotation)
+
+    axes = rotations.rotation_part(skeleton.rest)  # travel is told from bobbing along the skeleton's axes
+    places = apply(axes, clip.location) / skeleton.size
+    gap = places[0] - places[-1]
+    fix = _fix(np.diff(places, axis=0), gap, period, travels[:, None] & (np.abs(gap) > _TRAVEL), turning)
+    location = clip.location + apply(transposed(axes), fix) * skeleton.size
+
+    none = np.zeros_like(turning)
+    scale = clip.scale + _fix(np.diff(clip.scale, axis=0), clip.scale[0] - clip.scale[-1], period, none[:, None], none)
+    return Cycle(replace(clip, location=location, rotation=rotation, scale=scale), period)
+
+
+def _between(start: Floats, end: Floats) -> Floats:
+    return rotations.to_vector(rotations.multiply(rotations.inverse(start), end))
+
+
+def _fix(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps_kink: Flags) -> Floats:
+    """What to add (F, B, 3) to channels that make these steps (F - 1, B, 3) and end `gap` (B, 3) before their start."""
+    frames = np.arange(len(steps) + 1)[:, None, None]
+    if period > len(steps):  # the seam is a step of its own, which should be like those beside it
+        usual = (steps[0] + steps[-1]) / 2
+        rough = norm(np.diff(np.concatenate([steps[:3], steps[-3:]]).reshape(2, 3, -1, 3), axis=1)).max((0, 1))
+        gap = np.where(keeps_gap, 0, gap - usual)
+        gap = gap * (norm(gap) > rough + _NOISE)[:, None]
+    else:
+        gap = np.where(keeps_gap | (np.abs(gap) < _NOISE), 0, gap)
+    # The change of speed at the seam should be like those beside it, unless they differ as much among themselves.
+    near = np.concatenate([steps[-5:], steps[:5]])
+    changes = np.diff(near, axis=0)
+    kinks = changes[1:-1] - (changes[:-2] + changes[2:]) / 2
+    stands_out = norm(kinks[3]) > 2 * norm(kinks[[0, 1, 5, 6]]).max(0) + 4 * _NOISE
+    kink = kinks[3] * (stands_out & ~keeps_kink & (period == len(steps)))[:, None]
+    reach = min(_KINK_REACH, period / 2)
+    distance = np.minimum(frames, period - frames)
+    rounding = distance * (1 - distance / reach).clip(0) ** 2
+    return gap * (frames / period - 0.5) - kink / 2 * rounding / (1 - 2 / reach**2)

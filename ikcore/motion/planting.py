@@ -1,0 +1,231 @@
+"""Turns contacts into pins.
+
+A foot is moved as one piece, and only as far as its planted spots need. So heel and toe never pull against each
+other, and the foot rolls from one to the other as it does in the source.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import TINY, Flags, Floats, affine, apply, cross, dot, norm, unit
+from ..figure import rotations
+from ..figure.skeleton import Skeleton
+from ..goals import Goal, PoseGoal, PositionGoal
+from .contacts import Contact, Spot, runs
+
+_FURTHEST_PLACE = 0.1  # share of the figure's size; beyond it, a contact's place dates from before the rig was moved
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """What contacts stand on.
+
+    Attributes:
+        velocity: (3,), how far it moves in a frame.
+        floor: (F, 4, 4), whose XY plane the soles stay above.
+        soles: The spots that stay above the floor.
+    """
+
+    velocity: Sequence[float] | Floats = (0.0, 0.0, 0.0)
+    floor: Floats | None = None
+    soles: Sequence[Spot] = ()
+
+
+class _Stop(NamedTuple):
+    column: int
+    first: int
+    last: int
+
+
+def plant(
+    skeleton: Skeleton,
+    world: Floats,
+    contacts: Sequence[Contact],
+    *,
+    ease: float,
+    ground: Ground | None = None,
+    period: int = 0,
+) -> list["Footing"]:
+    """One footing for each foot, hand or lone point that has a contact in the clip.
+
+    Args:
+        skeleton: The bones.
+        world: (F, B, 4, 4), their matrices in the source.
+        contacts: In any order. They may overlap.
+        ease: Over how many frames a pin takes hold before a contact, and lets go after it.
+        ground: By default it stands still, and has no floor.
+        period: For a cycle, after how many frames it repeats: F or F - 1.
+    """
+    groups: dict[str | Spot, list[Contact]] = {}
+    for contact in contacts:
+        if contact.last >= 0 and contact.first < len(world):
+            groups.setdefault(contact.spot.carrier or contact.spot, []).append(contact)
+    return [Footing(skeleton, world, group, ease, ground or Ground(), period) for group in groups.values()]
+
+
+class Footing:
+    """Where one foot goes so that its contacts hold. Made by `plant`.
+
+    Attributes:
+        spots: The P spots that have contacts.
+        planted: (F, P), when.
+        points: (F, P, 3), where they go.
+        influence: (F,), which is 1 while any is planted.
+    """
+
+    def __init__(
+        self, skeleton: Skeleton, world: Floats, contacts: list[Contact], ease: float, ground: Ground, period: int
+    ) -> None:
+        self._skeleton, self._ease, self._ground = skeleton, ease, ground
+        self.spots = list(dict.fromkeys(contact.spot for contact in contacts))
+        self._held = world[:, skeleton.index(self.spots[0].carrier or self.spots[0].bone)]
+        self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
+        self.planted = np.zeros((len(world), len(self.spots)), bool)
+        for contact in contacts:
+            self.planted[max(contact.first, 0) : contact.last + 1, self.spots.index(contact.spot)] = True
+        tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
+
+        on_ground, planted, own = _laps(tracks - self._drift, self.planted, period)
+        anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground))
+        turns = _turns(on_ground, anchors, planted, ease)
+        rows, lead = np.arange(len(planted)), planted.argmax(1)
+        # The first spot is the pivot; the one that is planted says where that goes.
+        arms = apply(turns, on_ground[rows, lead] - on_ground[:, 0])
+        shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.any(1), ease)
+        self.influence = influence[own]
+        self._move = affine(turns[own], tracks[:, 0] + shift[own] - apply(turns[own], tracks[:, 0]))
+        if ground.floor is not None:
+            self._lift(world, ground.floor, period)
+        self.points = np.stack([self._moved(track) for track in tracks.swapaxes(0, 1)], 1)
+
+    def goal(self, skip: int = 0) -> Goal:
+        """The pin, which leaves the first `skip` frames alone unless they are planted."""
+        spot, influence = self.spots[0], self.influence.copy()
+        influence[:skip] = self.planted[:skip].any(1)
+        name = f"{spot.carrier or spot.bone} contacts"
+        if spot.carrier:
+            return PoseGoal(spot.carrier, self._move @ self._held, pin=True, influence=influence, name=name)
+        return PositionGoal(spot.bone, self.points[:, 0], offset=spot.offset, pin=True, influence=influence, name=name)
+
+    def slide(self, world: Floats) -> float:
+        """The furthest that a spot gets from where it came down, if the bones are at `world` (F, B, 4, 4)."""
+        tracks = np.stack([spot.track(self._skeleton, world) for spot in self.spots], 1) - self._drift
+        stops = (tracks[first : last + 1, column] for column, first, last in _stops(self.planted))
+        return max(float(norm(track - track[0]).max()) for track in stops)
+
+    def _moved(self, track: Floats) -> Floats:
+        return apply(self._move[:, :3, :3], track) + self._move[:, :3, 3]
+
+    def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Stop, Floats]:
+        """Where the contacts stand that go on beyond the clip."""
+        size = self._skeleton.size * abs(rotations.even_scale(self._held[0, :3, :3]))
+        places = {}
+        for contact in contacts:
+            if contact.place is not None and (contact.first < 0 or contact.last >= len(tracks)):
+                stop = _Stop(self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1))
+                place = np.array(contact.place) - contact.first * np.asarray(self._ground.velocity)
+                if norm(place - tracks[stop.first, stop.column]) < _FURTHEST_PLACE * size:
+                    places[stop] = place
+        return places
+
+    def _lift(self, world: Floats, floor: Floats, period: int) -> None:
+        """Raises each stance as a whole out of the floor, and the frames between as far as each needs."""
+        spot, up = self.spots[0], unit(cross(floor[:, :3, 0], floor[:, :3, 1]))
+        lift = np.zeros(len(world))
+        for sole in self._ground.soles:
+            if (sole.carrier or sole.bone) == (spot.carrier or spot.bone):
+                level = dot(self._moved(sole.track(self._skeleton, world)) - floor[:, :3, 3], up)
+                lift = np.maximum(lift, sole.clearance - level)
+        stances = [slice(first, last + 1) for first, last in runs(self.planted.any(1))]
+        if period and self.planted[0].any() and self.planted[-1].any():
+            lift[[0, -1]] = max(lift[stances[0]].max(), lift[stances[-1]].max())
+        held = np.zeros(len(world))
+        for stance in stances:
+            held[stance] = lift[stance].max()
+        eased, _ = _eased(held[:, None], self.planted.any(1), self._ease)
+        self._move[:, :3, 3] += up * np.maximum(lift[:, None], eased)
+
+
+def _laps(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, slice]:
+    """A cycle with a lap before and after it, so that a contact can cross the seam; and the rows of its own."""
+    if period < 2:
+        return tracks, planted, slice(None)
+    planted = planted.copy()
+    if period < len(tracks):
+        again, planted[0] = tracks[period], planted[0] | planted[period]
+    else:
+        again = tracks[-1] + (tracks[-1] - tracks[-2] + tracks[1] - tracks[0]) / 2
+    laps = [tracks[:period] + lap * (again - tracks[0]) for lap in (-1, 0, 1)]
+    return np.concatenate(laps), np.tile(planted[:period], (3, 1)), slice(period, period + len(tracks))
+
+
+def _stops(planted: Flags) -> list[_Stop]:
+    stops = [_Stop(column, *run) for column, flags in enumerate(planted.T) for run in runs(flags)]
+    return sorted(stops, key=lambda stop: stop.first)
+
+
+def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Stop, Floats]) -> Floats:
+    """Where (F, P, 3) each spot stands while it is planted. Those of a stance keep their distances."""
+    anchors = tracks.copy()
+    stances: list[list[_Stop]] = []
+    latest = None
+    for stop in _stops(planted):
+        place = tracks[stop.first, stop.column]
+        if latest is not None and latest.column != stop.column and stop.first < latest.last + max(ease, 2):
+            place = anchors[latest.first, latest.column] + _span(tracks, latest, stop)
+            stances[-1].append(stop)
+        else:
+            stances.append([stop])
+        anchors[stop.first : stop.last + 1, stop.column] = place
+        latest = stop if latest is None or stop.last > latest.last else latest
+    for stance in stances:
+        cells = [(slice(first, last + 1), column) for column, first, last in stance]
+        away = np.concatenate([tracks[cell] - anchors[cell] for cell in cells])
+        shift = (away.min(0) + away.max(0)) / 2  # moves the foot least
+        for given, place in places.items():
+            if any(stop.column == given.column and stop.first <= given.first <= stop.last for stop in stance):
+                shift = place - anchors[given.first, given.column]
+        for cell in cells:
+            anchors[cell] += shift
+    return anchors
+
+
+def _span(tracks: Floats, earlier: _Stop, later: _Stop) -> Floats:
+    """From one spot to the next of its stance: as the foot lies while both are down, or else across the break."""
+    if later.first > earlier.last:
+        return np.subtract(tracks[later.first, later.column], tracks[earlier.last, earlier.column])
+    both = tracks[later.first : min(earlier.last, later.last) + 1]
+    spans = both[:, later.column] - both[:, earlier.column]
+    return unit(spans.mean(0)) * float(norm(spans).mean())
+
+
+def _turns(tracks: Floats, anchors: Floats, planted: Flags, ease: float) -> Floats:
+    """The least turns (F, 3, 3) that lay a foot along its anchors while two spots are down."""
+    rows, first, last = np.arange(len(planted)), planted.argmax(1), -1 - planted[:, ::-1].argmax(1)
+    now, wanted = (unit(points[rows, last] - points[rows, first]) for points in (tracks, anchors))
+    axes = cross(now, wanted)
+    vectors, weight = _eased(unit(axes) * np.arctan2(norm(axes), dot(now, wanted))[:, None], planted.sum(1) > 1, ease)
+    return rotations.to_matrix(rotations.from_vector(vectors * weight[:, None]))
+
+
+def _eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
+    """Values (F, k) carried on from the known rows with no jump in speed, and a weight (F,) that fades from those."""
+    sides = _carried_on(values, known, ease), [part[::-1] for part in _carried_on(values[::-1], known[::-1], ease)]
+    (leaving, left), (arriving, right) = sides
+    share = (left * (1 - right) / (left * (1 - right) + right * (1 - left) + TINY))[:, None]
+    weight = 1 - (1 - left) * (1 - right)
+    between = (share * leaving + (1 - share) * arriving) * (weight[:, None] > 0)
+    return np.where(known[:, None], values, between), weight
+
+
+def _carried_on(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
+    rows = np.arange(len(known))
+    last = np.maximum.accumulate(np.where(known, rows, -1))
+    since, before = rows - last, (last - 1).clip(0)
+    speed = (values[last] - values[before]) * known[before, None]
+    coast = ease / 3 + TINY
+    left = (1 - since / (ease + 1)).clip(0) * (last >= 0)
+    return values[last] - speed * coast * np.expm1(-since / coast)[:, None], left**2 * (3 - 2 * left)
