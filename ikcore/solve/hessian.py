@@ -111,10 +111,10 @@ def _of_swings(task: Task, parameters: Floats, evaluation: Evaluation, wrenches:
     carried = (own.any(1) @ kinematics.carries[model.sites.links].T).astype(float)  # (S, E)
     world = evaluation.posture.world[swings].swapaxes(0, 1)
     force = wrenches[..., :3]
-    torque: Floats = carried @ (wrenches[..., 3:] + cross(evaluation.site.points, force))
+    torque = carried @ (wrenches[..., 3:] + cross(evaluation.site.points, force))
     torque -= cross(world[..., :3, 3], carried @ force)
-    torque = apply(transposed(world[..., :3, :3]), torque) / rotations.even_scale(world[..., :3, :3])[..., None]
-    return (transposed(own) @ _rates_derivative(vectors, torque) @ own).sum(1)
+    axes = world[..., :3, :3] / rotations.even_scale(world[..., :3, :3])[..., None, None]
+    return (transposed(own) @ _rates_derivative(vectors, apply(transposed(axes), torque)) @ own).sum(1)
 
 
 def _rates_derivative(vectors: Floats, torque: Floats) -> Floats:

@@ -20,6 +20,7 @@ from ikcore import (
     solve,
     solve_clip,
 )
+from ikcore.goals import AboveGoal, AimGoal, AnyOfGoal, PoleGoal, RootGoal
 from ikcore.goals.base import Rank
 from ikcore.solve.methods import SOLVERS, bfgs, gradient, pinv, secant, second_order, transpose
 from ikcore.solve.methods.stage import Stage
@@ -169,6 +170,36 @@ def test_a_figure_reaches_with_its_feet_pinned(method):
 
 
 @each_method
+@pytest.mark.parametrize("pin", [False, True])
+def test_half_spaces_aims_and_choices_are_met(method, pin):
+    choice = AnyOfGoal([PositionGoal("b1", (0, 0.4, 0.3)), PositionGoal("b1", (0, -5, 0))])
+    goals = [
+        AboveGoal("b2", (0, 0, 0.5), pin=pin),
+        AboveGoal("b2", (0, 0, -1)),
+        AimGoal("b2", (3, 0, 0), pin=pin),
+        choice,
+    ]
+    assert solve(Problem(chain(Joint(), Joint(), Joint()), goals), method=method).met
+
+
+@each_method
+def test_a_pole_swivels_the_limb_at_no_cost_to_a_weighted_goal(method):
+    goals = [PositionGoal("tip", (0, 0.8, 0)), PoleGoal("b1", (2, 0, 0), start="b0", end="tip", weight=1e4)]
+    result = solve(Problem(chain(Joint(), KNEE), goals), method=method)
+    assert result.met
+    assert heads(result.problem.skeleton, result.pose, "b1")[0] == pytest.approx([0.3, 0.4, 0], abs=1e-3)
+
+
+@each_method
+def test_a_root_outranks_a_pin(method):
+    skeleton = chain(Joint(), KNEE)
+    goals = [RootGoal("tip", frames_of(skeleton, skeleton.rest_pose(), "tip")), PositionGoal("b1", (0, 1, 2), pin=True)]
+    result = solve(Problem(skeleton, goals, floating="b0"), method=method)
+    assert result.misses[0].met
+    assert result.misses[1].distance == pytest.approx(1.5, abs=1e-3)
+
+
+@each_method
 def test_a_clip_with_a_fading_goal_is_followed_and_says_what_it_lacks(method):
     path = np.linspace((0, 0.6, 0.2), (0, 0.4, 0.5), 3)
     problem = Problem(chain(HINGE, KNEE), [PositionGoal("tip", path, influence=[0, 0.7, 1])])
@@ -190,6 +221,12 @@ def test_the_deadline_is_shared_among_the_frames_and_leaves_legal_poses(method, 
         assert np.diff(angles(problem, result.pose)[:2, 0]) == pytest.approx(-0.2, abs=2e-5)
     assert not some.met
     assert (some.misses[0].distance < 0.9 * none.misses[0].distance).all()
+
+
+@each_method
+def test_a_pin_holds_even_with_no_time(method):
+    goals = [PositionGoal("tip", (0.3, 0.7, 0.2), pin=True), PositionGoal("b1", (1, 0, 0))]
+    assert solve(Problem(chain(Joint(), Joint()), goals), method=method, seconds=0).misses[0].met
 
 
 @pytest.mark.parametrize("method", ["hessian", "bfgs", "dls"])

@@ -47,11 +47,11 @@ def _solve_frame(descent: Descent, task: Task, parameters: Floats) -> Floats:
 
 
 def _feasible(stage: Stage, parameters: Floats, rank: Rank) -> Point:
-    """Where a stage starts. Limits and pins are constraints, so the start is projected onto them if that works."""
+    """Where a stage starts: projected onto the limits and pins if that works, however little time is left."""
     point = stage.at(parameters)
     if point.met or rank > Rank.PIN:
         return point
-    projected, met = meet(stage.task.only(stage.task.model.rank <= rank), parameters)
+    projected, met = meet(replace(stage.task.only(stage.task.model.rank <= rank), deadline=np.inf), parameters)
     return stage.at(projected) if met[0] else point
 
 
