@@ -76,6 +76,8 @@ def _wrenches(goal: Goal, site: Site, frames: Ints, forces: Floats) -> Floats:
     """The derivative (n, E, 6) of a goal's rows times their forces, by its effectors' points and turns."""
     seen = site if goal.relative_to is None else site.seen_from_last()
     measure = goal.measure(seen, frames)
+    force: Floats
+    torque: Floats
     force, torque = (
         np.zeros(seen.points.shape) if by is None else (forces[:, None] @ by).reshape(seen.points.shape)
         for by in (measure.by_point, measure.by_turn)
