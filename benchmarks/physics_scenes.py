@@ -189,13 +189,13 @@ def floaty_jump(spin=False):
     return Problem(skeleton, goals, clip, HIPS), Physics(Masses.from_bones(skeleton), FPS)
 
 
-def rods(lengths, masses, joint):
+def rods(lengths, masses, joints):
     """Thin rods that hang from the origin and swing about X, and their masses."""
     down = affine(np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]))
     names = ("upper", "fore", "hand")[: len(lengths)]
     offsets = [down, *((0, length, 0) for length in lengths)]
     skeleton = Skeleton(
-        Bone(name, names[n - 1] if n else None, offsets[n], lengths[n], joint) for n, name in enumerate(names)
+        Bone(name, names[n - 1] if n else None, offsets[n], lengths[n], joints[n]) for n, name in enumerate(names)
     )
     weightless = Masses(np.zeros(len(names)), np.zeros((len(names), 3)), np.zeros((len(names), 3, 3)))
     return skeleton, weightless.with_mass(skeleton, dict(zip(names, masses, strict=True)))
@@ -203,7 +203,7 @@ def rods(lengths, masses, joint):
 
 def one_link(seconds=(0.5, 0.5)):
     """Section 4.2.2: a rod of 2 m leaves rest, passes 45 degrees at 4 radians a second, and comes back to rest."""
-    skeleton, masses = rods([2.0], [1.0], Joint.hinge("X"))
+    skeleton, masses = rods([2.0], [1.0], [Joint.hinge("X")])
     values = np.tile([0.0] * 7 + [1.0] * 3, (3, 1, 1))
     values[1, 0, 3] = np.pi / 4
     keys = Keys(np.cumsum([0, *seconds]) * FPS, values, modes=["XYZ"])
@@ -214,7 +214,7 @@ def one_link(seconds=(0.5, 0.5)):
 BASKET, RELEASE, FLIGHT, LAST = (0, 3.0, 1.0), 24, 1.0, 48
 GUESSES = {
     "underhand": [(0, 0, 0), (-40, 10, 0), (50, 30, 10), (40, 20, 0), (0, 0, 0)],
-    "overhand": [(0, 0, 0), (-110, -20, -10), (-165, 30, 10), (-120, 20, 0), (0, 0, 0)],
+    "overhand": [(0, 0, 0), (80, 140, 50), (125, 85, 10), (110, 15, -40), (0, 0, 0)],
 }
 
 
@@ -227,7 +227,11 @@ def basketball(guess):
     Returns:
         The problem, its physics, and the task as expressions.
     """
-    skeleton, masses = rods([0.33, 0.28, 0.15], [2.0, 1.3, 0.5], Joint.hinge("X", -1.45 * np.pi, 0.5 * np.pi))
+    skeleton, masses = rods(
+        [0.33, 0.28, 0.15],
+        [2.0, 1.3, 0.5],
+        [Joint.hinge("X", *np.radians(ends)) for ends in ((-70, 180), (0, 150), (-70, 70))],
+    )
     share = np.linspace(0, 4, LAST + 1)
     eased = share - np.sin(2 * np.pi * share) / (2 * np.pi)
     angles = np.column_stack([np.interp(eased, range(5), column) for column in np.radians(guess).T])

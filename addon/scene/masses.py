@@ -1,14 +1,15 @@
 """A rig's masses, from its skin or its bones and from what the user typed."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
 
 from ..core import ikcore
 
-Floats, Ints = ikcore.arrays.Floats, ikcore.arrays.Ints
+Floats: TypeAlias = ikcore.arrays.Floats
+Ints: TypeAlias = ikcore.arrays.Ints
 
 
 def read_masses(rig: Any, skeleton: ikcore.Skeleton) -> ikcore.Masses:

@@ -53,7 +53,7 @@ class Masses:
         radii = _GIRTH * size * (np.maximum(_carried(parents, lengths), stocky) / size) ** 0.75
         along = unit(apply(np.linalg.inv(skeleton.rest[:, :3, :3]), ends))
         centre = along * norm(ends)[:, None] / 2
-        for bone in np.flatnonzero(fleshed):
+        for bone in np.flatnonzero(fleshed).tolist():
             if _is_head(skeleton, bone) and not (parents[bone] >= 0 and _is_head(skeleton, parents[bone])):
                 radii[bone], lengths[bone] = _SKULL * size, 2 * _SKULL * size
                 centre[bone] = along[bone] * _SKULL * size
@@ -181,7 +181,7 @@ def _fleshed(skeleton: Skeleton, bones: Iterable[str] | None, root: str | None) 
 def _flesh_parents(skeleton: Skeleton, fleshed: Flags) -> Ints:
     """The body as one tree. A limb that hangs from a control bone, as Rigify's do, joins the nearest flesh."""
     parents, tops = np.full(len(skeleton), -1), np.full(len(skeleton), -1)
-    for bone in np.flatnonzero(fleshed):
+    for bone in np.flatnonzero(fleshed).tolist():
         line = [above for above in skeleton.lineage(bone) if fleshed[above]]
         parents[bone], tops[bone] = line[1] if len(line) > 1 else -1, line[-1]
     heads = skeleton.rest[:, :3, 3]

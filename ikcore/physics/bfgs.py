@@ -37,11 +37,14 @@ def descend(
     def change(amounts: Floats) -> Floats:
         return np.einsum("kij,kj->ik", basis, np.bincount(chosen, amounts, used.size).reshape(used.shape)).ravel()
 
-    unknowns, slopes, inverse = start, slope(start), np.eye(len(chosen))
+    unknowns, slopes = start, slope(start)
+    inverse: Floats = np.eye(len(chosen))
     costs = [cost(evaluate(start, False))]
     while True:
         direction = -inverse @ slopes[chosen]
-        share, lowest = _line_search(evaluate, unknowns, change(direction), costs[-1], direction @ slopes[chosen])
+        share, lowest = _line_search(
+            evaluate, unknowns, change(direction), costs[-1], float(direction @ slopes[chosen])
+        )
         if share > 0:
             unknowns, before = unknowns + share * change(direction), slopes
             slopes = slope(unknowns)
@@ -49,10 +52,11 @@ def descend(
             yield unknowns
         costs.append(lowest)
         gain = 0.0 if not share else costs[-_PATIENCE] - lowest if len(costs) >= _PATIENCE else np.inf
-        added = np.flatnonzero(oracle(unknowns, used) & ~used) if oracle and gain < _ORACLE_SHARE * abs(lowest) else []
+        wanted = oracle(unknowns, used) if oracle and gain < _ORACLE_SHARE * abs(lowest) else used
+        added = np.flatnonzero(wanted & ~used)
         if len(added):
             chosen, costs = np.append(chosen, added), costs[-1:]
-            used, inverse = np.isin(np.arange(used.size), chosen).reshape(used.shape), _grown(inverse, len(added))
+            used, inverse = used | wanted, _grown(inverse, len(added))
         elif gain <= tolerance * abs(lowest):
             return
 

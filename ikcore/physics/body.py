@@ -62,7 +62,7 @@ class Body:
         driven = self.below[:, self.free[:, 0]].any(1)
         if floating is not None:
             driven &= ~self.below[:, floating] | (np.arange(len(skeleton)) == floating)
-        axes = [(bone, axis) for bone in np.flatnonzero(driven) for axis in range(6)]
+        axes = [(bone, axis) for bone in np.flatnonzero(driven).tolist() for axis in range(6)]
         self.drives: Ints = np.array([pair for pair in axes if self._is_drive(*pair)], int).reshape(-1, 2)
 
     def _is_drive(self, bone: int, axis: int) -> bool:

@@ -95,7 +95,7 @@ class Limits:
             ends[side, column],
             (2 * side - 1) / share[column],
         )
-        columns = [self._columns]
+        columns: list[Ints] = [self._columns]
         for limit in coordinates.limits:
             columns += [limit.columns[:, 0], limit.columns[~limit.one_sided, 0]]
         self.owners: Ints = coordinates.bones[np.concatenate(columns) // 6]

@@ -64,7 +64,7 @@ class ClipCurves:
         turns[1:] *= np.where(dot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod(0)[..., None]
         if like:
             turns *= np.where(dot(turns[:1], like.values[:1, :, ROTATION]) < 0, -1, 1)[..., None]
-        for bone in np.flatnonzero(body.modes != QUATERNION):
+        for bone in np.flatnonzero(body.modes != QUATERNION).tolist():
             turns[:, bone, :3], turns[:, bone, 3] = _continuous_angles(body, bone, turns[:, bone]), 0
             if like:
                 turns[:, bone, :3] = rotations.wrapped(turns[:, bone, :3], like.values[:, bone, 3:6])

@@ -82,7 +82,9 @@ class _Model:
         banded, loose = self._split(self._blocks)
         for columns in {id(rows.columns): rows.columns for rows in banded}.values():
             self._add([rows.slopes for rows in banded if rows.columns is columns], self._places[columns])
-        self._loose = scipy.sparse.vstack([scipy.sparse.csr_array((0, self.count)), *map(self._sparse, loose)], "csr")
+        self._loose: Any = scipy.sparse.vstack(
+            [scipy.sparse.csr_array((0, self.count)), *map(self._sparse, loose)], "csr"
+        )
         self._one_sided = _joined([np.full(rows.values.shape, rows.kind is Kind.EXCESS) for rows in loose]) > 0
         filled = np.flatnonzero(np.diff(self._loose.indptr))
         self._wide = np.zeros(len(self._one_sided), bool)
@@ -91,7 +93,7 @@ class _Model:
 
     def step(self, damping: float) -> tuple[Floats, float]:
         """The step (n,) to the damped model's least cost, and the gain that it promises."""
-        self._damping, self._active = damping, np.zeros(0, bool)
+        self._damping, self._active = damping, np.ones(len(self._one_sided) + 1, bool)  # unlike any real set
         step = self._solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
         moved = [replace(rows, values=rows.values + self._change(rows, step)) for rows in self._blocks]
         return step, max(cost(self._blocks) - cost(moved), 0)
@@ -172,8 +174,8 @@ class _Model:
         for run, columns in zip(np.split(stacked, starts[1:]), places[starts], strict=True):
             part = run.reshape(-1, len(columns))
             used = (columns >= 0) & part.any(0)
-            part, columns = part[:, used], columns[used]
-            whole[np.ix_(columns, columns)] += part.T @ part
+            part = part[:, used]
+            whole[np.ix_(columns[used], columns[used])] += part.T @ part
 
     def _sparse(self, rows: Rows) -> Any:
         assert rows.slopes is not None

@@ -59,7 +59,7 @@ class Linear:
         slope = linear(np.moveaxis(self.slope, (-2, -1), (0, 1)))
         return Linear(linear(self.value) + plus, np.moveaxis(slope, (0, 1), (-2, -1)))
 
-    def scaled(self, factor: Floats | float, plus: Floats | float = 0.0) -> "Linear":
+    def scaled(self, factor: Floats | Flags | float, plus: Floats | float = 0.0) -> "Linear":
         """`factor * self + plus`, for constants that broadcast to the value's shape."""
         slope = None if self.slope is None else self.slope * np.asarray(factor)[..., None, None]
         return Linear(self.value * factor + plus, slope)

@@ -197,16 +197,18 @@ class Fit:
     def segment_costs(self, unknowns: Floats) -> Floats:
         """The cost (M - 1,) of each segment, which depends on no other's length."""
         by_moment = sum((rows.counted**2).sum(1) for rows in self.rows(unknowns, False)[:-1])
-        return np.bincount(self.unknowns.segments, by_moment * (self.moments.phases % 1 > 0))
+        return np.bincount(self.unknowns.segments, by_moment * (self.moments.phases % 1 > 0)).astype(float)
 
     def solved(
         self, start: Floats, timed: Flags, steps: int, tolerance: float, pulse: Callable[[], None]
     ) -> tuple[Floats, float]:
         """The unknowns after at most `steps` steps, and their cost. `pulse` is called after each."""
         free = self.unknowns.free(timed, self.plan.held)
-        for start in islice(gauss_newton.descend(self.rows, start, free, tolerance), steps):  # noqa: B020, PLR1704
+        best = start
+        for found in islice(gauss_newton.descend(self.rows, start, free, tolerance), steps):
+            best = found
             pulse()
-        return start, cost(self.rows(start, False))
+        return best, cost(self.rows(best, False))
 
     def figures(self, knots: Knots) -> Figures:
         """What the motion of some knots takes."""

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Flags, Floats, norm
 from ..figure.pose import Pose
 from ..solve.problem import Problem
+from .constraints import interpolated
 from .curves import pose_of
 from .demands import Demand
 from .hermite import Knots
@@ -104,8 +105,10 @@ def optimize_keys(
 
 
 def _best_timing(fit: Fit, timed: Flags, pulse: Callable[[], None]) -> Floats:
-    """Effort has several minima in time: one swing, or a backswing first. So after a descent from the animator's
-    timing, each segment tries all its lengths, and the descent begins again wherever one of them looks better.
+    """Effort has several minima in time: one swing, or a backswing first.
+
+    So after a descent from the animator's timing, each segment tries all its lengths, and the descent begins again
+    wherever one of them looks better.
     """
     plan = fit.plan
     best, lowest = fit.solved(fit.at_times(plan.source.seconds), timed, 15, 1e-2, pulse)
@@ -201,8 +204,8 @@ def _answer(plan: Plan, knots: Knots, outcome: Outcome) -> OptimizedKeys:
 
     def pose(frames: Floats) -> Pose:
         at = np.interp(frames, knots.seconds * rate, phases)
-        rows = np.interp(at, phases, plan.frames).round().astype(int)
-        return pose_of(plan.body, knots.jets(at)[0], plan.setting.source.placement[rows])
+        placement = interpolated(plan.setting.source.placement, np.interp(at, phases, plan.frames))
+        return pose_of(plan.body, knots.jets(at)[0], placement)
 
     frames = (knots.time(knots.phases) * rate).round(9)
     return OptimizedKeys(

@@ -69,7 +69,7 @@ def descent(
     basis[:moving] = (
         wavelets.holding_ends(locked) if spacetime.window.hold_ends else basis[0] * (wavelets.level >= locked)
     )
-    usable = basis.any(1)
+    usable = np.abs(basis).sum(1) > 0
     if method != ADAPTIVE:
         return bfgs.descend(evaluate, start, basis, usable, tolerance)
 

@@ -9,9 +9,9 @@ from ..arrays import Floats
 from ..errors import suggestions
 from ..figure.coordinates import Coordinates
 from ..figure.pose import Pose
+from ..solve.frames import solve
 from ..solve.problem import Problem
 from ..solve.result import Result
-from ..solve.frames import solve
 from . import methods
 from .demands import Demand
 from .expressions import Expression, compiled
@@ -138,7 +138,7 @@ def _moving(setting: Setting, bones: Iterable[str] | None, needed: set[str]) -> 
 
 
 def _exact(spacetime: Spacetime, pose: Pose, moving: list[int], guide: Result) -> Result:
-    """Penalties leave limits and pins a hair short, and frames may lie between knots. Inverse kinematics closes that."""
+    """Penalties leave limits and pins a hair short, and frames may lie between knots. A solve closes that."""
     problem, frames = spacetime.setting.problem, np.arange(len(pose))
     inside = (spacetime.window.first <= frames) & (frames <= spacetime.window.last)
     coordinates = Coordinates(problem.skeleton, pose, {bone: problem.joint(bone) for bone in moving})

@@ -71,6 +71,7 @@ class Movement:
         """The same motion under other loads. What has been worked out is kept."""
         other = copy(self)
         other.loads, other.slopes = loads, slopes
+        vars(other).pop("_torques", None)
         return other
 
     @cached_property
@@ -237,6 +238,10 @@ class Movement:
 
     def torques(self) -> Linear:
         """The torque or force (T, J) on each of the body's drives: inverse dynamics."""
+        return self._torques
+
+    @cached_property
+    def _torques(self) -> Linear:
         bones = self.body.drives[:, 0]
         net = self._inertial[:, bones]
         if self.loads:

@@ -63,7 +63,7 @@ def pulled(rows: Rows, factors: Floats, unknowns: int) -> Floats:
     parts = apply(transposed(rows.slopes), factors)
     if rows.columns is None:
         return parts.sum(0)
-    return np.bincount(rows.columns.ravel() + 1, parts.ravel(), unknowns + 1)[1:]
+    return np.bincount(rows.columns.ravel() + 1, parts.ravel(), unknowns + 1)[1:].astype(float)
 
 
 def violation(blocks: list[Rows]) -> float:

@@ -121,5 +121,5 @@ def vector(value: ArrayLike, what: str) -> Floats:
     except (TypeError, ValueError):
         numbers = np.zeros(0)
     if numbers.shape != (3,) or not np.isfinite(numbers).all():
-        raise PhysicsError(f"{what} is {value}. Give three finite numbers.")
+        raise PhysicsError(f"{what} is {value!r}. Give three finite numbers.")
     return numbers

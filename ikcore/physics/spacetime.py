@@ -25,8 +25,11 @@ from .supports import Supports
 _CLOSE = 0.15  # for a radian from the source
 _CALM = 1e-3  # for a radian per beat squared; keeps light limbs from flailing to spare the heavy ones
 _FORCE = 3e-3  # for a body weight at a support
+_HASTE = 3.0  # for a radian a knot beyond `_FASTEST`
 _FIRM = 5.0  # of a pin or a limit, beside the laws of motion
 _GOAL = 0.3  # of a weighted goal, beside the laws of motion
+
+_FASTEST = 0.5  # radians from one knot to the next
 
 
 class Term(Protocol):
@@ -124,7 +127,7 @@ class Spacetime:
     def _triples_in_flight(self) -> Ints:
         """Each three knots in a row (G, 3), as moments, at which nothing supports the figure or leaves its hands."""
         triples = np.lib.stride_tricks.sliding_window_view(np.flatnonzero(self.at_knots), 3)
-        alone = ~self.supports.active.any(1) & (self.body.floating is not None)
+        alone = (self.supports.active.sum(1) == 0) & (self.body.floating is not None)
         if alone.any():  # another root's mass, or a bone's above the floating one, is held by the world
             alone &= not self.body.masses.mass[~self.body.below[self.body.floating]].any()
         mass = self._movement(self._channels).mass
@@ -199,6 +202,8 @@ class Spacetime:
         share = np.sqrt(self.seconds / self.spline.duration)[:, None]
         torques = movement.torques()
         blocks = [self.block(part.scaled(share)) for part in self._costs(movement, torques)]
+        if self.effort is not None:
+            blocks.append(self.block(self._haste(movement).scaled(share), Kind.EXCESS))
         firm = stiffness / self.spline.spans**0.5
         blocks += [
             self.block(part.scaled(firm), kind, hard=True) for kind, part in self._constraints(movement, torques)
@@ -238,6 +243,13 @@ class Spacetime:
             costs.append(torques.scaled(effort * self.setting.per_torque(self.body))[~self.body.unpowered])
         return costs
 
+    def _haste(self, movement: Movement) -> Linear:
+        """A light limb could flick between two knots, where neither the cost nor the viewer would see it."""
+        per_knot = self.spline.knots[1] / self.units[: len(self.body.free)]
+        turns = self._channel_rows(movement, 1, np.eye(len(per_knot), len(self.units)) * per_knot[:, None])
+        allowed = np.maximum(_FASTEST, np.abs(self._source_jets[1] * per_knot))
+        return turns.scaled(_HASTE * np.sign(turns.value), -_HASTE * allowed)
+
     def _constraints(self, movement: Movement, torques: Linear) -> list[tuple[Kind, Linear]]:
         body, per_torque = self.body, self.setting.per_torque(self.body)
         cone = np.pad(self._cone, ((0, 0), (0, 0), (len(body.free), 0)))
@@ -250,15 +262,8 @@ class Spacetime:
         ]
         most = self.torque_limits()
         limited = np.isfinite(most)
-        for sign in (1, -1) if limited.any() else ():
-            parts.append(
-                (
-                    Kind.EXCESS,
-                    torques[limited]
-                    .scaled(sign, -most[limited])
-                    .scaled(_FIRM * per_torque[limited] * self.at_knots[:, None]),
-                )
-            )
+        weights = _FIRM * per_torque[limited] * self.at_knots[:, None]
+        parts += [(Kind.EXCESS, torques[limited].scaled(sign, -most[limited]).scaled(weights)) for sign in (1, -1)]
         return parts
 
     @cached_property
@@ -304,8 +309,9 @@ class Spacetime:
 
 
 def _beside_pin_ends(setting: Setting, knots: Floats) -> list[float]:
-    """The middles of each pin's first and last span. Unwatched there, a foot would ripple through the ground and be
-    pushed along by it for nothing.
+    """The middles of each pin's first and last span.
+
+    Unwatched there, a foot would ripple through the ground and be pushed along by it for nothing.
     """
     middles, found = (knots[1:] + knots[:-1]) / 2, []
     for pin in (goal for goal in setting.problem.goals if goal.pin):

@@ -36,7 +36,7 @@ class Spline:
 
     def weights(self, times: Floats) -> tuple[Ints, Floats]:
         """The four functions (T, 4) that are alive at each time, and their jets (3, T, 4)."""
-        first = (np.searchsorted(self.knots, times, "right") - 1).clip(0, self.spans - 1)
+        first = (np.searchsorted(self.knots, times + 1e-8 * self.duration, "right") - 1).clip(0, self.spans - 1)
         alive = first[:, None] + np.arange(4)
         combs = self.curve(np.eye(4)[np.arange(self.count) % 4])  # no two that are alive together share a comb
         return alive, np.stack([np.take_along_axis(combs(times, order), alive % 4, 1) for order in range(3)])

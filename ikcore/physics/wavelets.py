@@ -28,8 +28,8 @@ class Wavelets:
     """
 
     def __init__(self, spans: int) -> None:
-        self.synthesis, self.level = np.zeros((spans + 3, 0)), np.zeros(0, int)
-        to_finest, found = np.eye(spans + 3), []
+        to_finest: Floats = np.eye(spans + 3)
+        found: list[Floats] = []
         while spans % 2 == 0 and spans // 2 >= COARSEST:
             spans //= 2
             refinement, wavelets = _two_scale(spans)

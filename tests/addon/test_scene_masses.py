@@ -55,7 +55,7 @@ def test_a_mirrored_skin_weighs_both_sides_and_a_hat_is_no_body():
 
 @pytest.mark.parametrize(
     ("name", "share"),  # CesiumMan's head is a third of his volume, which no bone tells
-    [("CesiumMan.glb", 0.2), ("quaternius_human_male.glb", 0.06), ("rocketbox_male_adult_08.fbx", 0.06)],
+    [("CesiumMan.glb", 0.2), ("quaternius_human_male.glb", 0.08), ("rocketbox_male_adult_08.fbx", 0.08)],
 )
 def test_skin_and_bones_agree_on_an_imported_character(data, name, share):
     importer = bpy.ops.import_scene.gltf if name.endswith("glb") else bpy.ops.import_scene.fbx

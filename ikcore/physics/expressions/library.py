@@ -14,14 +14,14 @@ from ..setting import Setting
 from . import nodes
 from .nodes import MATRIX, SCALAR, VECTOR, Context, MisuseError, Node
 
-Number, Vector, Matrix = Annotated[Node, SCALAR], Annotated[Node, VECTOR], Annotated[Node, MATRIX]
+Number = Annotated[Node, SCALAR]
+Vector = Annotated[Node, VECTOR]
+Matrix = Annotated[Node, MATRIX]
 Anything = Annotated[Node, None]
-Bone, Order, Frame, Offset = (
-    Annotated[int, "bone"],
-    Annotated[int, "order"],
-    Annotated[float, "frame"],
-    Annotated[arrays.Floats, "offset"],
-)
+Bone = Annotated[int, "bone"]
+Order = Annotated[int, "order"]
+Frame = Annotated[float, "frame"]
+Offset = Annotated[arrays.Floats, "offset"]
 
 _ORIGIN = np.zeros(3)
 
@@ -87,7 +87,7 @@ class Library:
     def potential_energy(self) -> Node:
         return _of_movement(SCALAR, Movement.potential_energy)
 
-    # The two inertia operators: integrals over a bone's mass of (a x) · (b x) and (a x) × (b x).
+    # The two inertia operators: integrals over a bone's mass of the dot and cross products of a x and b x.
 
     def vdot(self, bone: Bone, a: Matrix, b: Matrix) -> Node:
         sizes, axes = np.linalg.eigh(self._spread(bone))
@@ -192,6 +192,6 @@ def _drives(bone: int, start: int) -> Node:
     def evaluate(context: Context) -> Linear:
         bones, axes = context.movement.body.drives.T
         own = np.flatnonzero(bones == bone)
-        return context.torques[own].map(lambda values: values @ np.eye(6, 3, -start)[axes[own]])
+        return context.movement.torques()[own].map(lambda values: values @ np.eye(6, 3, -start)[axes[own]])
 
     return Node(VECTOR, evaluate, varying=True)

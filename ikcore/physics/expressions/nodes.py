@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +28,6 @@ class Context:
 
     def __init__(self, spacetime: Spacetime, movement: Movement) -> None:
         self.spacetime, self.movement = spacetime, movement
-
-    @cached_property
-    def torques(self) -> Linear:
-        """(T, J)."""
-        return self.movement.torques()
 
     def gathered(self, quantity: Linear, weights: Floats) -> Linear:
         """Sums (G, ...) over the moments, with weights (G, T)."""

@@ -1,0 +1,160 @@
+"""`tether.optimize_keys` and `tether.optimize_motion`, and the buttons beside the lists of demands and expressions."""
+
+from contextlib import closing
+from threading import Event
+from typing import Any
+
+from bpy.props import EnumProperty, IntProperty, StringProperty
+
+from ..errors import SceneError
+from ..jobs import physics
+from ..jobs.physics_report import PhysicsReport, running
+from ..jobs.progress import Job
+from ..properties.demands import KINDS
+from ..scene.selection import active_bone
+from .base import JobOperator, announce
+from .rig_operator import RigOperator
+
+
+class PhysicsOperator(JobOperator):
+    """Base of both optimisations. While one runs, the panel shows its progress."""
+
+    frame_start: IntProperty(name="Start", description="The first frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
+    frame_end: IntProperty(name="End", description="The last frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
+
+    def shown(self, context: Any, job: Job[PhysicsReport]) -> Job[PhysicsReport]:
+        """`job`, with its progress where the panel finds it."""
+        areas = [area for area in getattr(context.screen, "areas", ()) if area.type == "VIEW_3D"]
+        with closing(job):
+            try:
+                while True:
+                    share = next(job)
+                    if round(share, 2) != running.get(self.bl_label):
+                        running[self.bl_label] = round(share, 2)
+                        _redraw_sidebars(areas)
+                    yield share
+            except StopIteration as done:
+                report: PhysicsReport = done.value
+                return report
+            finally:
+                running.clear()
+                _redraw_sidebars(areas)
+
+    def given_range(self) -> dict[str, int]:
+        """The ends of the range that the caller has set."""
+        return {
+            name: getattr(self, name) for name in ("frame_start", "frame_end") if self.properties.is_property_set(name)
+        }
+
+    def finish(self, context: Any, result: PhysicsReport) -> None:
+        announce(self, result, f"Optimised frames {result.frame_start} to {result.frame_end}")
+
+
+def _redraw_sidebars(areas: list[Any]) -> None:
+    for region in (region for area in areas for region in area.regions if region.type == "UI"):
+        region.tag_redraw()
+
+
+class TETHER_OT_optimize_keys(PhysicsOperator):
+    """Optimises the active rig's keys."""
+
+    bl_idname = "tether.optimize_keys"
+    bl_label = "Optimise Keys"
+    bl_description = (
+        "Keep your key poses, and choose their handles and timing for the least effort. The original action is kept"
+    )
+
+    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+        return self.shown(context, physics.optimize_keys(context, rig, **self.given_range()))
+
+
+class TETHER_OT_optimize_motion(PhysicsOperator):
+    """Optimises the active rig's whole motion."""
+
+    bl_idname = "tether.optimize_motion"
+    bl_label = "Optimise Motion"
+    bl_description = (
+        "Reshape the whole motion so that it obeys gravity, and key every frame. The original action is kept. "
+        "Press Enter to stop early and keep what there is"
+    )
+
+    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+        self._enough = Event()
+        return self.shown(
+            context, physics.optimize_motion(context, rig, enough=self._enough.is_set, **self.given_range())
+        )
+
+    def modal(self, context: Any, event: Any) -> set[Any]:
+        if event.type in ("RET", "NUMPAD_ENTER") and event.value == "PRESS":
+            self._enough.set()
+        return super().modal(context, event)
+
+
+class TETHER_OT_add_demand(RigOperator):
+    """Adds a demand for the active bone on the current frame."""
+
+    bl_idname = "tether.add_demand"
+    bl_label = "Add Demand"
+    bl_description = (
+        "Ask for a velocity, a throw or a catch of the active bone on this frame, or keep this key as it is"
+    )
+
+    kind: EnumProperty(name="Kind", description="What must happen", items=KINDS)
+
+    def act(self, context: Any, rig: Any) -> None:
+        settings, bone = rig.tether.physics, active_bone(rig)
+        demand = settings.demands.add()
+        demand.kind, demand.frame, demand.lock_time = self.kind, context.scene.frame_current_final, self.kind == "KEY"
+        demand.name = next(label for kind, label, *_ in KINDS if kind == self.kind)
+        if bone and bone.name != rig.tether.floating_bone:
+            demand.bone = bone.name
+        other = next((obj for obj in context.selected_objects if obj != rig), None)
+        demand.target, demand.prop = (other if self.kind == kind else None for kind in ("THROW", "CATCH"))
+        settings.active_demand_index = len(settings.demands) - 1
+
+
+class TETHER_OT_remove_demand(RigOperator):
+    """Removes the active demand."""
+
+    bl_idname = "tether.remove_demand"
+    bl_label = "Remove Demand"
+    bl_description = "Remove the chosen demand"
+
+    def act(self, context: Any, rig: Any) -> None:
+        _remove(rig.tether.physics, "demands", "active_demand_index")
+
+
+class TETHER_OT_add_expression(RigOperator):
+    """Adds an expression."""
+
+    bl_idname = "tether.add_expression"
+    bl_label = "Add Expression"
+    bl_description = "Type an objective or a constraint for Optimise Motion"
+
+    text: StringProperty(name="Expression", description="The objective or constraint", options={"SKIP_SAVE"})
+
+    def act(self, context: Any, rig: Any) -> None:
+        settings = rig.tether.physics
+        settings.expressions.add().text = self.text
+        settings.active_expression_index = len(settings.expressions) - 1
+
+
+class TETHER_OT_remove_expression(RigOperator):
+    """Removes the active expression."""
+
+    bl_idname = "tether.remove_expression"
+    bl_label = "Remove Expression"
+    bl_description = "Remove the chosen expression"
+
+    def act(self, context: Any, rig: Any) -> None:
+        _remove(rig.tether.physics, "expressions", "active_expression_index")
+
+
+def _remove(settings: Any, collection: str, active: str) -> None:
+    items, index = getattr(settings, collection), getattr(settings, active)
+    if index < len(items):
+        try:
+            items.remove(index)
+        except TypeError:
+            raise SceneError("This comes from the linked file, and cannot be removed here. Turn it off.") from None
+        setattr(settings, active, max(min(index, len(items) - 1), 0))

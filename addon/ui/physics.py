@@ -1,0 +1,190 @@
+"""The Physics panel."""
+
+from typing import Any
+
+import bpy
+
+from ..core import ikcore
+from ..jobs.physics_report import recalled, running
+from ..properties.demands import KINDS
+from ..scene.physics import gravity
+from ..scene.selection import active_bone
+from .main import SubPanel, draw_frame_range, paragraph
+
+ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
+
+
+class TETHER_UL_demands(bpy.types.UIList):
+    """Each demand with its frame."""
+
+    def draw_item(  # type: ignore[override]
+        self, context: Any, layout: Any, _data: Any, demand: Any, _icon: int, _active_data: Any, _active_field: str
+    ) -> None:
+        row = layout.row(align=True)
+        row.prop(demand, "enabled", text="")
+        row.prop(demand, "name", text="", emboss=False, icon=ICONS[demand.kind])
+        frame = row.row()
+        frame.alignment = "RIGHT"
+        frame.label(text=f"{round(demand.frame, 1):g}", translate=False)
+
+
+class TETHER_UL_expressions(bpy.types.UIList):
+    """Each expression's text."""
+
+    def draw_item(  # type: ignore[override]
+        self, context: Any, layout: Any, _data: Any, item: Any, _icon: int, _active_data: Any, _active_field: str
+    ) -> None:
+        row = layout.row(align=True)
+        row.prop(item, "enabled", text="")
+        row.prop(item, "text", text="", emboss=False)
+
+
+class TETHER_PT_physics(SubPanel):
+    """Give the animation weight: better handles and timing for your keys, or a whole motion that obeys gravity."""
+
+    bl_label = "Physics"
+    bl_order = 60
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        settings = rig.tether.physics
+        for label, share in running.items():
+            layout.progress(factor=share, text=f"{share:.0%}")
+            layout.label(text="Esc: Cancel")
+            if label == "Optimise Motion":
+                layout.label(text="Enter: Stop and Keep")
+            return
+        column = layout.column(align=True)
+        column.scale_y = 1.2
+        column.operator("tether.optimize_keys", icon="IPO_BEZIER")
+        column.operator("tether.optimize_motion", icon="PHYSICS")
+        column = layout.column(align=True)
+        column.use_property_split = False
+        column.prop(settings, "effort", slider=True)
+        if report := recalled(rig):
+            _draw_report(context, layout.box(), report)
+            layout.prop(settings, "show_paths")
+        row = layout.row(align=True)
+        row.operator_menu_enum("tether.add_demand", "kind", icon="ADD")
+        if settings.demands:
+            row.operator("tether.remove_demand", text="", icon="REMOVE")
+            layout.template_list(
+                TETHER_UL_demands.__name__, "", settings, "demands", settings, "active_demand_index", rows=2
+            )
+        if demand := settings.active_demand:
+            _draw_demand(layout.column(), demand, rig)
+
+
+class PhysicsSubPanel(SubPanel):
+    """A folded panel under Physics."""
+
+    bl_parent_id = TETHER_PT_physics.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+
+class TETHER_PT_physics_options(PhysicsSubPanel):
+    """Which frames are optimised, and how."""
+
+    bl_label = "Options"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        settings = rig.tether.physics
+        draw_frame_range(layout, settings)
+        layout.label(text="Optimise Keys")
+        layout.prop(settings, "retime")
+        column = layout.column()
+        column.active = settings.retime
+        column.prop(settings, "stretch")
+        column.prop(settings, "whole_frames")
+        layout.label(text="Optimise Motion")
+        column = layout.column()
+        for field in ("friction", "hold_ends", "only_selected", "locked_levels", "method", "iterations"):
+            column.prop(settings, field)
+
+
+class TETHER_PT_physics_body(PhysicsSubPanel):
+    """How heavy and how strong the figure is."""
+
+    bl_label = "Body"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        layout.prop(rig.tether.masses, "total")
+        layout.prop(rig.tether.masses, "source", text="From")
+        pull, rate = sum(gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
+        paragraph(layout, context, f"Gravity {pull:.3g} m/s², at {rate:.4g} frames a second")
+        if bone := active_bone(rig):
+            layout.label(text=bone.name, icon="BONE_DATA", translate=False)
+            layout.prop(bone.tether.physics, "support")
+            _draw_optional(layout, bone.tether.mass, "use_own", "own")
+            _draw_optional(layout, bone.tether.physics, "use_torque_limit", "torque_limit")
+
+
+class TETHER_PT_physics_expressions(PhysicsSubPanel):
+    """Objectives and constraints for Optimise Motion, typed as text."""
+
+    bl_label = "Expressions"
+
+    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        settings = rig.tether.physics
+        row = layout.row(align=True)
+        row.operator("tether.add_expression", text="Add", icon="ADD")
+        if not settings.expressions:
+            return
+        row.operator("tether.remove_expression", text="", icon="REMOVE")
+        layout.template_list(
+            TETHER_UL_expressions.__name__, "", settings, "expressions", settings, "active_expression_index", rows=2
+        )
+        if item := settings.active_expression:
+            layout.prop(item, "text", text="")
+            try:
+                ikcore.physics.Expression(item.text or "0").tree()
+            except ikcore.TetherError as error:
+                paragraph(layout, context, str(error).rpartition('", ')[2].capitalize(), "ERROR")
+            layout.prop(item, "weight")
+        layout.prop(settings, "only_expressions")
+
+
+def _draw_optional(layout: Any, owner: Any, switch: str, value: str) -> None:
+    layout.prop(owner, switch)
+    if getattr(owner, switch):
+        layout.prop(owner, value)
+
+
+def _draw_demand(layout: Any, demand: Any, rig: Any) -> None:
+    layout.prop(demand, "frame")
+    if demand.kind != "CATCH":
+        layout.prop(demand, "lock_time")
+    if demand.kind == "KEY":
+        layout.prop(demand, "lock_handles")
+        return
+    layout.prop_search(demand, "bone", rig.pose, "bones", icon="BONE_DATA")
+    if demand.bone:
+        layout.prop(demand, "head_tail")
+    if demand.kind == "VELOCITY":
+        layout.prop(demand, "velocity")
+        return
+    if demand.kind == "THROW":
+        layout.prop(demand, "target")
+        if demand.target and demand.target.pose:
+            layout.prop_search(demand, "subtarget", demand.target.pose, "bones", text="Its Bone", icon="BONE_DATA")
+    layout.prop(demand, "flight" if demand.kind == "THROW" else "give")
+    if demand.bone:
+        layout.prop(demand, "prop")
+        layout.prop(demand, "mass")
+
+
+def _draw_report(context: Any, layout: Any, report: dict[str, Any]) -> None:
+    before, after = report["effort"]
+    lines = [
+        ("Effort", f"{after / before - 1:+.0%}" if before > 1e-3 * after else "New"),
+        ("Torque", "{:.0f} → {:.0f} Nm".format(*report["peak_torque"])),
+    ]
+    if max(report["free_force"]) >= 0.005:
+        lines.append(("Cheat", "{:.0%} → {:.0%}".format(*report["free_force"])))
+    column = layout.column(align=True)
+    for name, text in lines:
+        row = column.split(factor=0.32)
+        row.label(text=name)
+        row.label(text=text, translate=False)
+    for warning in report["warnings"]:
+        paragraph(layout, context, warning, "INFO")

@@ -1,0 +1,54 @@
+"""Draws the paths from before and after an optimisation, with a dot on each frame to show the spacing."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+
+from ..jobs.physics_report import recalled
+from ..scene.selection import active_rig
+
+BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
+
+_handlers = ExitStack()
+
+
+def _draw() -> None:
+    context: Any = bpy.context
+    rig = active_rig(context)
+    if rig is None or not rig.tether.physics.show_paths or not context.space_data.overlay.show_overlays:
+        return
+    if report := recalled(rig):
+        for paths, colour in zip(report["paths"], (BEFORE, AFTER), strict=True):
+            for path in paths:
+                _draw_path(path, colour, context.preferences.system.ui_scale)
+
+
+def _draw_path(points: list[Any], colour: tuple[float, ...], scale: float) -> None:
+    import gpu
+    from gpu_extras.batch import batch_for_shader
+
+    gpu.state.blend_set("ALPHA")
+    region: Any = bpy.context.region
+    line: Any = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+    line.uniform_float("viewportSize", (region.width, region.height))
+    line.uniform_float("lineWidth", 1.5 * scale)
+    line.uniform_float("color", colour)
+    batch_for_shader(line, "LINE_STRIP", {"pos": points}).draw(line)
+    dots: Any = gpu.shader.from_builtin("POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5) else "UNIFORM_COLOR")
+    dots.uniform_float("color", colour)
+    gpu.state.point_size_set(4 * scale)
+    batch_for_shader(dots, "POINTS", {"pos": points}).draw(dots)
+    gpu.state.point_size_set(1)
+    gpu.state.blend_set("NONE")
+
+
+def register() -> None:
+    """Starts drawing."""
+    handle = bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW")
+    _handlers.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
+
+
+def unregister() -> None:
+    """Undoes `register`."""
+    _handlers.close()
