@@ -114,7 +114,7 @@ class Linkage:
             # The parent only moves rigidly, so what the bone inherits stays the same in the parent's frame.
             above = self._posed[parent][:, :3, :3]
             frame, stretch = bone.inherited(above, parent_rest[:3, :3])
-            frame = np.linalg.solve(above, frame)
+            frame = np.linalg.inv(above) @ frame
         along = bone.slide_frame()
         head = self._add_slide(index, mount.then(along))
         if not (bone.inherits_fully and bone.local_location):

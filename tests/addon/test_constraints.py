@@ -130,6 +130,7 @@ def test_what_is_not_modelled_is_corrected(complicate):
     rig, place = builders.biped(), (0.4, -0.55, 1.2)
     complicate(rig)
     builders.add_goal(rig, "hand.L", builders.moving_empty("Cup", [place, (0.4, -0.5, 1.25)]))
+    bpy.context.scene.frame_set(1)
     report = solve(bpy.context, rig)
     assert abs(rig.pose.bones["spine"].rotation_quaternion.x) > 0.01
     assert gap(rig, "hand.L", place) < builders.REACHED

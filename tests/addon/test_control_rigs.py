@@ -110,7 +110,8 @@ def test_an_elbow_in_ik_mode_follows_its_goal(pole):
     rig.pose.bones["upper_arm_parent.L"]["pole_vector"] = pole
     rig.pose.bones["hand_ik.L"].location = (-0.2, -0.25, 0.1)
     hand = builders.head(control_rigs.refreshed(rig), "DEF-hand.L")
-    place = builders.head(rig, "DEF-forearm.L") + (0.03, 0, 0.1)
+    forearm = builders.head(rig, "DEF-forearm.L") - hand
+    place = hand + np.linalg.norm(forearm) * characters.unit(forearm + (0.03, 0, 0.1))
     bpy.ops.tether.add_goal(bone="hand_ik.L", pin=True)
     builders.add_goal(rig, "DEF-forearm.L", builders.empty("Elbow", place))
     solve(bpy.context, rig)
@@ -182,7 +183,7 @@ def test_a_linked_rig_is_baked_through_its_override(tmp_path):
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is too new for this Blender")
 @pytest.mark.parametrize("move", [characters.reach, characters.squat])
 def test_an_ik_rig_that_is_not_rigify(data, move):
-    rig = characters.load(data / "blends" / "mesh2motion_rig_human.blend")
+    rig = characters.load(data("blends/mesh2motion_rig_human.blend"))
     bpy.ops.tether.set_up_character()
     control_rigs.clear_goals(rig)
     feet, before = characters.heads(rig, "foot_l", "foot_r", "ball_l", "ball_r"), channels(rig)

@@ -84,7 +84,7 @@ class PuppetFit(Fit):
     def __init__(self, problem: ikcore.Problem, puppet: Puppet, shown: Floats, targets: Mapping[Tie, Floats]) -> None:
         skeleton, self._puppet, self._source = puppet.skeleton, puppet, problem.source_pose
         self._stand_ins = StandIns(find_seats(puppet), shown)
-        effectors = [effector for goal in problem.goals for effector in goal.reads]
+        effectors = [part for goal in problem.goals for effector in goal.reads for part in effector.parts]
         self._points = {skeleton.index(effector.bone): np.array(effector.offset) for effector in effectors[::-1]}
         limbs = self._limbs_moved(replace(problem, skeleton=skeleton))
         self._bones = skeleton.needed_for([*self._points, *(bone for limb in limbs for bone in watched(puppet, limb))])
@@ -182,7 +182,7 @@ class PuppetFit(Fit):
         skeleton = self._puppet.skeleton
         for goal, miss in zip(result.problem.goals, result.misses, strict=True):
             if not miss.met.all():
-                bones = skeleton.needed_for([skeleton.index(effector.bone) for effector in goal.reads])
+                bones = skeleton.needed_for([skeleton.index(part.bone) for each in goal.reads for part in each.parts])
                 if culprit := next(self._strays(bones), None):
                     yield (
                         f'Goal "{goal.label}" is missed, and Tether cannot steer {culprit}, which moves it. '
