@@ -8,12 +8,14 @@ from .figure.joints import Axis, Joint
 from .figure.masses import Masses
 from .figure.pose import Pose
 from .figure.shoulders import direction_polygon, shoulder_complex
+from .figure.sites import CentreOfMass
 from .figure.skeleton import Skeleton
 from .goals import (
     AboveGoal,
     AimGoal,
     AnyOfGoal,
     BalanceGoal,
+    Footprint,
     Goal,
     KeepOutGoal,
     LineGoal,
@@ -44,7 +46,9 @@ __all__ = [
     "Axis",
     "BalanceGoal",
     "Bone",
+    "CentreOfMass",
     "Follower",
+    "Footprint",
     "Goal",
     "GoalError",
     "Group",

@@ -10,7 +10,7 @@ from ..arrays import Flags, Floats, Ints, at_frames, unit
 from ..errors import SkeletonError
 from . import rotations
 from .couplings import Group, Relation
-from .joints import SWING_TWIST, Joint, ranges
+from .joints import SWING_TWIST, Joint, joint_angles, ranges
 from .limits import Limit, RelationRows, SecondRanges, SwingEllipses
 from .pose import Pose
 from .skeleton import Skeleton
@@ -78,7 +78,7 @@ class Coordinates:
         """Parameters after a step, whatever the limits."""
         moved = parameters + steps
         if len(self.balls):
-            turns = rotations.from_vector(np.array([parameters[:, self.balls], steps[:, self.balls]]))
+            turns = rotations.from_vector(np.array([parameters.take(self.balls, 1), steps.take(self.balls, 1)]))
             moved[:, self.balls] = rotations.to_vector(rotations.multiply(*turns))
         return moved
 
@@ -86,7 +86,7 @@ class Coordinates:
         """The shortest steps that lead from `start` to `to`."""
         steps = to - start
         if len(self.balls):
-            back, on = (rotations.from_vector(end[:, self.balls]) for end in (-start, to))
+            back, on = (rotations.from_vector(end.take(self.balls, 1)) for end in (-start, to))
             steps[:, self.balls] = rotations.to_vector(rotations.multiply(back, on))
         return steps
 
@@ -104,7 +104,7 @@ class Coordinates:
         moved = np.abs(values - source) > _UNCHANGED * self._units
         turns: Floats = np.empty((*values.shape[:2], 4))
         for chart, slots in self._charts.items():
-            turns[:, slots] = _TO_QUATERNIONS[chart](values[:, slots, :3])
+            turns[:, slots] = _TO_QUATERNIONS[chart](values.take(slots, 1)[..., :3])
         turns = rotations.multiply(at_frames(self.before, frames), rotations.multiply(turns, self.after))
         return (
             np.where(moved[..., 3:], values[..., 3:], source[..., 3:]),
@@ -131,8 +131,9 @@ class Coordinates:
     def _values_of(self, pose: Pose) -> Floats:
         turns = unit(pose.rotation[:, self.bones])
         angles = rotations.to_vector(rotations.multiply(rotations.inverse(self.before), turns))
-        for slot in np.flatnonzero(~self.is_ball):
-            angles[:, slot] = self.joints[slot].angles(turns[:, slot])
+        for chart, slots in self._charts.items():
+            if chart != _BALL:
+                angles[:, slots] = joint_angles([self.joints[slot] for slot in slots], turns[:, slots])
         return np.concatenate([angles, np.broadcast_to(pose.location[:, self.bones], angles.shape)], 2)
 
     def _clamp_source(self) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """How one bone may move: which axes turn or slide, how far, and how readily."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import hypot, inf, isfinite, isnan
@@ -12,6 +13,7 @@ from ..errors import SkeletonError, suggestions
 from . import rotations
 
 SWING_TWIST = "SWING_TWIST"
+_NO_TURN = (1.0, 0.0, 0.0, 0.0)
 ORDERS = (SWING_TWIST, *rotations.EULER_ORDERS)
 
 
@@ -58,8 +60,8 @@ class Joint:
     turn: Axes = (FREE, FREE, FREE)
     slide: Axes = LOCKED
     order: str = SWING_TWIST
-    axes: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
-    neutral: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
+    axes: tuple[float, float, float, float] = _NO_TURN
+    neutral: tuple[float, float, float, float] = _NO_TURN
     also: "Joint | None" = None
 
     @classmethod
@@ -117,24 +119,14 @@ class Joint:
     @cached_property
     def sides(self) -> tuple[Floats, Floats]:
         """The quaternions to the left and right of the turn by the three angles, in the bone's rotation."""
+        if self.neutral == self.axes == _NO_TURN:
+            return rotations.IDENTITY, rotations.IDENTITY
         neutral, slant = unit(np.array([self.neutral, self.axes], float))
         return rotations.multiply(neutral, slant), rotations.inverse(slant)
 
     def angles(self, quaternions: Floats) -> Floats:
         """This joint's three angles (..., 3) of rotations away from rest, chosen to lie nearest to its ranges."""
-        left, right = map(rotations.inverse, self.sides)
-        quaternions = rotations.multiply(left, rotations.multiply(quaternions, right))
-        low, high = ranges(self.turn)
-        middle = (low.clip(-np.pi, None) + high.clip(None, np.pi)) / 2
-        if self.order == SWING_TWIST:
-            angles = rotations.to_swing_twist(quaternions)
-            on_one_axis = (np.abs(angles[..., ::-1]) < 1e-4) | [False, True, False]  # else a swing is no plain angle
-            return np.where(on_one_axis, rotations.wrapped(angles, middle), angles)
-        first = rotations.to_euler(quaternions, self.order)
-        both = rotations.wrapped(np.stack([first, rotations.other_euler(first, self.order)]), middle)
-        locked = [axis is None for axis in self.turn]
-        misfit = np.abs(both - np.where(locked, 0, both.clip(low, high))).sum(-1, keepdims=True)
-        return np.where(misfit[1] < misfit[0] - 1e-6, both[1], both[0])
+        return joint_angles([self], quaternions[..., None, :])[..., 0, :]
 
     def rotation(self, angles: Floats) -> Floats:
         """The quaternions (..., 4) of this joint's angles."""
@@ -174,6 +166,24 @@ class Joint:
                 )
         if self.also is not None:
             self.also.check(bone)
+
+
+def joint_angles(joints: Sequence[Joint], quaternions: Floats) -> Floats:
+    """`Joint.angles` (..., S, 3) of S joints of one order at once, given their rotations (..., S, 4)."""
+    order = joints[0].order
+    left, right = rotations.inverse(np.array([joint.sides for joint in joints]).swapaxes(0, 1))
+    quaternions = rotations.multiply(left, rotations.multiply(quaternions, right))
+    low, high = np.array([ranges(joint.turn) for joint in joints]).swapaxes(0, 1)
+    middle = (np.where(np.isinf(low), -np.pi, low) + np.where(np.isinf(high), np.pi, high)) / 2
+    if order == SWING_TWIST:
+        angles = rotations.to_swing_twist(quaternions)
+        on_one_axis = (np.abs(angles[..., ::-1]) < 1e-4) | [False, True, False]  # else a swing is no plain angle
+        return np.where(on_one_axis, rotations.wrapped(angles, middle), angles)
+    first = rotations.to_euler(quaternions, order)
+    both = rotations.wrapped(np.stack([first, rotations.other_euler(first, order)]), middle)
+    locked = [[axis is None for axis in joint.turn] for joint in joints]
+    misfit = np.abs(both - np.where(locked, 0, both.clip(low, high))).sum(-1, keepdims=True)
+    return np.where(misfit[1] < misfit[0] - 1e-6, both[1], both[0])
 
 
 def ranges(axes: Axes) -> tuple[Floats, Floats]:

@@ -39,7 +39,7 @@ class Kinematics:
         self._parent = np.array([link.mount.link for link in links])
         self._fixed = stacked_offsets([link.mount for link in links])
         vectors, slides = np.array([link.columns for link in links]), np.array([link.slides for link in links])
-        self._turn_columns, self._turn_mask = vectors.clip(0), (vectors >= 0) & ~slides[:, None]
+        self._turn_columns = np.where(slides[:, None], -1, vectors).T
         self._sliders, self._slide_columns = np.flatnonzero(slides), vectors[slides]
 
         moves = np.append(coordinates.share != 0, False)[vectors]
@@ -55,17 +55,20 @@ class Kinematics:
             if link not in ruled:
                 self.root[link] = self.root[parent]
                 self.carries[link] |= self.carries[parent]
+        self._scale = rotations.even_scale(self._fixed[..., :3, :3])  # within each tree; no rigid motion changes it
+        for link, parent in enumerate(self._parent.tolist()):
+            self._scale[link] *= self._scale[parent]
         self._jumps = _pointer_jumps(self._parent)
 
     def posture(self, values: Floats, frames: Ints) -> "Posture":
         """Where the links are, given the coordinates' values (F, S, 6) at some frames."""
-        flat = values.reshape(len(values), -1)
-        if not flat.size:
-            flat = np.zeros((len(values), 1))
-        vectors = (flat.take(self._turn_columns, 1) * self._turn_mask).swapaxes(0, 1)
+        # With the frames last in memory, numpy's inner loops are long. The last row is the zero of column -1.
+        flat = np.zeros((values[0].size + 1, len(values)))
+        flat[:-1] = values.reshape(len(values), -1).T
+        vectors = flat[self._turn_columns].transpose(1, 2, 0)
         quaternions = rotations.from_vector(vectors)
         motion = rotations.bilinear(quaternions, quaternions, _PAIRS_TO_MATRIX).reshape(-1, len(values), 4, 4)
-        motion[self._sliders, :, :3, 3] = flat.take(self._slide_columns, 1).swapaxes(0, 1)
+        motion[self._sliders, :, :3, 3] = flat[self._slide_columns].swapaxes(1, 2)
         world = at_link_frames(self._fixed, frames) @ motion
         if len(values) <= _FEW_FRAMES:
             for ancestors in self._jumps:
@@ -80,7 +83,7 @@ class Kinematics:
             world[tree] = rule.function(frames, *map(posture.matrix, rule.inputs)) @ world[tree]
         return posture
 
-    def generators(self, world: Floats, vectors: Floats) -> Floats:
+    def generators(self, world: Floats, vectors: Floats, frames: Ints) -> Floats:
         """Each value's generator (F, 12, C), given the links' matrices (K, F, 4, 4) and rotation vectors."""
         linear = world[..., :3, :3]
         directions = linear
@@ -88,7 +91,7 @@ class Kinematics:
             directions = linear.copy()
             directions[self._swings] = linear[self._swings] @ rotations.vector_rates(vectors[self._swings])
         axes = directions[self.link, :, :, self._axis].transpose(1, 2, 0)
-        spins = axes * self._unscale(linear) if self.linkage.rigid else axes
+        spins = axes / self._scales(linear, frames) if self.linkage.rigid else axes
         pivots = world[self.link, :, :, 3].transpose(1, 2, 0)
         pairs = np.multiply(spins[:, :, None], pivots[:, None], order="C").reshape(len(axes), 12, -1)
         generators = (_PAIRS_TO_GENERATOR.reshape(12, 12) @ pairs).reshape(len(axes), 3, 4, -1)
@@ -100,9 +103,12 @@ class Kinematics:
             generators[..., 3, self._slides] = axes[..., self._slides]
         return generators.reshape(len(axes), 12, -1)
 
-    def _unscale(self, linear: Floats) -> Floats:
-        """One over each link's signed scale (F, 1, C), which no rigid motion changes."""
-        return (1 / rotations.even_scale(linear))[self.link].T[:, None]
+    def _scales(self, linear: Floats, frames: Ints) -> Floats:
+        """The signed scale (F, 1, C) of each value's link."""
+        scales = at_link_frames(self._scale, frames)
+        if self.linkage.rules:
+            scales = scales * rotations.even_scale(linear[self.root])
+        return scales.take(self.link, 0).T[:, None]
 
     @cached_property
     def precedence(self) -> Floats:
@@ -127,7 +133,7 @@ class Posture:
     def generators(self) -> Floats:
         """Each value's generator (F, 12, C), for the links that it carries directly."""
         if self._generators is None:
-            self._generators = self.kinematics.generators(self.world, self._vectors)
+            self._generators = self.kinematics.generators(self.world, self._vectors, self.frames)
             for rule in self.kinematics.linkage.rules:
                 self._ruled[rule.link] = self._rule_generators(rule)
         return self._generators

@@ -17,6 +17,7 @@ _HAMILTON = np.zeros((4, 4, 4))
 _HAMILTON[0], _HAMILTON[:, 0] = np.eye(4), np.eye(4)
 _HAMILTON[1:, 1:, 0] = -np.eye(3)
 _HAMILTON[1:, 1:, 1:] = np.cross(np.eye(3)[:, None], np.eye(3))
+_SWING, _TWIST, _EYE = np.array([1.0, 0.0, 1.0]), np.array([0.0, 1.0, 0.0]), np.eye(3)
 _CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 PAIRS_TO_MATRIX = np.einsum("ajk,kbi,b->abij", _HAMILTON, _HAMILTON, _CONJUGATE)[:, :, 1:, 1:].reshape(16, 9)
 _MATRIX_TO_PAIRS = (PAIRS_TO_MATRIX + PAIRS_TO_MATRIX.reshape(4, 4, 9).swapaxes(0, 1).reshape(16, 9)).T / 2
@@ -62,8 +63,9 @@ def from_matrix(matrices: Floats) -> Floats:
 
 def from_vector(vectors: Floats) -> Floats:
     """Unit quaternions of rotation vectors (..., 3)."""
-    angle = norm(vectors)[..., None] + TINY
-    return np.concatenate([np.cos(angle / 2), vectors * (np.sin(angle / 2) / angle)], -1)
+    angle = np.sqrt(dot(vectors, vectors) + TINY)[..., None]
+    half = angle / 2
+    return np.concatenate([np.cos(half), vectors * (np.sin(half) / angle)], -1)
 
 
 def to_vector(quaternions: Floats) -> Floats:
@@ -75,8 +77,15 @@ def to_vector(quaternions: Floats) -> Floats:
 
 def from_euler(angles: Floats, order: str) -> Floats:
     """Unit quaternions of Euler angles (..., 3)."""
-    first, second, third = (from_vector(angles * np.eye(3)["XYZ".index(axis)]) for axis in order)
-    return multiply(third, multiply(second, first))
+    i, j, k = ("XYZ".index(axis) for axis in order)
+    handed = 1 if (j - i) % 3 == 1 else -1
+    halves = np.moveaxis(angles, -1, 0)[[i, j, k]] / 2
+    (c1, c2, c3), (s1, s2, s3) = np.cos(halves), np.sin(halves)
+    cc, ss, sc, cs = c1 * c3, handed * s1 * s3, s1 * c3, handed * c1 * s3
+    quaternions = np.empty((*angles.shape[:-1], 4))
+    quaternions[..., 0], quaternions[..., 1 + j] = c2 * cc + s2 * ss, c2 * ss + s2 * cc
+    quaternions[..., 1 + i], quaternions[..., 1 + k] = c2 * sc - s2 * cs, handed * (c2 * cs - s2 * sc)
+    return quaternions
 
 
 def to_euler(quaternions: Floats, order: str) -> Floats:
@@ -102,13 +111,13 @@ def other_euler(angles: Floats, order: str) -> Floats:
 
 def from_swing_twist(angles: Floats) -> Floats:
     """Unit quaternions of (swing x, twist, swing z): a twist about Y, then a swing by that rotation vector."""
-    return multiply(from_vector(angles * [1, 0, 1]), from_vector(angles * [0, 1, 0]))
+    return multiply(from_vector(angles * _SWING), from_vector(angles * _TWIST))
 
 
 def to_swing_twist(quaternions: Floats) -> Floats:
     """The (swing x, twist, swing z) of quaternions."""
-    twist = wrapped(2 * np.arctan2(quaternions[..., 2:3], quaternions[..., :1])) * [0, 1, 0]
-    return to_vector(multiply(quaternions, from_vector(-twist))) * [1, 0, 1] + twist
+    twist = wrapped(2 * np.arctan2(quaternions[..., 2:3], quaternions[..., :1])) * _TWIST
+    return to_vector(multiply(quaternions, from_vector(-twist))) * _SWING + twist
 
 
 def wrapped(angles: Floats, about: Floats | float = 0.0) -> Floats:
@@ -120,14 +129,14 @@ def vector_rates(vectors: Floats) -> Floats:
     """Matrices from the rate of a rotation vector to the angular velocity in the axes that it turns."""
     angle = np.maximum(norm(vectors), 1e-4)[..., None, None]  # below this the factors are constant to round-off
     turn = skew(vectors)
-    return np.eye(3) - 2 * (np.sin(angle / 2) / angle) ** 2 * turn + (angle - np.sin(angle)) / angle**3 * (turn @ turn)
+    return _EYE - 2 * (np.sin(angle / 2) / angle) ** 2 * turn + (angle - np.sin(angle)) / angle**3 * (turn @ turn)
 
 
 def vector_derivative(vectors: Floats) -> Floats:
     """How the rotation vector of R changes as R turns a little about the world's axes."""
     angle = np.maximum(norm(vectors), 1e-4)[..., None, None]
     turn = skew(vectors)
-    return np.eye(3) - turn / 2 + (1 - angle / 2 / np.tan(angle / 2)) / angle**2 * (turn @ turn)
+    return _EYE - turn / 2 + (1 - angle / 2 / np.tan(angle / 2)) / angle**2 * (turn @ turn)
 
 
 def rotation_part(matrices: Floats) -> Floats:

@@ -65,6 +65,8 @@ class _Step(NamedTuple):
 
 def compromise(task: Task, start: Floats, rank: Rank, iterations: int = 100) -> Floats:
     """Parameters (n, N) that miss `rank` least, and the higher ranks by no more than `start` does."""
+    if not start.size:
+        return start
     higher, weights = task.model.rank < rank, task.weights(rank)
     strain = task.violation(start) * higher
     strain *= _STRAIN * ~task.is_met(strain)[:, None] / (norm(strain)[:, None] + TINY)

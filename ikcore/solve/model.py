@@ -15,6 +15,7 @@ from ..figure.pose import Pose
 from ..figure.sites import Motion, Sites
 from ..goals.base import Goal, Measure, Rank, Row
 from .problem import Problem
+from .step import LeastSteps
 
 ANGLE_LEVER = 0.25
 """A miss of one radian counts as much as a miss of this share of the figure's size."""
@@ -30,9 +31,11 @@ class Model:
         frames: (F,), the problem's frames. Everything else here numbers them from 0.
         coordinates: The parameters: those of the bones in the goals' chains.
         size: The figure's size in the world.
+        least_steps: The quadratic programme of a Newton step, which remembers what bound the last one.
         spans: Each goal's rows.
         scale: (R,), from each row's own unit to the model's.
         rank, weight, one_sided: (R,), of each row.
+        softness: (R,), how much of a step's damping each row takes.
         floor: (R,), below which a row's residual is no violation.
     """
 
@@ -53,11 +56,25 @@ class Model:
         self.size = skeleton.size * self._world_scale()
         self._describe_rows()
         self.map = self.coordinates.map[self.kinematics.columns]
+        one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
+        self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
+        self.least_steps = LeastSteps(len(self.coordinates), self.one_sided)
+        self._last: tuple[bytes, _Figure] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
-        return Evaluation(self, parameters, frames)
+        # Solvers often ask again about the pose that they have just arrived at, with other marks or at the next frame.
+        key = parameters.tobytes() + (frames.tobytes() if len(self.coordinates.source) > 1 else b"")
+        if self._last is None or self._last[0] != key or len(self._last[1].values) != len(frames):
+            self._last = key, _Figure(self, parameters, frames)
+        return Evaluation(self, self._last[1], frames)
+
+    def to_parameters(self, by_value: Floats) -> Floats:
+        """Derivatives (..., N) by the parameters, from those (..., C) by the values that move links."""
+        if self._own_value is None:
+            return by_value @ self.map
+        return by_value.take(self._own_value, -1) * self._own_share
 
     def write(self, pose: Pose, parameters: Floats, frames: Ints) -> None:
         """Puts the bones that parameters (n, N) move into the problem's clip `pose`, at frames (n,) of the model."""
@@ -96,7 +113,21 @@ class Model:
         self.rank = np.array([goal.rank for goal, _ in rows] + [Rank.LIMIT] * len(limits))
         self.weight = np.array([1 if goal.pin else goal.weight for goal, _ in rows] + [1] * len(limits), float)
         self.one_sided = np.array([row is Row.AT_MOST for _, row in rows] + limits, bool)
+        self.softness = np.where(self.rank == Rank.LIMIT, 1e-3, 1)
         self.floor = np.where(self.one_sided, 0, -np.inf)
+
+
+class _Figure:
+    """All of an evaluation that does not depend on the targets."""
+
+    def __init__(self, model: Model, parameters: Floats, frames: Ints) -> None:
+        values = model.coordinates.values(parameters, frames)
+        self.posture = model.kinematics.posture(values, frames)
+        self.matrices = model.sites.matrices(self.posture)
+        self.site = model.sites.site(self.matrices)
+        self.values = values.reshape(len(values), -1)
+        self.limits = [limit.measure(self.values.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
+        self.motion: Motion | None = None
 
 
 class Evaluation:
@@ -104,45 +135,44 @@ class Evaluation:
 
     Attributes:
         residual: (n, R).
-        site: Where all the goals' effectors are.
+        posture, site: Where the links and all the goals' effectors are.
+        measures: Each goal's.
     """
 
-    def __init__(self, model: Model, parameters: Floats, frames: Ints) -> None:
-        self.model, values = model, model.coordinates.values(parameters, frames)
-        self.posture = model.kinematics.posture(values, frames)
-        self._matrices = model.sites.matrices(self.posture)
-        self.site = model.sites.site(self._matrices)
-        self._motion: Motion | None = None
-        self.measures: list[Measure] = []
+    def __init__(self, model: Model, figure: _Figure, frames: Ints) -> None:
+        self.model, self._figure, self.posture, self.site = model, figure, figure.posture, figure.site
         in_problem = model.frames[frames]
-        for goal, reads in zip(model.goals, model.reads, strict=True):
-            self.measures.append(goal.measure(goal.seen(self.site.of(reads)), in_problem))
-        flat = self._values = values.reshape(len(values), -1)
-        self._limits = [limit.measure(flat.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
-        self.residual = np.concatenate([part[0] for part in (*self.measures, *self._limits)], 1) * model.scale
+        self.measures: list[Measure] = [
+            goal.measure(goal.seen(figure.site.of(reads)), in_problem)
+            for goal, reads in zip(model.goals, model.reads, strict=True)
+        ]
+        self.residual = np.concatenate([part[0] for part in (*self.measures, *figure.limits)], 1) * model.scale
 
     @property
     def motion(self) -> Motion:
         """How all the goals' effectors move with the joint values."""
-        if self._motion is None:
-            self._motion = self.model.sites.motion(self.posture, self._matrices, self.site)
-        return self._motion
+        if self._figure.motion is None:
+            self._figure.motion = self.model.sites.motion(self.posture, self._figure.matrices, self.site)
+        return self._figure.motion
 
     def jacobian(self) -> Floats:
         """The residual's derivative (n, R, N)."""
-        model, count = self.model, len(self.residual)
+        model, count, everything = self.model, len(self.residual), self.motion
         by_value = np.zeros((count, model.goal_rows, len(model.map)))
         for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
-            motion = self.motion.of(reads)
+            motion = everything
             if goal.relative_to is not None:
-                motion = motion.seen_from_last(self.site.of(reads))
-            for by_site, moves in zip(measure[1:], motion, strict=True):
-                if by_site is not None:
-                    by_value[:, rows] += by_site @ moves.reshape(count, by_site.shape[-1], -1)
-        by_goal = (by_value * model.scale[: model.goal_rows, None]) @ model.map
+                motion, reads = everything.of(reads).seen_from_last(self.site.of(reads)), slice(None)  # noqa: PLW2901
+            if (by_point := measure.by_point) is not None:
+                np.matmul(
+                    by_point, motion.velocities[:, reads].reshape(count, by_point.shape[-1], -1), by_value[:, rows]
+                )
+            if (by_turn := measure.by_turn) is not None:
+                by_value[:, rows] += by_turn @ motion.spins[:, reads].reshape(count, by_turn.shape[-1], -1)
+        by_goal = model.to_parameters(by_value) * model.scale[: model.goal_rows, None]
         by_limit = [
             (derivative.swapaxes(0, 1) @ to_parameters).swapaxes(0, 1)
-            for (_, derivative), to_parameters in zip(self._limits, model.limit_maps, strict=True)
+            for (_, derivative), to_parameters in zip(self._figure.limits, model.limit_maps, strict=True)
         ]
         return np.concatenate([by_goal, *by_limit], 1) if by_limit else by_goal
 
@@ -174,7 +204,7 @@ class Evaluation:
         if not isinstance(ellipses, SwingEllipses):
             return np.zeros((len(multipliers), len(model.coordinates)))
         pushes = multipliers[:, model.goal_rows : model.goal_rows + len(ellipses.columns), None]
-        by_swing = pushes * ellipses.curvature(self._values.take(ellipses.columns, 1))
+        by_swing = pushes * ellipses.curvature(self._figure.values.take(ellipses.columns, 1))
         return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_maps[0]) ** 2
 
 
