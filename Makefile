@@ -3,7 +3,8 @@
 #   make test ARGS="tests/core -k limits"       arguments for the tool behind the target
 
 PYTHON ?= python3
-BLENDER ?= $(shell $(PYTHON) tools/environment.py --default)
+# The long-term release, but for the benchmarks: Momentum needs a newer Python than it has.
+BLENDER ?= $(shell $(PYTHON) tools/environment.py --prefer $(if $(filter bench,$(MAKECMDGOALS)),5.2,4.5))
 BLENDER := $(BLENDER)
 ENV := .venv/$(BLENDER)
 INSTALL := $(PYTHON) tools/environment.py

@@ -32,9 +32,9 @@ def find_python(version):
     return None
 
 
-def default_release():
-    """The first Blender release whose Python is installed."""
-    return next((name for name, (python, _) in RELEASES.items() if find_python(python)), next(iter(RELEASES)))
+def default_release(preferred="4.5"):
+    """The preferred Blender release if its Python is installed, or else one whose Python is."""
+    return next((name for name in (preferred, *RELEASES) if find_python(RELEASES[name][0])), preferred)
 
 
 def create(folder, release):
@@ -65,10 +65,10 @@ def main():
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("extra", nargs="?", default="blender", help="an extra of pyproject.toml")
     parser.add_argument("--blender", choices=sorted(RELEASES), help="pin the versions of this release")
-    parser.add_argument("--default", action="store_true", help="only print the release that suits this machine")
+    parser.add_argument("--prefer", choices=sorted(RELEASES), help="only print this release, or one that can run here")
     args = parser.parse_args()
-    if args.default:
-        print(default_release())
+    if args.prefer:
+        print(default_release(args.prefer))
         return
     if args.folder is None:
         parser.error("name the environment's folder")

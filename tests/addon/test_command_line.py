@@ -1,5 +1,6 @@
 """`tether bake` on single files: what it writes, reports and returns."""
 
+import codecs
 import os
 import pty
 import subprocess
@@ -13,6 +14,7 @@ from commands import FRAMES, TETHER, add_script, contents, kick, kicking_leg, lo
 
 from tether_ik.cli.main import main
 from tether_ik.jobs import setups
+from tether_ik.scene.formats import bvh_text
 
 
 def test_it_bakes_a_copy_and_reports(tmp_path):
@@ -158,3 +160,26 @@ def test_one_setup_serves_many_files(tmp_path):
     for reach in (0.2, 0.4):
         foot = builders.track(load(tmp_path / "out" / f"{reach}.blend"), "foot", FRAMES)
         np.testing.assert_allclose(foot, kick(reach), atol=builders.REACHED)
+
+
+def test_clean_plants_a_sliding_walk_in_the_files_own_format(data, tmp_path):
+    walk = bvh_text.parse(data("mocap/cmu_02_01_walk.bvh").read_bytes())
+    for joint in walk.joints:
+        joint.channels = {name: values[1::4] for name, values in joint.channels.items()}
+    travel = walk.joints[0].channels["Zposition"]
+    travel *= 1.08
+    walk.frames, walk.frame_time = len(travel), 4 * walk.frame_time
+    source = tmp_path / "Marche à pied.BVH"
+    source.write_bytes(codecs.BOM_UTF8 + bvh_text.dump(walk).replace(b"\n", b"\r\n"))
+
+    status, report = tether("clean", source, output=tmp_path / "out")
+    [take] = report["files"][0]["armatures"]
+    assert status == 0
+    assert take["frame_rate"] == pytest.approx(30, rel=1e-4)
+    assert take["slide_after"] < 0.05 * take["slide_before"]
+    cleaned = (tmp_path / "out" / source.name).read_bytes()
+    assert cleaned != bvh_text.dump(walk)
+    assert cleaned.partition(b"Time")[0] == bvh_text.dump(walk).partition(b"Time")[0]
+
+    assert tether("clean", source, "--no-contacts", output=tmp_path / "plain")[0] == 0
+    assert (tmp_path / "plain" / source.name).read_bytes() == bvh_text.dump(walk)
