@@ -50,11 +50,12 @@ def test_the_demo_runs_from_an_install(run, environment, sources, package):
     assert 0.03 < np.mean(red > blue + 30) < 0.3  # wooden figures and orange curves on grey
 
 
-def test_without_bpy_the_command_gives_the_remedy(environment):
+def test_without_bpy_the_command_gives_the_remedy(environment, monkeypatch):
     import tether_ik
 
     python = environment(without=("bpy",)) / "python"
     Path("tether_ik").symlink_to(Path(tether_ik.__file__).parent)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     done = subprocess.run(
         [python, "-m", "tether_ik.cli", "demo", "-o", "."], capture_output=True, text=True, check=False
     )
