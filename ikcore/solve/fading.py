@@ -5,6 +5,7 @@ place is found from the strongest goal down, with each stronger one counted by h
 when a fade begins, ends or overtakes another.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -24,7 +25,8 @@ def faded(task: Task, solver: Callable[[Task], Floats]) -> Task:
     while (level := np.where(influence < level, influence, 0).max(1, keepdims=True)).any():
         rows = np.flatnonzero(level)
         ahead = ((influence[rows] - level[rows]) / (1 - level[rows])).clip(0)
-        violation = task[rows].violation(solver(_at_influence(task[rows], ahead, unaided[rows])))
+        part = replace(task[rows], deadline=(time.perf_counter() + task.deadline) / 2)  # leaves time for the real solve
+        violation = part.violation(solver(_at_influence(part, ahead, unaided[rows])))
         unaided[rows] += violation * (influence[rows] == level[rows])
     return _at_influence(task, influence, unaided)
 

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import SkeletonError, SolverError
+from ..errors import SkeletonError
 from ..figure.pose import Pose
 from ..goals.base import Goal
 from .choices import settled
@@ -43,8 +43,6 @@ def solve(
         seconds: After this long, the best pose so far is the answer. The result then depends on the machine.
     """
     solver, deadline = method_named(method), time.perf_counter() + seconds
-    if not tolerance > 0:
-        raise SolverError(f"The tolerance is {tolerance}. Give a small share of the figure's size, such as 1e-5.")
     if start is not None:
         problem.skeleton.check(start)
         if len(start) not in (1, problem.frames):

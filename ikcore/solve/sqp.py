@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Flags, Floats
+from ..arrays import Flags, Floats, norm
 from ..goals.base import Rank
 from .compromise import compromise
 from .newton import meet, relax
 from .starts import bent, centred, restarted
 from .task import Task
+
+_CLOSE = 0.01
 
 
 def solve(task: Task, start: Floats, cold: bool) -> Floats:
@@ -27,8 +29,11 @@ def solve_nearby(task: Task, start: Floats, drift: Floats | None = None) -> tupl
     """The best parameters (n, N) near `start`, and which frames (n,) they meet. See `meet` for `drift`."""
     answers, met = _reach(task, start, drift)
     if not met.all():
-        rest = task[~met]
-        answers[~met] = _rank_by_rank(rest, start[~met])  # afresh: trying for all at once has dragged the pins away
+        rest, stalled = task[~met], answers[~met]
+        # Unless it came close, trying for all at once has dragged the pins away and wrenched the joints.
+        close = norm(rest.violation(stalled))[:, None] < _CLOSE
+        ranked = _rank_by_rank(rest, np.where(close, stalled, start[~met]))
+        answers[~met] = np.where(rest.improves(stalled, ranked)[:, None], stalled, ranked) if task.expired else ranked
         met[~met] = rest.is_met(rest.violation(answers[~met]))
     return answers, met
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Flags, Floats, Ints
+from ..errors import SolverError
 from ..goals.base import Rank
 from .model import Evaluation, Model
 
@@ -40,6 +41,8 @@ class Task:
     @classmethod
     def of(cls, model: Model, tolerance: float = TOLERANCE) -> "Task":
         """All frames of a model, with every goal at full influence."""
+        if not tolerance > 0:
+            raise SolverError(f"The tolerance is {tolerance}. Give a small share of the figure's size, such as 1e-5.")
         coordinates, comfort, count = model.coordinates, model.problem.comfort, len(model.frames)
         preferred = np.zeros(1) if comfort is None else coordinates.of_pose(comfort.at_frames(model.frames))
         low, high, preferred = (
