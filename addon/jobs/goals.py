@@ -1,6 +1,5 @@
 """Adding, removing and reordering a rig's goals."""
 
-from itertools import count
 from typing import Any
 
 import bpy
@@ -10,6 +9,7 @@ from mathutils import Matrix
 from ..errors import SceneError
 from ..properties.kinds import KINDS, Has
 from ..scene.armature import find_bone, without_stretch
+from ..scene.character import add_named
 from ..scene.goal_keys import keep_keys_with_goals
 from ..scene.limbs import pole_place
 from ..scene.rigging import shown_matrix
@@ -31,9 +31,8 @@ def add_goal(context: Any, rig: Any, bone: str, target: Any = None, kind: str = 
         target = _empty_at(context, rig, bone, kind, pin)
     keep_keys_with_goals(rig)
     goals = rig.tether.goals
-    name = unused_name(name, set(goals.keys()))
-    goal = goals.add()
-    goal.name, goal.bone, goal.kind, goal.pin = name, bone, kind, pin
+    goal = add_named(goals, name)
+    goal.bone, goal.kind, goal.pin = bone, kind, pin
     goal.target = target
     goal.frame_start, goal.frame_end = context.scene.frame_start, context.scene.frame_end
     goal.key_index = rig.tether.active_goal_index = len(goals) - 1
@@ -79,12 +78,6 @@ def _edit_list(rig: Any, edit: str, *indices: int) -> None:
     keep_keys_with_goals(rig)
     getattr(goals, edit)(*indices)
     keep_keys_with_goals(rig)
-
-
-def unused_name(stem: str, taken: set[str]) -> str:
-    """`stem`, with a number if that is taken."""
-    names = (stem if number == 1 else f"{stem} {number}" for number in count(1))
-    return next(name for name in names if name not in taken)
 
 
 def _place_of(rig: Any, bone: str, kind: str) -> np.ndarray:

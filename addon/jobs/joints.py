@@ -9,7 +9,7 @@ from ..core import ikcore
 from ..errors import SceneError
 from ..properties.joints import COUPLINGS
 from ..scene.armature import find_bone
-from .goals import unused_name
+from ..scene.character import add_named
 
 FIRST_CORNERS = 6
 FIRST_OPENING = np.radians(60)
@@ -26,18 +26,17 @@ def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
         raise SceneError(f'"{chosen[-1].name}" has no parent to be its clavicle. Select the upper arm.')
     joints, label = rig.tether.joints, next(row[1] for row in COUPLINGS if row[0] == kind)
     several = kind in ("GROUP", "RELATION")
-    name = unused_name(f"{chosen[0 if several else -1].name} {label}", set(joints.couplings.keys()))
-    coupling = joints.couplings.add()
-    coupling.name, coupling.kind, coupling.bone = name, kind, chosen[-1].name
+    coupling = add_named(joints.couplings, f"{chosen[0 if several else -1].name} {label}")
+    coupling.kind, coupling.bone = kind, chosen[-1].name
     if several:
         for number, bone in enumerate(chosen):
-            member = coupling.members.add()
+            member = add_named(coupling.members, bone.name)
             member.bone, member.factor = bone.name, -1 if number and kind == "RELATION" else 1
     elif kind == "SHOULDER":
         coupling.clavicle = (chosen[0] if len(chosen) > 1 else chosen[0].parent).name
     else:
         for turn in np.linspace(0, 2 * np.pi, FIRST_CORNERS, endpoint=False):
-            corner = coupling.corners.add()
+            corner = add_named(coupling.corners, "Corner")
             corner.x, corner.z = FIRST_OPENING * np.cos(turn), FIRST_OPENING * np.sin(turn)
     joints.active_index = len(joints.couplings) - 1
     return coupling
@@ -48,7 +47,7 @@ def add_members(coupling: Any, bones: Sequence[str]) -> None:
     present = {member.bone for member in coupling.members if coupling.kind == "GROUP"}
     for bone in bones:
         if bone not in present:
-            coupling.members.add().bone = bone
+            add_named(coupling.members, bone).bone = bone
 
 
 def add_corner(rig: Any, coupling: Any) -> None:
@@ -58,7 +57,7 @@ def add_corner(rig: Any, coupling: Any) -> None:
     corners = np.array([(corner.x, corner.z) for corner in coupling.corners]).reshape(-1, 2)
     before, norm = np.roll(corners, 1, 0), ikcore.arrays.norm
     detours = norm(swing - before) + norm(corners - swing) - norm(corners - before)
-    corner = coupling.corners.add()
+    corner = add_named(coupling.corners, "Corner")
     corner.x, corner.z = swing
     if len(corners) and not rig.override_library:  # an override's own items stay after those of its file
         coupling.corners.move(len(corners), int(detours.argmin()))
@@ -79,7 +78,7 @@ def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
     joints = rig.tether.joints
     places = {stored.bone: place for place, stored in enumerate(joints.preferred)}
     for bone in bones:
-        stored = joints.preferred[places[bone]] if bone in places else joints.preferred.add()
+        stored = joints.preferred[places[bone]] if bone in places else add_named(joints.preferred, bone)
         stored.bone, stored.rotation = bone, _rotation(rig.pose.bones[bone])
     joints.use_comfort = True
 

@@ -14,7 +14,7 @@ from . import curves, solids
 from .armature import find_bone, read_skeleton, without_stretch, world_matrix
 from .dependencies import Part, carrying_bone
 from .goal_keys import is_animated
-from .limbs import find_limb
+from .limbs import find_limb, kneecap
 from .masses import read_masses
 
 
@@ -85,7 +85,9 @@ class GoalReader:
     def read_frame(self, row: int, depsgraph: Any) -> None:
         """Reads the scene, which stands at `frames[row]`."""
         rig = self.rig.evaluated_get(depsgraph)
-        keyed = rig.tether.goals[self.index]
+        keyed = (
+            rig.tether.goals[self.index] if self._is_keyed else self.goal
+        )  # a script's edit may not be evaluated yet
         self._influence[row], self._progress[row] = keyed.influence, keyed.progress
         self._targets[row] = world_matrix(self.target.obj.evaluated_get(depsgraph), self.target.bone)
         if self.carrier:
@@ -143,7 +145,8 @@ class GoalReader:
         if goal.kind == "AIM":
             settings["axis"] = goal.aim_axis
         elif goal.kind == "POLE":
-            settings |= find_limb(self.rig, goal.bone, self.title, goal.limb_start, goal.limb_end)._asdict()
+            limb = find_limb(self.rig, goal.bone, self.title, goal.limb_start, goal.limb_end)
+            settings |= {"offset": kneecap(self.rig, goal.bone, limb), **limb._asdict()}
         elif goal.kind == "BALANCE":
             settings |= {"centre": self._centre, "up": self._up, "carrier": self.carrier, "relative_to": None}
         elif goal.kind == "ROOT":
@@ -168,6 +171,10 @@ class GoalReader:
     def _centre(self) -> ikcore.figure.sites.CentreOfMass:
         skeleton = self._skeleton or read_skeleton(self.rig)
         return ikcore.figure.sites.CentreOfMass.of(skeleton, read_masses(self.rig, skeleton))
+
+    @cached_property
+    def _is_keyed(self) -> bool:
+        return is_animated(self.goal, "influence") or is_animated(self.goal, "progress")
 
     @property
     def _reads_spline(self) -> bool:

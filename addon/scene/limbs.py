@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from mathutils import Vector
 
 from ..core import ikcore
 from ..errors import SceneError
@@ -10,6 +11,8 @@ from .armature import find_bone, world_matrix
 from .limits import read_joint
 
 _STRAIGHT = 0.01  # of the limb's length
+_KNEECAP = 0.05  # of the lower limb's length
+_ONE_WAY = np.radians(45)  # how much more room a hinge must have on one side
 
 
 class Limb(NamedTuple):
@@ -53,6 +56,19 @@ def pole_place(rig: Any, bone: str, asker: str) -> np.ndarray:
         lower = np.linalg.pinv(middle[:3, :3]) @ (end - knee)
         out = middle[:3, :3] @ np.cross(lower, _bend_axis(rig.pose.bones[bone]))
     return knee + ikcore.arrays.unit(out) * length / 2
+
+
+def kneecap(rig: Any, bone: str, limb: Limb) -> np.ndarray:
+    """A point (3,) just before a hinge that bends one way, in its bone's axes; for any other joint, its head.
+
+    A pole that turns this point turns a straight limb too, so the limb does not snap round as it starts to bend.
+    """
+    joint, bones = read_joint(rig.pose.bones[bone], False), rig.data.bones
+    swings = [axis for axis in joint.turn[::2] if axis is not None]
+    if len(swings) != 1 or joint.turn[1] is not None or not abs(swings[0].low + swings[0].high) > _ONE_WAY:
+        return np.zeros(3)
+    lower = bones[bone].matrix_local.inverted() @ bones[limb.end].matrix_local @ Vector(limb.end_offset)
+    return _KNEECAP * np.cross(lower, _bend_axis(rig.pose.bones[bone]))
 
 
 def _bend_axis(bone: Any) -> np.ndarray:

@@ -53,7 +53,7 @@ class ProblemReader:
         self._readers = [GoalReader(rig, index, frames, span, self.skeleton) for index in enabled]
         self._alternatives = _alternatives(self._readers)
         self.goals = [readers[0].goal for readers in self._alternatives]
-        self.watched = list(dict.fromkeys(reader.target.obj for reader in self._readers if reader.goal.target))
+        self.watched = list(dict.fromkeys(reader.target.obj for reader in self._readers))
         self.watched += [*self.rigging.watched, *self.contacts.watched]
         groups, relations = read_couplings(rig, self.skeleton)
         floating, planar = rig.tether.floating_bone or None, read_plane(rig)
@@ -69,7 +69,7 @@ class ProblemReader:
 
     def problem(self, source: ikcore.Pose) -> ikcore.Problem:
         """The problem of moving `source` to the goals, once every frame has been read."""
-        unstored = [*self.contacts.goals(source), *self._extra]
+        unstored = [*self.contacts.goals(source, self.rigging), *self._extra]
         made = {reader: reader.core_goal() for reader in self._readers if not reader.goal.stands_on_pins}
         if standing := [reader for reader in self._readers if reader not in made]:
             bearing = [goal for reader, goal in made.items() if reader.goal.bears_weight and not reader.goal.any_of]

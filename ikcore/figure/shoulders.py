@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +12,11 @@ from ..errors import SkeletonError
 from . import rotations
 from .couplings import Relation
 from .directions import lean
-from .joints import Joint, ranges
+from .joints import SWING_TWIST, Joint, ranges
 from .skeleton import Skeleton
 
 _Y_LAST = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])  # takes a bone's axes to those of `lean`
+_PLAIN_SWING = np.array([[1.0, 0, 0], [0, 0, -1]])  # the lean, by the angles of a joint that swings and twists
 _MOST_LEAN = np.radians(175)
 
 
@@ -32,7 +33,7 @@ def direction_polygon(skeleton: Skeleton, bone: str, directions: ArrayLike) -> l
     """
     corners = _corners(bone, np.asarray(directions, float))
     edges = np.roll(corners, -1, 0) - corners
-    swing = partial(_swing, skeleton.bones[skeleton.index(bone)].joint)
+    swing = _swing_of(skeleton.bones[skeleton.index(bone)].joint)
     if (_cross(edges, np.roll(edges, -1, 0)) >= -1e-12).all():
         outsides = [
             partial(_beyond_edge, at, unit(edge) @ [[0, -1], [1, 0]]) for at, edge in zip(corners, edges, strict=True)
@@ -117,6 +118,14 @@ def _corners(bone: str, directions: Floats) -> Floats:
     if abs(area) < 1e-9:
         raise SkeletonError(f"{title} encloses nothing. Give it at least three corners that are not in line.")
     return corners if area > 0 else corners[::-1]
+
+
+def _swing_of(joint: Joint) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """`_swing` for one joint. All edges ask for the same angles in turn, so the last answer is kept."""
+    if joint.order == SWING_TWIST and np.allclose(joint.sides, rotations.IDENTITY):
+        return lambda angles: (angles @ _PLAIN_SWING.T, np.broadcast_to(_PLAIN_SWING, (len(angles), 2, 3)))
+    remembered = lru_cache(1)(lambda packed: _swing(joint, np.frombuffer(packed).reshape(-1, 3)))
+    return lambda angles: remembered(angles.tobytes())
 
 
 def _swing(joint: Joint, angles: Floats) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ class Curve(Protocol):
     """What the goal needs of a curve, which a `Path` has."""
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """The nearest points (F, 3), and the directions (F, 3) in which they slide as `points` (F, 3) move."""
+        """The nearest points (F, 3), and w (F, 3) such that they slide by w wᵀ times the move of `points`."""
         ...
 
 

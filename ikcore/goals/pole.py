@@ -9,14 +9,15 @@ from ..arrays import TINY, Floats, Ints, at_frames, cross, dot
 from ..figure.sites import Effector, Site
 from .base import Goal, Measure, Rank, Row
 
-_STRAIGHT = 0.01  # a knee this near to its limb's axis, as a share of the limb's length, hardly points anywhere
+_STRAIGHT = 5e-3  # a knee this near to its limb's axis, as a share of the limb's length, hardly points anywhere
 
 
 @dataclass(frozen=True, eq=False)
 class PoleGoal(Goal):
     """A limb swivels about the line between its ends until the effector, the knee or elbow, faces the target.
 
-    Unless it is a pin, it yields to the limits and to every other goal. It asks nothing of a straight limb.
+    Unless it is a pin, it yields to the limits and to every other goal. It asks nothing of a straight limb,
+    unless `offset` puts the effector a little in front of the knee: the limb then faces the target before it bends.
 
     Attributes:
         start: The bone at whose head the limb starts. With no chain length, no bone above it moves for the pole.
@@ -43,8 +44,8 @@ class PoleGoal(Goal):
 
     @property
     def driven(self) -> tuple[Effector, ...]:
-        """The knee."""
-        return self.effectors[:1]
+        """The head of the knee's bone, which has no need to bend for the pole."""
+        return (Effector(self.bone),)
 
     @property
     def spared(self) -> tuple[Effector, ...]:
@@ -61,15 +62,12 @@ class PoleGoal(Goal):
         out = arms - along * axis
         squares = _dot(out, out)
         angle = np.arctan2(_dot(cross(out[1], out[0]), axis), _dot(out[1], out[0]))
-        padded = squares + _STRAIGHT**2
-        fades = squares / padded
-        # Of the angle and then of the fades, by the knee's and the target's arm.
-        swivel = cross(axis, out) / padded * fades[::-1] * np.array([1, -1])[:, None, None]
-        fading = angle * fades[::-1] * 2 * _STRAIGHT**2 / padded**2 * out
-        by_arms = (swivel + fading) / length
+        fade = np.minimum(squares / _STRAIGHT**2, 1).prod(0)
+        # The fade's own slope is left out, or the solver would meet a pole by straightening the limb.
+        by_arms = fade * cross(axis, out) / (squares * length + TINY) * np.array([1, -1])[:, None, None]
         by_end = -(along * by_arms + _dot(by_arms, out) * axis).sum(0)
         by_point = np.concatenate([by_arms[0], -by_arms.sum(0) - by_end, by_end], 1)
-        return Measure(angle * fades.prod(0), by_point[:, None])
+        return Measure(angle * fade, by_point[:, None])
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

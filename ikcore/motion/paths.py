@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, affine, dot, norm, unit
+from ..arrays import TINY, Flags, Floats, Ints, affine, dot, norm, unit
 from ..errors import GoalError
 from ..figure import rotations
 
@@ -132,12 +132,34 @@ class Path:
         return (self._shares[chords] + parts * np.diff(self._shares)[chords]).reshape(queries.shape[:-1])
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """The path's nearest points (F, 3), and the unit directions in which they slide: zero at an end or corner."""
+        """The path's nearest points (F, 3), and how they slide: by w wᵀ times the move of `points`, for w (F, 3).
+
+        At an end or a corner, w is zero.
+        """
         chords, parts = self._nearest_chords(points)
         along = self._samples[chords + 1] - self._samples[chords]
         nearest = self._samples[chords] + parts[:, None] * along
         slides = ((parts > 0) & (parts < 1)) | (norm(points - nearest) < 1e-9 * self.length)
-        return nearest, unit(along) * slides[:, None]
+        ways = unit(along) * slides[:, None]
+        if self._degree > 1:
+            step = self._parameters[1] - self._parameters[0]
+            exact, exact_ways, found = self._refined(points, self._parameters[chords] + parts * step, step)
+            nearest[found], ways[found] = exact[found], exact_ways[found]
+        return nearest, ways
+
+    def _refined(self, points: Floats, start: Floats, reach: float) -> tuple[Floats, Floats, Flags]:
+        """`project` on the spline itself, by Newton's method near the parameters `start`; and where that converged."""
+        low, high = np.maximum(start - reach, self._parameters[0]), np.minimum(start + reach, self._parameters[-1])
+        parameters = start
+        for _ in range(3):
+            value, slope, bend = (self._spline(parameters, order) for order in range(3))
+            place = value[:, :3] / value[:, 4:]
+            velocity = (slope[:, :3] - place * slope[:, 4:]) / value[:, 4:]
+            turn = (bend[:, :3] - 2 * velocity * slope[:, 4:] - place * bend[:, 4:]) / value[:, 4:]
+            stiffness = np.maximum(dot(velocity, velocity) - dot(points - place, turn), TINY)
+            step = dot(points - place, velocity) / stiffness
+            parameters = (parameters + step).clip(low, high)
+        return place, velocity / np.sqrt(stiffness)[:, None], (np.abs(step) < 1e-5 * reach) & (stiffness > TINY)
 
     def _nearest_chords(self, points: Floats) -> tuple[Ints, Floats]:
         """The chord (F,) between samples that is nearest to each point, and how far (F,) along it."""

@@ -109,9 +109,13 @@ def _with_sides(goal: KeepOutGoal, unaided: Result, along_path: bool) -> Goal:
     frames = np.arange(len(unaided.world))
     points = goal.in_target_frame(_site(goal, unaided), frames)
     sides, heights = goal.nearest_faces(points, frames)
-    inside = (heights > dot(sides, points)) & (goal.presence > 0)
-    if along_path and len(frames) > 1:
-        near = scipy.ndimage.binary_dilation(inside, iterations=4 * _DETOUR_FRAMES) & (goal.presence > 0)
+    depths = (heights - dot(sides, points)) * (goal.presence > 0)
+    # A change of face throws the point sideways. That shows only if it is more than the point travels anyway.
+    throws = np.minimum(depths[1:], depths[:-1]) * norm(np.diff(sides, axis=0))
+    jumps = np.append(throws > norm(np.diff(points, axis=0)), False)
+    if along_path and jumps.any():
+        passage = scipy.ndimage.binary_propagation(jumps, mask=depths > 0)
+        near = scipy.ndimage.binary_dilation(passage, iterations=4 * _DETOUR_FRAMES) & (goal.presence > 0)
         for (span,) in scipy.ndimage.find_objects(scipy.ndimage.label(near)[0]):
             sides[span] = _detour(goal, points[span], sides[span], frames[span])
     return goal.on_sides(sides)

@@ -71,7 +71,7 @@ def test_aim_with_a_chosen_axis_and_a_cup_with_a_free_one():
     add_goal(rig, "hand.L", cup, "POSE", free_axis="Z", chain_length=3)
     rigging.solve(rig)
     assert np.allclose(
-        -axis(rig, "head", 2), ikcore.arrays.unit(lamp.location - Vector(head(rig, "head")) + np.zeros(3)), atol=1e-3
+        -axis(rig, "head", 2), ikcore.arrays.unit(np.array(lamp.location) - head(rig, "head")), atol=1e-3
     )
     assert np.allclose(axis(rig, "hand.L", 2), (0, 0, 1), atol=1e-3)
     assert axis(rig, "hand.L", 0) @ (np.cos(2.5), np.sin(2.5), 0) < 0.9
@@ -189,7 +189,7 @@ def test_balance_follows_the_pins_from_both_feet_to_one():
     bpy.ops.tether.add_goal(kind="BALANCE")
     rigging.bake(rig, 1, 25)
     x, y, _ = centres(rig, range(1, 26)).T
-    assert not any(goal.missed for goal in rig.tether.goals)
+    assert not [(goal.name, goal.miss, goal.miss_frame) for goal in rig.tether.goals if goal.missed]
     assert x[0] > -0.03
     assert np.allclose(x[15:], -0.1, atol=REACHED)
     assert np.abs(np.diff(x)).max() < 0.035
@@ -229,3 +229,14 @@ def test_the_rigs_own_skin_and_balance_without_pins_are_refused():
     goal.kind, goal.target = "BALANCE", None
     with pytest.raises(RuntimeError, match="nothing to stand on"):
         rigging.solve(rig)
+
+
+def test_a_straight_leg_faces_its_pole_before_it_bends():
+    rig = builders.leg()
+    add_goal(rig, "foot", builders.moving_empty("Step", [(0, 0, 0.1 + 0.002 * n**2) for n in range(10)]))
+    add_goal(rig, "shin", empty("Pole", (1, 0, 0.6)), "POLE")
+    rig.tether.smoothness = 0
+    rigging.bake(rig, 1, 10)
+    hinges = builders.play(rig, range(1, 11))[:, 0, :3, 0]
+    assert np.allclose(np.abs(hinges), (0, 1, 0), atol=0.01)
+    assert np.allclose(hinges, hinges[0], atol=0.02)

@@ -58,9 +58,9 @@ def test_a_polygon_stops_a_bone_until_a_corner_is_added_there(run):
     polygon, goal = couple(rig, "POLYGON", "b0"), reach(rig, (0, 0, 0.5))
     run(rig)
     assert np.degrees(angles(rig)[0, ::2]) == pytest.approx((60, 0), abs=0.05)
-    rig.pose.bones[0].rotation_quaternion = ikcore.figure.rotations.from_vector(np.array([1.8, 0, 0.2]))
+    rig.pose.bones[0].rotation_quaternion = ikcore.figure.rotations.from_vector(np.array([1.8, 0, 0]))
     bpy.ops.tether.extend_coupling()
-    bpy.ops.tether.trim_coupling(index=0)
+    bpy.ops.tether.trim_coupling(index=4)
     run(rig)
     assert len(polygon.corners) == 6
     assert not goal.missed

@@ -91,8 +91,7 @@ def test_the_jacobian_matches_finite_differences(name):
         assert_jacobian_is_right(model, 0.2 * random.normal(size=(FRAMES, len(model.coordinates))))
 
 
-# A smooth curve is measured as thousands of chords, whose ends a second difference would step over.
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "on a smooth curve"])
+@pytest.mark.parametrize("name", NAMES)
 def test_the_hessian_matches_second_differences(name):
     for seed in range(3):
         assert_hessian_is_right(*random_problem(name, seed))
