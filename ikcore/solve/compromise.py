@@ -37,7 +37,7 @@ def compromise(task: Task, start: Floats, rank: Rank) -> Floats:
 
         noticeable, slack = task.tolerance * np.sqrt(step.violation**2 @ weights), now.leash <= _LAST_LEASH
         letting_go = (now.pressed & ~step.pressed).any(1) | (now.multipliers * (step.multipliers == 0)).any(1)
-        settled, idle = (step.gain <= noticeable / 10) & ~letting_go, (idle + 1) * (slack & (gained < noticeable / 2))
+        settled, idle = (step.gain <= noticeable / 40) & ~letting_go, (idle + 1) * (slack & (gained < noticeable / 2))
         done = (settled & slack) | (idle >= _PATIENCE) | ((gained > 0) & task.is_met(violation))
         if done.all() or task.expired:
             break

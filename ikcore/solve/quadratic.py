@@ -44,7 +44,7 @@ class Iterate(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A change (n, N), the violation (n, R) that it starts from, the gain (n,) that it promises, and its multipliers."""
+    """A change (n, N), the violation (n, R) that it starts from, its promised gain (n,), and its multipliers."""
 
     change: Floats
     violation: Floats
