@@ -2,7 +2,7 @@
 
 from . import strokes
 from .clip import solve_clip
-from .contacts import Contact, Spot, find_contacts, ground_velocity, has_lone_first_pose
+from .contacts import Contact, Spot, find_contacts, ground_velocity, has_lone_first_pose, slowness
 from .loops import Cycle, close_loop
 from .paths import Path
 from .planting import Footing, Ground, plant
@@ -23,6 +23,7 @@ __all__ = [
     "ground_velocity",
     "has_lone_first_pose",
     "plant",
+    "slowness",
     "solve_clip",
     "strokes",
 ]

@@ -14,7 +14,7 @@ from ..solve import nearness
 from ..solve.newton import newton_step
 from ..solve.task import Task
 
-_ROUNDS = 14
+_ROUNDS = 10
 
 
 def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:

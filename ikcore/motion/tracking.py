@@ -13,10 +13,10 @@ from ..solve import nearness, sqp, starts
 from ..solve.newton import meet
 from ..solve.task import Task
 
-_KEY_SPACING = 0.15  # how far a goal moves against the source between key frames, as a share of the figure's size
-_KEY_TOLERANCE = 3e-3
-_PULL = 0.2  # the share of the way back to the source that spare freedom goes at each key frame
-_FAR = 0.6
+_KEY_SPACING = 0.25  # how far a goal moves against the source between key frames, as a share of the figure's size
+_KEY_TOLERANCE = 1e-2  # key frames only choose the branch; they are made exact with the others
+_PULL = 0.3  # the share of the way back to the source that spare freedom goes at each key frame
+_FAR = 0.6  # goals this far from the source pull a moved joint wholly towards the middle of its range
 _CARRIED_ON, _GENTLE = 0.85, 0.05  # the share of a change that the next frame keeps, until it is this small
 _ESCAPES = (starts.bent, starts.met_from_centre)
 
