@@ -10,6 +10,8 @@ from .progress import Job, stage
 from .report import Report
 from .set_up import set_up
 
+USUAL_RATE = 30
+
 
 def clean(
     context: Any, rig: Any, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
@@ -19,12 +21,15 @@ def clean(
     Args:
         context: Gives the scene.
         rig: The armature object.
-        frame_start, frame_end: The range.
+        frame_start: The first frame.
+        frame_end: The last.
         frame_rate: How many of its frames make a real second.
         find_contacts: Otherwise only the rig's goals are baked. With nothing to hold, the motion is left as it is.
     """
     started, settings, warnings = time.perf_counter(), rig.tether, []
     settings.character.capture_rate = settings.character.capture_rate or frame_rate
+    if not settings.is_property_set("smoothness"):  # it counts frames, and its default suits the usual rates
+        settings.smoothness *= max(settings.character.capture_rate / USUAL_RATE, 1)
     settings.ground.use_contacts = find_contacts
     if find_contacts:
         findings = yield from stage(set_up(context, rig, find=not settings.character.limbs), 0.0, 0.15)

@@ -9,7 +9,7 @@ from ..core import ikcore
 from ..errors import SceneError
 from ..scene import staging
 from ..scene.armature import read_skeleton
-from ..scene.character import resized
+from ..scene.character import add_named, resized
 from ..scene.contacts import ease_frames, limb_points, spot_of
 from ..scene.revision import revising
 from ..scene.rigging import read_rigging
@@ -19,6 +19,7 @@ from .progress import Job, stage
 from .set_up import set_up
 
 NEW_FRAMES = 10
+SLOW = 1.5
 PERSON = 1.8  # metres. A smaller creature moves faster for its size, by the root of the ratio.
 
 
@@ -28,13 +29,13 @@ class Found:
 
     Attributes:
         count: How many contacts.
-        slide: The furthest that one of them slides, in scene units.
         in_place: Whether the clip stays in place while the ground moves under it.
+        slow: Whether the rig has no capture rate, and steps too slowly for the scene's.
     """
 
     count: int
-    slide: float
     in_place: bool
+    slow: bool
 
 
 def find_contacts(context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None) -> Job[Found]:
@@ -50,7 +51,7 @@ def find_contacts(context: Any, rig: Any, frame_start: int | None = None, frame_
 def add_contact(context: Any, rig: Any, bone: str) -> Any:
     """Plants a bone's head for some frames from the current one, and returns the new item."""
     spot_of(rig, bone, 0)
-    contact, first = rig.tether.contacts.add(), context.scene.frame_current
+    contact, first = add_named(rig.tether.contacts, "Contact"), context.scene.frame_current
     contact.bone, contact.frame_start, contact.frame_end = bone, first, first + NEW_FRAMES - 1
     contact.place = rig.matrix_world @ rig.pose.bones[bone].head
     rig.tether.ground.active_contact_index = len(rig.tether.contacts) - 1
@@ -73,7 +74,7 @@ def _find(context: Any, rig: Any, first: int, last: int) -> Job[Found]:
         tables, placement = yield from stage(sampling, 0.4, 1.0)
         world = rigging.world(revision.channels.pose(tables, placement, frames))
 
-    contacts, velocity = _detect(context.scene, rig, skeleton, world, list(points))
+    contacts, velocity, slowness = _detect(context.scene, rig, skeleton, world, list(points))
     footings = ikcore.motion.plant(
         skeleton, world, contacts, ease=ease_frames(rig), ground=ikcore.motion.Ground(velocity)
     )
@@ -81,24 +82,27 @@ def _find(context: Any, rig: Any, first: int, last: int) -> Job[Found]:
     found = [(*points[c.spot], first + c.first, first + c.last, places[c.spot][c.first], True) for c in contacts]
     _store(rig, found, first, last)
     ground.velocity = velocity
-    return Found(len(contacts), max((each.slide(world) for each in footings), default=0.0), bool(velocity.any()))
+    return Found(len(contacts), bool(velocity.any()), slowness > SLOW)
 
 
 def _detect(
     scene: Any, rig: Any, skeleton: ikcore.Skeleton, world: Floats, spots: list[ikcore.motion.Spot]
-) -> tuple[list[ikcore.motion.Contact], Floats]:
-    """The contacts, and the ground's velocity."""
+) -> tuple[list[ikcore.motion.Contact], Floats, float]:
+    """The contacts, the ground's velocity, and by what factor the frame rate was taken to be too low."""
     character = rig.tether.character
     height = character.scene_height()
     rate = character.frame_rate(scene) * (height * character.metres_per_unit() / PERSON) ** 0.5
     pelvis = spot_of(rig, character.pelvis or character.limbs[0].upper, 0, "The pelvis").track(skeleton, world)
     tracks = np.stack([spot.track(skeleton, world) for spot in spots], 1)
+    slowness = 1.0 if character.capture_rate else ikcore.motion.slowness(tracks, height=height, frame_rate=rate)
+    rate *= slowness
     toes = [spots.index(spot_of(rig, *list(limb_points(leg).values())[-1])) for leg in character.legs]
     velocity = ikcore.motion.ground_velocity(tracks[:, toes], pelvis, height=height, frame_rate=rate)
     sensitivity = rig.tether.ground.sensitivity
-    return ikcore.motion.find_contacts(
+    contacts = ikcore.motion.find_contacts(
         spots, tracks, pelvis, height=height, frame_rate=rate, sensitivity=sensitivity, ground=velocity
-    ), velocity
+    )
+    return contacts, velocity, slowness
 
 
 def _store(rig: Any, found: list[tuple[Any, ...]], first: int, last: int) -> None:

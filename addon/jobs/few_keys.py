@@ -111,7 +111,9 @@ class KeyFitter:
             tables, placement = (ikcore.motion.between_frames(each, times) for each in (self._source, placements))
             for channel, values in zip(motions, curves, strict=True):
                 tables[:, *channel.cells] = played(channel, values, times)
-            posed = self._skeleton.posed(self._channels.pose(tables, placement, times), needed)
+            posed = self._skeleton.posed(
+                self._channels.pose(tables, placement, self._frames[times.astype(int)]), needed
+            )
             local = np.stack([posed[bone] @ (*offset, 1.0) for bone, offset in watched], -1)
             return (placement @ local)[:, :3].swapaxes(1, 2)
 
@@ -148,7 +150,7 @@ def _effector_points(problem: ikcore.Problem) -> dict[Point, NDArray[np.bool_]]:
     skeleton, watched = problem.skeleton, dict[Point, Any]()
     for goal in problem.goals:
         pinned = np.broadcast_to(goal.pin & (goal.presence == 1), problem.frames)
-        for effector in goal.reads:
+        for effector in (part for each in goal.reads for part in each.parts):
             bone = skeleton.index(effector.bone)
             for point in [(bone, effector.offset), *(_around(skeleton, bone) if effector.turns else ())]:
                 watched[point] = watched.get(point, False) | pinned

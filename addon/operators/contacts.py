@@ -27,8 +27,10 @@ class TETHER_OT_find_contacts(JobOperator):
         return find_contacts(context, rig, **given_range(self))
 
     def finish(self, context: Any, result: Found) -> None:
+        if result.slow:
+            self.report({"WARNING"}, "The feet move slowly. If this is a capture, set its Rate and search again")
         if not result.count:
-            self.report({"WARNING"}, "Found no contacts. Check the Capture Rate, or raise the Sensitivity")
+            self.report({"WARNING"}, "Found no contacts. Check the Rate, or raise the Sensitivity")
             return
         on = " on a treadmill" * result.in_place
         self.report({"INFO"}, f"Found {result.count} contact{'s' * (result.count > 1)}{on}. Bake to plant them")

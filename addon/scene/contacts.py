@@ -21,8 +21,8 @@ def limb_points(limb: Any) -> dict[str, tuple[str, float]]:
         return {"Foot" if limb.kind == "LEG" else "Hand": (limb.lower, 1.0)}
     if limb.kind == "ARM":
         return {"Hand": (limb.end, 0.0)}
-    if limb.on_toes and limb.toe:
-        return {"Paw": (limb.toe, 0.0)}
+    if limb.on_toes or (limb.front and not limb.toe):
+        return {"Paw": (limb.toe or limb.end, 0.0)}
     return {"Heel": (limb.end, 0.0), "Toe": (limb.toe, 0.0) if limb.toe else (limb.end, 1.0)}
 
 
@@ -75,7 +75,7 @@ class ContactReader:
         self._soles = _soles(rig, skeleton) if self._floor else []
         self._floors = np.empty((len(frames) if self._floor else 0, 4, 4))
         self.watched = [self._floor] if self._floor else []
-        self._source = np.empty((0, len(skeleton), 4, 4))
+        self._source: Floats = np.empty((0, len(skeleton), 4, 4))
         self.period = 0
         self.footings: list[ikcore.motion.Footing] = []
 

@@ -111,11 +111,14 @@ class Revision:
         span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)
         held = {each: [Keys.linear([first - 1], [value]) for value in source[0][each.cells]] for each in motions}
         inside = {}
-        for channel in motions if under is not None else ():
-            strips = under[:, *channel.cells].astype(float)
-            inside[channel] = below = strips[np.searchsorted(span, frames)]
-            motions[channel] = Motion(self._unblended(channel, motions[channel].values, below), motions[channel].moved)
-            held[channel] = self._held_over_strips(channel, source[0][channel.cells], below[0], span, strips, first - 1)
+        if under is not None:
+            for channel, (wanted, moved) in motions.items():
+                strips = under[:, *channel.cells].astype(float)
+                inside[channel] = below = strips[np.searchsorted(span, frames)]
+                motions[channel] = Motion(self._unblended(channel, wanted, below), moved)
+                held[channel] = self._held_over_strips(
+                    channel, source[0][channel.cells], below[0], span, strips, first - 1
+                )
         keys = (yield from shape(motions, partial(self._played, inside))) if shape and motions else {}
         horizon = self.scene.frame_start, self.scene.frame_end
         for channel, (values, moved) in motions.items():

@@ -15,6 +15,7 @@ class TETHER_UL_contacts(bpy.types.UIList):
         self, context: Any, layout: Any, _data: Any, contact: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         rig = contact.id_data
+        layout.use_property_split = False
         split = layout.split(factor=0.52, align=True)
         row = split.row(align=True)
         row.alert = contact.enabled and contact.bone not in rig.pose.bones

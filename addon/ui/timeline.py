@@ -13,8 +13,8 @@ from ..scene.selection import active_rig
 
 COLORS = {"L ": (0.25, 0.6, 1.0), "R ": (1.0, 0.45, 0.25)}  # by the label's side
 OTHER_COLOR = (0.45, 0.8, 0.4)
-LANE, BOTTOM, MARGIN, TEXT = 11, 16, 6, 9  # in pixels at an interface scale of 1
-HEADROOM = 24  # taken by the frame numbers
+LANE, BOTTOM, MARGIN, TEXT = 11, 14, 6, 9  # in pixels at an interface scale of 1
+HEADROOM = 20  # taken by the frame numbers
 
 _handlers: list[Any] = []
 
@@ -33,7 +33,7 @@ def _draw() -> None:
     if rig is None or not rig.tether.ground.show_in_timeline or not rig.tether.contacts:
         return
     region, scale, rows = context.region, context.preferences.system.ui_scale, lanes(rig)
-    height = min(LANE * scale, max(region.height - (BOTTOM + HEADROOM) * scale, 2 * len(rows)) / len(rows))
+    height = min(LANE * scale, max(region.height - (BOTTOM + HEADROOM) * scale, 3 * len(rows)) / len(rows))
     gpu.state.blend_set("ALPHA")
     for number, (label, contacts) in enumerate(reversed(rows.items())):
         bottom, color = BOTTOM * scale + number * height, COLORS.get(label[:2], OTHER_COLOR)

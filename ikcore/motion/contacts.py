@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Flags, Floats, norm
+from ..arrays import TINY, Flags, Floats, norm
 from ..errors import SolverError
 from ..figure import rotations
 from ..figure.pose import Pose
@@ -25,6 +25,7 @@ _HOVER_TIME, _HOVER_DROP = 0.25, 0.02  # a short stop with a fall on both sides 
 _CREEP = 0.055  # a point that creeps further is planted twice, or the body would be dragged along
 _STEP, _STEP_CREEP = 1.0, 0.085  # a contact as short as one step may creep further
 _CATCH_UP = 0.25  # the time between those two contacts
+_STRIDE, _SLOWEST_STEP = 0.3, 1.4  # feet that go this far reach at least this speed
 _LONE_TURN = np.radians(25)
 
 
@@ -117,18 +118,26 @@ def ground_velocity(toes: Floats, pelvis: Floats, *, height: float, frame_rate: 
     steps, levels = np.diff(toes, axis=0), np.maximum(toes[1:, :, 2], toes[:-1, :, 2])
     low = steps[levels <= np.quantile(levels, 0.3, axis=0)][:, :2]
     guess = np.median(low, axis=0)
-    agreeing = norm(low - guess) < 0.4 * norm(guess)
+    agreeing = norm(low - 1.2 * guess) < 0.7 * norm(guess)  # a cycle keyed by hand keeps no even speed
     travel = norm(np.median(np.diff(pelvis[:, :2], axis=0), axis=0))
-    if norm(guess) < max(_STILL * height / frame_rate, 3 * travel) or agreeing.mean() < 0.5:
+    if norm(guess) < max(_STILL * height / frame_rate, 3 * float(travel)) or agreeing.mean() < 0.5:
         return np.zeros(3)
     return np.append(np.median(low[agreeing], axis=0), 0.0)
 
 
+def slowness(tracks: Floats, *, height: float, frame_rate: float) -> float:
+    """At least how many times too slowly feet with these tracks (F, P, 3) seem to step; 1 if they are believable."""
+    if len(tracks) < 3 or norm(np.ptp(tracks[1:], axis=0)).max() < _STRIDE * height:
+        return 1.0
+    fastest = np.quantile(_speed(tracks[1:], frame_rate).max(1), 0.98)
+    return float(np.clip(_SLOWEST_STEP * height / (fastest + TINY), 1, 10))
+
+
 def has_lone_first_pose(clip: Pose) -> bool:
     """Whether the first frame is no part of the motion, like the T-pose that many captures start with."""
-    turns = clip.rotation[:5]
+    turns = clip.rotation[:9]
     steps = norm(rotations.to_vector(rotations.multiply(rotations.inverse(turns[:-1]), turns[1:])))
-    return len(steps) > 1 and bool(steps[0].max() > _LONE_TURN and steps[0].sum() > 3 * steps[1:].sum(1).max())
+    return len(steps) > 1 and bool(steps[0].max() > _LONE_TURN and steps[0].sum() > 4 * np.median(steps[1:].sum(1)))
 
 
 def runs(flags: Flags) -> list[tuple[int, int]]:

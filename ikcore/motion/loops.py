@@ -49,7 +49,9 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     period = len(clip) if as_next < 0.5 * as_same - _NOISE else len(clip) - 1
 
     fix = _fix(steps, gap, period, turning[:, None], np.zeros_like(turning))
-    rotation = np.where(fix.any((0, 2))[:, None], rotations.multiply(turns, rotations.from_vector(fix)), clip.rotation)
+    rotation = np.where(
+        np.abs(fix).max((0, 2))[:, None] > 0, rotations.multiply(turns, rotations.from_vector(fix)), clip.rotation
+    )
 
     axes = rotations.rotation_part(skeleton.rest)  # travel is told from bobbing along the skeleton's axes
     places = apply(axes, clip.location) / skeleton.size

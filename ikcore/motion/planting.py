@@ -94,7 +94,7 @@ class Footing:
         rows, lead = np.arange(len(planted)), planted.argmax(1)
         # The first spot is the pivot; the one that is planted says where that goes.
         arms = apply(turns, on_ground[rows, lead] - on_ground[:, 0])
-        shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.any(1), ease)
+        shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
         self.influence = influence[own]
         self._move = affine(turns[own], tracks[:, 0] + shift[own] - apply(turns[own], tracks[:, 0]))
         if ground.floor is not None:
@@ -139,13 +139,13 @@ class Footing:
             if (sole.carrier or sole.bone) == (spot.carrier or spot.bone):
                 level = dot(self._moved(sole.track(self._skeleton, world)) - floor[:, :3, 3], up)
                 lift = np.maximum(lift, sole.clearance - level)
-        stances = [slice(first, last + 1) for first, last in runs(self.planted.any(1))]
+        stances = [slice(first, last + 1) for first, last in runs(self.planted.max(1))]
         if period and self.planted[0].any() and self.planted[-1].any():
             lift[[0, -1]] = max(lift[stances[0]].max(), lift[stances[-1]].max())
         held = np.zeros(len(world))
         for stance in stances:
             held[stance] = lift[stance].max()
-        eased, _ = _eased(held[:, None], self.planted.any(1), self._ease)
+        eased, _ = _eased(held[:, None], self.planted.max(1), self._ease)
         self._move[:, :3, 3] += up * np.maximum(lift[:, None], eased)
 
 

@@ -227,8 +227,8 @@ class _Fit:
         spline = self._splines[number]
         keys = np.flatnonzero(spline.knots)[1:-1]
         allowed, slack = np.maximum(norm(self.error), self._limit), np.maximum(norm(spline.error), spline.slack)
-        for trial in (keys[phase::3] for phase in range(3)):
-            kept = spline.knots
+        for phase in range(3):
+            kept, trial = spline.knots, keys[phase::3]
             while len(trial):
                 knots = kept.copy()
                 knots[trial] = np.where(kept[trial] == _BROKEN, _SMOOTH, 0)

@@ -181,7 +181,8 @@ def test_a_linked_action_is_baked_into_a_local_copy(tmp_path):
 def test_misses_are_those_that_blender_shows():
     rig = waving_biped()
     target = reach(rig)
-    rig.pose.bones["forearm.L"].driver_add("rotation_quaternion", 1).driver.expression = "frame / 20"
+    leash = rig.pose.bones["hand.L"].constraints.new("LIMIT_DISTANCE")
+    leash.target, leash.distance = builders.moving_empty("Post", np.linspace((0.5, 0, 1.4), (0.6, 0, 1.5), 10)), 0.05
     bake(1, 10)
     misses = np.linalg.norm(builders.track(rig, "hand.L", range(1, 11)) - target.location, axis=1)
     goal = rig.tether.goals[0]

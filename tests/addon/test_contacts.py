@@ -11,6 +11,7 @@ from walking import FRAMES
 from benchmarks import cleaning
 from tether_ik.jobs.bake import bake
 from tether_ik.jobs.clean import clean
+from tether_ik.jobs.contacts import find_contacts
 from tether_ik.jobs.progress import run
 
 STANCES = [(1, 15), (25, 39), (49, 63)]
@@ -32,9 +33,12 @@ def test_sliding_feet_are_planted_without_a_pop_on_level_ground_and_on_stairs(ri
     report = run(bake(bpy.context, rig))
 
     after = builders.play(rig, FRAMES)
-    assert report.slide_before == pytest.approx(slid, abs=1e-5) and slid > 0.03
-    assert report.slide_after == pytest.approx(walking.slide(rig), abs=1e-5) and report.slide_after < builders.REACHED
-    assert not report.missed and not report.warnings
+    assert report.slide_before == pytest.approx(slid, abs=1e-5)
+    assert slid > 0.03
+    assert report.slide_after == pytest.approx(walking.slide(rig), abs=1e-5)
+    assert report.slide_after < builders.REACHED
+    assert not report.missed
+    assert not report.warnings
     assert walking.acceleration(after).max() < 1.25 * walking.acceleration(before).max()
     assert np.abs(after - before)[..., 3].max() < 0.04
 
@@ -56,7 +60,8 @@ def test_a_cycle_in_place_keeps_its_treadmill_and_its_seam():
 
     report = run(bake(bpy.context, rig))
 
-    assert walking.slide(rig) < builders.REACHED and not report.warnings
+    assert walking.slide(rig) < builders.REACHED
+    assert not report.warnings
     world = builders.play(rig, range(1, 26))
     assert np.abs(world[0] - world[-1]).max() < 1e-3
     across_seam = walking.acceleration(np.concatenate([world[-2:-1], world[:2]]))
@@ -103,7 +108,8 @@ def test_the_floor_keeps_the_soles_above_it():
 
     report = run(bake(bpy.context, rig))
 
-    assert not report.missed and walking.slide(rig) < builders.REACHED
+    assert not report.missed
+    assert walking.slide(rig) < builders.REACHED
     for foot in ("foot.L", "foot.R"):
         assert walking.points(rig, foot, 0, FRAMES)[:, 2].min() == pytest.approx(0.13, abs=1e-3)
         assert walking.points(rig, foot, 1, FRAMES)[:, 2].min() == pytest.approx(0.05, abs=1e-3)
@@ -113,7 +119,8 @@ def test_hands_are_planted_on_request():
     rig = builders.biped()
     builders.key(rig.pose.bones["hips"], "location", {1: (0, -0.1, 0), 30: (0.03, -0.1, 0.03)})
     find()
-    assert not walking.spans(rig, "hand.L") and walking.spans(rig) == [(1, 30)]
+    assert not walking.spans(rig, "hand.L")
+    assert walking.spans(rig) == [(1, 30)]
     rig.tether.ground.use_hands = True
     find()
     assert walking.spans(rig, "hand.L") == [(1, 30)]
@@ -130,7 +137,8 @@ def test_the_list_can_be_edited_and_a_lost_bone_is_named(scene):
     contact.frame_start = 70
     assert contact.frame_end == 70
     bpy.ops.tether.find_contacts(frame_start=1, frame_end=45)
-    assert walking.spans(rig) == STANCES[:2] and walking.spans(rig, "hand.L") == [(70, 70)]
+    assert walking.spans(rig) == STANCES[:2]
+    assert walking.spans(rig, "hand.L") == [(70, 70)]
 
     rig.tether.contacts[0].bone = "fin"
     before = baking.state(rig)
@@ -163,8 +171,19 @@ def test_a_capture_as_imported_keeps_its_t_pose(data):
 
     millimetre = rig.tether.character.scene_height() / 1800
     assert report.slide_after < millimetre < 10 * millimetre < report.slide_before
-    assert min(contact.frame_start for contact in rig.tether.contacts) > 1 and not report.missed
+    assert min(contact.frame_start for contact in rig.tether.contacts) > 1
+    assert not report.missed
     assert np.abs(builders.play(rig, [1]) - first).max() < 1e-4
+
+
+def test_a_capture_whose_rate_was_not_set_still_gets_its_steps_and_a_warning(data):
+    bpy.ops.import_anim.bvh(filepath=str(data("mocap/cmu_02_01_walk.bvh")))
+    rig = bpy.context.active_object
+    assert run(find_contacts(bpy.context, rig)).slow
+    guessed = walking.spans(rig, "LeftToeBase")
+    rig.tether.character.capture_rate = 120
+    assert not run(find_contacts(bpy.context, rig)).slow
+    assert np.abs(np.subtract(guessed, walking.spans(rig, "LeftToeBase"))).max() < 12
 
 
 @pytest.mark.parametrize(

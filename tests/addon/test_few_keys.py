@@ -3,6 +3,7 @@
 import baking
 import bpy
 import builders
+import control_rigs
 import numpy as np
 import pytest
 import walking
@@ -32,7 +33,8 @@ def test_the_demo_needs_a_fifth_of_the_keys_within_a_millimetre():
     assert farthest(walking.points(rig, "hand.R", 1, times), hand) < 0.001
     for pin in rig.tether.goals[:2]:
         assert farthest(builders.track(rig, pin.bone, times), np.array(pin.target.location)) < 0.001
-    assert not report.missed and not report.warnings
+    assert not report.missed
+    assert not report.warnings
 
 
 @pytest.mark.parametrize(("mode", "over_strips"), [("YZX", False), ("AXIS_ANGLE", False), ("QUATERNION", True)])
@@ -60,7 +62,8 @@ def test_contacts_hold_within_the_tolerance_between_frames():
     bpy.ops.tether.find_contacts()
     rig.tether.use_few_keys, rig.tether.key_tolerance = True, 0.003
     report = run(bake(bpy.context, rig))
-    assert not report.missed and not report.warnings
+    assert not report.missed
+    assert not report.warnings
     assert walking.slide(rig, step=0.25) < 2 * 0.003
 
 
@@ -71,3 +74,21 @@ def test_a_range_of_one_or_two_frames_is_keyed():
     for last in (10, 11):
         baking.bake(10, last)
         assert baking.hand_miss(rig, target, range(10, last + 1)) < builders.REACHED
+
+
+def test_a_control_rig_is_planted_looped_and_thinned_out_as_blender_plays_it():
+    rig, times = control_rigs.rigify(), np.arange(1, 13.1, 0.25)
+    builders.key(rig.pose.bones["torso"], "location", {1: (0, 0, -0.1), 7: (0.05, 0, -0.2), 13: (0.01, 0, -0.12)})
+    builders.key(rig.pose.bones["foot_ik.L"], "location", {1: (0, 0, 0), 7: (0.02, 0.01, 0), 13: (0, 0, 0)})
+    bpy.ops.tether.find_contacts()
+    rig.tether.loop = rig.tether.use_few_keys = True
+
+    report = run(bake(bpy.context, rig))
+
+    assert not report.missed
+    assert not report.warnings
+    world = builders.play(rig, times)[..., :3, 3]
+    foot, hips = (world[:, rig.pose.bones.find(bone)] for bone in ("DEF-foot.L", "DEF-spine"))
+    assert farthest(foot, foot[0]) < 0.002 < 0.02 < report.slide_before
+    assert farthest(hips[0], hips[-1]) < builders.REACHED
+    assert key_count(rig) < 0.7 * 13 * len(baking.curves(rig))

@@ -58,11 +58,13 @@ def test_three_laps_of_an_overhead_circle_are_smooth_and_close():
 
     report = run(bake(bpy.context, rig, 1, 181))
 
-    assert not report.missed and not report.warnings
+    assert not report.missed
+    assert not report.warnings
     assert turns_per_frame(rig, range(1, 182)).max() < 10
     world = builders.play(rig, range(1, 182))
     gap, change = seam(world)
-    assert gap < 1e-3 and change < 1.1
+    assert gap < 1e-3
+    assert change < 1.1
     assert np.abs(world[60:] - world[:-60])[..., 3].max() < 0.005  # no drift from lap to lap
 
 
@@ -76,7 +78,10 @@ def test_a_travelling_cycle_closes_whether_or_not_its_source_does(gap):
 
     world = builders.play(rig, range(1, 26))
     closed, change = seam(world)
-    assert closed < 1e-3 and change < 1.1 and not report.missed and not report.warnings
+    assert closed < 1e-3
+    assert change < 1.1
+    assert not report.missed
+    assert not report.warnings
     assert world[-1, 0, :3, 3] - world[0, 0, :3, 3] == pytest.approx((0, -1, 0), abs=1e-5)
     assert rig.animation_data.action.frame_range[:] == (1, 25)
     moved = {bone for bone, _ in baking.changed_channels(source, baking.curves(rig))}
@@ -123,7 +128,8 @@ def test_a_range_joins_the_animation_on_both_sides_with_no_jump_in_velocity():
     report = run(bake(bpy.context, rig, 12, 48))
 
     change = walking.acceleration(builders.play(rig, range(1, 61)) - source)  # row r is about frame r + 2
-    assert not report.warnings and not report.missed
+    assert not report.warnings
+    assert not report.missed
     assert change[[9, 10, 46, 47]].max() < 0.1 * change.max()
 
 
@@ -134,4 +140,5 @@ def test_a_pin_on_the_end_of_a_range_wins_and_the_jump_is_reported():
     report = run(bake(bpy.context, rig, 20, 60))
     assert baking.hand_miss(rig, target, range(20, 61)) < builders.REACHED
     [warning] = report.warnings
-    assert "before frame 20" in warning and 'pin "hand.L"' in warning
+    assert "before frame 20" in warning
+    assert 'pin "hand.L"' in warning

@@ -35,7 +35,8 @@ def test_the_top_of_a_slow_kick_is_no_contact():
 def test_a_foot_that_creeps_far_is_planted_in_parts():
     track = np.outer(np.arange(120) / 30, (0.1, 0, 0))
     found = spans(track)
-    assert len(found) > 2 and all(norm(track[last] - track[first]) < 0.1 for first, last in found)
+    assert len(found) > 2
+    assert all(norm(track[last] - track[first]) < 0.1 for first, last in found)
 
 
 def test_only_a_cycle_in_place_has_a_moving_ground():
@@ -58,11 +59,12 @@ def test_a_foot_rolls_from_heel_to_toe_as_one_piece_and_lets_go_gently():
     [footing] = motion.plant(FOOT, world, contacts, ease=6)
 
     moved = footing.goal().target[:, None]
-    assert footing.slide(moved) < 1e-12 and footing.slide(world) > 0.02
+    assert footing.slide(moved) < 1e-12
+    assert footing.slide(world) > 0.02
     assert np.abs(moved[[12, 34], 0, 2, 1] - world[[12, 34], 0, 2, 1]).max() < 0.02  # the pitch is the source's
-    assert (
-        (footing.influence[12:35] == 1).all() and not footing.influence[:6].any() and not footing.influence[41:].any()
-    )
+    assert (footing.influence[12:35] == 1).all()
+    assert not footing.influence[:6].any()
+    assert not footing.influence[41:].any()
     shown = footing.influence[:, None] * (moved - world)[:, 0, :3, 3]
     assert norm(np.diff(shown, 2, axis=0)).max() < 0.015
 
@@ -81,7 +83,8 @@ def test_a_cycle_is_left_alone_whether_or_not_it_repeats_its_first_frame(frames)
     skeleton, clip = waves(frames, 24)
     cycle = motion.close_loop(skeleton, clip)
     assert cycle.period == 24
-    assert (cycle.pose.rotation == clip.rotation).all() and (cycle.pose.location == clip.location).all()
+    assert (cycle.pose.rotation == clip.rotation).all()
+    assert (cycle.pose.location == clip.location).all()
 
 
 def test_a_gap_and_a_jump_in_speed_are_closed_but_travel_stays():
@@ -124,7 +127,8 @@ def test_fitted_keys_hold_the_tolerance_across_windows_and_on_noise(frames, nois
 
     wanted = arm_tip(times, [motion.between_frames(curve, times) for curve in curves])
     assert norm(arm_tip(times, [played(keys, times)[:, None] for keys in fitted]) - wanted).max() < 0.002
-    assert error < 0.002 and all(len(keys.smooth) <= share * frames for keys in fitted)
+    assert error < 0.002
+    assert all(len(keys.smooth) <= share * frames for keys in fitted)
     assert all(keys.smooth.all() for keys in fitted) == (not noise)
 
 

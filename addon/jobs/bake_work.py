@@ -1,0 +1,112 @@
+"""The steps of one bake: read the source, close its loop, solve, key, and thin the keys out."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core import ikcore
+from ..scene.armature import read_skeleton
+from ..scene.channels import Channel, Motion, Table
+from ..scene.problem import ProblemReader
+from ..scene.revision import Revision, Shape
+from ..scene.rotation_modes import Floats
+from ..scene.sampling import Frames
+from .few_keys import KeyFitter
+from .misses import goal_reports
+from .progress import Job, compute, stage
+from .report import GoalReport
+from .seams import ends_on_its_start, join_warnings, loop_warnings
+
+
+class BakeWork:
+    """Fills a revision's draft. The attributes are there once `run` has ended.
+
+    Attributes:
+        goals: The misses, as Blender plays the keys.
+        warnings: What the user should know.
+        slides: How far the contacts slide, before and after.
+        modelled: The result as the solver knows it.
+    """
+
+    goals: list[GoalReport]
+    slides: tuple[float, float]
+    modelled: ikcore.Result
+
+    def __init__(self, revision: Revision, reader: ProblemReader, frames: Frames, depsgraph: Any) -> None:
+        self._revision, self._reader, self._frames, self._depsgraph = revision, reader, frames, depsgraph
+        self._rig, self._settings = revision.channels.rig, revision.channels.rig.tether
+        self._is_plain = not reader.rigging.watched
+        self._join = (False, False) if self._settings.loop else revision.joins(int(frames[0]), int(frames[-1]))
+        self.warnings = list(reader.warnings)
+
+    def run(self) -> Job[None]:
+        """The job that does it all."""
+        reader, frames, settings = self._reader, self._frames, self._settings
+        self._tables, placement = yield from stage(self._sample(reader), 0.0, 0.2)
+        self._source = self._revision.channels.pose(self._tables, placement, frames)
+        start = (yield from stage(self._closed(), 0.2, 0.2)) if settings.loop else self._source
+        fit, few = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
+        result = yield from stage(fit.settle(self._solve, self._show), 0.2, 0.6 if few else 1.0)
+        self.modelled = fit.modelled(result)
+        self.warnings += [*result.warnings, *self._revision.draft.warnings]
+        if settings.loop:
+            self.warnings += loop_warnings(self.modelled)
+        if any(self._join):
+            self.warnings += join_warnings(result, reader.rigging.world(start), frames, self._join)
+        if few:
+            fitter = KeyFitter(self._revision, frames, self._tables, result, self._is_plain)
+            result = result.measured_on((yield from stage(fitter.rekey(partial(self._key, result)), 0.6, 1.0)))
+            self.warnings += fitter.warnings
+        reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
+        self.goals = fitter.judged(reports) if few else reports
+        self.slides = reader.contacts.slide(), reader.contacts.slide(result.world)
+
+    def _sample(self, reader: Any) -> Job[tuple[Table, Floats]]:
+        return self._revision.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
+
+    def _closed(self) -> Job[ikcore.Pose]:
+        """The source, with its seam closed."""
+        if ikcore.motion.has_lone_first_pose(self._source):
+            first = self._frames[0]
+            self.warnings.append(f"Frame {first} is a pose of its own, which spoils the loop. Start a frame later.")
+        skeleton, floating = read_skeleton(self._rig, joints=False), self._settings.floating_bone or None
+        cycle = ikcore.motion.close_loop(skeleton, self._source, floating)
+        self._reader.contacts.period = cycle.period
+        if not self._is_plain:  # a control rig is modelled on what Blender shows
+            yield from self._key(ikcore.Result(ikcore.Problem(skeleton, [], self._source), cycle.pose))
+            yield from self._sample(self._reader.rigging)
+        return cycle.pose
+
+    def _solve(self, problem: ikcore.Problem, _start: ikcore.Pose | None) -> Job[ikcore.Result]:
+        settings, source = self._settings, problem.source_pose
+        options = {"smoothness": settings.smoothness, "loop": settings.loop, "join": self._join}
+        solver = partial(ikcore.solve_clip, method=self._reader.method, **options)
+        result = yield from stage(
+            compute(partial(ikcore.solve_softly, solver, problem, settings.posing.softness)), 0, 0.7
+        )
+        if not ikcore.motion.has_lone_first_pose(source) or any(goal.presence[0] for goal in problem.goals):
+            return result
+        # The body prepares for what is coming, but a T-pose before a capture is no part of the motion.
+        pose = result.pose.spread(len(result.pose))
+        pose.location[0], pose.rotation[0] = source.location[0], source.rotation[0]
+        return replace(result, pose=pose)
+
+    def _show(self, driven: ikcore.Result) -> Job[Floats]:
+        yield from stage(self._key(driven), 0.7, 0.75)
+        skeleton = driven.problem.skeleton
+        names = [bone for goal in driven.problem.goals for each in goal.reads for bone in each.bones]
+        names += [spot.bone for footing in self._reader.contacts.footings for spot in footing.spots]
+        bones = set(skeleton.needed_for(map(skeleton.index, names)))
+        return (yield from stage(self._revision.measure(self._frames, bones), 0.75, 1.0))
+
+    def _key(self, driven: ikcore.Result, shape: Shape | None = None) -> Job[None]:
+        """Keys what differs from the source as it was sampled, before a loop was closed."""
+        against_source = replace(driven, problem=replace(driven.problem, source=self._source))
+        motions = self._revision.channels.motions(self._tables, against_source)
+        scaled = (driven.pose.scale != self._source.scale).any(0)
+        for bone in np.flatnonzero(scaled.any(1)).tolist():
+            motions[Channel(bone, "scale")] = Motion(driven.pose.scale[:, bone], scaled[bone])
+        cyclic = self._settings.loop and ends_on_its_start(driven)
+        return self._revision.key(self._frames, self._tables, motions, shape, cyclic)
