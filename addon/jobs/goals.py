@@ -96,7 +96,7 @@ def _empty_at(context: Any, rig: Any, bone: str, kind: str, pin: bool) -> Any:
     context.view_layer.update()
     place = _place_of(rig, bone, kind)
     role = kind.title() if kind in ("POLE", "ROOT") else "Pin" if pin else "Goal"
-    empty = bpy.data.objects.new(f"{bone} {role}", None)
+    empty: Any = bpy.data.objects.new(f"{bone} {role}", None)
     empty.empty_display_type = MARKERS.get(kind, "CUBE" if pin else "SPHERE")
     empty.empty_display_size = MARKER_SIZE * rig.dimensions.length
     empty.show_in_front = True

@@ -64,7 +64,9 @@ class ProblemReader:
 
     def read_frame(self, row: int, depsgraph: Any) -> None:
         """Reads the scene, which stands at `frames[row]`."""
-        for reader in (self.rigging, self.contacts, *self._readers):
+        self.rigging.read_frame(row, depsgraph)
+        self.contacts.read_frame(row, depsgraph)
+        for reader in self._readers:
             reader.read_frame(row, depsgraph)
 
     def problem(self, source: ikcore.Pose) -> ikcore.Problem:

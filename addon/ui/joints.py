@@ -18,6 +18,7 @@ class TETHER_UL_couplings(bpy.types.UIList):
         self, _context: Any, layout: Any, _data: Any, coupling: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         row = layout.row(align=True)
+        row.use_property_split = False
         row.prop(coupling, "enabled", text="")
         row.prop(coupling, "name", text="", emboss=False, icon=ICONS[coupling.kind])
 
@@ -31,6 +32,7 @@ class TETHER_PT_joints(SubPanel):
 
     def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
         joints, column = rig.tether.joints, layout.column(align=True)
+        column.use_property_split = False
         if joints.couplings:
             column.template_list(TETHER_UL_couplings.__name__, "", joints, "couplings", joints, "active_index", rows=2)
         row = column.row(align=True)
@@ -51,7 +53,7 @@ class TETHER_PT_comfort(SubPanel):
 
     def draw_header(self, context: Any) -> None:
         layout: Any = self.layout
-        layout.prop(active_rig(context).tether.joints, "use_comfort", text="")  # type: ignore[union-attr]
+        layout.prop(active_rig(context).tether.joints, "use_comfort", text="")
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
         count = len(rig.tether.joints.preferred)
@@ -78,7 +80,9 @@ class TETHER_PT_advanced(SubPanel):
 
 
 def _draw_group(layout: Any, rig: Any, coupling: Any) -> None:
-    layout.row(align=True).prop(coupling, "axes", toggle=True)
+    row = layout.row(align=True)
+    row.use_property_split = False
+    row.prop(coupling, "axes", text="", toggle=True)
     _draw_members(layout, rig, coupling, ["factor"], "Share")
 
 

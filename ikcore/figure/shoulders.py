@@ -110,8 +110,8 @@ def _corners(bone: str, directions: Floats) -> Floats:
     if (norm(corners) > _MOST_LEAN).any():
         raise SkeletonError(f"{title} has a corner straight behind the rest direction. Move it to one side.")
     edges = np.roll(corners, -1, 0) - corners
-    straddles = _cross(edges[:, None], corners - corners[:, None])
-    straddles = straddles * np.roll(straddles, -1, 1) < -1e-12
+    sides = _cross(edges[:, None], corners - corners[:, None])
+    straddles = sides * np.roll(sides, -1, 1) < -1e-12
     if (straddles & straddles.T).any():
         raise SkeletonError(f"{title} crosses itself. List its corners in order around it.")
     area = _cross(corners, edges).sum()

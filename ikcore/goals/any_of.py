@@ -42,7 +42,7 @@ class AnyOfGoal(Goal):
         return self.members
 
     @cached_property
-    def rows(self) -> tuple[Row, ...]:  # type: ignore[override]
+    def rows(self) -> tuple[Row, ...]:
         """Room for the rows of any one member."""
         counts = [Counter(member.rows) for member in self.members]
         return tuple(row for row in Row for _ in range(max(count[row] for count in counts)))

@@ -38,7 +38,7 @@ class MassGoal(Goal):
         return (self.centre,)
 
     @cached_property
-    def driven(self) -> tuple[Effector, ...]:  # type: ignore[override]
+    def driven(self) -> tuple[Effector, ...]:
         """The parts that are heavy enough to matter."""
         if self.chain_length:
             return (Effector(self.bone, turns=True),)

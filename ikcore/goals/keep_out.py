@@ -68,9 +68,9 @@ class KeepOutGoal(Goal):
 
     def heights_along(self, directions: Floats, frames: Ints) -> Floats:
         """How far (F, n) the body and its margin reach in unit directions (F, n, 3)."""
-        heights = np.empty(directions.shape[:2])
+        heights = np.empty((len(directions), len(directions[0])))
         for hull, rows in self._hulls_at(frames):
-            heights[rows] = hull.heights_along(directions[rows].reshape(-1, 3)).reshape(-1, heights.shape[1])
+            heights[rows] = hull.heights_along(directions[rows].reshape(-1, 3)).reshape(-1, len(directions[0]))
         return heights
 
     def on_sides(self, sides: Floats) -> "KeepOutGoal":

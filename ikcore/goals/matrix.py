@@ -13,6 +13,7 @@ from ..figure.sites import Effector, Site
 from .base import Goal, Measure, Rank, Row
 
 _NEGLIGIBLE = 1e-12
+_MOST_SPREAD = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class MatrixGoal(Goal):
 
     @cached_property
     def _factors(self) -> tuple[float, Floats]:
-        """The largest eigenvalue w, and S such that the matrix is w SᵀS."""
+        """A weight w and S such that the matrix is w SᵀS. For a pin, S only picks the directions that have weight."""
         count = len(self.goal.rows)
         if Row.AT_MOST in self.goal.rows:
             raise GoalError(f'Goal "{self.label}" is one-sided, so it cannot take a matrix. Give it a plain weight.')
@@ -96,4 +97,5 @@ class MatrixGoal(Goal):
                 f'The matrix of goal "{self.label}" must be symmetric, with a positive eigenvalue and no negative one.'
             )
         kept = weights > _NEGLIGIBLE * largest
-        return float(largest), (directions[:, kept] * np.sqrt(weights[kept] / largest)).T
+        least = max(weights[kept][0], largest / _MOST_SPREAD)  # so that light directions are met as exactly as any row
+        return float(least), (directions[:, kept] * (1 if self.pin else np.sqrt(weights[kept] / least))).T

@@ -56,7 +56,7 @@ class Problem:
             raise SkeletonError(f'A plane cannot face {self.planar}. Give "X", "Y", "Z" or a direction.')
         for goal in self.goals:
             self._check_goal(goal)
-        for tie in (*self.groups, *self.relations):
+        for tie in self._ties:
             for bone in tie.bones:
                 self.skeleton.index(bone)
         if self.floating is not None:
@@ -129,7 +129,7 @@ class Problem:
     def with_tied(self, bones: Iterable[int]) -> set[int]:
         """These bones, and all that groups and relations tie to them."""
         tied = set(bones)
-        ties = [set(map(self.skeleton.index, tie.bones)) for tie in (*self.groups, *self.relations)]
+        ties = [set(map(self.skeleton.index, tie.bones)) for tie in self._ties]
         while joining := [tie for tie in ties if tie & tied and not tie <= tied]:
             tied.update(*joining)
         return tied
@@ -144,6 +144,10 @@ class Problem:
     def _can_move(self, bone: int) -> bool:
         joint = self.joint(bone)
         return joint.turn != LOCKED or joint.slide != LOCKED
+
+    @property
+    def _ties(self) -> list[Group | Relation]:
+        return [*self.groups, *self.relations]
 
     @cached_property
     def _above_floating(self) -> set[int]:
