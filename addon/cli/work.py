@@ -13,6 +13,7 @@ from ..errors import SceneError
 from ..jobs import demo, demo_picture, setups
 from ..jobs.bake import bake
 from ..jobs.progress import run
+from ..properties.format import require_known_format
 from ..scene import files
 from ..scene.formats.take import Take
 from .outputs import draft_of
@@ -26,6 +27,8 @@ def bake_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
     files.open_blend(source, run_scripts=options.run_scripts)
     warnings = [f"The linked file {path} is missing." for path in files.missing_libraries()]
     scenes = _armature_scenes()
+    for rig in scenes:  # also one that seems to have no goals, since a newer format may keep them elsewhere
+        require_known_format(rig)
     if options.setup:
         warnings += _apply_setup_where_it_fits(scenes, Path(options.setup))
     armatures = []

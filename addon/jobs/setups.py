@@ -10,13 +10,14 @@ import bpy
 
 from ..core import ikcore
 from ..errors import SceneError
+from ..properties.format import FORMAT_VERSION, require_known_format, stamp_format
 from ..scene import settings, stand_ins
 from ..scene.character import add_named
 from ..scene.goal_keys import keep_keys_with_goals
 from ..scene.settings import References, expect, shown
 from .goals import remove_goal
 
-FORMAT, VERSION = "tether-setup", 1
+FORMAT, VERSION = "tether-setup", FORMAT_VERSION
 SECTIONS = {"rig": str, "options": dict, "goals": list, "bones": dict, "objects": dict}
 MOST_BYTES, MOST_DEPTH, MOST_GOALS = 32 * 2**20, 32, 1000
 NAMED = 3  # bones that one message names
@@ -24,6 +25,7 @@ NAMED = 3  # bones that one message names
 
 def save(rig: Any, path: str | Path) -> list[str]:
     """Writes a rig's set-up, whole or not at all, and returns warnings."""
+    require_known_format(rig)
     options = settings.read(rig.tether)
     goals = [
         data | {"keys": stand_ins.read_keys(goal)}
@@ -56,6 +58,7 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
     Raises:
         SceneError: The file is unusable or does not fit the rig. Nothing has changed.
     """
+    require_known_format(rig)
     try:
         document = _read_document(Path(path))
         if not goals:
@@ -72,6 +75,7 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
             settings.write(bone.tether, document["bones"].get(bone.name, {}), blocks)
     if goals:
         _replace_goals(rig, document["goals"], blocks)
+    stamp_format(rig)
     context.view_layer.update()
     absent = [name for name in document["bones"] if name not in rig.pose.bones]
     return [f'"{rig.name}" lacks {len(absent)} of the set-up\'s bones: {_some(absent)}.'] if absent else []

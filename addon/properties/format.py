@@ -1,0 +1,52 @@
+"""`rig.tether.format_version`: which layout a rig's stored settings have, so that newer ones are never misread."""
+
+from typing import Any
+
+from bpy.props import IntProperty
+
+from ..errors import SceneError
+from .rig import TetherRig
+
+FORMAT_VERSION = 1
+"""Of stored settings and of set-up files. Raise it when a release could misread what a later one stores."""
+
+
+def is_newer(rig: Any) -> bool:
+    """Whether a later Tether wrote the rig's settings."""
+    return bool(rig.tether.format_version > FORMAT_VERSION)
+
+
+def newer_message(rig: Any) -> str:
+    """Why this Tether leaves such a rig alone."""
+    return (
+        f'"{rig.name}" was set up by a newer Tether: its settings have format version {rig.tether.format_version}, '
+        f"and this one reads up to {FORMAT_VERSION}. Update Tether."
+    )
+
+
+def require_known_format(rig: Any) -> None:
+    """Raises SceneError if a later Tether wrote the rig's settings."""
+    if is_newer(rig):
+        raise SceneError(newer_message(rig))
+
+
+def stamp_format(rig: Any) -> None:
+    """Stores the version with settings that have just been written."""
+    if not rig.tether.is_property_set("format_version"):
+        rig.tether.format_version = FORMAT_VERSION
+
+
+def register() -> None:
+    """Adds the property."""
+    TetherRig.format_version = IntProperty(
+        name="Format Version",
+        description="The layout of this rig's Tether settings",
+        default=1,  # for good: it is what settings with no stamp have
+        options={"HIDDEN"},
+        override={"LIBRARY_OVERRIDABLE"},
+    )
+
+
+def unregister() -> None:
+    """Undoes `register`."""
+    delattr(TetherRig, "format_version")
