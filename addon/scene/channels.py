@@ -149,8 +149,8 @@ class Channels:
         table = source.copy()
         np.copyto(table[:, COLUMNS["location"]], result.pose.location[0], where=result.slid)
         turned = result.turned
-        for mode, rows in self._rows_by_mode.items():
-            rows, columns = rows[turned[rows]], COLUMNS[rotation_property(mode)]
+        for mode, bones in self._rows_by_mode.items():
+            rows, columns = bones[turned[bones]], COLUMNS[rotation_property(mode)]
             if rows.size:
                 before = source[rows, columns]
                 values = _nearest_values(result.pose.rotation[0, rows], mode, before.astype(float))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, cross, dot, norm, transposed, unit
+from ..arrays import Floats, apply, cross, dot, norm, transposed, unit
 from . import rotations
 
 _POLAR_ROUNDS = 30
@@ -59,6 +59,17 @@ def shortest_turn(start: Floats, end: Floats) -> Floats:
     return rotations.to_matrix(unit(np.concatenate([1 + 1e-12 + dot(start, end)[..., None], cross(start, end)], -1)))
 
 
+def from_euler(angles: Floats, order: str) -> Floats:
+    """Rotation matrices (..., 3, 3) of Euler angles (..., 3)."""
+    first, second, third = (_about(axis, angles[..., axis]) for axis in map("XYZ".index, order))
+    return third @ second @ first
+
+
+def _about(axis: int, angles: Floats) -> Floats:
+    turn, angles = rotations.skew(np.eye(3)[axis]), angles[..., None, None]
+    return np.eye(3) + np.sin(angles) * turn + (1 - np.cos(angles)) * (turn @ turn)
+
+
 def nearer_euler(angles: Floats, order: str, near: Floats | float, weights: Floats | float = 1.0) -> Floats:
     """Of all Euler angles (..., 3) that give the same rotations, those nearest to `near`."""
     first, second = (rotations.wrapped(each, near) for each in (angles, rotations.other_euler(angles, order)))
@@ -75,7 +86,8 @@ def to_euler(turns: Floats, order: str, near: Floats | float = 0.0) -> Floats:
     axes, outer = np.empty((*angles.shape, 3)), np.eye(3)
     for axis in map("XYZ".index, order[::-1]):
         axes[..., axis] = outer[..., axis]
-        outer = outer @ rotations.to_matrix(rotations.from_vector(angles * np.eye(3)[axis]))
+        outer = outer @ _about(axis, angles[..., axis])
     spin = rotations.unskew(turns.imag @ transposed(turns.real))
-    stepped: Floats = angles + 1j * (np.linalg.pinv(axes) @ spin[..., None])[..., 0]
+    stepped: Floats = angles.astype(turns.dtype)
+    stepped.imag[:] = apply(np.linalg.pinv(axes), spin)
     return stepped

@@ -87,6 +87,8 @@ class Bone:
             parent_rest: The parent's rest matrix (4, 4) in that space.
             basis: The bone's channels as matrices (..., 4, 4).
         """
+        if self.inherits_fully and self.local_location and not self.connected:
+            return parent @ (self.rest @ basis)
         slide = self.slide_frame()
         place = slide[:3, 3] if self.connected else apply(slide[:3], basis[..., 3])
         head = parent[..., :3, 3] + apply(parent[..., :3, :3], place)

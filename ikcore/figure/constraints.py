@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, affine, apply, at_frames, norm, transposed, unit
 from ..errors import SkeletonError, suggestions
-from . import analytic, rotations
+from . import analytic
 from .pose import Pose
 
 SPACES = ("WORLD", "POSE", "LOCAL")
@@ -45,6 +45,17 @@ class Constraint(ABC):
     def applied(self, own: Floats, target: Floats) -> Floats:
         """The bone's matrices (..., 4, 4) at full influence, from its own and the target's, each in its space."""
 
+    @property
+    def rides_along(self) -> bool:
+        """Whether moving the bone and its target together moves the result with them."""
+        same_space = self.target is not None and self.owner_space == self.target_space
+        return same_space and (self.owner_space == "LOCAL" or self.is_whole)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it takes the target as it is, on all axes."""
+        return self.mix == "REPLACE"
+
     def check(self, bone: str) -> None:
         """Raises a `SkeletonError` that names `bone` if this constraint makes no sense."""
         culprit = f'A {type(self).__name__} constraint of bone "{bone}"'
@@ -73,11 +84,18 @@ class CopyTransforms(Constraint):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CopyLocation(Constraint):
-    """Takes the target's location along some `axes`, of which some may be `inverted`."""
-
+class _ByAxis(Constraint):
     axes: Switches = (True, True, True)
     inverted: Switches = (False, False, False)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.mix == "REPLACE" and all(self.axes) and not any(self.inverted)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CopyLocation(_ByAxis):
+    """Takes the target's location along some `axes`, of which some may be `inverted`."""
 
     mixes = ("REPLACE", "ADD")
 
@@ -88,11 +106,9 @@ class CopyLocation(Constraint):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CopyRotation(Constraint):
+class CopyRotation(_ByAxis):
     """Takes the target's rotation, or some of its Euler angles in `order`, of which some may be `inverted`."""
 
-    axes: Switches = (True, True, True)
-    inverted: Switches = (False, False, False)
     order: str = "XYZ"
 
     mixes = ("REPLACE", "ADD", "BEFORE", "AFTER")
@@ -103,7 +119,7 @@ class CopyRotation(Constraint):
             kept = analytic.to_euler(own_turn, self.order)
             angles = analytic.to_euler(turn, self.order, near=kept.real) * np.where(self.inverted, -1, 1)
             angles = np.where(self.axes, angles, kept * (self.mix == "REPLACE")) + kept * (self.mix == "ADD")
-            turn = rotations.to_matrix(rotations.from_euler(angles, self.order))
+            turn = analytic.from_euler(angles, self.order)
         if self.mix in ("BEFORE", "AFTER"):
             turn = turn @ own_turn if self.mix == "BEFORE" else own_turn @ turn
         return affine(turn * size[..., None, :], own[..., :3, 3])
@@ -125,11 +141,15 @@ class DampedTrack(Constraint):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Carry(Constraint):
-    """Moves the bone as the target has moved from its `rest` matrix (4, 4): one target of an Armature constraint."""
+    """Moves the bone as the target has moved from its `rest` matrix (4, 4): Child Of, or one target of Armature."""
 
     rest: Floats
     owner_space: str = "POSE"
     target_space: str = "POSE"
+
+    @property
+    def is_whole(self) -> bool:
+        return False  # it adds the target's motion to the bone's own
 
     def applied(self, own: Floats, target: Floats) -> Floats:
         carried: Floats = target @ np.linalg.inv(self.rest) @ own
@@ -161,7 +181,7 @@ class RiggedPose(Pose):
         return self._mapped(lambda part: part[rows])
 
     def at_frames(self, frames: Ints | slice) -> "RiggedPose":
-        return self._mapped(lambda part: at_frames(part, frames))
+        return self if len(self.placement) == 1 else self._mapped(lambda part: at_frames(part, frames))
 
     def spread(self, frames: int) -> "RiggedPose":
         return self._mapped(lambda part: np.repeat(np.asarray(part, float), frames // len(self), 0))
@@ -182,8 +202,11 @@ def blended(start: Floats, end: Floats, share: Floats) -> Floats:
     """Matrices a `share` (F,) of the way between two (..., F, 4, 4): the turn on an arc, all else on a line."""
     if (share == 1).all():
         return end
-    first, last = analytic.polar(start), analytic.polar(end)
+    both = np.stack(np.broadcast_arrays(start, end))
+    first, last = turns = analytic.polar(both)
+    early_stretch, late_stretch = transposed(turns) @ both[..., :3, :3]
     turn = first @ analytic.part_of_turn(transposed(first) @ last, share)
     late = share[:, None, None]
-    stretch = (1 - late) * (transposed(first) @ start[..., :3, :3]) + late * (transposed(last) @ end[..., :3, :3])
-    return affine(turn @ stretch, ((1 - late) * start + late * end)[..., :3, 3])
+    blend: Floats = start + late * (end - start)
+    blend[..., :3, :3] = turn @ (early_stretch + late * (late_stretch - early_stretch))
+    return blend

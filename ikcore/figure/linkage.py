@@ -83,8 +83,8 @@ class Linkage:
         self._before = affine(rotations.to_matrix(coordinates.before))
         self._after = affine(rotations.to_matrix(coordinates.after))
         self._unplace = np.linalg.inv(self._source.placement)
-        # Rules slice this on every call, so it holds no channels.
-        self._settings = replace(self._source, **dict.fromkeys(("location", "rotation", "scale"), np.zeros(1)))
+        none = np.zeros(1)  # rules slice their settings on every call, and read no channel
+        self._settings = replace(self._source, location=none, rotation=none, scale=none, corrections={})
 
         self.links, self.rules = [Link(IDENTITY)], list[Rule]()
         self.mounts = {-1: Mount(0, self._source.placement)}
@@ -106,7 +106,8 @@ class Linkage:
     def _add_bone(self, index: int) -> Mount:
         bone, parent = self._skeleton.bones[index], int(self._skeleton.parents[index])
         mount, parent_rest = self.mounts[parent], self._skeleton.rest[parent]
-        frame, stretch = bone.rest[:3, :3], np.ones(3)
+        frame = bone.rest[:3, :3]
+        stretch: Floats = np.ones(3)
         if not bone.inherits_fully:
             if mount.link != 0 and not (self.rigid and bone.inherit_rotation):
                 basis = self._add_turns(index, self._add_slide(index, IDENTITY), stretch)
@@ -127,6 +128,10 @@ class Linkage:
         inputs = [own, *(self.mounts[bone] for bone in self._skeleton.inputs(index))]
         if all(mount.link == 0 for mount in inputs):
             return Mount(0, self._source.placement @ self._posed[index])
+        together = self.rigid and all(mount.link == own.link for mount in inputs)
+        if together and all(constraint.rides_along for constraint in self._skeleton.bones[index].constraints):
+            before = self._skeleton.placed(index, self._posed, self._bases[index])
+            return own.then(np.linalg.inv(before) @ self._posed[index])
         return self._add_rule(inputs, partial(self._constrain, index))
 
     def _add_slide(self, index: int, mount: Mount) -> Mount:

@@ -14,6 +14,7 @@ from .constraints import Constraint, RiggedPose, blended
 from .pose import Pose
 
 MAX_BONES = 20_000
+_IDENTITY = np.eye(4)
 _SAME_PLACE = 1e-5  # of the size
 
 
@@ -140,43 +141,49 @@ class Skeleton:
 
     def posed(self, pose: Pose, bones: list[int]) -> dict[int, Floats]:
         """The matrices (F, 4, 4), in the skeleton's space, of bones as `needed_for` lists them."""
-        posed: dict[int, Floats] = {}
+        posed, rigged = dict[int, Floats](), RiggedPose.of(pose)
         for bone, basis in zip(bones, pose.basis(np.array(bones)).swapaxes(0, 1), strict=True):
-            own = self.placed(bone, posed, basis)
-            posed[bone] = (
-                self.constrained(bone, own, posed, RiggedPose.of(pose)) if self.bones[bone].constraints else own
-            )
+            posed[bone] = self.constrained(bone, self.placed(bone, posed, basis), posed, rigged)
         return posed
 
     def placed(self, bone: int, posed: Mapping[int, Floats], basis: Floats) -> Floats:
         """A bone's matrices before its constraints, given its parent's in `posed` and its channels as matrices."""
         parent = int(self.parents[bone])
-        return self.bones[bone].posed(posed.get(parent, np.eye(4)), self.rest[parent], basis)
+        return self.bones[bone].posed(posed.get(parent, _IDENTITY), self.rest[parent], basis)
 
     def constrained(self, bone: int, own: Floats, posed: Mapping[int, Floats], pose: RiggedPose) -> Floats:
         """A bone's matrices (..., F, 4, 4) after its constraints, from `own` before them and its inputs in `posed`."""
-        head = own[..., :3, 3]
-        for constraint in self.bones[bone].constraints:
-            frame = self._space(constraint.owner_space, bone, posed, pose)
-            full = frame @ constraint.applied(np.linalg.inv(frame) @ own, self._target(constraint, posed, pose))
-            own = blended(own, full, pose.influences.get(constraint, np.array([constraint.influence])))
-        return affine(own[..., :3, :3], head) if self.bones[bone].connected else own
+        constraints, head = self.bones[bone].constraints, own[..., :3, 3]
+        for constraint in constraints:
+            share = pose.influences.get(constraint, np.array([constraint.influence]))
+            own = blended(own, self._applied(constraint, bone, own, posed, pose), share)
+        return affine(own[..., :3, :3], head) if constraints and self.bones[bone].connected else own
 
-    def _target(self, constraint: Constraint, posed: Mapping[int, Floats], pose: RiggedPose) -> Floats:
-        """The target's matrices in the space in which the constraint reads them."""
-        if constraint.target is None:
-            if constraint not in pose.targets:
-                raise SkeletonError("A constraint has no target. Name a bone, or give its matrices in a RiggedPose.")
-            return pose.targets[constraint]
-        target = self.index(constraint.target)
-        frame = self._space(constraint.target_space, target, posed, pose)
-        return np.linalg.inv(frame) @ posed[target] @ affine(translation=np.array([0, constraint.along, 0]))
+    def _applied(
+        self, constraint: Constraint, bone: int, own: Floats, posed: Mapping[int, Floats], pose: RiggedPose
+    ) -> Floats:
+        """A bone's matrices after one constraint at full influence."""
+        if constraint.target is not None:
+            leader = self.index(constraint.target)
+            target = (
+                posed[leader] @ affine(None, np.array([0, constraint.along, 0])) if constraint.along else posed[leader]
+            )
+            if constraint.rides_along and constraint.owner_space != "LOCAL":  # then any one space is as good
+                return constraint.applied(own, target)
+            target = np.linalg.inv(self._space(constraint.target_space, leader, posed, pose)) @ target
+        elif constraint in pose.targets:
+            target = pose.targets[constraint]
+            target = target if constraint.target_space == "WORLD" else np.linalg.inv(pose.placement) @ target
+        else:
+            raise SkeletonError("A constraint has no target. Name a bone, or give its matrices in a RiggedPose.")
+        frame = self._space(constraint.owner_space, bone, posed, pose)
+        return frame @ constraint.applied(np.linalg.inv(frame) @ own, target)
 
     def _space(self, space: str, bone: int, posed: Mapping[int, Floats], pose: Pose) -> Floats:
         """The frame of one of a constraint's spaces, in the skeleton's."""
         if space == "LOCAL":
-            return self.placed(bone, posed, np.eye(4))
-        return np.linalg.inv(pose.placement) if space == "WORLD" else np.eye(4)
+            return self.placed(bone, posed, _IDENTITY)
+        return np.linalg.inv(pose.placement) if space == "WORLD" else _IDENTITY
 
     def check(self, pose: Pose) -> None:
         """Raises a `SkeletonError` unless `pose` is a finite clip of these bones."""

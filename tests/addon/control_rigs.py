@@ -59,11 +59,9 @@ def changed(rig, before):
 
 def settings(rig):
     """Every switch, stretch setting and influence."""
-    return [
-        (bone.ik_stretch, [value for value in bone.values() if isinstance(value, int | float)])
-        + tuple((each.influence, each.enabled) for each in bone.constraints)
-        for bone in rig.pose.bones
-    ]
+    switches = [value for bone in rig.pose.bones for value in bone.values() if isinstance(value, int | float)]
+    influences = [(each.influence, each.enabled) for bone in rig.pose.bones for each in bone.constraints]
+    return switches, influences, [bone.ik_stretch for bone in rig.pose.bones]
 
 
 def stretch(rig, bones):

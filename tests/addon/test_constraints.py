@@ -5,6 +5,7 @@ import builders
 import numpy as np
 import pytest
 from control_rigs import changed, channels, constrain, gap
+
 from tether_ik.core import ikcore
 from tether_ik.jobs.bake import bake
 from tether_ik.jobs.progress import run
@@ -81,6 +82,15 @@ def test_a_parent_switch_is_modelled_at_its_setting(parent):
         target.target, target.subtarget, target.weight = rig, name, weight
     scramble(rig, np.random.default_rng(4))
     assert model_error(rig) < 2e-5
+
+
+@pytest.mark.parametrize("target", ["lead", None], ids=["bone", "object"])
+def test_child_of_is_modelled(target):
+    rig = builders.armature(BONES)
+    constraint = constrain(rig, "owner", "CHILD_OF", target or builders.empty("Prop", (1, 0, 1)))
+    for constraint.influence in (1, 0.4):
+        scramble(rig, np.random.default_rng(7))
+        assert model_error(rig) < 5e-5
 
 
 def test_a_connected_bone_keeps_its_head():

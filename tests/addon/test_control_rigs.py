@@ -7,6 +7,7 @@ import control_rigs
 import numpy as np
 import pytest
 from control_rigs import changed, channels, gap, rigify, settings, stretch
+
 from tether_ik.jobs.bake import bake
 from tether_ik.jobs.progress import run
 from tether_ik.jobs.solve import solve
@@ -20,7 +21,8 @@ MODES = pytest.mark.parametrize("fk", [0, 1], ids=["IK", "FK"])
 
 
 def limb_bones(rig):
-    return [name for name in rig.pose.bones.keys() if name.startswith(("DEF", "ORG")) and any(n in name for n in LIMBS)]
+    names = rig.pose.bones.keys()
+    return [name for name in names if name.startswith(("DEF", "ORG")) and any(n in name for n in LIMBS)]
 
 
 def are_controls(names):
@@ -55,8 +57,7 @@ def test_the_body_moves_to_a_far_reach(kind, planted, reaching, fk):
     assert not any(goal.missed for goal in rig.tether.goals)
     assert stretch(rig, limb_bones(rig)) < 0.1
     assert are_controls(changed(rig, before))
-    assert {"torso", "chest", "hips", "shoulder.L"} <= changed(rig, before) or kind == "wolf"
-    assert {"torso", "chest", "neck"} <= changed(rig, before) or kind == "human"
+    assert {"torso", "chest", "hips", "shoulder.L" if kind == "human" else "neck"} <= changed(rig, before)
     assert settings(rig) == switches
 
 
@@ -85,9 +86,8 @@ def test_a_goal_on_any_hand_brings_the_deforming_one_and_keys_only_controls(bone
     assert ("hand_ik.L" in keyed(rig), "forearm_fk.L" in keyed(rig)) == (not fk, bool(fk))
 
 
-@pytest.mark.parametrize("bone", ["hand_fk.L", "hand_ik.L", "foot_fk.L", "foot_ik.L"])
 @MODES
-def test_a_new_goal_moves_nothing_though_the_idle_control_is_elsewhere(bone, fk):
+def test_a_new_goal_moves_nothing_though_the_idle_control_is_elsewhere(fk):
     rig = rigify(fk=fk)
     for name in ("hand_ik.L", "foot_ik.L"):
         rig.pose.bones[name].location = (-0.1, -0.15, 0.15)
@@ -99,8 +99,9 @@ def test_a_new_goal_moves_nothing_though_the_idle_control_is_elsewhere(bone, fk)
         0,
     )
     before = channels(control_rigs.refreshed(rig))
-    bpy.ops.tether.add_pin(bone=bone)
-    assert solve(bpy.context, rig).goals[0].met
+    for bone in ("hand_fk.L", "hand_ik.L", "foot_fk.L", "foot_ik.L"):
+        bpy.ops.tether.add_pin(bone=bone)
+    assert all(goal.met for goal in solve(bpy.context, rig).goals)
     assert not changed(rig, before)
 
 
@@ -111,7 +112,7 @@ def test_an_elbow_in_ik_mode_follows_its_goal(pole):
     rig.pose.bones["hand_ik.L"].location = (-0.2, -0.25, 0.1)
     hand = builders.head(control_rigs.refreshed(rig), "DEF-hand.L")
     forearm = builders.head(rig, "DEF-forearm.L") - hand
-    place = hand + np.linalg.norm(forearm) * characters.unit(forearm + (0.03, 0, 0.1))
+    place = hand + np.linalg.norm(forearm) * characters.unit(forearm + np.array([0.03, 0, 0.1]))
     bpy.ops.tether.add_goal(bone="hand_ik.L", pin=True)
     builders.add_goal(rig, "DEF-forearm.L", builders.empty("Elbow", place))
     solve(bpy.context, rig)
@@ -151,6 +152,17 @@ def test_a_moved_and_scaled_rig_with_switched_parents(fk):
     assert np.abs(characters.heads(rig, *FEET) - feet).max() < MM / 2
 
 
+def test_balance_weighs_the_deforming_bones():
+    rig = rigify()
+    bpy.ops.tether.pin_feet()
+    builders.add_goal(rig, "hand_ik.L", builders.empty("Cup", (0.3, -0.9, 1.0)))
+    solve(bpy.context, rig)
+    leaning = builders.head(rig, "DEF-spine")
+    bpy.ops.tether.add_goal(bone="torso", kind="BALANCE")
+    assert all(goal.met for goal in solve(bpy.context, rig).goals)
+    assert builders.head(rig, "DEF-spine")[1] > leaning[1] + 0.02  # the hips go back
+
+
 def test_a_goal_out_of_reach_stretches_no_limb():
     rig = rigify()
     goal = characters.reach(rig, ahead=2)
@@ -171,13 +183,11 @@ def test_a_linked_rig_is_baked_through_its_override(tmp_path):
     builders.add_goal(rig, "hand_ik.L", builders.moving_empty("Cup", path))
     bpy.ops.tether.bake(frame_start=1, frame_end=3)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
-    rig = builders.activate(
-        (bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend")), bpy.data.objects["rig", None])[1]
-    )
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
+    rig = builders.activate(bpy.data.objects["rig", None])
     assert [goal.bone for goal in rig.tether.goals] == ["foot_fk.L", "foot_fk.R", "hand_ik.L"]
-    for _ in range(2):
-        assert np.abs(builders.track(rig, "DEF-hand.L", range(1, 4)) - path).max() < MM / 2
-        bpy.ops.tether.bake(frame_start=1, frame_end=3)
+    assert np.abs(builders.track(rig, "DEF-hand.L", range(1, 4)) - path).max() < MM / 2
+    assert not run(bake(bpy.context, rig, 1, 3)).warnings
 
 
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is too new for this Blender")

@@ -100,9 +100,8 @@ def test_outside_targets_and_corrections_follow_their_frames():
     )
     world = skeleton.world(pose[1])[0]
     assert np.allclose(world[3:, :3, 3], [(2, 0, 1.2), (2, 0.4, 1.1)])  # children do not follow a correction
-    assert solve(
-        Problem(skeleton, [PositionGoal("owner", places + [[0.1, 0, 0], [0, 0.2, 0]], offset=(0, 0, 1e-9))], pose)
-    ).met
+    reached = np.add(places, [[0.1, 0, 0], [0, 0.1, np.sqrt(0.03)]])  # as far from the head as each correction is long
+    assert solve(Problem(skeleton, [PositionGoal("owner", reached)], pose)).met
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ them, by what the puppet has done since. That lands the hand at once, and every 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core import ikcore
 from ..limits import euler_order
@@ -16,6 +18,8 @@ from .limbs import Limb
 from .puppet import Puppet
 
 rotations, analytic, arrays = ikcore.figure.rotations, ikcore.figure.analytic, ikcore.arrays
+Ints: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
 Matrices = Mapping[int, Floats]
 STILL = 1e-5  # in radians, or of the figure's size: a control that would move less is left alone
 
@@ -57,7 +61,7 @@ class Driver:
             self._place_controls(pose, limb, model)
         return pose
 
-    def _turn_forward_chain(self, pose: ikcore.Pose, limb: Limb, solved: ikcore.Pose, turned: Floats) -> None:
+    def _turn_forward_chain(self, pose: ikcore.Pose, limb: Limb, solved: ikcore.Pose, turned: Flags) -> None:
         """A forward control turns as far as the puppet's joint has, where it has a say."""
         source, share = self._source.channels, self._puppet.shares[limb]
         # With no pole, Blender's IK starts from the chain's own channels and stays near them.
@@ -66,7 +70,7 @@ class Driver:
             own, is_control = source.rotation[:, joint], joint in self._wiring.controls
             turn = rotations.multiply(rotations.inverse(self._start.rotation[:, joint]), solved.rotation[:, joint])
             if joint in seeds and is_control:
-                acts, rotation = turned[:, limb.chain].any(1), solved.rotation[:, joint]
+                acts, rotation = np.logical_or.reduce(turned[:, limb.chain], 1), solved.rotation[:, joint]
             else:
                 acts = turned[:, joint] & (share < 1) & (is_control and joint not in limb.hung)
                 rotation = rotations.multiply(own, turn)
@@ -97,7 +101,7 @@ class Driver:
         if (swivel := _swivel(self._puppet, limb)) is not None:
             self._turn_swivel(pose, rows[bare[rows]], limb, swivel, model)
 
-    def _place_pole(self, pose: ikcore.Pose, rows: Floats, limb: Limb, pole: int, model: Matrices) -> None:
+    def _place_pole(self, pose: ikcore.Pose, rows: Ints, limb: Limb, pole: int, model: Matrices) -> None:
         """The pole keeps its place about the line from the top of the limb to its end."""
         shown, top = self.last.shown, limb.chain[0]
         turn = rotations.rotation_part(model[top]) @ arrays.transposed(rotations.rotation_part(shown[:, top]))
@@ -106,7 +110,7 @@ class Driver:
         wanted = model[top][:, :3, 3] + arrays.apply(turn, shown[:, pole, :3, 3] - shown[:, top, :3, 3])
         self._shift(pose, rows, pole, self._expected(pole, carrier(self._puppet, pole), model), wanted)
 
-    def _turn_swivel(self, pose: ikcore.Pose, rows: Floats, limb: Limb, swivel: int, model: Matrices) -> None:
+    def _turn_swivel(self, pose: ikcore.Pose, rows: Ints, limb: Limb, swivel: int, model: Matrices) -> None:
         """Twists the control above the chain by the angle that the limb is off about its line."""
         top, line = limb.chain[0], _line(limb, model)
         expected = rotations.rotation_part(self._expected(top, carrier(self._puppet, top), model))
@@ -119,7 +123,7 @@ class Driver:
         shown = self.last.shown[:, bone].astype(float)
         return shown if mover < 0 else model[mover] @ np.linalg.inv(self.last.model[mover]) @ shown
 
-    def _turn(self, pose: ikcore.Pose, rows: Floats, control: int, turn: Floats) -> None:
+    def _turn(self, pose: ikcore.Pose, rows: Ints, control: int, turn: Floats) -> None:
         """Turns a control on by rotations (F, 3, 3) in its own axes, as far as it is not locked."""
         bone, own = self._wiring.bones[control], arrays.unit(self._source.channels.rotation[:, control])
         turned = rotations.multiply(arrays.unit(self.last.channels.rotation[:, control]), rotations.from_matrix(turn))
@@ -133,7 +137,7 @@ class Driver:
         rows = rows[moved[rows]]
         pose.rotation[rows, control] = turned[rows]
 
-    def _shift(self, pose: ikcore.Pose, rows: Floats, control: int, expected: Floats, wanted: Floats) -> None:
+    def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
         """Slides a control from the matrices `expected` to the points `wanted`, as far as it is not locked."""
         bone, last, own = self._wiring.skeleton.bones[control], self.last.channels, pose.location[:, control]
         axes = (expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest) @ bone.slide_frame())[

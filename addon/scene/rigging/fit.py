@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,10 +22,11 @@ Show = Callable[[ikcore.Result], T]
 rotations, arrays = ikcore.figure.rotations, ikcore.arrays
 ROUNDS = 8  # of solving
 LOOKS = 5  # at Blender in one round, while the controls of IK limbs settle
-SETTLED = np.radians(1.0)
+PROGRESS = 0.9  # a round that leaves more than this share of the miss is the last
+SETTLED = np.radians(1.0)  # of an elbow or knee, once the goals are met
 AGREED = 3e-5  # of the figure's size
 ANGLE_LEVER = 0.05  # of the figure's size for a radian, as in what counts as met
-ROUND_OFF = 2e-6
+ROUND_OFF = 2e-6  # of single precision
 
 
 class Fit:
@@ -71,6 +72,12 @@ class Fit:
             return result
 
 
+class _Round(NamedTuple):
+    misses: tuple[float, float]
+    solved: ikcore.Result
+    result: ikcore.Result
+
+
 class PuppetFit(Fit):
     """A problem on a rig with constraints or drivers.
 
@@ -112,23 +119,21 @@ class PuppetFit(Fit):
         return _never_back(self._settle(solve, show))
 
     def _settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
-        start, best, best_misses = None, None, (np.inf, np.inf)
-        for _ in range(ROUNDS):
-            solved = yield from solve(self.problem, start)
+        rounds: list[_Round] = []
+        while len(rounds) < ROUNDS:
+            solved = yield from solve(self.problem, rounds[-1].solved.pose if rounds else None)
             result = yield from self._show_until_settled(solved, show)
-            misses = self._worst_misses(result)
-            gained = misses[0] < 0.9 * best_misses[0] or misses[1] < 0.9 * best_misses[1]
-            if best is None or misses < best_misses:
-                best, best_misses = replace(result, notes=(*result.notes, *self._culprits(result))), misses
-                kept = solved
-            if result.met or not gained or self._disagreement() < AGREED:
+            result = replace(result, notes=(*result.notes, *self._culprits(result)))
+            rounds.append(_Round(self._worst_misses(result), solved, result))
+            stalled = len(rounds) > 1 and not np.less(rounds[-1].misses, PROGRESS * np.array(rounds[-2].misses)).any()
+            if result.met or stalled or self._disagreement() < AGREED:
                 break
             self._correct()
-            start = solved.pose
-        if best.pose is not result.pose:
-            yield from show(best)
-        self._solved = kept
-        return best
+        best = min(reversed(rounds), key=lambda each: each.misses)
+        if best is not rounds[-1]:
+            self._solved = best.solved
+            yield from show(best.result)
+        return best.result
 
     def _show_until_settled(self, solved: ikcore.Result, show: Show[Job[Floats]]) -> Job[ikcore.Result]:
         driven = self.drive(solved)

@@ -17,6 +17,7 @@ class Limb:
         chain: The bones that they turn, from the top down.
         target: The bone that they reach for, which is `handle` or hangs from it.
         handle: The control that places the hand or foot.
+        between: The bones from the target up to the handle, without that.
         aimer: A control between those two that the rig also turns by itself, as at an animal's hock.
         switches: The ties through which the IK side poses the bones that are seen.
         forward: For each joint of the forward chain, the bone that shows where it really is.
@@ -28,6 +29,7 @@ class Limb:
     chain: list[int]
     target: int
     handle: int
+    between: list[int]
     aimer: int | None = None
     switches: list[Tie] = field(default_factory=list)
     forward: dict[int, int] = field(default_factory=dict)
@@ -59,8 +61,8 @@ def find_limbs(wiring: Wiring) -> list[Limb]:
         movable = [each for each in movable if each not in above]
         handles = [each for each in movable if users[each] == 1] or movable[:1]  # the highest that is this limb's own
         if chain and handles:
-            limbs.append(Limb(solvers[bone], chain, path[0], handles[-1]))
-            _trace(wiring, limbs[-1], path[: path.index(handles[-1])])
+            limbs.append(Limb(solvers[bone], chain, path[0], handles[-1], path[: path.index(handles[-1])]))
+            _trace(wiring, limbs[-1])
     return limbs
 
 
@@ -92,8 +94,9 @@ def _path_from(wiring: Wiring, bone: int | None, solvers: dict[int, list[Tie]]) 
         bone = solvers[bone][0].target if bone in solvers else int(wiring.skeleton.parents[bone])
 
 
-def _trace(wiring: Wiring, limb: Limb, between: list[int]) -> None:
-    """Fills in the forward chain. `between` leads from the target up to the handle."""
+def _trace(wiring: Wiring, limb: Limb) -> None:
+    """Fills in the forward chain."""
+    between = limb.between
     turned = [each for each in between if each in wiring.controls][:1]
     beyond = between[between.index(turned[0]) + 1 :] if turned else []
     if any(tie.kind == "IK" or "TRACK" in tie.kind for bone in beyond for tie in wiring.stacks[bone]):

@@ -26,6 +26,8 @@ FIXED = ikcore.Joint.fixed()
 class Puppet:
     """A rig at the influences (F, T) that its ties have over some frames.
 
+    Where no bone is `scaled`, all ways of inheriting scale are the same, and the puppet takes the cheapest.
+
     Attributes:
         skeleton: What the solver works on.
         shares: For each limb (F,), how far it is in IK mode.
@@ -35,10 +37,10 @@ class Puppet:
         unmodelled: The ties that act, and that `skeleton` knows nothing of.
     """
 
-    def __init__(self, wiring: Wiring, limbs: list[Limb], influences: Floats) -> None:
-        self.wiring, self.limbs = wiring, limbs
+    def __init__(self, wiring: Wiring, limbs: list[Limb], influences: Floats, scaled: bool = True) -> None:
+        self.wiring, self.limbs, self._scaled = wiring, limbs, scaled
         self.influences = dict(zip(wiring.ties, influences.T, strict=True))
-        acts, full = influences.any(0).tolist(), (influences == 1).all(0).tolist()
+        acts, full = influences.max(0) > 0, influences.min(0) == 1
         self._full = {tie for tie, is_full in zip(wiring.ties, full, strict=True) if is_full}
         released = {tie for limb in limbs for tie in (*limb.solvers, *limb.switches)}
         acting = {tie for tie, does in zip(wiring.ties, acts, strict=True) if does} - released
@@ -118,8 +120,9 @@ class Puppet:
                     self.influences[tie] = np.ones_like(self.influences[tie])
                     self._full.add(tie)
         self._parents.update(limb.hung)
-        for bone, leader in limb.leaders.items():
-            self._parents[bone], self._joints[bone], self._stacks[bone] = leader, FIXED, []
+        self._parents.update(limb.leaders)
+        for bone in (*limb.leaders, *limb.between):
+            self._joints[bone], self._stacks[bone] = FIXED, []
             self.measured.add(bone)
 
     def _fold(self, bone: int) -> None:
@@ -189,6 +192,8 @@ class Puppet:
     def _bone(self, index: int) -> ikcore.Bone:
         plain = self.wiring.skeleton
         changes: dict[str, Any] = {}
+        if not self._scaled and plain.bones[index].inherit_scale != "FULL":
+            changes.update(inherit_scale="FULL")
         if index in self._joints:
             changes.update(joint=self._joints[index], counted=self._joints[index] is not FIXED)
         if self._stacks[index]:

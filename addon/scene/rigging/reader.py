@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core import ikcore
 from ..armature import read_skeleton, world_matrix
+from ..channels import UNMOVED
 from ..rotation_modes import Floats
 from .fit import Fit, PuppetFit
 from .limbs import find_limbs
@@ -54,7 +55,7 @@ class ControlRigging(Rigging):
         self._outward = [tie for tie in ties if tie.outside and tie.model]
         self._frames: dict[int, tuple[list[float], Floats, list[Floats]]] = {}
         self._present = np.array([read_influences(rig)])
-        self._present_puppet = Puppet(self._wiring, self._limbs, self._present)
+        self._present_puppet = Puppet(self._wiring, self._limbs, self._present, scaled=False)
         super().__init__(self._present_puppet.skeleton)
         self.watched = list(dict.fromkeys([rig, *(tie.outside for tie in self._outward)]))
 
@@ -64,10 +65,10 @@ class ControlRigging(Rigging):
         self._frames[row] = read_influences(rig), _bone_matrices(rig), targets
 
     def fit(self, problem: ikcore.Problem) -> Fit:
-        return PuppetFit(problem, *self._gathered())
+        return PuppetFit(problem, *self._gathered(problem.source_pose))
 
     def forward_pose(self, source: ikcore.Pose) -> ikcore.Pose:
-        puppet, shown, targets = self._gathered()
+        puppet, shown, targets = self._gathered(source)
         joints = [joint for limb in self._limbs for joint in limb.forward]
         seen = StandIns(find_seats(puppet), shown).seen(shown, puppet.skeleton.needed_for(joints))
         pose = source.spread(len(source))
@@ -75,15 +76,16 @@ class ControlRigging(Rigging):
         return pose
 
     def world(self, source: ikcore.Pose) -> Floats:
-        puppet, shown, _ = self._gathered()
+        puppet, shown, _ = self._gathered(source)
         return StandIns(find_seats(puppet), shown).world(source.placement[:, None] @ shown)
 
-    def _gathered(self) -> tuple[Puppet, Floats, dict[Tie, Floats]]:
+    def _gathered(self, source: ikcore.Pose) -> tuple[Puppet, Floats, dict[Tie, Floats]]:
         influences, shown, targets = map(
             np.array, zip(*(self._frames[row] for row in sorted(self._frames)), strict=True)
         )
-        is_present = np.array_equal(influences, self._present)
-        puppet = self._present_puppet if is_present else Puppet(self._wiring, self._limbs, influences)
+        scaled = bool(np.abs(source.scale - 1).max() > UNMOVED) or any(tie.outside for tie in self._wiring.ties)
+        is_present = not scaled and np.array_equal(influences, self._present)
+        puppet = self._present_puppet if is_present else Puppet(self._wiring, self._limbs, influences, scaled)
         return puppet, shown, {tie: targets[:, place] for place, tie in enumerate(self._outward)}
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...core import ikcore
+from ..dependencies import CHILD_OF_CHANNELS
 from ..limits import euler_order
 
 COPIES = ("COPY_TRANSFORMS", "COPY_ROTATION", "COPY_LOCATION")
-SHARED_SPACES = ("WORLD", "POSE")
 _models = ikcore.figure.constraints
 
 
@@ -28,7 +28,7 @@ class Tie:
         self.kind: str = constraint.type
         leader, self.subtarget = getattr(holder, "target", None), getattr(holder, "subtarget", "")
         self.target = rows.get(self.subtarget) if leader == owner.id_data else None
-        self.outside = leader if self.target is None else None
+        self.outside: Any = leader if self.target is None else None
 
     def __str__(self) -> str:
         return f'constraint "{self.constraint.name}" of bone "{self.owner.name}"'
@@ -47,10 +47,7 @@ class Tie:
     def is_plain_copy(self) -> bool:
         """Whether it copies from a bone of the rig as it stands, on all axes."""
         model = self.model if self.kind in COPIES and self.target is not None else None
-        if model is None or model.mix != "REPLACE" or model.owner_space != model.target_space:
-            return False
-        whole = all(getattr(model, "axes", ())) and not any(getattr(model, "inverted", ()))
-        return whole and model.owner_space in SHARED_SPACES
+        return model is not None and model.rides_along and model.owner_space != "LOCAL"
 
     @cached_property
     def model(self) -> Any:
@@ -64,6 +61,10 @@ class Tie:
             return _models.Carry(name, rest=np.array(leader.matrix_local)) if leader and plain else None
         if not {own.owner_space, own.target_space} <= set(_models.SPACES):
             return None
+        if self.kind == "CHILD_OF":
+            whole = all(getattr(own, channel) for channel in CHILD_OF_CHANNELS)
+            rest, space = np.linalg.pinv(np.array(own.inverse_matrix)), own.owner_space
+            return _models.Carry(name, rest=rest, owner_space=space, target_space=space) if whole else None
         along = getattr(own, "head_tail", 0) * leader.length if leader else 0
         return self._copy_or_track(name, along=along, owner_space=own.owner_space, target_space=own.target_space)
 

@@ -42,7 +42,11 @@ class Wiring:
             self.stacks[tie.bone].append(tie)
         drivers = [(skeleton.index(name), channel) for name, channel in driven_channels(rig)]
         self.driven = {bone for bone, _ in drivers}
-        self.controls = self._controls() - {bone for bone, channel in drivers if channel.startswith("rotation")}
+        controls = self._find_controls()
+        self._has_machinery = controls is not None
+        self.controls = (controls or set(range(len(self.bones)))) - {
+            bone for bone, channel in drivers if channel.startswith("rotation")
+        }
 
     def below(self, bones: list[int]) -> set[int]:
         """These bones and their descendants."""
@@ -53,13 +57,13 @@ class Wiring:
         rest = self.skeleton.rest
         return bool(ikcore.arrays.norm(rest[bone, :3, 3] - rest[other, :3, 3]) < _SAME_PLACE * self.skeleton.size)
 
-    def _controls(self) -> set[int]:
-        """Every bone, unless the rig has widgets and a good part of its deforming bones copy others."""
+    def _find_controls(self) -> set[int] | None:
+        """None, unless the rig has widgets and a good part of its deforming bones copy others."""
         deforming = {row for row, bone in enumerate(self.bones) if bone.bone.use_deform}
         copies = [tie for tie in self.ties if tie.kind in COPIES and tie.bone in deforming and tie.target is not None]
         shaped = {row for row, bone in enumerate(self.bones) if bone.custom_shape}
         if not shaped or len({tie.bone for tie in copies}) <= _FOLLOWING * len(deforming):
-            return set(range(len(self.bones)))
+            return None
         shown = {tie.target for tie in copies if tie.target is not None and _is_shown(self.bones[tie.target].bone)}
         chosen = {row for row, bone in enumerate(self.bones) if bone.tether.joint != "BLENDER" or row == self.floating}
         return shaped | shown | chosen
@@ -67,7 +71,8 @@ class Wiring:
     def may_turn(self, bone: int) -> bool:
         """Whether the solve may turn a bone. A tweak is for fine-tuning, unless it was given limits of its own."""
         own = self.bones[bone]
-        return bone in self.controls and (own.tether.joint != "BLENDER" or bone == self.floating or not is_tweak(own))
+        is_chosen = own.tether.joint != "BLENDER" or bone == self.floating
+        return bone in self.controls and (is_chosen or not (self._has_machinery and is_tweak(own)))
 
 
 def _is_shown(bone: Any) -> bool:
