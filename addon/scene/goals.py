@@ -125,7 +125,7 @@ class GoalReader:
         options = {"path": each_frame} if on_curve else {"points": each_frame, "margin": self.goal.margin}
         return self._core_goal(marks, influence, **options)
 
-    def support_goal(self, footprints: Sequence[ikcore.goals.Footprint]) -> ikcore.Goal:
+    def support_goal(self, footprints: Sequence[ikcore.goals.Footprint]) -> ikcore.SupportGoal:
         """What takes the place of `core_goal` for a goal that stands on the pins."""
         goal = self.goal
         return ikcore.goals.SupportGoal(
@@ -137,6 +137,15 @@ class GoalReader:
             shift_frames=goal.shift_frames,
             **self._settings(self.marks()[1]),
         )
+
+    def support_warnings(self, support: ikcore.SupportGoal) -> Iterator[str]:
+        """Says if balance will throw the body from one foot to the other."""
+        if support.hurried.any():
+            yield (
+                f"{self.title}: around frame {self.frames[support.hurried.argmax()]:g} the feet share the weight too "
+                "briefly, so the body is thrown from one to the other. Keep both planted for longer, or use Balance "
+                "only where the figure moves slowly."
+            )
 
     def _core_goal(self, marks: np.ndarray, influence: np.ndarray, **options: Any) -> ikcore.Goal:
         goal, settings = self.goal, self._settings(influence) | options

@@ -76,7 +76,9 @@ class ProblemReader:
         if standing := [reader for reader in self._readers if reader not in made]:
             bearing = [goal for reader, goal in made.items() if reader.goal.bears_weight and not reader.goal.any_of]
             footprints = ikcore.goals.Footprint.of_pins(bearing + unstored, self.skeleton, source)
-            made |= {reader: reader.support_goal(footprints) for reader in standing}
+            for reader in standing:
+                made[reader] = support = reader.support_goal(footprints)
+                self.warnings += [text for text in reader.support_warnings(support) if text not in self.warnings]
         goals = [_one_of([made[reader] for reader in readers]) for readers in self._alternatives]
         comfort = read_comfort(self._rig, self.skeleton, source)
         return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort)

@@ -21,6 +21,7 @@ from .pose import PoseGoal
 from .position import PositionGoal
 
 _PLANTED = 0.999  # the influence from which a pin bears weight
+_HURRIED = 0.9
 _SQUARE = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
 
 
@@ -56,7 +57,7 @@ class SupportGoal(MassGoal):
         footprints: Usually `Footprint.of_pins(goals, skeleton, source)`.
         margin: How far to stay inside the edges, as far as the polygon has room.
         shift_frames: Over how many frames the weight leaves a part before it lifts, and comes onto it after it lands.
-            At 0 the body jumps with the polygon.
+            The goal also fades over as many beside frames with no support. At 0 the body jumps with the polygon.
     """
 
     target: ArrayLike = field(init=False, default=(0.0, 0.0, 0.0))
@@ -80,12 +81,17 @@ class SupportGoal(MassGoal):
     @cached_property
     def presence(self) -> Floats:
         """See `Goal`."""
-        return self._own_presence * self._firmness.any(0)
+        return self._own_presence * self._eased(self._firmness.any(0))
 
     @property
     def frame_counts(self) -> set[int]:
         """See `Goal`."""
         return {len(self._own_presence)} | {len(a) for each in self.footprints for a in (each.points, each.planted)}
+
+    @property
+    def hurried(self) -> Flags:
+        """(F,): where the weight must change parts faster than `shift_frames`, as they share it too briefly."""
+        return self._firmness.max(0) < _HURRIED * self._eased(self._firmness.any(0)) * (self._own_presence > 0)
 
     def measure(self, site: Site, frames: Ints) -> Measure:
         """How far the centre of mass is beyond each edge."""
@@ -101,8 +107,11 @@ class SupportGoal(MassGoal):
     def _firmness(self) -> Floats:
         """(K, F): from 0 where a footprint is lifted to 1 once it is `shift_frames` away from that."""
         planted = np.array(np.broadcast_arrays(*(each.planted for each in self.footprints)), bool)
-        waits = [np.where(row.all(), np.inf, scipy.ndimage.distance_transform_edt(row)) for row in planted]
-        ramp = np.minimum(np.array(waits) / (self.shift_frames + 1), 1)
+        return np.array([self._eased(row) for row in planted])
+
+    def _eased(self, holds: Flags) -> Floats:
+        wait = np.where(holds.all(), np.inf, scipy.ndimage.distance_transform_edt(holds))
+        ramp = np.minimum(wait / (self.shift_frames + 1), 1)
         return ramp**2 * (3 - 2 * ramp)
 
     @cached_property

@@ -9,6 +9,8 @@ from builders import REACHED, add_goal, empty, head
 from mathutils import Vector
 
 from tether_ik.core import ikcore
+from tether_ik.jobs.bake import bake
+from tether_ik.jobs.progress import run
 from tether_ik.properties.kinds import KINDS
 from tether_ik.scene.armature import read_skeleton
 from tether_ik.scene.masses import read_masses
@@ -115,8 +117,8 @@ def test_an_any_of_group_meets_one_member_and_reports_once():
     for name, place in {"Far": (2, 0, 1.45), "Near": (0.3, -0.3, 1.3)}.items():
         add_goal(rig, "hand.L", empty(name, place), pin=True, any_of="rungs", chain_length=2)
     add_goal(rig, "hand.R", empty("Other", (-0.3, -0.3, 1.3)), chain_length=2)
-    for run in (rigging.solve, lambda rig: rigging.bake(rig, 1, 3)):
-        run(rig)
+    for job in (rigging.solve, lambda rig: rigging.bake(rig, 1, 3)):
+        job(rig)
         assert np.allclose(head(rig, "hand.L"), (0.3, -0.3, 1.3), atol=REACHED)
         assert [(goal.measured, goal.missed) for goal in rig.tether.goals] == [
             (True, False),
@@ -240,3 +242,14 @@ def test_a_straight_leg_faces_its_pole_before_it_bends():
     hinges = builders.play(rig, range(1, 11))[:, 0, :3, 0]
     assert np.allclose(np.abs(hinges), (0, 1, 0), atol=0.01)
     assert np.allclose(hinges, hinges[0], atol=0.02)
+
+
+@pytest.mark.parametrize(("overlap", "warns"), [(1, True), (10, False)])
+def test_a_hurried_change_of_feet_is_named(overlap, warns):
+    rig = standing()
+    for pin, ends in zip(rig.tether.goals, [(1, 5 + overlap), (6, 20)], strict=True):
+        pin.use_frame_range, (pin.frame_start, pin.frame_end) = True, ends
+    bpy.ops.tether.add_goal(kind="BALANCE")
+    rig.tether.goals[-1].shift_frames = 4
+    report = run(bake(bpy.context, rig, 1, 20))
+    assert any("share the weight too briefly" in text for text in report.warnings) == warns

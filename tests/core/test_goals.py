@@ -25,7 +25,7 @@ def every_goal(random, skeleton):
         return {"offset": 0.2 * random.normal(size=3), "weight": random.uniform(0.2, 3)}
 
     def square(size, rank):
-        root = random.normal(size=(size, rank))
+        root = np.linalg.qr(random.normal(size=(size, rank)))[0] * random.uniform(0.5, 1.5, rank)
         return root @ root.T
 
     centre = CentreOfMass.of(skeleton, Masses.from_bones(skeleton))
