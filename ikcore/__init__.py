@@ -35,10 +35,12 @@ from .solve.frames import solve
 from .solve.methods import SOLVERS
 from .solve.problem import Problem
 from .solve.reasons import why_missed
-from .solve.result import Miss, Result
+from .solve.result import MET_ANGLE, MET_DISTANCE, Miss, Result
 from .solve.soft_reach import SoftFollower, solve_softly
 
 __all__ = [
+    "MET_ANGLE",
+    "MET_DISTANCE",
     "SOLVERS",
     "AboveGoal",
     "AimGoal",

@@ -75,6 +75,16 @@ def to_vector(quaternions: Floats) -> Floats:
     return axis * np.copysign(2 * np.arctan2(sine, np.abs(w)) / sine, w)
 
 
+def matrix_to_vector(matrices: Floats) -> Floats:
+    """The shortest rotation vectors (..., 3) of rotation matrices."""
+    cosine = (matrices.trace(0, -2, -1)[..., None] - 1) / 2
+    if cosine.min(initial=1) < -0.9:  # near half a turn the antisymmetric part loses the axis
+        return to_vector(from_matrix(matrices))
+    axis = unskew(matrices)
+    sine = norm(axis)[..., None] + TINY
+    return axis * (np.arctan2(sine, cosine) / sine)
+
+
 def from_euler(angles: Floats, order: str) -> Floats:
     """Unit quaternions of Euler angles (..., 3)."""
     i, j, k = ("XYZ".index(axis) for axis in order)
@@ -134,9 +144,9 @@ def vector_rates(vectors: Floats) -> Floats:
 
 def vector_derivative(vectors: Floats) -> Floats:
     """How the rotation vector of R changes as R turns a little about the world's axes."""
-    angle = np.maximum(norm(vectors), 1e-4)[..., None, None]
-    turn = skew(vectors)
-    return _EYE - turn / 2 + (1 - angle / 2 / np.tan(angle / 2)) / angle**2 * (turn @ turn)
+    half = np.sqrt(dot(vectors, vectors) / 4 + 1e-10)[..., None, None]
+    turn = skew(vectors / 2)
+    return _EYE - turn + (1 - half / np.tan(half)) / half**2 * (turn @ turn)
 
 
 def rotation_part(matrices: Floats) -> Floats:

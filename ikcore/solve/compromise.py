@@ -56,7 +56,7 @@ def _first_iterate(task: Task, start: Floats, higher: Flags) -> Iterate:
 
 def _restored(task: Task, trial: Floats, higher: Flags) -> tuple[Floats, Floats, Flags]:
     """Parameters near `trial` that meet the higher ranks again, their violation, and where that worked."""
-    trial, held = meet(task.only(higher), trial, iterations=10)
+    trial, held = meet(task.only(higher).unhurried(), trial, iterations=10)
     return trial, task.violation(trial), held
 
 

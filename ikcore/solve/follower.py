@@ -7,16 +7,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats
 from ..errors import GoalError
 from ..figure.pose import Pose
 from ..goals.base import Goal
-from . import sqp
+from . import nearness, sqp
 from .fading import faded, record_marks
 from .model import Model
-from .newton import relax
+from .newton import meet, relax
 from .problem import Problem
 from .result import Result
 from .task import TOLERANCE, Task
+
+_HURRIED_STEPS = 5
+_HURRIED_PULL = 0.15  # any more, and a limb near full reach would tremble
 
 
 class Follower:
@@ -42,14 +46,17 @@ class Follower:
         self._task = Task.of(Model(problem, [problem.goals[number] for number in self._present]), tolerance)
         self._fades = bool((self._task.model.presence() < 1).any())
         given = np.zeros(self._task.low.shape) if start is None else self._task.model.coordinates.of_pose(start)
-        self._parameters = self._task.legal(given)
+        self._parameters, self._missing = self._task.legal(given), False
+        self._home = self._task.legal(self._task.preferred)
+        self._at_home = self._task.evaluate(self._home)[1]
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float = np.inf) -> Result:
         """The pose for new targets.
 
         Args:
             targets: One for each of the problem's goals; None leaves a target where it was.
-            seconds: After this long, the best pose so far is the answer, and the next call goes on from it.
+            seconds: After this long, the best pose so far is the answer, and the next call goes on from it. A call
+                always takes a few steps, and keeps the pins, however short the time.
         """
         problem = self._problem = self._problem.with_targets(targets)
         task, model = replace(self._task, deadline=time.perf_counter() + seconds), self._task.model
@@ -58,10 +65,29 @@ class Follower:
         if self._fades:
             task = faded(task, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])
             record_marks(shifts, task)
-        self._parameters = sqp.solve_nearby(task, self._parameters)[0]
-        if self._rounds:
-            home = task.legal(task.preferred)
-            at_home = task.is_met(task.violation(home))[0]
-            self._parameters = home if at_home else relax(task, self._parameters, task.preferred, self._rounds)
+        if self._rounds and self._home_will_do(task):
+            self._parameters, self._missing = self._home, False
+        else:
+            self._parameters = self._caught_up(task)
+            if self._rounds and not task.expired:
+                self._parameters = relax(task, self._parameters, task.preferred, self._rounds)
         model.write(pose, self._parameters, task.frames)
         return Result(problem, pose, (), shifts)
+
+    def _home_will_do(self, task: Task) -> bool:
+        residual = (self._at_home.again(task.frames).residual - task.shift) * task.active
+        return bool(task.is_met(np.maximum(residual, task.model.floor))[0])
+
+    def _caught_up(self, task: Task) -> Floats:
+        """The next parameters. In a hurry, what worked last time comes first, and the rest only if time is left."""
+        answer, met = self._parameters, np.zeros(1, bool)
+        if task.deadline < np.inf:
+            if not self._missing:
+                pull = _HURRIED_PULL * nearness.pull(task.model.coordinates, answer, task.preferred)
+                trial, met = meet(task.unhurried(), answer, pull if self._rounds else None, _HURRIED_STEPS)
+            answer = trial if met[0] else sqp.rank_by_rank(task, answer)
+            met = task.is_met(task.violation(answer))
+        if not met[0] and (answer is self._parameters or not task.expired):
+            answer, met = sqp.solve_nearby(task, answer)
+        self._missing = not met[0]
+        return answer

@@ -27,7 +27,7 @@ class Model:
     Rows have no unit: lengths are shares of the figure's size. The goals' rows come first, then the limits'.
 
     Attributes:
-        goals: The goals, which may be swapped for the same ones with other targets.
+        goals: The goals, a list that may be swapped for one of the same goals with other targets.
         frames: (F,), the problem's frames. Everything else here numbers them from 0.
         coordinates: The parameters: those of the bones in the goals' chains.
         size: The figure's size in the world.
@@ -59,16 +59,20 @@ class Model:
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
         self.least_steps = LeastSteps(len(self.coordinates), self.one_sided)
-        self._last: tuple[bytes, _Figure] | None = None
+        self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
         # Solvers often ask again about the pose that they have just arrived at, with other marks or at the next frame.
-        key = parameters.tobytes() + (frames.tobytes() if len(self.coordinates.source) > 1 else b"")
-        if self._last is None or self._last[0] != key or len(self._last[1].values) != len(frames):
-            self._last = key, _Figure(self, parameters, frames)
-        return Evaluation(self, self._last[1], frames)
+        here, now = parameters.tobytes(), frames.tobytes()
+        there, then, goals, last = self._last or (None, None, None, None)
+        if last is None or here != there or (now != then and (len(self.coordinates.source) > 1 or not here)):
+            last = Evaluation(self, _Figure(self, parameters, frames), frames)
+        elif now != then or goals is not self.goals:
+            last = last.again(frames)
+        self._last = here, now, self.goals, last
+        return last
 
     def to_parameters(self, by_value: Floats) -> Floats:
         """Derivatives (..., N) by the parameters, from those (..., C) by the values that move links."""
@@ -147,6 +151,10 @@ class Evaluation:
             for goal, reads in zip(model.goals, model.reads, strict=True)
         ]
         self.residual = np.concatenate([part[0] for part in (*self.measures, *figure.limits)], 1) * model.scale
+
+    def again(self, frames: Ints) -> "Evaluation":
+        """The same pose against the model's present targets at these frames, which must have the same source."""
+        return Evaluation(self.model, self._figure, frames)
 
     @property
     def motion(self) -> Motion:

@@ -32,7 +32,7 @@ def solve_nearby(task: Task, start: Floats, drift: Floats | None = None) -> tupl
         rest, stalled = task[~met], answers[~met]
         # Unless it came close, trying for all at once has dragged the pins away and wrenched the joints.
         close = norm(rest.violation(stalled))[:, None] < _CLOSE
-        ranked = _rank_by_rank(rest, np.where(close, stalled, start[~met]))
+        ranked = rank_by_rank(rest, np.where(close, stalled, start[~met]))
         answers[~met] = np.where(rest.improves(stalled, ranked)[:, None], stalled, ranked) if task.expired else ranked
         met[~met] = rest.is_met(rest.violation(answers[~met]))
     return answers, met
@@ -49,7 +49,7 @@ def escape(task: Task, stuck: Floats, starts: Sequence[Callable[[Task, Floats], 
         moved = (start != answers[missed]).any(1)
         if moved.any():
             part, rows = task[missed[moved]], missed[moved]
-            candidates = _rank_by_rank(part, start[moved])
+            candidates = rank_by_rank(part, start[moved])
             better = part.improves(candidates, answers[rows], by=0.002)
             if better.any():
                 answers[rows[better]] = relax(part[better], candidates[better], stuck[rows[better]], rounds=2)
@@ -68,12 +68,14 @@ def _reach(task: Task, start: Floats, drift: Floats | None = None) -> tuple[Floa
     return answers, met
 
 
-def _rank_by_rank(task: Task, start: Floats) -> Floats:
+def rank_by_rank(task: Task, start: Floats) -> Floats:
+    """The best parameters (n, N) near `start`, for a task that cannot be met as a whole."""
     answers, ranks = start.copy(), task.ranks
     for rank in ranks:
-        part, met = task.only(task.model.rank <= rank), np.zeros(len(task), bool)
-        if rank != ranks[-1]:  # to meet all of them is what has just failed
-            trial, met = _reach(part.settling_for(answers, task.model.rank < rank), answers)
+        part = task.only(task.model.rank <= rank)
+        met = part.is_met(part.violation(answers))
+        if rank != ranks[-1] and not met.all():
+            trial, met = _reach(part.settling_for(answers, task.model.rank < rank).unhurried(), answers)
             answers[met] = trial[met]
         if not met.all():
             answers[~met] = compromise(part[~met], answers[~met], rank)

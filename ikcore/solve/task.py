@@ -82,6 +82,10 @@ class Task:
         """The ranks that have an active row, highest first."""
         return [Rank(rank) for rank in np.unique(self.model.rank[self.active.any(0)])]
 
+    def unhurried(self) -> "Task":
+        """This task with no deadline, for work that an answer cannot do without."""
+        return self if self.deadline == np.inf else replace(self, deadline=np.inf)
+
     def only(self, rows: Flags) -> "Task":
         """This task without the other rows."""
         return replace(self, active=self.active & rows)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from figures import KNEE, biped, chain, frames_of, heads, largest_step, legal_pose, past_limits
 
-from ikcore import Follower, GoalError, Joint, PoseGoal, PositionGoal, Problem, solve_clip
+from ikcore import Follower, GoalError, Joint, PoseGoal, PositionGoal, Problem, solve, solve_clip
 from ikcore.figure import rotations
 from ikcore.motion import clip
 
@@ -159,6 +159,16 @@ def test_with_nothing_to_move_the_source_comes_back(goals):
     result = solve_clip(Problem(ARM, goals, swaying(9)))
     assert not result.turned.any()
     assert len(result.misses) == len(goals)
+
+
+def test_a_follower_with_no_time_keeps_its_pins_and_gets_there_call_by_call():
+    problem = Problem(BIPED, [*FEET, PositionGoal("hand.R", (0.78, 0, 1.5))], floating="hips")
+    follower = Follower(problem)
+    for target in [(0.5, 3, 1), (0.4, 0.5, 0.6), (0.5, 0.4, 1.4)]:
+        results = [follower.follow([None, None, target], seconds=0) for _ in range(25)]
+        assert all(miss.met.all() for result in results for miss in result.misses[:2])
+        best = solve(problem.with_targets([None, None, target])).misses[2].distance
+        assert results[-1].misses[2].distance == pytest.approx(best, abs=0.01)
 
 
 def test_a_follower_keeps_up_and_comes_home():

@@ -17,6 +17,10 @@ def test_matrices_and_vectors_agree_with_scipy():
     assert same_turn(rotations.from_matrix(TURNS.as_matrix()), QUATERNIONS)
     assert same_turn(rotations.from_vector(TURNS.as_rotvec()), QUATERNIONS)
     assert np.allclose(rotations.to_vector(QUATERNIONS), TURNS.as_rotvec())
+    for turns in (TURNS, TURNS[TURNS.magnitude() < 2]):
+        assert same_turn(
+            rotations.from_vector(rotations.matrix_to_vector(turns.as_matrix())), np.roll(turns.as_quat(), 1, 1)
+        )
     product = rotations.multiply(QUATERNIONS, QUATERNIONS[::-1])
     assert np.allclose(rotations.to_matrix(product), (TURNS * TURNS[::-1]).as_matrix())
 
