@@ -10,7 +10,6 @@ import os
 import sys
 import time
 
-import addon_utils
 import bpy
 import numpy as np
 from mathutils import Vector
@@ -19,7 +18,7 @@ import tether_ik
 
 MOVES_A_LAP = 120
 FRAME_MS = 1000 / 60
-SWEEPS = {"within reach": 1.0, "out of reach": 3.0}
+SWEEPS = {"within reach": 1.0, "out of reach": 6.0}
 
 
 def character():
@@ -88,7 +87,7 @@ def main(arguments=None):
 
 def _metarig():
     bpy.ops.wm.read_homefile(use_empty=True)
-    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.preferences.addon_enable(module="rigify")
     bpy.ops.object.armature_human_metarig_add()
     return bpy.context.active_object
 

@@ -34,6 +34,11 @@ class Chase:
         self._unseen: ikcore.Result | None = None
         self.solved = ikcore.Result(self._fit.problem, self._fit.problem.source_pose)
 
+    @property
+    def free(self) -> set[int]:
+        """The bones that may move for the present goals."""
+        return set().union(*map(self.solved.problem.chain, self.solved.problem.goals))
+
     def read(self) -> ikcore.Problem:
         """The rig's problem, with the targets as they stand now."""
         self._reader.read_frame(0, self._layer.depsgraph)

@@ -127,7 +127,7 @@ class Drag:
             empty.matrix_world = Matrix.LocRotScale(place, turn.to_quaternion(), world.to_scale())
             fields = ["location", rotation_property(empty.rotation_mode)]
             keying.auto_key_object(context, empty, fields[: 1 + goal.turns])
-        keying.auto_key(context, self.rig, self.chase.source)
+        keying.auto_key(context, self.rig, self.chase.source, self.chase.free)
         forget_solve(self.rig)
         store_misses(self.rig)
 

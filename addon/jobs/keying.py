@@ -28,19 +28,24 @@ def key_pose(context: Any, rig: Any) -> int:
     for bone, name in enumerate(channels.names):
         wanted = {Channel(bone, "location"): name == rig.tether.floating_bone, channels.rotation(bone): name in turning}
         for channel, always in wanted.items():
-            if always or any(curves.playing(channels.path(channel), index) for index in range(4)):
+            if always or _is_keyed(curves, channels.path(channel)):
                 chosen.add(channel)
     _insert(context, channels, chosen, set())
     return len({channel.bone for channel in chosen})
 
 
-def auto_key(context: Any, rig: Any, before: Table | None = None) -> None:
-    """If Auto Keying is on, keys what the last Solve moved, and whatever differs from the table `before`."""
+def auto_key(context: Any, rig: Any, before: Table | None = None, free: Iterable[int] = ()) -> None:
+    """If Auto Keying is on, keys what the last Solve moved, and whatever differs from the table `before`.
+
+    The bones that were `free` to move are keyed too if they have keys: one that rests at a limit must stay there.
+    """
     tools, preferences = context.scene.tool_settings, context.preferences.edit
     if not tools.use_keyframe_insert_auto or not _can_key(rig):
         return
     channels = Channels(rig)
     moved = _solved(context, channels) | (set() if before is None else _differing(channels, channels.read(), before))
+    curves = Curves(Assignment.of(rig))
+    moved |= {channel for channel in map(channels.rotation, free) if _is_keyed(curves, channels.path(channel))}
     _insert(context, channels, moved, _auto_options(tools, preferences))
 
 
@@ -59,6 +64,10 @@ def _auto_options(tools: Any, preferences: Any) -> set[str]:
         "INSERTKEY_CYCLE_AWARE": tools.use_keyframe_cycle_aware,
     }
     return {option for option, wanted in switches.items() if wanted}
+
+
+def _is_keyed(curves: Curves, path: str) -> bool:
+    return any(curves.playing(path, index) for index in range(4))
 
 
 def _can_key(obj: Any) -> bool:

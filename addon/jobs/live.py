@@ -81,7 +81,10 @@ def _working() -> Iterator[None]:
 
 def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], rest_later: bool = True) -> None:
     """`work` returns False if it had nothing to do."""
-    if not _state.previews or _state.busy or _is_rendering() or _is_tether_at_work():
+    if not _state.previews or _state.busy or _is_rendering():
+        return
+    if _is_tether_at_work():
+        _rest_soon()
         return
     context: Any = bpy.context
     with _working():
@@ -122,7 +125,8 @@ def _is_transforming() -> bool:
 
 
 def _is_rendering() -> bool:
-    return _state.rendering or bpy.app.is_job_running("RENDER")
+    app: Any = bpy.app
+    return _state.rendering or app.is_job_running("RENDER")
 
 
 def _is_viewport(depsgraph: Any) -> bool:

@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from math import inf
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ..core import ikcore
@@ -62,9 +61,10 @@ class Preview:
         """Once the user has let go: finishes the solve, says why goals are missed, and honours Auto Keying."""
         if self.pursuit is not None:
             self.pursuit.finish(context, rig)
-            self.pursuit, before, self._rested = None, self._rested, _placements(context, rig)
+            free, self.pursuit = self.pursuit.chase.free, None
+            before, self._rested = self._rested, _placements(context, rig)
             if before != self._rested:  # else the move was cancelled
-                keying.auto_key(context, rig)
+                keying.auto_key(context, rig, free=free)
         elif self._unexplained:
             solve(context, rig)
         self._unexplained = False
@@ -88,12 +88,12 @@ class Pursuit:
             afterwards.callback(channels.write, channels.read())
             self._unsolved, source = source_tables(channels, layer, scene.frame_current_final)
             channels.show(source, layer)
-            self._chase = Chase(context, channels, self._reader)
-        self._chase.solved = ikcore.solve(self._chase.solved.problem, seconds=FIRST_SECONDS)
+            self.chase = Chase(context, channels, self._reader)
+        self.chase.solved = ikcore.solve(self.chase.solved.problem, seconds=FIRST_SECONDS)
 
     def move(self, seconds: float) -> None:
         """Poses the rig for the targets as they stand."""
-        chase = self._chase
+        chase = self.chase
         goals = chase.read().goals
         chase.aim(goals, chase.solved.pose)
         chase.follow([None] * len(goals), seconds)
@@ -101,7 +101,7 @@ class Pursuit:
 
     def finish(self, context: Any, rig: Any) -> None:
         """Completes the pose, and stores the misses with their reasons."""
-        chase, goals, frames = self._chase, self._reader.goals, np.array([context.scene.frame_current])
+        chase, goals, frames = self.chase, self._reader.goals, np.array([context.scene.frame_current])
         result = chase.settle(inf)
         remember_solve(chase.channels, self._unsolved, chase.table)
         store_misses(rig, goals, goal_reports(goals, result, frames, result.problem.skeleton.size))
@@ -122,7 +122,7 @@ def _placements(context: Any, rig: Any) -> list[Any]:
             target = goal.target.evaluated_get(context.view_layer.depsgraph)
             bone = target.pose and target.pose.bones.get(goal.subtarget)
             found += [target.matrix_world.copy(), bone and bone.matrix.copy()]
-            for spline in target.data.splines if isinstance(target.data, bpy.types.Curve) else ():
+            for spline in target.data.splines if target.type == "CURVE" else ():
                 found += [point.co[:] for point in spline.points]
                 found += [(*point.co, *point.handle_left, *point.handle_right) for point in spline.bezier_points]
     return found

@@ -27,7 +27,7 @@ HINTS: list[Hint] = [
 WAITING_HINTS: list[Hint] = [(("MOUSE_LMB_DRAG",), "Drag a joint, or draw beside the rig for the active bone"), CANCEL]
 CHAIN_KEYS = {"WHEELUPMOUSE": 1, "PAGE_UP": 1, "WHEELDOWNMOUSE": -1, "PAGE_DOWN": -1}
 RESTING_SECONDS = 0.01  # for the solver on each tick while the mouse rests
-EXPLAIN_AFTER = 0.4  # seconds of rest
+EXPLAIN_AFTER = 12  # ticks of rest
 SCRIPTED_STEP = 0.02  # of the rig's size: a script's drag goes in steps, as the mouse would
 
 
@@ -66,11 +66,11 @@ class TETHER_OT_drag(GestureOperator):
         screen, rig = Screen(context), active_rig(context)
         self._press = screen.mouse(event)
         grip = screen.pick(rig, self._press)
-        if grip is None:
+        if grip is None or context.screen.is_animation_playing:  # Record Path takes that press
             return {"PASS_THROUGH"}
         self._grip, self._pointer = grip, Pointer(screen, grip.place(rig), self._press)
         self._drag: Drag | None = None
-        self._moved_at: float | None = None
+        self._ticks = 0  # since the mouse last moved
         return self.begin(context, HINTS)
 
     def respond(self, context: Any, event: Any) -> set[Any] | None:
@@ -89,7 +89,7 @@ class TETHER_OT_drag(GestureOperator):
             return {"FINISHED"}
         if _steer(self.screen, self._pointer, drag, event):
             drag.move(self._pointer.point, MOVE_SECONDS)
-            drag.settled, self._moved_at = False, time.monotonic()
+            drag.settled, self._ticks = False, 0
             _show(context, self._pointer, drag)
         elif event.type == "TIMER":
             self._rest(context, drag)
@@ -107,11 +107,9 @@ class TETHER_OT_drag(GestureOperator):
         return {"FINISHED"}
 
     def _rest(self, context: Any, drag: Drag) -> None:
-        if self._moved_at is None:
-            return
-        if time.monotonic() - self._moved_at > EXPLAIN_AFTER:
-            drag.move(drag.point, 10 * RESTING_SECONDS)
-            self._moved_at = None
+        self._ticks += 1
+        if self._ticks == EXPLAIN_AFTER:
+            drag.settled = True
             _show(context, self._pointer, drag, drag.reason())
         elif not drag.settled:
             drag.move(drag.point, RESTING_SECONDS)

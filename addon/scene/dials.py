@@ -34,6 +34,7 @@ class Field(NamedTuple):
             setattr(self.owner, self.name, value)
         else:
             getattr(self.owner, self.name)[self.component] = value
+        self.owner.id_data.update_tag()  # a script's change to an add-on's property goes unnoticed
 
 
 class Dial:

@@ -22,7 +22,6 @@ from .sampling import read_world
 T = TypeVar("T")
 Floats = ikcore.arrays.Floats
 
-MET_DISTANCE, MET_ANGLE = 2.5e-5, np.radians(0.05)
 MOST_TICKS = 400
 MOST_KEPT = 64
 MEASURED_BY_SOLVE = ("BALANCE", "KEEP_OUT", "ROOT")  # too slow to measure on a redraw, or with no mark of their own
@@ -58,8 +57,8 @@ def standing(context: Any, rig: Any, index: int, span: tuple[int, int], world: F
     points = ikcore.arrays.apply(matrices[:, :3], np.array([(*each.offset, 1) for each in goal.effectors]))
     site = ikcore.figure.sites.Site(points[None], ikcore.figure.rotations.rotation_part(matrices)[None])
     (distance,), (angle,) = goal.miss(site, first, 0.0)
-    near = 2 * MET_DISTANCE * rig.dimensions.length + 1e-6 * np.abs(points).max()
-    met = bool(distance <= near and angle <= MET_ANGLE)
+    near = ikcore.MET_DISTANCE * rig.dimensions.length + 1e-6 * np.abs(points).max()
+    met = bool(distance <= near and angle <= ikcore.MET_ANGLE)
     mark = points[0] if met else _mark(goal, site)
     return Standing(points[0], mark, met if goal.presence[0] == 1 else None)
 
@@ -117,7 +116,7 @@ def _mark(goal: ikcore.Goal, site: Any) -> Floats:
     if not lengths.any():
         return site.points[0, 0] if isinstance(goal, ikcore.OrientationGoal) else goal.target_points[0]
     residual, by_point, _ = goal.measure(site, np.zeros(1, int))
-    slopes = np.reshape(by_point, (len(lengths), -1))[lengths, :3]
+    slopes = np.asarray(by_point).reshape(len(lengths), -1)[lengths, :3]
     return site.points[0, 0] - np.linalg.pinv(slopes, 1e-6) @ residual[0, lengths]
 
 

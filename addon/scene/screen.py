@@ -31,7 +31,7 @@ class Grip(NamedTuple):
     def place(self, rig: Any) -> Vector:
         """Where it is in the world."""
         along = self.head_tail * rig.pose.bones[self.bone].bone.length
-        return Vector(shown_matrix(rig, self.bone)[:3] @ (0, along, 0, 1))
+        return Vector((shown_matrix(rig, self.bone)[:3] @ (0, along, 0, 1)).tolist())
 
 
 class Screen:
@@ -113,10 +113,10 @@ class Pointer:
             return free
         axis = Vector([letter == self.axis for letter in "XYZ"])
         if self.across:
-            facing = abs(sight.dot(axis)) > EDGE_ON
-            free = geometry.intersect_line_plane(free, free + sight, self.origin, axis) if facing else free
+            if abs(sight.dot(axis)) > EDGE_ON:
+                free -= sight * ((free - self.origin).dot(axis) / sight.dot(axis))
             return free - (free - self.origin).project(axis)
-        if sight.cross(axis).length <= EDGE_ON:  # as in Blender, up then means away
+        if (sight - sight.project(axis)).length <= EDGE_ON:  # as in Blender, up then means away
             return self.origin + axis * (free - self.origin).dot(self._screen.view.view_matrix[1].xyz) * sight.dot(axis)
         nearest: Any = geometry.intersect_line_line(self.origin, self.origin + axis, free, free + sight)
         return self.origin + (nearest[0] - self.origin).project(axis)

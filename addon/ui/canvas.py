@@ -67,5 +67,6 @@ class Canvas:
         if len(pixels):
             shader.uniform_float("color", colour)
             self._gpu.state.blend_set("ALPHA")
-            batch_for_shader(shader, kind, {"pos": np.pad(pixels, ((0, 0), (0, 1))).astype(np.float32)}).draw(shader)
+            places: Any = np.pad(pixels, ((0, 0), (0, 1))).astype(np.float32)
+            batch_for_shader(shader, kind, {"pos": places}).draw(shader)
             self._gpu.state.blend_set("NONE")

@@ -100,7 +100,8 @@ def _draw_dial(canvas: Canvas, dial: Dial) -> None:
         if in_cone and axis == 2:
             continue
         colour = AT_LIMIT if at_ends[axis] or (in_cone and at_ends[2]) else RANGE
-        edge = dial.rim(SMOOTH + 1) if in_cone else dial.arc(axis, np.linspace(*dial.ends(axis), SMOOTH + 1))
+        low, high = dial.ends(axis)
+        edge = dial.rim(SMOOTH + 1) if in_cone else dial.arc(axis, np.linspace(low, high, SMOOTH + 1))
         canvas.fan(dial.head, edge, colour, 0.16)
         canvas.line(edge, colour, 2)
         spokes = edge[:: SMOOTH // 4 if in_cone else SMOOTH]

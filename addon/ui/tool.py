@@ -1,17 +1,22 @@
 """The Drag tool of the Pose Mode toolbar, and the handles on the active bone's ranges."""
 
 from contextlib import suppress
+from itertools import pairwise
+from math import cos, sin, tau
 from typing import Any
 
 import bpy
+import numpy as np
 from mathutils import Matrix
 
 from ..core import ikcore
 from ..jobs.dragging import Drag
 from ..scene.dials import Dial
+from ..scene.screen import Screen
 from ..scene.selection import active_bone, selected_bones
 from .overlay import RANGE, shown_rig
 
+CORNERS, HANDLE_PIXELS = 16, 8
 PRESS = {"type": "LEFTMOUSE", "value": "PRESS"}
 
 
@@ -31,6 +36,24 @@ class DragTool(bpy.types.WorkSpaceTool):
         ("tether.drag", PRESS, None),
         ("tether.record_path", PRESS, {"properties": [("wait_for_input", False)]}),
     )
+
+
+class TETHER_GT_handle(bpy.types.Gizmo):
+    """A dot that starts an operator. Blender's own would move with the mouse, not along the arc."""
+
+    bl_label = "Limit Handle"
+
+    def setup(self) -> None:
+        edge = [(cos(tau * step / CORNERS), sin(tau * step / CORNERS), 0) for step in range(CORNERS + 1)]
+        self._shape = self.new_custom_shape("TRIS", [at for pair in pairwise(edge) for at in ((0, 0, 0), *pair)])
+
+    def draw(self, _context: Any) -> None:
+        self.draw_custom_shape(self._shape)
+
+    def test_select(self, context: Any, location: Any) -> int:
+        screen = Screen(context)
+        gap = screen.pixels(np.array([self.matrix_basis.translation]))[0] - location
+        return 0 if np.hypot(*gap) <= HANDLE_PIXELS * screen.scale else -1
 
 
 class TETHER_GGT_limits(bpy.types.GizmoGroup):
@@ -58,13 +81,12 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
         for key, handle in self._handles.items():
             handle.hide = key not in points
             if key in points:
-                handle.matrix_basis = Matrix.Translation(points[key])
+                handle.matrix_basis = Matrix.LocRotScale(points[key].tolist(), context.region_data.view_rotation, None)
 
     def _handle(self, axis: int, is_max: bool) -> Any:
-        handle: Any = self.gizmos.new("GIZMO_GT_button_2d")
-        handle.draw_options, handle.scale_basis = {"BACKDROP", "OUTLINE"}, 0.08
+        handle: Any = self.gizmos.new(TETHER_GT_handle.__name__)
+        handle.scale_basis, handle.use_draw_modal = 0.07, True
         handle.color, handle.alpha, handle.color_highlight, handle.alpha_highlight = RANGE, 1, (1, 1, 1), 1
-        handle.use_draw_modal, handle.show_drag = True, False
         options = handle.target_set_operator("tether.drag_limit")
         options.axis, options.is_max = axis, is_max
         return handle
@@ -73,10 +95,10 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
 def register() -> None:
     """Adds the tool. Blender has no toolbar in background mode."""
     if not bpy.app.background:
-        bpy.utils.register_tool(DragTool, after={"builtin.transform"}, separator=True)  # type: ignore[arg-type]
+        bpy.utils.register_tool(DragTool, after={"builtin.transform"}, separator=True)
 
 
 def unregister() -> None:
     """Undoes `register`."""
     if not bpy.app.background:
-        bpy.utils.unregister_tool(DragTool)  # type: ignore[arg-type]
+        bpy.utils.unregister_tool(DragTool)

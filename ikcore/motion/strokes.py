@@ -1,6 +1,6 @@
 """Turns a movement of the hand into a Bezier curve of few points, and keys that pace a rider along it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -55,7 +55,8 @@ def _smoothed(points: Floats, shares: Floats, tolerance: float) -> "scipy.interp
     along = np.linspace(0, 1, _SAMPLES)
     even = np.stack([np.interp(along, shares, part) for part in points.T])
     weights = np.r_[_SAMPLES, np.ones(_SAMPLES - 2), _SAMPLES]
-    knots, control, degree = scipy.interpolate.splprep(even, weights, along, s=_SAMPLES * (tolerance / 2) ** 2)[0]
+    fitted: Any = scipy.interpolate.splprep(even, weights, along, s=_SAMPLES * (tolerance / 2) ** 2)
+    knots, control, degree = fitted[0]
     return scipy.interpolate.BSpline(knots, np.transpose(control), degree)
 
 

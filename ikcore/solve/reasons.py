@@ -105,11 +105,10 @@ def _conflict(goal: Goal, culprits: list[Goal]) -> str:
 
 def _limits_that_bind(problem: Problem, goals: list[Goal], pose: Pose) -> str:
     """Names the joints with no room left, goal by goal and from the end of each chain."""
-    chains, found = map(problem.chain, goals), []
+    chains = map(problem.chain, goals)
     bones = (bone for chain in chains for bone in problem.skeleton.needed_for(chain)[::-1] if bone in chain)
-    for bone in dict.fromkeys(bones):
-        if ways := _ways_stopped(problem.joint(bone), pose.rotation[0, bone], pose.location[0, bone]):
-            found.append(f'"{problem.skeleton.names[bone]}" ({", ".join(ways)})')
+    stops = {bone: _ways_stopped(problem.joint(bone), pose.rotation[0, bone], pose.location[0, bone]) for bone in bones}
+    found = [f'"{problem.skeleton.names[bone]}" ({", ".join(ways)})' for bone, ways in stops.items() if ways]
     if not found:
         return "Joint limits are in the way."
     return f"Stopped by the limit{'s' * (len(found) > 1)} of {_listed(found)}."

@@ -8,6 +8,7 @@ import pytest
 import rigging
 from mathutils import Vector
 
+from tether_ik.jobs import live
 from tether_ik.jobs.dragging import Drag
 from tether_ik.jobs.pins import toggle_pin
 from tether_ik.jobs.recording import Recording, add_path
@@ -38,7 +39,7 @@ def moved_bones(rig):
 def test_the_body_follows_a_dragged_hand_and_the_pins_hold(rig):
     before = characters.heads(rig, "hand.L", *FEET)
     bpy.ops.tether.drag(bone="hand.L", translation=WAY)
-    near(characters.heads(rig, "hand.L", *FEET), before + [WAY, (0, 0, 0), (0, 0, 0)])
+    near(characters.heads(rig, "hand.L", *FEET), before + np.outer((1, 0, 0), WAY))
     assert "hips" in moved_bones(rig)
     assert (len(rig.tether.goals), rig.animation_data) == (2, None)
     dragged = rigging.pose(rig)
@@ -78,7 +79,7 @@ def test_a_dragged_pin_stays_flat_and_takes_its_empty_along(rig):
     drag.cancel()
     near(pin.target.location, place, 0)
     bpy.ops.tether.drag(bone="foot.L", translation=(0, -0.3, 0.3))
-    near([builders.head(rig, "foot.L"), pin.target.location], [place + (0, -0.3, 0.3)] * 2)
+    near([builders.head(rig, "foot.L"), pin.target.location], [np.add(place, (0, -0.3, 0.3))] * 2)
     near(rig.pose.bones["foot.L"].matrix.to_3x3(), turn, 1e-3)
 
 
@@ -113,7 +114,7 @@ def test_keyed_poses_play_back(rig, scene, auto):
         if not auto:
             bpy.ops.tether.key_pose()
     near(builders.play(rig, (1, 10, 20)), poses, 1e-5)
-    near(builders.track(rig, "hand.L", [20])[0], (0.72, 0, 1.45) + WAY)
+    near(builders.track(rig, "hand.L", [20])[0], np.add((0.72, 0, 1.45), WAY))
 
 
 def test_a_recorded_drag_bakes_to_the_same_places_at_the_same_frames(rig, scene):
@@ -158,6 +159,7 @@ def test_the_overlay_measures_goals_on_the_shown_pose():
     goal = builders.add_goal(rig, "foot", builders.empty("Goal", (0, -0.2, 0.4)))
 
     def standing():
+        rig.update_tag()
         bpy.context.view_layer.update()
         return marks.standing(bpy.context, rig, 0, (1, 10), marks.bone_matrices(rig))
 
@@ -202,3 +204,21 @@ def test_a_handle_sits_where_the_bone_stops_and_edits_the_limit_in_force(where):
     dial = Dial(shin)
     assert dial.at_ends().tolist() == [True, False, False]
     near(characters.unit(list(dial.handles())[1][2] - dial.head), shin.y_axis)
+
+
+def test_a_control_rig_follows_a_drag_and_a_live_target(data):
+    rig = characters.load(data("blends/mesh2motion_rig_human.blend"))
+    bpy.ops.tether.set_up_character()
+    hand = Grip(next(limb.end for limb in rig.tether.character.limbs if limb.kind == "ARM"))
+    way = 0.3 * (Grip(rig.tether.character.legs[0].end).place(rig) - hand.place(rig))
+    wanted = hand.place(rig) + way
+    bpy.ops.tether.drag(bone=hand.bone, translation=way)
+    near(hand.place(rig), wanted, 1e-3)
+    bpy.ops.tether.add_goal(bone=hand.bone)
+    bpy.ops.tether.live()
+    rig.tether.goals[-1].target.location -= way / 4
+    bpy.context.view_layer.update()
+    live.rest()
+    live.stop()
+    for goal in rig.tether.goals:
+        near(Grip(goal.bone).place(rig), goal.target.location, 1e-3)

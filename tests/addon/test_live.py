@@ -137,6 +137,18 @@ def test_nothing_is_written_while_rendering_and_live_mode_resumes(rig, scene, tm
     assert_foot(SECOND)
 
 
+def test_a_solve_is_one_undo_step():
+    builders.add_goal(builders.leg(), "foot", builders.empty("Goal", FIRST))
+    bpy.ops.ed.undo_push(message="Set up")
+    bpy.ops.tether.solve("EXEC_DEFAULT", True)
+    for step, place in ((bpy.ops.ed.undo, (0, 0, 0.1)), (bpy.ops.ed.redo, FIRST)):
+        step()
+        assert_foot(place)
+    move_goal(SECOND)
+    rigging.solve(bpy.data.objects["Rig"])
+    assert_foot(SECOND)
+
+
 def test_undo_a_deleted_target_and_a_reload_leave_no_stale_reference(rig, tmp_path):
     bpy.ops.ed.undo_push(message="First")
     move_goal(SECOND)

@@ -55,6 +55,7 @@ def set_up(view):
         builders.biped()
         bpy.ops.object.mode_set(mode="POSE")
         bpy.ops.wm.tool_set_by_id(name="tether.drag_tool")
+    bpy.context.preferences.system.viewport_aa, view.space.overlay.show_ortho_grid = "OFF", False  # quicker to draw
     camera = view.space.region_3d
     camera.view_perspective, camera.view_rotation = "ORTHO", Euler((np.pi / 2, 0, 0)).to_quaternion()
     camera.view_location, camera.view_distance = (0, 0, 1), 4.5
@@ -151,16 +152,26 @@ def move_an_empty_live(view):
 
 def record_and_draw(view):
     scene, start = bpy.context.scene, pose()
-    wrist = head("hand.R")
+    lowered = np.add(head("hand.R"), (0.2, 0, -0.3))
+    with view.context():
+        bpy.ops.tether.record_path("INVOKE_DEFAULT", True)
+    yield from view.press(*view.at_point(head("hand.R")))
+    assert view.window.screen.is_animation_playing
+    yield from view.move(*view.at_point(lowered))
+    yield from view.tap("ESC")
+    yield from view.release()
+    assert not view.window.screen.is_animation_playing
+    np.testing.assert_allclose(pose(), start, atol=1e-3)
+
     with view.context():
         bpy.ops.screen.animation_play()
-    yield from pull(view, "hand.R", wrist + (0.2, 0, -0.3))
+    yield from pull(view, "hand.R", lowered)
     last = scene.frame_current + 2
     yield from view.until(lambda: scene.frame_current >= last)
     yield from view.release()
     yield from view.call(bpy.ops.screen.animation_cancel)
     scene.frame_set(last)
-    assert is_at("hand.R", wrist + (0.2, 0, -0.3), 0.03)
+    assert is_at("hand.R", lowered, 0.03)
     assert rig().tether.goals[-1].target.data.splines[0].type == "BEZIER"
     yield from view.call(bpy.ops.tether.remove_goal)
     np.testing.assert_allclose(pose(), start, atol=1e-3)

@@ -1,0 +1,183 @@
+"""Runs in Blender's window for viewport_pictures.py: plays the tutorial, and takes the screenshots."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Vector
+
+sys.path.insert(0, str(Path(__file__).parent))
+import window
+
+ARCHIVE, SHOTS, PANELS = sys.argv[-3:]
+EXTENSION = "bl_ext.user_default.tether_ik"
+SWEEP = [
+    (-0.3, 0.25),
+    (-0.2, 0.62),
+    (0.25, 0.68),
+    (0.45, 0.2),
+    (0.3, -0.5),
+    (0.05, -0.85),
+    (-0.3, -0.6),
+    (-0.35, -0.15),
+]
+STEPS = 5  # from one point of the sweep to the next
+
+
+def ours(module):
+    """One of the installed add-on's modules."""
+    return importlib.import_module(f"{EXTENSION}.{module}")
+
+
+def head(bone):
+    """Where a bone of the figure starts."""
+    return bpy.data.objects["Figure"].pose.bones[bone].head.copy()
+
+
+def look(view, centre, distance, towards=(-0.45, -1, 0.18)):
+    """Aims the view at a point."""
+    camera = view.space.region_3d
+    camera.view_location, camera.view_distance = centre, distance
+    camera.view_rotation = Vector(towards).to_track_quat("Z", "Y")
+    yield from view.redraw()
+
+
+def middle(view, width, height):
+    """The box of that size in the middle of the view."""
+    region = view.region()
+    return region.x + (region.width - width) // 2, region.y + (region.height - height) // 2, width, height
+
+
+def shoot(view, name, box=None):
+    """Saves a box, or else the figure with the sidebar."""
+    region = view.region()
+    box = box or (region.x + region.width // 3 - 70, region.y, 2 * region.width // 3 + 70, region.height - 28)
+    yield from view.screenshot(Path(SHOTS, f"{name}.png"), box)
+
+
+def set_up(view):
+    """The demo's figure, without its goals and limits, set up by one click."""
+    window.install(ARCHIVE)
+    for obj in list(bpy.data.objects):
+        bpy.data.objects.remove(obj)
+    yield from view.maximize()
+    with view.context():
+        rig = ours("jobs.demo").build(bpy.context)
+        for empty in [obj for obj in bpy.data.objects if obj.type == "EMPTY"]:
+            bpy.data.objects.remove(empty)
+        rig.tether.goals.clear()
+        rig.tether.loop, rig.show_in_front, rig.data.display_type = False, True, "STICK"
+        bpy.data.objects["Path"].hide_viewport = True
+        bpy.ops.object.mode_set(mode="POSE")
+        bpy.ops.pose.select_all(action="DESELECT")
+        bpy.ops.wm.tool_set_by_id(name="tether.drag_tool")
+    overlay = view.space.overlay
+    view.space.show_gizmo_navigate = overlay.show_cursor = overlay.show_relationship_lines = overlay.show_text = False
+    yield from view.show_sidebar("Tether")
+    yield from view.call(bpy.ops.tether.set_up_character)
+    yield from look(view, (0, 0, 1.05), 3.9)
+    yield from shoot(view, "tutorial-set-up")
+    return rig
+
+
+def animation(view):
+    """One drag of the hand, up, across, down into a crouch and back."""
+    yield from look(view, (0, 0, 1.08), 6.0)
+    wrist, turn = head("hand.R"), view.space.region_3d.view_rotation
+    corners = np.array([(0, 0), *SWEEP, (0, 0)])
+    shares = np.arange(STEPS * (len(corners) - 1) + 1) / STEPS
+    path = np.stack([np.interp(shares, range(len(corners)), part) for part in corners.T], 1)
+    path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
+    yield from view.press(*view.at_point(wrist))
+    for number, (right, up) in enumerate(path[1:]):
+        yield from view.move(*view.at_point(wrist + turn @ Vector((right, up, 0))))
+        yield from shoot(view, f"drag/{number:03}", middle(view, 560, 500))
+    yield from view.tap("ESC")
+    yield from view.release()
+
+
+def drag(view, rig):
+    """A far reach with the header and the status bar, then the limits and the balance of the pose that it leaves."""
+    yield from look(view, (0, 0, 1.0), 3.9)
+    yield from view.click(*view.at_point(head("hand.L")))
+    yield from view.press(*view.at_point(head("hand.R")))
+    yield from view.glide(*view.at_point((-0.75, -0.3, 0.55)))
+    yield from view.until(lambda: ours("jobs.dragging").Drag.shown.settled)
+    yield from shoot(view, "tutorial-drag", (0, 0, 2 * view.window.width // 3, view.window.height - 28))
+    yield from view.release()
+    rig.tether.posing.show_balance = True
+    ours("scene.selection").select_bones(rig, ["shin.R", "thigh.L", "upper_arm.R"])
+    yield from look(view, (0, 0, 0.85), 4.2, (-0.7, -1, 0.45))
+    yield from shoot(view, "overlays", middle(view, 700, 640))
+    rig.tether.posing.show_balance = False
+    yield from view.click(*view.at_point(head("hand.L")))
+    with view.context():
+        bpy.ops.pose.select_all(action="SELECT")
+        bpy.ops.pose.transforms_clear()
+        bpy.ops.pose.select_all(action="DESELECT")
+
+
+def live(view, rig):
+    """A goal that is out of reach, and the panel's reason."""
+    yield from view.call(bpy.ops.tether.add_goal, bone="hand.R")
+    yield from view.call(bpy.ops.tether.live)
+    goal = rig.tether.goals[-1]
+    goal.target.location = (-0.85, -0.3, 2.35)
+    yield from view.until(lambda: goal.verdict.reason)
+    yield from look(view, (0, 0, 1.25), 4.4)
+    yield from shoot(view, "tutorial-live")
+    empty = goal.target
+    yield from view.call(bpy.ops.tether.remove_goal)
+    bpy.data.objects.remove(empty)
+
+
+def bake(view, rig):
+    """A curve with a stretch that is out of reach."""
+    path = bpy.data.objects["Path"]
+    path.hide_viewport, path.data.bevel_depth = False, 0
+    path.data.splines[0].bezier_points[1].co.z = 2.45
+    yield from view.call(bpy.ops.tether.follow_curve, bone="hand.R", curve="Path")
+    yield from view.call(bpy.ops.tether.bake)
+    bpy.context.scene.frame_set(52)
+    yield from view.until(lambda: ours("jobs.live").preview_of(rig) is None)
+    yield from shoot(view, "tutorial-bake")
+
+
+def every_panel(view, rig):
+    """Each panel under the main one, alone and unfolded."""
+    ours("scene.selection").select_bones(rig, ["upper_arm.R"])
+    rig.tether.posing.use_soft_reach = True
+    panels, waiting = [], [ours("ui.main").SubPanel]
+    while waiting:
+        found = waiting.pop(0).__subclasses__()
+        panels, waiting = panels + [each for each in found if each.is_registered], waiting + found
+    names = {panel.__name__: panel for panel in panels}
+    for panel in reversed(panels):
+        if panel.is_registered:
+            bpy.utils.unregister_class(panel)
+    for top in [panel for panel in panels if panel.bl_parent_id not in names]:
+        family = [top, *(panel for panel in panels if panel.bl_parent_id == top.__name__)]
+        parents = {top: "", **dict.fromkeys(family[1:], f"{top.__name__}_open")}
+        fields = {"bl_options": set(), "bl_category": top.bl_label}
+        copies = [type(f"{p.__name__}_open", (p,), fields | {"bl_parent_id": parent}) for p, parent in parents.items()]
+        for copy in copies:
+            bpy.utils.register_class(copy)
+        if top.poll(bpy.context):
+            yield from view.show_sidebar(top.bl_label)
+            side = view.region("UI")
+            yield from view.screenshot(Path(PANELS, f"{top.__name__}.png"), (side.x, side.y, side.width, side.height))
+        for copy in reversed(copies):
+            bpy.utils.unregister_class(copy)
+
+
+def scenario(view):
+    """All the pictures."""
+    rig = yield from set_up(view)
+    yield from animation(view)
+    for part in (drag, live, bake, every_panel)[: 4 if PANELS else 3]:
+        yield from part(view, rig)
+
+
+window.run(scenario)
