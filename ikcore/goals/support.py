@@ -81,7 +81,7 @@ class SupportGoal(MassGoal):
     @cached_property
     def presence(self) -> Floats:
         """See `Goal`."""
-        return self._own_presence * self._eased(self._firmness.any(0))
+        return self._own_presence * self._supported
 
     @property
     def frame_counts(self) -> set[int]:
@@ -91,7 +91,8 @@ class SupportGoal(MassGoal):
     @property
     def hurried(self) -> Flags:
         """(F,): where the weight must change parts faster than `shift_frames`, as they share it too briefly."""
-        return self._firmness.max(0) < _HURRIED * self._eased(self._firmness.any(0)) * (self._own_presence > 0)
+        hurried: Flags = self._firmness.max(0) < _HURRIED * self._supported * (self._own_presence > 0)
+        return hurried
 
     def measure(self, site: Site, frames: Ints) -> Measure:
         """How far the centre of mass is beyond each edge."""
@@ -108,6 +109,11 @@ class SupportGoal(MassGoal):
         """(K, F): from 0 where a footprint is lifted to 1 once it is `shift_frames` away from that."""
         planted = np.array(np.broadcast_arrays(*(each.planted for each in self.footprints)), bool)
         return np.array([self._eased(row) for row in planted])
+
+    @cached_property
+    def _supported(self) -> Floats:
+        """(F,): like `_firmness`, for all footprints together."""
+        return self._eased(self._firmness.max(0) > 0)
 
     def _eased(self, holds: Flags) -> Floats:
         wait = np.where(holds.all(), np.inf, scipy.ndimage.distance_transform_edt(holds))

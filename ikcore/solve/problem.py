@@ -57,8 +57,8 @@ class Problem:
         for goal in self.goals:
             self._check_goal(goal)
         for tie in self._ties:
-            for bone in tie.bones:
-                self.skeleton.index(bone)
+            for name in tie.bones:
+                self.skeleton.index(name)
         if self.floating is not None:
             bone = self.skeleton.index(self.floating)
             replace(self.skeleton.bones[bone], joint=self.joint(bone)).check()
