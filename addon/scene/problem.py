@@ -42,6 +42,7 @@ class ProblemReader:
         self, rig: Any, frames: np.ndarray, span: tuple[float, float], extra: Sequence[ikcore.Goal] = ()
     ) -> None:
         require_posable(rig)
+        ikcore.capacity.require_clip_fits(len(frames), len(rig.pose.bones), len(rig.tether.goals))
         keep_keys_with_goals(rig)
         self._rig, self._extra, self.method = rig, list(extra), rig.tether.solver
         self.rigging = read_rigging(rig, read_skeleton(rig))

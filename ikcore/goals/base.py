@@ -211,15 +211,18 @@ class Goal(ABC):
 
     def _numbers(self, field: str, *shapes: tuple[int, ...]) -> Floats:
         """A field as finite numbers, with a leading axis of frames before one of these shapes."""
-        wanted = f'The {field} of goal "{self.label}" must be numbers of shape {" or ".join(map(str, shapes))}'
+
+        def wanted() -> str:
+            return f'The {field} of goal "{self.label}" must be numbers of shape {" or ".join(map(str, shapes))}'
+
         try:
             values = np.asarray(getattr(self, field), float)
         except (TypeError, ValueError):
-            raise GoalError(f"{wanted}.") from None
+            raise GoalError(f"{wanted()}.") from None
         if values.shape in shapes:
             values = values[None]
         if values.shape[1:] not in shapes or not values.size or not values.ndim:
-            raise GoalError(f"{wanted}, once or for each frame; it has shape {values.shape}.")
+            raise GoalError(f"{wanted()}, once or for each frame; it has shape {values.shape}.")
         if not np.isfinite(values).all():
             row = np.argwhere(~np.isfinite(values))[0, 0]
             raise GoalError(f'The {field} of goal "{self.label}" is not a number in row {row}. Correct it.')

@@ -33,7 +33,7 @@ class OrientationGoal(Goal):
         """The rotation vector from the target to the bone, or how the free axis leans from the target's."""
         back = transposed(at_frames(self.target_rotations, frames))
         if self.free_axis is None:
-            residual = rotations.to_vector(rotations.from_matrix(site.rotations[:, 0] @ back))
+            residual = rotations.matrix_to_vector(site.rotations[:, 0] @ back)
             return Measure(residual, by_turn=rotations.vector_derivative(residual))
         basis = self._basis("free_axis")
         to_target, axis = basis.T @ back, site.rotations[:, 0] @ basis[:, 2]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from numpy.typing import ArrayLike
 
+from ..capacity import require_clip_fits
 from ..errors import GoalError, SkeletonError
 from ..figure.couplings import Group, Relation
 from ..figure.directions import basis_along
@@ -18,7 +19,6 @@ from ..figure.skeleton import Skeleton
 from ..goals.base import Goal
 
 MAX_GOALS = 1_000
-MAX_FRAMES = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +62,7 @@ class Problem:
         if self.floating is not None:
             bone = self.skeleton.index(self.floating)
             replace(self.skeleton.bones[bone], joint=self.joint(bone)).check()
-        if self.frames > MAX_FRAMES:
-            raise GoalError(f"There are {self.frames} frames. Solve at most {MAX_FRAMES} at a time.")
+        require_clip_fits(self.frames, len(self.skeleton), len(self.goals))
         if any(pose is not None and len(pose) not in (1, self.frames) for pose in (self.source, self.comfort)):
             raise SkeletonError(f"The source and the comfort pose must each have 1 or {self.frames} frames.")
 
