@@ -7,12 +7,14 @@ from typing import Any
 import bpy
 
 from ..errors import SceneError
+from ..properties.format import require_known_format
 
 CHEAP_TYPES = {"EMPTY", "CAMERA", "LIGHT", "LIGHT_PROBE", "SPEAKER"}
 
 
 def require_posable(rig: Any) -> None:
     """Raises SceneError unless Blender evaluates and keeps a pose for this rig."""
+    require_known_format(rig)
     if rig.data.is_editmode:
         raise SceneError(f'"{rig.name}" is in Edit Mode. Switch to Pose Mode or Object Mode.')
     if rig.data.pose_position == "REST":

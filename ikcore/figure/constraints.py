@@ -202,6 +202,8 @@ def blended(start: Floats, end: Floats, share: Floats) -> Floats:
     """Matrices a `share` (F,) of the way between two (..., F, 4, 4): the turn on an arc, all else on a line."""
     if (share == 1).all():
         return end
+    if not share.any():
+        return start
     both = np.stack(np.broadcast_arrays(start, end))
     first, last = turns = analytic.polar(both)
     early_stretch, late_stretch = transposed(turns) @ both[..., :3, :3]

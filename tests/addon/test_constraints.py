@@ -206,6 +206,17 @@ def test_a_hand_made_ik_arm_is_posed_by_its_controls(pole):
     assert "hand.L" not in changed(rig, before)
 
 
+def test_a_hinge_with_a_widget_is_no_tweak():
+    rig = builders.armature(BONES)
+    constrain(rig, "lead", "DAMPED_TRACK", "tip")
+    turntable = rig.pose.bones["root"]
+    turntable.custom_shape, turntable.lock_rotation = builders.empty("Widget"), (True, False, True)
+    before = channels(rig)
+    builders.add_goal(rig, "tip", builders.empty("Cup", (0.3, 0.3, 0.8)))
+    assert solve(bpy.context, rig).goals[0].met
+    assert "root" in changed(rig, before)
+
+
 def test_a_bone_that_follows_another_cannot_float():
     rig = builders.armature(BONES)
     constrain(rig, "owner", "COPY_TRANSFORMS", "lead", name="Follow")

@@ -163,6 +163,17 @@ def test_balance_weighs_the_deforming_bones():
     assert builders.head(rig, "DEF-spine")[1] > leaning[1] + 0.02  # the hips go back
 
 
+def test_a_loop_closes_the_seam_of_an_ik_control():
+    rig = rigify()
+    builders.key(rig.pose.bones["hand_ik.R"], "location", {1: (0.2, -0.2, 0), 7: (0.3, -0.3, 0.1), 13: (0.23, -0.2, 0)})
+    builders.add_goal(rig, "DEF-hand.L", builders.empty("Cup", (0.4, -0.6, 1.3)))
+    bpy.ops.tether.pin_feet()
+    rig.tether.loop = True
+    assert all(goal.met for goal in run(bake(bpy.context, rig, 1, 13)).goals)
+    first, last = builders.track(rig, "DEF-hand.R", [1, 13])
+    assert np.linalg.norm(first - last) < 2 * MM
+
+
 def test_a_goal_out_of_reach_stretches_no_limb():
     rig = rigify()
     goal = characters.reach(rig, ahead=2)

@@ -47,6 +47,8 @@ class Driver:
         self._puppet, self._wiring, self._limbs = puppet, puppet.wiring, limbs
         self._start, self._source, self.last = start, source, source
         self._size = puppet.skeleton.size
+        self._watched = {limb: watched(puppet, limb) for limb in limbs}
+        self._swivels = {limb: _swivel(puppet, limb) for limb in limbs}
 
     def channels(self, solved: ikcore.Pose, model: Matrices) -> ikcore.Pose:
         """The rig's pose for the puppet's pose `solved`, whose matrices are `model`."""
@@ -78,10 +80,8 @@ class Driver:
             pose.location[:, joint] = source.location[:, joint]
 
     def _place_controls(self, pose: ikcore.Pose, limb: Limb, model: Matrices) -> None:
-        before = self._source.model
-        changes = [
-            np.abs(model[bone] - before[bone])[:, :3] / [1, 1, 1, self._size] for bone in watched(self._puppet, limb)
-        ]
+        changes = np.array([model[bone] - self._source.model[bone] for bone in self._watched[limb]])
+        changes = np.abs(changes) / [1, 1, 1, self._size]
         acts = (self._puppet.shares[limb] > 0) | bool(limb.hung)
         rows = np.flatnonzero(acts & (np.max(changes, (0, 2, 3)) > STILL))
         if not rows.size:
@@ -98,7 +98,7 @@ class Driver:
             bare &= share == 0
             if pole in self._wiring.controls:
                 self._place_pole(pose, rows[share[rows] > 0], limb, pole, model)
-        if (swivel := _swivel(self._puppet, limb)) is not None:
+        if (swivel := self._swivels[limb]) is not None:
             self._turn_swivel(pose, rows[bare[rows]], limb, swivel, model)
 
     def _place_pole(self, pose: ikcore.Pose, rows: Ints, limb: Limb, pole: int, model: Matrices) -> None:
@@ -127,14 +127,13 @@ class Driver:
         """Turns a control on by rotations (F, 3, 3) in its own axes, as far as it is not locked."""
         bone, own = self._wiring.bones[control], arrays.unit(self._source.channels.rotation[:, control])
         turned = rotations.multiply(arrays.unit(self.last.channels.rotation[:, control]), rotations.from_matrix(turn))
-        if any(bone.lock_rotation):
+        if any(bone.lock_rotation) and _differ(own, turned).any():
             joint = ikcore.Joint(order=euler_order(bone, ikcore.figure.joints.SWING_TWIST))
             kept, angles = joint.angles(own), joint.angles(turned)
             if joint.order in rotations.EULER_ORDERS:
                 angles = analytic.nearer_euler(angles, joint.order, kept, np.array(bone.lock_rotation))
             turned = joint.rotation(np.where(bone.lock_rotation[:], kept, angles))
-        moved = arrays.norm(rotations.to_vector(rotations.multiply(rotations.inverse(own), turned))) > STILL
-        rows = rows[moved[rows]]
+        rows = rows[_differ(own, turned)[rows]]
         pose.rotation[rows, control] = turned[rows]
 
     def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
@@ -162,6 +161,11 @@ def carrier(puppet: Puppet, bone: int) -> int:
         if tie.kind in ("CHILD_OF", "ARMATURE") and puppet.influences[tie].all():
             return -1 if tie.target is None else tie.target
     return int(puppet.wiring.skeleton.parents[bone])
+
+
+def _differ(first: Floats, second: Floats) -> Flags:
+    """Whether unit quaternions (F, 4) are different rotations."""
+    return np.minimum(arrays.norm(first - second), arrays.norm(first + second)) > STILL / 2
 
 
 def _line(limb: Limb, model: Matrices) -> Floats:
