@@ -75,7 +75,6 @@ def main() -> None:
     parser.add_argument("captures", nargs="?", type=Path, help="a folder of BVH files; by default TETHER_DATA/mocap")
     parser.add_argument("--seconds", type=float, default=0.015, help="processor time for each solve")
     parser.add_argument("--solves", type=int, default=30, help="for each capture and interval")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[1] / "docs", help="where solvers.md is")
     arguments = parser.parse_args()
     files, rows = capture_files(arguments.captures), defaultdict(list)
     for path in files:
@@ -83,7 +82,7 @@ def main() -> None:
         for name, interval, found in measure(load(path, None), arguments.seconds, arguments.solves):
             rows[name, interval].append(found)
     samples = {key: np.concatenate(parts) for key, parts in rows.items()}
-    print(solvers_report.write(samples, len(files), arguments.seconds, arguments.docs))
+    solvers_report.publish(samples, len(files), arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
 """The table and the box plots of the solvers' benchmark."""
 
-import os
-import platform
-import re
-from pathlib import Path
-
 import bpy
 import numpy as np
 from matplotlib.figure import Figure
 
 from ikcore.solve.methods import SOLVERS
+
+from . import pages
 
 BLENDER = "Blender"
 
@@ -19,17 +16,15 @@ mean distance from the capture, in metres, and the processor time in seconds."""
 
 _CLOSE = 0.01  # the paper's tolerance, in metres
 _SMALLEST = 1e-3  # of the plot, in millimetres
-_TABLE = re.compile(r"(?<=<!-- benchmarks.solvers -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 
-def write(samples: Samples, captures: int, seconds: float, docs: Path) -> str:
-    """Draws the plot into the docs, replaces the table of their page on solvers, and returns that table."""
-    (docs / "images").mkdir(parents=True, exist_ok=True)
-    _plot(samples, seconds).savefig(docs / "images" / "solvers.png", dpi=100)
-    text, page = f"{_table(samples)}\n\n{_conditions(samples, captures, seconds)}\n", docs / "solvers.md"
-    if page.exists():
-        page.write_text(_TABLE.sub(lambda _: text, page.read_text("utf-8")), "utf-8")
-    return text
+def publish(samples: Samples, captures: int, seconds: float) -> None:
+    """Puts the plot and the table into the page on solvers."""
+    _plot(samples, seconds).savefig(pages.DOCS / "images" / "solvers.png", dpi=100)
+    counts = " / ".join(str(len(samples[BLENDER, interval])) for interval in _axes(samples)[1])
+    setting = f"{counts} solves from {captures} captures, with {1e3 * seconds:g} ms of processor time for each.\n"
+    conditions = pages.conditions(f"Blender {bpy.app.version_string}")
+    pages.publish("solvers.md", "benchmarks.solvers", _table(samples), setting + conditions)
 
 
 def _axes(samples: Samples) -> tuple[list[str], list[float]]:
@@ -47,27 +42,11 @@ def _table(samples: Samples) -> str:
         "Other joints from the capture, mm": lambda rows: f"{1e3 * np.median(rows[:, 1]):.0f}",
         "Mean time, ms": lambda rows: f"{1e3 * rows[:, 2].mean():.1f}",
     }
-    lines = [["Solver", *columns], ["---"] * (len(columns) + 1)]
+    lines = []
     for name in names:
         cells = (" / ".join(cell(samples[name, interval]) for interval in intervals) for cell in columns.values())
         lines.append([f"`{name}`" if name in SOLVERS else name, *cells])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _conditions(samples: Samples, captures: int, seconds: float) -> str:
-    counts = " / ".join(str(len(samples[BLENDER, interval])) for interval in _axes(samples)[1])
-    load = f", load average {os.getloadavg()[0]:.1f}" if hasattr(os, "getloadavg") else ""
-    return (
-        f"{counts} solves from {captures} captures, with {1e3 * seconds:g} ms of processor time for each.\n"
-        f"{_processor()}, {os.cpu_count()} cores{load}; Python {platform.python_version()}, numpy {np.__version__}, "
-        f"Blender {bpy.app.version_string}."
-    )
-
-
-def _processor() -> str:
-    details = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
-    return named[1] if named else platform.processor() or platform.machine()
+    return pages.table(["Solver", *columns], lines)
 
 
 def _plot(samples: Samples, seconds: float) -> Figure:
