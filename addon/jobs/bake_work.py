@@ -39,7 +39,7 @@ class BakeWork:
         self._rig, self._settings = revision.channels.rig, revision.channels.rig.tether
         self._is_plain = not reader.rigging.watched
         self._join = (False, False) if self._settings.loop else revision.joins(int(frames[0]), int(frames[-1]))
-        self.warnings = list(reader.warnings)
+        self.warnings = reader.warnings  # shared: the reader adds to it when it makes the problem
 
     def run(self) -> Job[None]:
         """The job that does it all."""

@@ -38,7 +38,7 @@ class KeyFitter:
         source: The source's tables (F, B, 17).
         result: What is keyed, and its goals, which say what to watch.
         is_plain: Whether the rig's pose follows from its channels and its bones' parents alone. If not, the fit
-            watches the controls too, and is checked in Blender.
+            watches the controls too.
 
     Attributes:
         warnings: Says so if the tolerance could not be kept.
@@ -61,7 +61,7 @@ class KeyFitter:
 
     def rekey(self, key: Callable[[Shape], Job[None]]) -> Job[Floats]:
         """The job that has `key` write few keys, and returns Blender's world matrices (F, B, 4, 4) with them."""
-        if self._is_plain:
+        if self._is_plain and not any(bone.constraints for bone in self._channels.bones):  # a limit may clamp a fit
             yield from stage(key(partial(self._shape, self._tolerance)), 0.0, 0.7)
             bones = self._skeleton.needed_for([bone for bone, _ in self._effectors])
             world = yield from stage(self._revision.measure(self._frames, bones), 0.7, 1.0)
@@ -87,17 +87,22 @@ class KeyFitter:
     def _rekey_checked(self, key: Callable[[Shape], Job[None]]) -> Job[Floats]:
         """Fits ever more closely, until Blender's own pose is within the tolerance at every quarter frame."""
         times, share = np.arange(4 * self._frames[0], 4 * self._frames[-1] + 1) / 4, 1 / (ATTEMPTS + 1)
-        rig, tolerance = self._channels.rig, self._tolerance / 2
-        full = shown_world(rig, (yield from stage(self._revision.measure_between(times), 0, share)))
+        tolerance, pinned = self._tolerance / (1 if self._is_plain else 2), np.stack(list(self._effectors.values()), 1)
+        _, full = yield from stage(self._played(times), 0, share)
+        wanted = ikcore.motion.held_still(full, pinned & self._is_plain, self._tolerance)
         for start in share * np.arange(1, ATTEMPTS + 1):
             yield from stage(key(partial(self._shape, tolerance)), start, start)
-            world = shown_world(rig, (yield from stage(self._revision.measure_between(times), start, start + share)))
-            moves = [(world[:, bone] - full[:, bone]) @ (*offset, 1.0) for bone, offset in self._effectors]
-            self._error = float(np.linalg.norm(moves, axis=-1).max(initial=0))
+            world, points = yield from stage(self._played(times), start, start + share)
+            self._error = float(np.linalg.norm(points - wanted, axis=-1).max())
             if self._error <= self._tolerance:
                 break
             tolerance *= max(0.7 * self._tolerance / self._error, 0.1)
         return world[::4]
+
+    def _played(self, times: Floats) -> Job[tuple[Floats, Floats]]:
+        """Blender's world matrices (S, B, 4, 4) and the effectors' points (S, P, 3)."""
+        world = shown_world(self._channels.rig, (yield from self._revision.measure_between(times)))
+        return world, np.stack([world[:, bone, :3] @ (*offset, 1.0) for bone, offset in self._effectors], 1)
 
     def _shape(
         self, tolerance: float, motions: dict[Channel, Motion], played: Played

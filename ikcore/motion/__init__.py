@@ -6,7 +6,7 @@ from .contacts import Contact, Spot, find_contacts, ground_velocity, has_lone_fi
 from .loops import Cycle, close_loop
 from .paths import Path
 from .planting import Footing, Ground, plant
-from .reduction import FittedKeys, between_frames, fit_keys
+from .reduction import FittedKeys, between_frames, fit_keys, held_still
 
 __all__ = [
     "Contact",
@@ -22,6 +22,7 @@ __all__ = [
     "fit_keys",
     "ground_velocity",
     "has_lone_first_pose",
+    "held_still",
     "plant",
     "slowness",
     "solve_clip",

@@ -87,6 +87,16 @@ def between_frames(values: Floats, times: Floats) -> Floats:
     return values[rows] + share * (values[rows + 1] - values[rows])
 
 
+def held_still(points: Floats, pinned: Flags, tolerance: float) -> Floats:
+    """Points (S, P, 3) at every quarter frame, with those that are `pinned` (F, P) and still kept from sagging."""
+    on_frames = points[::_CHECKS]
+    still = pinned[1:] & pinned[:-1] & (norm(np.diff(on_frames, axis=0)) < tolerance / 4)
+    sag = between_frames(on_frames, np.arange(len(points)) / _CHECKS) - points
+    sag[:-1] *= np.repeat(still, _CHECKS, axis=0)[..., None]
+    most = _MARGIN**2 * tolerance  # no more is asked than a key on every frame can give
+    return points + sag * most / norm(sag).clip(most)[..., None]
+
+
 class _Spline:
     """One curve within a window. `knots` holds each frame's multiplicity, and `error` (S, n) the fit less the curve."""
 
@@ -157,12 +167,7 @@ class _Fit:
         self._goal = points(self._times, wanted)
         self._rates = [self._derivative(wanted, number) for number in range(len(splines))]
         if pinned is not None:
-            on_frames = self._goal[::_CHECKS]
-            still = pinned[1:] & pinned[:-1] & (norm(np.diff(on_frames, axis=0)) < tolerance / 4)
-            held = np.repeat(still, _CHECKS, axis=0)[..., None]
-            sag = (between_frames(on_frames, self._times - self._times[0]) - self._goal)[:-1] * held
-            # No more is asked than a key on every frame can give.
-            self._goal[:-1] += sag * self._limit / norm(sag).clip(self._limit)[..., None] * _MARGIN
+            self._goal = held_still(self._goal, pinned, tolerance)
         self.error = self._measured()
 
     def run(self) -> Iterator[float]:
