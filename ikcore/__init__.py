@@ -1,6 +1,6 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, errors, figure, goals, motion, physics
+from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
 from .figure.couplings import Group, Relation
@@ -80,6 +80,7 @@ __all__ = [
     "TetherError",
     "anatomy",
     "arrays",
+    "capacity",
     "direction_polygon",
     "errors",
     "figure",

@@ -13,7 +13,7 @@ from ..goals.base import Goal
 from ..solve.choices import settled
 from ..solve.fading import faded, record_marks
 from ..solve.methods import method_named
-from ..solve.model import Model
+from ..solve.model import Model, batch_size
 from ..solve.newton import relax
 from ..solve.parts import independent_parts
 from ..solve.problem import Problem
@@ -80,12 +80,13 @@ class _Clip:
     def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
         """Solves one independent part, and yields the share that is done."""
         count, ahead = self._problem.frames, int(np.ceil(_LOOK_AHEAD * self._smoothness))
-        length = max(_WINDOW, 3 * ahead)
+        length = max(batch_size(self._problem, goals, _WINDOW), 3 * ahead, 2 * _JOIN)
         if loop and self._whole and 2 < count <= 2 * (length + ahead):
             self._solve_cycle(goals)
             yield 1
             return
-        first, answers = 0, np.zeros((0, 0))
+        first = 0
+        answers: Floats = np.zeros((0, 0))
         while first < count:
             last = count if first + length + 2 * ahead >= count else first + length
             task = self._task(goals, np.arange(first, min(last + ahead, count)))

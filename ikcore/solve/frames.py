@@ -15,7 +15,7 @@ from ..goals.base import Goal
 from .choices import settled
 from .fading import faded, record_marks
 from .methods import method_named
-from .model import Model
+from .model import Model, batch_size
 from .parts import independent_parts
 from .problem import Problem
 from .result import Result
@@ -73,5 +73,6 @@ def _models(problem: Problem) -> Iterator[Model]:
     for number, pattern in enumerate(patterns):
         frames = np.flatnonzero(pattern_of == number)
         for part in independent_parts(problem, list(compress(problem.goals, pattern))):
-            for first in range(0, len(frames), _BATCH):
-                yield Model(problem, part, frames[first : first + _BATCH])
+            batch = batch_size(problem, part, _BATCH)
+            for first in range(0, len(frames), batch):
+                yield Model(problem, part, frames[first : first + batch])

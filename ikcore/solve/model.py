@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..arrays import Floats, Ints, at_frames, transposed
+from ..capacity import frames_at_once, require_part_fits
 from ..figure import rotations
 from ..figure.coordinates import Coordinates
 from ..figure.kinematics import Kinematics
@@ -19,6 +20,7 @@ from .step import LeastSteps
 
 ANGLE_LEVER = 0.25
 """A miss of one radian counts as much as a miss of this share of the figure's size."""
+_SURELY_FITS = 2e7  # frames times width squared
 
 
 class Model:
@@ -32,6 +34,7 @@ class Model:
         coordinates: The parameters: those of the bones in the goals' chains.
         size: The figure's size in the world.
         least_steps: The quadratic programme of a Newton step, which remembers what bound the last one.
+        width: N + R, by whose square memory grows.
         spans: Each goal's rows.
         scale: (R,), from each row's own unit to the model's.
         rank, weight, one_sided: (R,), of each row.
@@ -44,7 +47,9 @@ class Model:
         self.goals = list(problem.goals if goals is None else goals)
         self.frames = np.arange(problem.frames) if frames is None else frames
         self.chains = [problem.chain(goal) for goal in self.goals]
-        self.coordinates = self._coordinates(set().union(*self.chains))
+        free = set().union(*self.chains)
+        require_part_fits(self.goals[0].label, len(free), 1)
+        self.coordinates = self._coordinates(free)
         effectors = [effector for goal in self.goals for effector in goal.reads]
         linkage = Linkage(
             skeleton, self.coordinates, [skeleton.index(bone) for part in effectors for bone in part.bones]
@@ -55,6 +60,8 @@ class Model:
         self.spans = _spans([len(goal.rows) for goal in self.goals])
         self.size = skeleton.size * self._world_scale()
         self._describe_rows()
+        self.width = len(self.coordinates) + len(self.rank)
+        require_part_fits(self.goals[0].label, self.width, len(self.frames))
         self.map = self.coordinates.map[self.kinematics.columns]
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
@@ -214,6 +221,13 @@ class Evaluation:
         pushes = multipliers[:, model.goal_rows : model.goal_rows + len(ellipses.columns), None]
         by_swing = pushes * ellipses.curvature(self._figure.values.take(ellipses.columns, 1))
         return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_maps[0]) ** 2
+
+
+def batch_size(problem: Problem, goals: Sequence[Goal], most: int) -> int:
+    """How many frames of these goals to solve together: `most`, or fewer if they would not fit in memory."""
+    if problem.frames * (6 * len(problem.skeleton) + 6 * len(goals)) ** 2 < _SURELY_FITS:
+        return most
+    return frames_at_once(Model(problem, goals, np.arange(1)).width, most)
 
 
 def _spans(lengths: Sequence[int]) -> list[slice]:
