@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import ikcore
 from ..errors import SceneError
 from ..scene import staging
 from ..scene.actions import Assignment, Curves, fingerprint, writable_copy
@@ -46,6 +47,7 @@ def checked_range(scene: Any, rig: Any, frame_start: int | None, frame_end: int 
         raise SceneError(f"The range {frame_start} to {frame_end} has no frames. Put its end after its start.")
     if max(-frame_start, frame_end) > LAST_FRAME:
         raise SceneError(f"The range {frame_start} to {frame_end} leaves the timeline. Keep it within ±{LAST_FRAME}.")
+    ikcore.capacity.require_clip_fits(frame_end - frame_start + 1, len(rig.pose.bones), len(rig.tether.goals))
     return frame_start, frame_end
 
 

@@ -96,7 +96,7 @@ class KeyFitter:
             self._error = float(np.linalg.norm(points - wanted, axis=-1).max())
             if self._error <= self._tolerance:
                 break
-            tolerance *= max(0.7 * self._tolerance / self._error, 0.1)
+            tolerance *= max((1 - start / 2) * self._tolerance / self._error, 0.1)  # ever more boldly
         return world[::4]
 
     def _played(self, times: Floats) -> Job[tuple[Floats, Floats]]:
