@@ -11,6 +11,7 @@ from ..jobs import physics
 from ..jobs.physics_report import PhysicsReport, running
 from ..jobs.progress import Job
 from ..properties.demands import KINDS
+from ..scene.character import add_named
 from ..scene.selection import active_bone
 from .base import JobOperator, announce
 from .rig_operator import RigOperator
@@ -103,9 +104,8 @@ class TETHER_OT_add_demand(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         settings, bone = rig.tether.physics, active_bone(rig)
-        demand = settings.demands.add()
+        demand = add_named(settings.demands, next(label for kind, label, *_ in KINDS if kind == self.kind))
         demand.kind, demand.frame, demand.lock_time = self.kind, context.scene.frame_current_final, self.kind == "KEY"
-        demand.name = next(label for kind, label, *_ in KINDS if kind == self.kind)
         if bone and bone.name != rig.tether.floating_bone:
             demand.bone = bone.name
         other = next((obj for obj in context.selected_objects if obj != rig), None)
@@ -135,7 +135,7 @@ class TETHER_OT_add_expression(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         settings = rig.tether.physics
-        settings.expressions.add().text = self.text
+        add_named(settings.expressions, "Expression").text = self.text
         settings.active_expression_index = len(settings.expressions) - 1
 
 

@@ -1,6 +1,7 @@
 """An action's keys as whole poses with slopes, and back."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,31 @@ class KeyPoses:
         if len(after) > 1 and not self.open_ended:
             keys.points[-1, RIGHT], keys.style[-1] = after.points[0, RIGHT], after.style[0]
         return Keys.join(before[:-1], keys, after[: 0 if self.open_ended else None][1:])
+
+
+def with_machinery(
+    keys: ikcore.physics.Keys, problem: ikcore.Problem, source: ikcore.Pose, masses: ikcore.Masses
+) -> ikcore.physics.Keys:
+    """The keys, with a control rig's inner bones as the solver's model of it has them.
+
+    Raises:
+        SceneError: A limb is posed by IK, so that its joints have no keys whose handles could be chosen.
+    """
+    model, skeleton, rows = problem.source_pose, problem.skeleton, np.round(keys.frames).astype(int)
+    modelled, own = (np.concatenate([pose.location, pose.rotation, pose.scale], 2)[rows] for pose in (model, source))
+    values, modes = keys.values.copy(), list(keys.modes or ())
+    slopes = np.zeros_like(values) if keys.slopes is None else keys.slopes.copy()
+    carrying = {above for bone in np.flatnonzero(masses.mass).tolist() for above in skeleton.lineage(bone)}
+    for bone in np.flatnonzero((modelled != own).any((0, 2))).tolist():
+        if bone in carrying and any(problem.joint(bone).turn):
+            raise SceneError(
+                f'Bone "{skeleton.names[bone]}" is posed by IK, so it has no keys to optimise. '
+                "Switch its limb to FK, or use Optimise Motion."
+            )
+        turns = modelled[:, bone, 3:7]
+        turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(1) < 0, -1, 1).cumprod()[:, None]
+        values[:, bone], slopes[:, bone], modes[bone] = modelled[:, bone], 0, "QUATERNION"
+    return replace(keys, values=values, slopes=slopes, modes=modes)
 
 
 def _values_and_slopes(curve: Any, frames: Floats) -> tuple[Floats, Floats]:

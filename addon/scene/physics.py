@@ -8,6 +8,7 @@ import numpy as np
 from ..core import ikcore
 from ..errors import SceneError
 from .masses import read_masses
+from .rigging import shown_matrix
 from .rotation_modes import Floats
 
 EARTH = 9.81
@@ -41,7 +42,7 @@ def read_physics(scene: Any, rig: Any, skeleton: ikcore.Skeleton) -> ikcore.phys
 def read_expressions(rig: Any, origin: int) -> list[ikcore.physics.Expression]:
     """The rig's enabled expressions, for a problem that begins on the frame `origin`."""
     items = [item for item in rig.tether.physics.expressions if item.enabled and item.text.strip()]
-    return [ikcore.physics.Expression(item.text, weight=item.weight, name=item.name, origin=origin) for item in items]
+    return [ikcore.physics.Expression(item.text, weight=item.weight, origin=origin) for item in items]
 
 
 def demand_objects(rig: Any) -> list[Any]:
@@ -128,4 +129,4 @@ class DemandReader:
 
     def _place(self, obj: Any, bone: str, frame: float) -> Floats:
         self._scene.frame_set(math.floor(frame), subframe=frame % 1)
-        return np.array(obj.matrix_world @ obj.pose.bones[bone].head if bone else obj.matrix_world.translation)
+        return (shown_matrix(obj, bone) if bone else np.array(obj.matrix_world))[:3, 3]

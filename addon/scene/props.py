@@ -13,6 +13,7 @@ from .actions import Assignment, Curves, writable_copy
 from .keys import Keys
 from .physics import offset_of
 from .revision import protect
+from .rigging import shown_matrix
 from .rotation_modes import Floats
 
 _MARK = "tether_prop"  # on an action that is already a copy
@@ -63,7 +64,7 @@ def _frames(first: float, last: float) -> Floats:
 def _location(scene: Any, rig: Any, event: Event, frame: float, physics: ikcore.physics.Physics) -> Floats:
     scene.frame_set(math.floor(frame), subframe=frame % 1)
     item, seconds = event.item, (frame - event.frame) / physics.frame_rate
-    place = (np.array(rig.matrix_world @ rig.pose.bones[item.bone].matrix) @ np.append(offset_of(item), 1))[:3]
+    place = (shown_matrix(rig, item.bone) @ np.append(offset_of(item), 1))[:3]
     if item.kind == "THROW" and seconds > 0:
         place = event.outcome.place + event.outcome.velocity * seconds + np.asarray(physics.gravity) * seconds**2 / 2
     prop = item.prop

@@ -59,7 +59,11 @@ class Masses:
                 centre[bone] = along[bone] * _SKULL * size
         axial = along[:, :, None] * along[:, None, :]
         spread = axial * (lengths**2 / 12)[:, None, None] + (np.eye(3) - axial) * (radii**2 / 4)[:, None, None]
-        return cls._of_volumes(radii**2 * lengths * fleshed, centre, spread, total)
+        volume = radii**2 * lengths * fleshed
+        if not volume.sum() > 0:
+            raise SkeletonError("No bone has a size from which to estimate its mass. Give the bones a length.")
+        mass = volume * _checked_total(total) / volume.sum()
+        return cls(mass, centre, mass[:, None, None] * (_trace(spread) - spread))
 
     @classmethod
     def from_mesh(
@@ -87,20 +91,16 @@ class Masses:
         moments = (shares.T @ (points[:, :, None] * points[:, None, :]).reshape(-1, 16)).reshape(-1, 4, 4)
         to_bone = np.linalg.inv(skeleton.rest)
         moments = to_bone @ moments @ transposed(to_bone)
-        volume = moments[:, 3, 3].copy()
-        moments /= volume[:, None, None] + TINY
-        centre = moments[:, :3, 3]
-        spread = moments[:, :3, :3] - centre[:, :, None] * centre[:, None, :] + np.eye(3) * cell**2 / 12
-        return cls._of_volumes(volume, centre, spread, total)
+        moments[:, :3, :3] += moments[:, 3:, 3:] * np.eye(3) * cell**2 / 12
+        return cls.of_moments(moments * _checked_total(total) / moments[:, 3, 3].sum())
 
     @classmethod
-    def _of_volumes(cls, volume: Floats, centre: Floats, spread: Floats, total: float) -> "Masses":
-        if not 0 < total < np.inf:
-            raise SkeletonError(f"The figure's mass is {total}. Give a positive number of kilograms.")
-        if not volume.sum() > 0:
-            raise SkeletonError("No bone has a size from which to estimate its mass. Give the bones a length.")
-        mass = volume * total / volume.sum()
-        return cls(mass, centre, mass[:, None, None] * (_trace(spread) - spread))
+    def of_moments(cls, moments: Floats) -> "Masses":
+        """The masses that have these `moments` (B, 4, 4)."""
+        mass = moments[:, 3, 3]
+        centre = moments[:, :3, 3] / (mass[:, None] + TINY)
+        spread = moments[:, :3, :3] - moments[:, :3, 3:] * centre[:, None]
+        return cls(mass.copy(), centre, _trace(spread) - spread)
 
     def with_mass(self, skeleton: Skeleton, masses: Mapping[str, float]) -> "Masses":
         """A copy in which the named bones have these masses and keep their shape. One that had none becomes a rod."""
@@ -150,6 +150,12 @@ class Masses:
             raise SkeletonError(f'Bone "{skeleton.names[self.mass.argmin()]}" has a negative mass. Give 0 or more.')
         if not self.total > 0:
             raise SkeletonError("No bone has any mass. Give at least one bone a mass.")
+
+
+def _checked_total(total: float) -> float:
+    if not 0 < total < np.inf:
+        raise SkeletonError(f"The figure's mass is {total}. Give a positive number of kilograms.")
+    return total
 
 
 def _trace(matrices: Floats) -> Floats:

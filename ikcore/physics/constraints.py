@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints, at_frames
+from ..arrays import Flags, Floats, Ints, apply, at_frames, transposed
 from ..figure import rotations
 from ..figure.coordinates import Coordinates
 from ..figure.couplings import Group, Relation
 from ..figure.pose import Pose
-from ..figure.sites import Motion, site_in
+from ..figure.sites import CentreOfMass, Effector, Motion, site_in
 from ..goals.base import Goal, Row
 from .jets import Linear
 from .movement import Movement
@@ -52,16 +52,22 @@ def goal_rows(goal: Goal, movement: Movement, frames: Floats, setting: Setting) 
     scale = np.array([ANGLE_LEVER if row is Row.ANGLE else 1 / setting.size for row in goal.rows])
     if not movement.slopes:
         return Linear(residual * scale)
-    bones = [setting.skeleton.index(effector.bone) for effector in goal.reads]
-    moves = movement.body.below[movement.body.free[:, 0]][:, bones].T[:, None]
-    twists = movement.twists[0, :, :, :3]
-    velocities = np.einsum("tkij,tej->teik", twists[..., :3], site.points) + twists[:, None, ..., 3].swapaxes(2, 3)
-    motion = Motion(velocities * moves, rotations.unskew(twists[..., :3]).swapaxes(1, 2)[:, None] * moves)
+    motion = Motion(*np.stack([_motion(effector, movement) for effector in goal.reads], 2))
     if goal.relative_to is not None:
         motion = motion.seen_from_last(site)
     pairs = zip(measure[1:], motion, strict=True)
     slope = sum(by @ part.reshape(len(part), by.shape[-1], -1) for by, part in pairs if by is not None)
     return movement.linear(residual, np.swapaxes(slope, 1, 2)).scaled(scale)
+
+
+def _motion(effector: Effector, movement: Movement) -> Floats:
+    """How (2, T, 3, K) an effector shifts, and how it turns, with each free channel."""
+    body, twists = movement.body, movement.twists[0, :, :, :3]
+    bones = [body.skeleton.index(name) for name in effector.bones]
+    shares = np.array(effector.shares if isinstance(effector, CentreOfMass) else [1.0])
+    points = apply(movement.world[0][:, bones], np.array([(*part.offset, 1) for part in effector.parts]))
+    moves = body.below[body.free[:, 0]][:, bones] * shares
+    return transposed(np.array([apply(twists, moves @ points), rotations.unskew(twists[..., :3]) * moves[:, :1]]))
 
 
 class Limits:

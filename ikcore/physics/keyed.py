@@ -25,6 +25,7 @@ from .supports import Supports
 
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
 _CALM = 1e-3  # for a radian per beat squared
+_CLOSE = 0.05  # for a radian from the animator's curve
 _UNPOWERED = 3.0
 _DEMAND = 1e3
 _BOUND = 1e2
@@ -156,6 +157,7 @@ class Fit:
         self.plan, self._firmness, self.moments = plan, firmness, Moments.for_integrals(plan, knots, probes)
         setting, phases = plan.setting, self.moments.phases
         self.unknowns = Unknowns(knots, plan.body.free, plan.axes[:, 0], plan.directions(knots), setting.beat, phases)
+        self._source = plan.source.jets(phases)[0]
         self._supports = Supports(setting, self.moments.movement(plan.source).world[0], self.moments.frames)
 
     def rows(self, unknowns: Floats, slopes: bool) -> list[Rows]:
@@ -165,7 +167,9 @@ class Fit:
             return [Rows(np.full((1, 1), np.inf), None, None)]
         movement, whole = self.moments.movement(knots, slopes), np.ptp(plan.source.seconds)
         weights = setting.per_torque(plan.body) * np.where(plan.body.unpowered, _UNPOWERED, 1)
-        effort = joined([self._supports.settled(movement, weights), self._jerkiness(movement)])
+        effort = joined(
+            [self._supports.settled(movement, weights), self._jerkiness(movement), self._straying(movement)]
+        )
         firmness = self._firmness * np.sqrt(self.moments.seconds(plan.source) / whole)[:, None]
         asked = [demanding.misses(plan.demands, movement, self.moments.frames, setting).scaled(_DEMAND)]
         margin = _MARGIN * np.abs(np.sin(np.pi * self.moments.phases))[:, None]
@@ -181,6 +185,15 @@ class Fit:
         each = np.tile(np.eye(len(body.free)), (movement.count, 1, 1))
         accelerations = movement.linear(movement.channels[2][:, *body.free.T], 0 * each, 0 * each, each)
         return accelerations.scaled(_CALM * setting.beat**2 * setting.per_channel(body))
+
+    def _straying(self, movement: Movement) -> Linear:
+        """Keeps a head or a spare arm from being flung to its limit as a counterweight."""
+        body, setting = self.plan.body, self.plan.setting
+        asked = setting.lineages(demand.bone for demand in self.plan.demands if demand.bone)
+        idle = np.flatnonzero(~np.isin(body.free[:, 0], list(asked)) & (body.free[:, 1] >= 3))
+        each = np.broadcast_to(np.eye(len(body.free))[:, idle], (movement.count, len(body.free), len(idle)))
+        changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[idle].T], each)
+        return changes.scaled(_CLOSE * setting.per_channel(body)[idle])
 
     def _bounds(self, knots: Knots) -> Rows:
         (shortest, longest), lengths, beat = self.plan.bounds(), np.diff(knots.seconds), self.plan.setting.beat

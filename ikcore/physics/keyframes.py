@@ -1,7 +1,7 @@
 """An animator's keys, and which of their channels and times Optimise Keys may change."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import scipy
@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from ..arrays import Flags, Floats
 from ..figure.pose import Pose
 from . import charts
-from .body import Body
+from .body import SCALE, Body
+from .curves import pose_of
 from .demands import Demand
 from .hermite import Knots
 from .keyed import Plan
+from .plain import Plain
 from .setting import PhysicsError, Setting
 
 MAX_KEYS = 200
@@ -50,10 +52,34 @@ class Keys:
         return cls(np.asarray(frames, float), values, locked=locked, held=held)
 
 
-def planned(setting: Setting, keys: Keys, demands: Sequence[Demand], stretch: float) -> Plan:
-    """Checks the keys, and chooses the degrees of freedom."""
+def on_plain_bones(setting: Setting, keys: Keys, demands: Sequence[Demand]) -> tuple[Plain, Keys]:
+    """Checks the keys, and gives the stand-in for the rig and the same keys on it."""
     _check(setting, keys)
-    skeleton, problem, rate = setting.skeleton, setting.problem, setting.physics.frame_rate
+    frames = np.asarray(keys.frames, float)
+    modes = np.array(keys.modes or [charts.QUATERNION] * len(setting.skeleton), object)
+    slopes = source_knots(keys, 1.0).slopes
+    poses = posed(setting, keys.modes, keys.values, frames)
+    plain = Plain(setting, (demand.bone for demand in demands if demand.bone), poses, convertible=False)
+    values, slopes, modes = keys.values[:, plain.bones].astype(float), slopes[:, plain.bones], modes[plain.bones]
+    shown = np.concatenate([plain.pose.location, plain.pose.rotation, plain.pose.scale], 2)
+    taken = plain.altered[:, None] | ((np.arange(10) >= SCALE.start) & (shown != values).any(0))
+    values[:, taken], slopes[:, taken] = shown[:, taken], _clamped_slopes(frames, shown)[:, taken]
+    modes[plain.altered] = charts.QUATERNION
+    animated = None if keys.animated is None else keys.animated[plain.bones]
+    return plain, replace(keys, values=values, slopes=slopes, modes=modes.tolist(), animated=animated)
+
+
+def posed(setting: Setting, modes: Sequence[str] | None, channels: Floats, frames: Floats) -> Pose:
+    """The rig with these channels (T, B, 10), and all else as the source has it at some frames."""
+    modes = modes or [charts.QUATERNION] * len(setting.skeleton)
+    pose = pose_of(Body(setting.skeleton, setting.physics.masses, modes), channels, setting.source.placement)
+    source = setting.source[frames.round().astype(int).clip(0, len(setting.source) - 1)]
+    return replace(source, location=pose.location, rotation=pose.rotation, scale=pose.scale)
+
+
+def planned(setting: Setting, keys: Keys, demands: Sequence[Demand], stretch: float) -> Plan:
+    """Chooses the degrees of freedom."""
+    skeleton, problem = setting.skeleton, setting.problem
     modes = keys.modes or [charts.QUATERNION] * len(skeleton)
     varying = np.ptp(keys.values, axis=0) > 0
     animated = varying if keys.animated is None else keys.animated
@@ -81,11 +107,19 @@ def planned(setting: Setting, keys: Keys, demands: Sequence[Demand], stretch: fl
         if np.abs(frames - demand.frame).min() > _SAME_FRAME:
             raise PhysicsError(f'"{demand.label}" is not on the frame of a key. Move it to one, or key that frame.')
         held[np.abs(frames - demand.frame).argmin()] = False
-    slopes = _clamped_slopes(frames, keys.values) if keys.slopes is None else keys.slopes
-    phases, everywhere = np.arange(len(frames), dtype=float), np.ones(keys.values.shape[:2], bool)
-    source = Knots(phases, frames / rate, keys.values.astype(float), slopes * rate, everywhere)
     body = Body(skeleton, setting.physics.masses, modes, channels, setting.gravity, setting.floating)
-    return Plan(setting, body, demands, source, frames, np.array(axes), held, stretch)
+    return Plan(
+        setting, body, demands, source_knots(keys, setting.physics.frame_rate), frames, np.array(axes), held, stretch
+    )
+
+
+def source_knots(keys: Keys, frame_rate: float) -> Knots:
+    """The animator's curves."""
+    frames, everywhere = np.asarray(keys.frames, float), np.ones(keys.values.shape[:2], bool)
+    slopes = _clamped_slopes(frames, keys.values) if keys.slopes is None else keys.slopes
+    return Knots(
+        np.arange(len(frames), dtype=float), frames / frame_rate, keys.values * 1.0, slopes * frame_rate, everywhere
+    )
 
 
 def movable_keys(setting: Setting, keys: Keys) -> Flags:

@@ -9,13 +9,12 @@ import numpy as np
 from ..arrays import Flags, Floats, norm
 from ..figure.pose import Pose
 from ..solve.problem import Problem
-from .constraints import interpolated
-from .curves import pose_of
 from .demands import Demand
 from .hermite import Knots
 from .keyed import Fit, Moments, Plan
-from .keyframes import Keys, movable_keys, planned
+from .keyframes import Keys, movable_keys, on_plain_bones, planned, posed, source_knots
 from .outcome import Outcome, demand_misses
+from .plain import Plain
 from .setting import Physics, PhysicsError, Setting
 
 _LOOSE, _FIRM = 2.0, 100.0  # the weight of pins and limits while the timing is sought, and afterwards
@@ -73,8 +72,10 @@ def optimize_keys(
     """
     if not 1 <= stretch < np.inf or not (tolerance is None or tolerance > 0):
         raise PhysicsError(f"The stretch is {stretch} and the tolerance {tolerance}. Give 1 or more, and above 0.")
-    setting, steps = Setting(problem, physics), count(1)
-    plan = planned(setting, keys, demands, stretch)
+    whole = Setting(problem, physics)
+    plain, plain_keys = on_plain_bones(whole, keys, demands)
+    setting, steps = plain.setting, count(1)
+    plan = planned(setting, plain_keys, demands, stretch)
     timed = movable_keys(setting, keys) & (stretch > 1)
 
     def pulse() -> None:
@@ -86,7 +87,7 @@ def optimize_keys(
     if whole_frames:
         knots, timed = replace(knots, seconds=_on_frames(knots.seconds, timed, physics.frame_rate)), timed & False
     share = _PIN_TOLERANCE if tolerance is None else tolerance / setting.size
-    tolerance_of_cost = 1e-4 if timed.any() and not problem.goals else 0.1
+    tolerance_of_cost = 1e-4 if timed.any() and not setting.problem.goals else 0.1
     probes: list[float] = []
     for attempt in range(_ROUNDS):
         fit = Fit(plan, knots, _FIRM * (_PIN_TOLERANCE / share) * 1.5**attempt, probes)
@@ -101,7 +102,7 @@ def optimize_keys(
         knots = _refined(check, knots, slipped if attempt < _ROUNDS // 2 else strays, whole_frames)
     missed, notes = demand_misses(demands, fit.moments.movement(knots), fit.moments.frames, setting)
     notes += _notes(check, knots, strays, share)
-    return _answer(plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
+    return _answer(whole, keys, plain, plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
 
 
 def _best_timing(fit: Fit, timed: Flags, pulse: Callable[[], None]) -> Floats:
@@ -192,20 +193,26 @@ def _notes(check: Moments, knots: Knots, strays: Floats, share: float) -> list[s
         notes.append(f'A pin or limit of bone "{bone}" is missed between keys. Add a key there, or ask for less.')
     if setting.floating is not None and not check.pins and setting.gravity.any():
         notes.append("No pin bears the figure's weight, so it falls between keys. Pin the feet where they stand.")
-    movement = check.movement(knots)
-    true_world = setting.skeleton.world(pose_of(plan.body, movement.channels[0], movement.placement[0]))
-    return notes + setting.notes_on(movement.world[0], true_world)
+    return notes
 
 
-def _answer(plan: Plan, knots: Knots, outcome: Outcome) -> OptimizedKeys:
-    rate, phases = plan.setting.physics.frame_rate, np.arange(len(knots.seconds))
+def _answer(whole: Setting, keys: Keys, plain: Plain, plan: Plan, found: Knots, outcome: Outcome) -> OptimizedKeys:
+    """What was found on the stand-in, on the whole rig."""
+    rate, phases = whole.physics.frame_rate, np.arange(len(found.seconds))
+    nowhere = np.zeros((len(found.phases), len(whole.skeleton)), bool)
+    knots = replace(source_knots(keys, rate).with_keys(found.phases, nowhere), seconds=found.seconds)
     changed = np.zeros(knots.values.shape[1:], bool)
-    changed[*plan.body.free.T] = True
+    bones, places = plan.body.free[~plain.altered[plan.body.free[:, 0]]].T
+    changed[plain.bones[bones], places], knots.keyed[:, plain.bones] = True, found.keyed
+    for own, optimised in ((knots.values, found.values), (knots.slopes, found.slopes)):
+        own[:, plain.bones[bones], places] = optimised[:, bones, places]
+
+    if keys.animated is not None:  # a control rig's inner bones vary too, but are not the animator's to key
+        changed &= keys.animated | np.isin(np.arange(len(changed)), plain.bones[plan.axes[:, 0]])[:, None]
 
     def pose(frames: Floats) -> Pose:
         at = np.interp(frames, knots.seconds * rate, phases)
-        placement = interpolated(plan.setting.source.placement, np.interp(at, phases, plan.frames))
-        return pose_of(plan.body, knots.jets(at)[0], placement)
+        return posed(whole, keys.modes, knots.jets(at)[0], np.interp(at, phases, plan.frames))
 
     frames = (knots.time(knots.phases) * rate).round(9)
     return OptimizedKeys(

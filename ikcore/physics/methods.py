@@ -16,8 +16,8 @@ GAUSS_NEWTON, SPLINES, WAVELETS, ADAPTIVE = METHODS = ("GAUSS_NEWTON", "SPLINES"
 """Banded Gauss-Newton; and BFGS on B-splines, on all wavelets, or on wavelets that are added as they are needed."""
 
 _FIRST_STIFFNESS, _STIFFENING, _STAGES = 2.0, 8.0, 6
-_MET = 2e-5  # the constraints' miss as a pure number: 0.04 mm on a person
-_TOLERANCE = 1e-3
+_MET = 5e-5  # the constraints' miss as a pure number: 0.1 mm on a person
+_TOLERANCE = 3e-3
 _BFGS_STEPS = 10  # for each step that Gauss-Newton is allowed
 _LOCK = 1e3
 _DETAIL = 1e-3  # radians; a wavelet taller than this is refined
@@ -31,9 +31,8 @@ def optimum(
     Constraints are penalties that are stiffened until they hold. If they cannot, more stiffness would only contort
     the figure, so the last result that gained by it is kept.
     """
-    unknowns, stiffness, missed = spacetime.start, _FIRST_STIFFNESS, np.inf
+    unknowns, stiffness, missed = spacetime.start, _FIRST_STIFFNESS * spacetime.yardstick, np.inf
     budget = iterations * (1 if method == GAUSS_NEWTON else _BFGS_STEPS)
-    stiffness *= max(1.0, abs(_objective(spacetime, unknowns))) ** 0.5
     for stage in range(_STAGES):
         latest = unknowns
         for step, latest in enumerate(islice(descent(spacetime, unknowns, stiffness, method, locked), budget), 1):
@@ -41,10 +40,10 @@ def optimum(
                 return latest
         miss = violation(spacetime.rows(latest, False, 1.0))
         feeble = (stiffness * miss) ** 2 < 10 * abs(_objective(spacetime, latest))  # the objective still has its way
-        if miss > missed / 2 and not feeble:
+        if miss > missed / 2 and miss > _MET and not feeble:
             break
         unknowns, missed, stiffness = latest, miss, stiffness * _STIFFENING
-        if miss < _MET:
+        if miss < _MET and (stage or not spacetime.setting.problem.goals):
             break
     return unknowns
 

@@ -17,6 +17,7 @@ from .demands import Demand
 from .expressions import Expression, compiled
 from .figures import Figures
 from .outcome import Outcome, demand_misses
+from .plain import Plain
 from .setting import Physics, PhysicsError, Setting
 from .spacetime import Spacetime, Window
 from .wavelets import Wavelets, with_levels
@@ -71,16 +72,19 @@ def optimize_motion(
         iterations: The most steps at each stiffness of the constraints; BFGS takes ten times as many.
         progress: Called with the share done. It may raise to cancel, or return True to stop and keep what there is.
     """
-    setting = Setting(problem, physics)
+    whole = Setting(problem, physics)
     first, last = window or (0, problem.frames - 1)
     _check(problem, first, last, effort, method, demands)
     spans = _spans(last - first, physics.frame_rate, functions, method != methods.GAUSS_NEWTON or locked_levels > 0)
     if locked_levels and not 0 < locked_levels <= (finest := Wavelets(spans).level.max()):
         raise PhysicsError(f"These frames have {finest + 1} levels of detail. Lock at most {finest}.")
+    named = {name for expression in expressions for name in compiled(expression, whole, first, last).bones}
+    named |= {demand.bone for demand in demands if demand.bone}
+    bones = None if bones is None else list(bones)
+    plain = Plain(whole, [*named, *(bones or ())], whole.source)
+    setting = plain.setting
     terms = [compiled(expression, setting, first, last) for expression in expressions]
-    named = {name for term in terms for name in term.bones}
-    moving = _moving(setting, bones, named | {demand.bone for demand in demands if demand.bone})
-    guide = solve(problem) if problem.goals else Result(problem, setting.source)
+    moving, guide = _moving(setting, bones, named), solve(setting.problem)
     marks, angled = [mark for term in terms for mark in term.marks], {bone for term in terms for bone in term.angled}
     spacetime = Spacetime(
         setting, guide, Window(first, last, spans, hold_ends), moving, effort, demands, terms, marks, angled
@@ -91,7 +95,9 @@ def optimize_motion(
         term.check(spacetime)
 
     unknowns = methods.optimum(spacetime, method, locked_levels, iterations, progress or (lambda share: None))
-    result = _exact(spacetime, spacetime.pose(unknowns), moving, guide)
+    result = _exact(
+        problem, plain.restored(spacetime.pose(unknowns), moving), plain.bones[moving].tolist(), first, last
+    )
     movement = spacetime.movement(unknowns)
     before, after = (
         Figures.of(state, spacetime.seconds, spacetime.supports, setting)
@@ -137,26 +143,25 @@ def _moving(setting: Setting, bones: Iterable[str] | None, needed: set[str]) -> 
     return moving
 
 
-def _exact(spacetime: Spacetime, pose: Pose, moving: list[int], guide: Result) -> Result:
+def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: int) -> Result:
     """Penalties leave limits and pins a hair short, and frames may lie between knots. A solve closes that."""
-    problem, frames = spacetime.setting.problem, np.arange(len(pose))
-    inside = (spacetime.window.first <= frames) & (frames <= spacetime.window.last)
+    frames, source = np.arange(len(pose)), problem.source_pose.spread(len(pose))
+    inside = (first <= frames) & (frames <= last)
     coordinates = Coordinates(problem.skeleton, pose, {bone: problem.joint(bone) for bone in moving})
     legal = pose[frames]
     legal.location[:, moving], legal.rotation[:, moving] = coordinates.channels(
         np.zeros((len(pose), len(coordinates))), frames
     )
-    pins = [replace(goal, influence=(goal.presence == 1) * inside) for goal in problem.goals if goal.pin]
-    exact = solve(replace(problem, goals=pins, source=legal, comfort=None)).pose if pins else legal
-    pose.location[inside], pose.rotation[inside] = exact.location[inside], exact.rotation[inside]
-    return replace(guide, pose=pose)
+    # A fading goal's mark is wherever the motion has taken it.
+    goals = [replace(goal, influence=(goal.presence == 1) * inside * 1.0) for goal in problem.goals]
+    exact = solve(replace(problem, goals=[goal for goal in goals if goal.pin], source=legal, comfort=None)).pose
+    source.location[inside], source.rotation[inside] = exact.location[inside], exact.rotation[inside]
+    return Result(replace(problem, goals=goals), source)
 
 
 def _notes(spacetime: Spacetime, unknowns: Floats) -> list[str]:
     setting, body, movement = spacetime.setting, spacetime.body, spacetime.movement(unknowns)
-    torques, whole = movement.torques().value, spacetime.frames % 1 == 0
-    true_world = setting.skeleton.world(spacetime.pose(unknowns)[spacetime.frames[whole].astype(int)])
-    notes = setting.notes_on(movement.world[0, whole], true_world)
+    torques, notes = movement.torques().value, []
     if (free := spacetime.free_force(movement)) > _NEGLIGIBLE_FORCE:
         remedy = "Widen the frames or move the pins" if len(spacetime.supports) else "Pin the feet where they stand"
         notes.append(f"The figure still needs a push from nowhere of {free:.0%} of its weight. {remedy}.")

@@ -105,14 +105,6 @@ class Setting:
         turning = np.where(body.modes[bones] == "QUATERNION", 2.0, 1.0)
         return np.where(places < 3, 1 / (_SLIDE_LEVER * self.skeleton.size), turning)
 
-    def notes_on(self, world: Floats, true_world: Floats) -> list[str]:
-        """Names the first bone with mass that does not ride on its parent as the dynamics assume."""
-        gaps = np.abs(world - true_world)[..., :3, 3].max((0, 2)) * (self.physics.masses.mass > 0)
-        if gaps.max() < 0.01 * self.size:
-            return []
-        name = self.skeleton.names[(gaps >= 0.01 * self.size).argmax()]
-        return [f'Bone "{name}" or one above it does not simply follow its parent, so its forces are approximate.']
-
 
 def vector(value: ArrayLike, what: str) -> Floats:
     """`value` as three finite numbers."""

@@ -16,7 +16,7 @@ from .constraints import Limits, goal_rows, holds, interpolated, one_sided
 from .curves import ClipCurves, joint_body
 from .jets import Linear
 from .movement import Movement
-from .rows import Kind, Rows
+from .rows import Kind, Rows, cost
 from .setting import Setting
 from .splines import Spline
 from .supports import Supports
@@ -29,6 +29,7 @@ _HASTE = 3.0  # for a radian a knot beyond `_FASTEST`
 _FIRM = 5.0  # of a pin or a limit, beside the laws of motion
 _GOAL = 0.3  # of a weighted goal, beside the laws of motion
 
+_STIFFEST_GOAL = 20.0
 _FASTEST = 0.5  # radians from one knot to the next
 
 
@@ -196,6 +197,12 @@ class Spacetime:
         columns = first + np.arange(5 * width)  # the sixth function is zero at all three knots
         return Rows(parts[0].value, None if slopes is None else slopes[..., : 5 * width], columns, hard=True)
 
+    @cached_property
+    def yardstick(self) -> float:
+        """How many times stiffer constraints must be to hold against typed objectives, which have units."""
+        typed = [rows for term in self.terms for rows in term.rows(self, self.movement(self.start), 0.0)]
+        return max(1.0, abs(cost(typed))) ** 0.5
+
     def rows(self, unknowns: Floats, slopes: bool, stiffness: float) -> list[Rows]:
         """The whole cost, with each constraint as a penalty of this stiffness."""
         movement = self.movement(unknowns, slopes)
@@ -213,7 +220,11 @@ class Spacetime:
         if self.demands:
             misses = demanding.misses(self.demands, movement, self.frames, self.setting)
             blocks.append(self.block(misses.scaled(stiffness), hard=True))
-        blocks += self._goal_rows(movement, firm)
+        # These cannot all be met by smooth curves, which would be contorted for their sake. The last solve meets pins.
+        capped = min(stiffness, _STIFFEST_GOAL * self.yardstick) / self.spline.spans**0.5
+        blocks += self._goal_rows(movement, capped)
+        blocks.append(self.block(self.supports.sinking(movement).scaled(capped * _FIRM), Kind.EXCESS))
+        blocks.append(self.block(self._quaternion_lengths(movement).scaled(capped)))
         blocks += [rows for term in self.terms for rows in term.rows(self, movement, stiffness)]
         return [rows for rows in blocks if rows.values.size]
 
@@ -257,8 +268,6 @@ class Spacetime:
             (Kind.SQUARED, torques.scaled(per_torque * self.grounded[:, None])[body.unpowered]),
             (Kind.EXCESS, self._channel_rows(movement, 0, cone)),
             (Kind.EXCESS, self._limits.rows(movement).scaled(_FIRM)),
-            (Kind.EXCESS, self.supports.sinking(movement).scaled(_FIRM)),
-            (Kind.SQUARED, self._quaternion_lengths(movement)),
         ]
         most = self.torque_limits()
         limited = np.isfinite(most)
@@ -305,7 +314,7 @@ class Spacetime:
             rows = rows.scaled(weight * (firmness * present)[:, None])
             for kind, chosen in ((Kind.SQUARED, ~one_sided(goal)), (Kind.EXCESS, one_sided(goal))):
                 _share_lane(lanes, kind, present, rows[chosen])
-        return [self.block(rows, kind, hard=True) for kind, _, rows in lanes]
+        return [self.block(rows, kind) for kind, _, rows in lanes]
 
 
 def _beside_pin_ends(setting: Setting, knots: Floats) -> list[float]:

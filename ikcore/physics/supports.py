@@ -143,7 +143,7 @@ def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
 
 def _bears(goal: Goal, setting: Setting) -> bool:
     kind = setting.physics.supports.get(goal.bone)
-    if not goal.pin or goal.relative_to is not None or goal.rows.count(Row.LENGTH) < 3 or kind == "NONE":
+    if not goal.pin or len(goal.reads) > 1 or goal.rows.count(Row.LENGTH) < 3 or kind == "NONE":
         return False
     on = np.broadcast_to(goal.presence == 1, setting.problem.frames)
     steps = norm(np.diff(np.broadcast_to(goal.target_points, (len(on), 3)), axis=0))[on[1:] & on[:-1]]

@@ -9,6 +9,7 @@ from benchmarks import physics_measures as measures
 from benchmarks import physics_scenes as scenes
 from ikcore import PositionGoal, Problem
 from ikcore.figure import rotations
+from ikcore.figure.sites import CentreOfMass
 from ikcore.physics import METHODS, Catch, PhysicsError, Throw, Velocity, optimize_motion
 from ikcore.physics.curves import jets_of
 from ikcore.physics.rows import cost, gradient
@@ -87,8 +88,10 @@ def test_a_figure_with_nothing_to_stand_on_is_told_so():
 def test_the_gradient_agrees_with_finite_differences():
     (problem, physics), rng = scenes.floaty_jump(), np.random.default_rng(1)
     relation = PositionGoal("hand.L", (0.1, 0, 0), relative_to="hand.R", influence=np.linspace(0, 1, 49))
+    centre = CentreOfMass.of(problem.skeleton, physics.masses)
+    balance = ikcore.goals.BalanceGoal(centre.bone, (0.1, 0, 0), centre=centre)
     knees = ikcore.Group({"spine.001": 1, "spine.003": 0.5})
-    problem = replace(problem, goals=[*problem.goals, relation], groups=[knees])
+    problem = replace(problem, goals=[*problem.goals, relation, balance], groups=[knees])
     setting = Setting(problem, replace(physics, torque_limits={"shin.L": 5}))
     demands = [Velocity(16.5, (0, 0, 2)), Catch(15, (0, 0, 1), (1, 0, 0), 2, bone="hand.R")]
     guide, bones = ikcore.Result(problem, problem.source), range(len(problem.skeleton))
@@ -133,7 +136,7 @@ def test_the_slider_trades_closeness_for_effort():
 
 def test_a_window_turns_a_cut_between_two_clips_into_a_transition():
     problem, physics = arm()
-    cut = np.where(np.arange(49) < 24, 0.02, -0.01)[:, None] * np.arange(49)[:, None] * np.ones(3)
+    cut = np.where(np.arange(49) < 24, 0.03, 0.004)[:, None] * np.arange(49)[:, None] * np.ones(3)
     source = replace(problem.source, rotation=rotations.from_vector(cut[..., None] * (1, 0, 0)))
     pose = optimize_motion(replace(problem, source=source), physics, effort=0.9, window=(14, 34)).result.pose
     outside = np.r_[:14, 35:49]
@@ -171,6 +174,20 @@ def test_a_weighted_goal_is_followed_at_any_scale_and_frame_rate():
         found.append(optimize_motion(replace(problem, goals=[goal], source=source), scaled).result)
     assert found[0].misses[0].distance.max() < 2e-3
     assert found[0].pose.rotation == pytest.approx(found[1].pose.rotation, abs=1e-4)
+
+
+def test_a_bone_that_does_not_inherit_rotation_and_a_light_one_are_honoured():
+    problem, physics = arm()
+    upper, fore, hand = problem.skeleton.bones
+    finger = ikcore.Bone("finger", "hand", (0, 0.15, 0), 0.02)
+    skeleton = ikcore.Skeleton([upper, fore, replace(hand, inherit_rotation=False, joint=ikcore.Joint()), finger])
+    source = skeleton.rest_pose(49)
+    source.rotation[:, :3] = problem.source.rotation
+    masses = ikcore.Masses.from_bones(skeleton, 4).with_mass(skeleton, {"finger": 0.001})
+    catch = Catch(20, (0, 0.5, -0.3), (0, 0, 0), **TIP)
+    result = optimize_motion(Problem(skeleton, [], source), replace(physics, masses=masses), [catch]).result
+    assert result.world[20, 3, :3, 3] == pytest.approx(catch.place, abs=1e-4)
+    assert result.turned.tolist() == [True, True, True, False]
 
 
 def test_stopping_keeps_what_there_is():
