@@ -20,6 +20,7 @@ from .captures import capture_files, load
 FRAMES = (1_000, 10_000, 100_000)
 BONES = (10, 30, 100, 300)
 IDLE_BONES = (0, 700)
+JOINTS = {"free": ikcore.Joint(), "swing-limited": ikcore.Joint.ball(*[(-0.5, 0.5)] * 3)}
 
 
 def long_clip(path: Path, frames: int) -> tuple[float, float, float]:
@@ -32,15 +33,14 @@ def long_clip(path: Path, frames: int) -> tuple[float, float, float]:
     return time.process_time() - start, _peak_megabytes() - before, _worst_miss(result)
 
 
-def long_chain(bones: int, idle: int = 0) -> tuple[float, float]:
-    """The seconds and the worst miss of 200 frames in which the tip of a limited chain, 1 m long, goes round."""
-    joint = ikcore.Joint.ball(*[(-6 / bones, 6 / bones)] * 3)
+def long_chain(bones: int, joint: ikcore.Joint, idle: int = 0) -> tuple[float, float]:
+    """The seconds and the worst miss of 100 frames in which the tip of a chain, 1 m long, goes round."""
     chain = [
         ikcore.Bone(f"b{n}", f"b{n - 1}" if n else None, (0, bool(n) / bones, 0), 1 / bones, joint)
         for n in range(bones)
     ]
     others = [ikcore.Bone(f"idle{n}", f"b{n % bones}", (0.01, 0, 0), joint=joint) for n in range(idle)]
-    phase = np.linspace(0, 2 * np.pi, 200)
+    phase = np.linspace(0, 2 * np.pi, 100)
     path = np.stack([0.3 * np.cos(phase), 0.8 + 0 * phase, 0.3 * np.sin(phase)], 1)
     problem = ikcore.Problem(
         ikcore.Skeleton(chain + others), [ikcore.PositionGoal(chain[-1].name, path, offset=(0, 1 / bones, 0))]
@@ -61,13 +61,14 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def plot(clips: np.ndarray, chains: np.ndarray) -> Figure:
+def plot(clips: np.ndarray, chains: dict[str, np.ndarray]) -> Figure:
     """The times, beside straight proportion."""
     figure = Figure((9, 3.2), layout="constrained")
-    curves = ("Frames", FRAMES, clips[:, 0]), ("Bones in the chain", BONES, chains[:, 0])
-    for panel, (label, sizes, seconds) in zip(figure.subplots(1, 2), curves, strict=True):
-        panel.loglog(sizes, seconds, "o-", label="measured")
-        panel.loglog(sizes, seconds[1] * np.divide(sizes, sizes[1]), "--", color="grey", label="in proportion")
+    panels = ("Frames", FRAMES, {"six goals on a capture": clips}), ("Bones in the chain", BONES, chains)
+    for panel, (label, sizes, curves) in zip(figure.subplots(1, 2), panels, strict=True):
+        for name, figures in curves.items():
+            panel.loglog(sizes, figures[:, 0], "o-", label=name)
+        panel.loglog(sizes, figures[1, 0] * np.divide(sizes, sizes[1]), "--", color="grey", label="in proportion")
         panel.set(xlabel=label, ylabel="Seconds")
         panel.legend()
     return figure
@@ -80,11 +81,11 @@ def main() -> None:
     path = capture_files(parser.parse_args().captures)[0]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:  # each has its own peak
         clips = np.array(list(pool.map(long_clip, [path] * len(FRAMES), FRAMES)))
-    chains = np.array([long_chain(bones) for bones in BONES])
-    idle = np.array([long_chain(BONES[1], count) for count in IDLE_BONES])
+    chains = {kind: np.array([long_chain(bones, joint) for bones in BONES]) for kind, joint in JOINTS.items()}
+    idle = np.array([long_chain(BONES[1], JOINTS["swing-limited"], count) for count in IDLE_BONES])
     changes = {
         f"{FRAMES[1]:,} to {FRAMES[2]:,} frames": clips[1:, ::2],
-        f"{BONES[1]} to {BONES[3]} bones in a chain": chains[1::2],
+        **{f"{BONES[1]} to {BONES[3]} bones in a chain, {kind}": found[1::2] for kind, found in chains.items()},
         f"{IDLE_BONES[0]} to {IDLE_BONES[1]} bones that no goal needs": idle,
     }
     rows = [
