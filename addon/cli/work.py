@@ -59,6 +59,9 @@ def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
         last = take.frame_end if options.frame_end is None else min(options.frame_end, take.frame_end)
         if last < first:
             raise SceneError(f'--frames misses "{take.name}", which spans {take.frame_start}-{take.frame_end}.')
+        if not options.setup:
+            whole = (first, last) == (take.frame_start, take.frame_end)
+            take.rig.tether.loop = whole and take.repeats(bpy.context.scene)
         report = run(clean(bpy.context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
         return {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, **asdict(report)}
 

@@ -48,6 +48,8 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
     except RuntimeError as error:
         reason = " ".join(line.removeprefix("Error: ") for line in str(error).splitlines())
         raise SceneError(f"Blender can't open it. {reason}") from error
+    if bpy.context.mode == "EDIT_ARMATURE":  # nobody is there to leave it
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def save_blend(path: Path) -> None:

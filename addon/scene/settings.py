@@ -16,7 +16,7 @@ LONGEST_TEXT = 10_000
 NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}
 
 # Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
-STATE = re.compile(r"rna_type|baking|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w+_index")
+STATE = re.compile(r"rna_type|baking|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w*index")
 
 TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")

@@ -8,10 +8,12 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core import ikcore
 from ...errors import SceneError
 
 Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MAX_FRAMES = 1_000_000  # Blender's timeline ends just beyond
+SAME_TURN = 2e-3  # radians
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,16 @@ class Take:
     def __post_init__(self) -> None:
         if self.frame_end - self.frame_start >= MAX_FRAMES:
             raise SceneError(f'The take "{self.name}" is longer than the limit of {MAX_FRAMES:,} frames. Split it.')
+        ikcore.capacity.require_clip_fits(self.frame_end - self.frame_start + 1, len(self.rig.pose.bones))
+
+    def repeats(self, scene: Any) -> bool:
+        """Whether the take moves and ends on its first pose, as a cycle does. It may have travelled meanwhile."""
+        rotations = []
+        for frame in (self.frame_end, (self.frame_start + self.frame_end) // 2, self.frame_start):
+            scene.frame_set(frame)
+            rotations.append(np.array([bone.matrix_basis.to_3x3() for bone in self.rig.pose.bones]))
+        last, middle, first = rotations
+        return bool(np.abs(last - first).max() < SAME_TURN < np.abs(middle - first).max())
 
 
 Edit: TypeAlias = Callable[[Take], None]
