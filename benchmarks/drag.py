@@ -16,8 +16,18 @@ from mathutils import Vector
 
 import tether_ik
 
+from . import pages
+
 MOVES_A_LAP = 120
-FRAME_MS = 1000 / 60
+HEADER = (
+    "Rig",
+    "Mouse",
+    "Median ms",
+    "95% ms",
+    "Blender's evaluation, ms",
+    "Hand's miss, 95% mm",
+    "Pins' miss, 95% mm",
+)
 SWEEPS = {"within reach": 1.0, "out of reach": 6.0}
 
 
@@ -60,29 +70,22 @@ def measure(rig, bone, sweep, laps):
 
 
 def main(arguments=None):
-    """Prints a table in Markdown."""
+    """Puts the table into docs/performance.md."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--laps", type=int, default=5)
-    laps = parser.parse_args(arguments).laps
+    laps, rows = parser.parse_args(arguments).laps, []
     tether_ik.register()
-    lines = [
-        "| Rig | Mouse | Median ms | 95% ms | Blender's evaluation ms | Grip's lag, 95% mm | Pins' slip, 95% mm |",
-        "|---|---|--:|--:|--:|--:|--:|",
-    ]
     for build in (character, rigify):
         rig, bone = build()
         for name, sweep in SWEEPS.items():
-            tether, blender, lag, slip = measure(rig, bone, sweep, laps)
-            figures = (
-                np.median(tether),
-                np.percentile(tether, 95),
-                np.median(blender),
-                *np.percentile([lag, slip], 95, 1),
+            tether, blender, *misses = measure(rig, bone, sweep, laps)
+            figures = (*np.percentile(tether, (50, 95)), np.median(blender), *np.percentile(misses, 95, 1))
+            rows.append(
+                [f"{build.__name__.title()}, {len(rig.pose.bones)} bones", name, *map("{:.2f}".format, figures)]
             )
-            label = f"{build.__name__.title()}, {len(rig.pose.bones)} bones"
-            lines.append(f"| {label} | {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
-    print(*lines, f"\nA quarter of a 60 Hz frame is {FRAME_MS / 4:.2f} ms.", sep="\n")
     tether_ik.unregister()
+    conditions = pages.conditions(f"Blender {bpy.app.version_string}")
+    pages.publish("performance.md", "benchmarks.drag", pages.table(HEADER, rows), conditions)
 
 
 def _metarig():

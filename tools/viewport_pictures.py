@@ -16,6 +16,7 @@ from PIL import Image
 
 TOOLS = Path(__file__).resolve().parent
 IMAGES = TOOLS.parent / "docs" / "images"
+PARTS = ("animation", "stills")
 FRAME_MILLISECONDS = 80
 
 
@@ -33,12 +34,15 @@ def main():
     parser.add_argument("blender")
     parser.add_argument("archive", type=Path)
     parser.add_argument("--panels", type=Path)
+    parser.add_argument("--only", choices=PARTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as shots, tempfile.TemporaryDirectory() as profile:
         command = [args.blender, "--factory-startup", "--enable-event-simulate", "--python"]
         command += [TOOLS / "viewport_scenario.py", "--", args.archive.resolve(), shots, args.panels or ""]
+        command += [args.only] if args.only else PARTS
         subprocess.run(command, check=True, env=os.environ | {"BLENDER_USER_RESOURCES": profile})
-        pack_animation(sorted(Path(shots, "drag").iterdir()), IMAGES / "drag.gif")
+        if frames := sorted(Path(shots).glob("drag/*")):
+            pack_animation(frames, IMAGES / "drag.gif")
         for shot in Path(shots).glob("*.png"):
             Image.open(shot).convert("RGB").save(IMAGES / shot.name, optimize=True)
 

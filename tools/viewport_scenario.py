@@ -11,7 +11,7 @@ from mathutils import Vector
 sys.path.insert(0, str(Path(__file__).parent))
 import window
 
-ARCHIVE, SHOTS, PANELS = sys.argv[-3:]
+ARCHIVE, SHOTS, PANELS, *PARTS = sys.argv[sys.argv.index("--") + 1 :]
 EXTENSION = "bl_ext.user_default.tether_ik"
 SWEEP = [
     (-0.3, 0.25),
@@ -53,7 +53,7 @@ def middle(view, width, height):
 def shoot(view, name, box=None):
     """Saves a box, or else the figure with the sidebar."""
     region = view.region()
-    box = box or (region.x + region.width // 3 - 70, region.y, 2 * region.width // 3 + 70, region.height - 28)
+    box = box or (region.x + region.width // 3 - 70, region.y, 2 * region.width // 3 + 70, region.height - 56)
     yield from view.screenshot(Path(SHOTS, f"{name}.png"), box)
 
 
@@ -73,18 +73,17 @@ def set_up(view):
         bpy.ops.object.mode_set(mode="POSE")
         bpy.ops.pose.select_all(action="DESELECT")
         bpy.ops.wm.tool_set_by_id(name="tether.drag_tool")
+    bpy.context.preferences.system.viewport_aa = "FXAA"  # many times quicker without a graphics card
     overlay = view.space.overlay
     view.space.show_gizmo_navigate = overlay.show_cursor = overlay.show_relationship_lines = overlay.show_text = False
     yield from view.show_sidebar("Tether")
     yield from view.call(bpy.ops.tether.set_up_character)
-    yield from look(view, (0, 0, 1.05), 3.9)
-    yield from shoot(view, "tutorial-set-up")
     return rig
 
 
 def animation(view):
     """One drag of the hand, up, across, down into a crouch and back."""
-    yield from look(view, (0, 0, 1.08), 6.0)
+    yield from look(view, (-0.1, 0, 1.02), 5.4)
     wrist, turn = head("hand.R"), view.space.region_3d.view_rotation
     corners = np.array([(0, 0), *SWEEP, (0, 0)])
     shares = np.arange(STEPS * (len(corners) - 1) + 1) / STEPS
@@ -101,18 +100,19 @@ def animation(view):
 def drag(view, rig):
     """A far reach with the header and the status bar, then the limits and the balance of the pose that it leaves."""
     yield from look(view, (0, 0, 1.0), 3.9)
+    yield from shoot(view, "tutorial-set-up")
     yield from view.click(*view.at_point(head("hand.L")))
     yield from view.press(*view.at_point(head("hand.R")))
     yield from view.glide(*view.at_point((-0.75, -0.3, 0.55)))
     yield from view.until(lambda: ours("jobs.dragging").Drag.shown.settled)
     yield from shoot(view, "tutorial-drag", (0, 0, 2 * view.window.width // 3, view.window.height - 28))
     yield from view.release()
+    yield from view.click(*view.at_point(head("hand.L")))
     rig.tether.posing.show_balance = True
     ours("scene.selection").select_bones(rig, ["shin.R", "thigh.L", "upper_arm.R"])
-    yield from look(view, (0, 0, 0.85), 4.2, (-0.7, -1, 0.45))
+    yield from look(view, (-0.08, 0, 0.72), 3.5, (-0.7, -1, 0.45))
     yield from shoot(view, "overlays", middle(view, 700, 640))
     rig.tether.posing.show_balance = False
-    yield from view.click(*view.at_point(head("hand.L")))
     with view.context():
         bpy.ops.pose.select_all(action="SELECT")
         bpy.ops.pose.transforms_clear()
@@ -175,8 +175,9 @@ def every_panel(view, rig):
 def scenario(view):
     """All the pictures."""
     rig = yield from set_up(view)
-    yield from animation(view)
-    for part in (drag, live, bake, every_panel)[: 4 if PANELS else 3]:
+    if "animation" in PARTS:
+        yield from animation(view)
+    for part in [drag, live, bake] * ("stills" in PARTS) + [every_panel] * bool(PANELS):
         yield from part(view, rig)
 
 

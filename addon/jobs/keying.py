@@ -45,8 +45,9 @@ def auto_key(context: Any, rig: Any, before: Table | None = None, free: Iterable
     channels = Channels(rig)
     moved = _solved(context, channels) | (set() if before is None else _differing(channels, channels.read(), before))
     curves = Curves(Assignment.of(rig))
-    moved |= {channel for channel in map(channels.rotation, free) if _is_keyed(curves, channels.path(channel))}
-    _insert(context, channels, moved, _auto_options(tools, preferences))
+    keyed = {each for each in (*moved, *map(channels.rotation, free)) if _is_keyed(curves, channels.path(each))}
+    if chosen := keyed if preferences.use_keyframe_insert_available else keyed | moved:
+        _insert(context, channels, chosen, _auto_options(tools, preferences))
 
 
 def auto_key_object(context: Any, obj: Any, fields: Iterable[str]) -> None:

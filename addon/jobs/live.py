@@ -66,6 +66,8 @@ def paused() -> Iterator[None]:
 
 def rest() -> None:
     """Does what waits for the user to let go. See `Preview.rest`."""
+    context: Any = bpy.context
+    context.view_layer.update()  # a change that is still due would be lost among our own
     with suppress(ikcore.TetherError):  # the next solve reports it
         _for_live_rigs(Preview.rest, rest_later=False)
 

@@ -4,7 +4,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from ..core import ikcore
+from ..properties.format import stamp_format
 from ..scene.screen import Screen
+from ..scene.selection import active_rig
 from .rig_operator import RigOperator
 
 Hint = tuple[tuple[str, ...], str]  # the icons of some keys, and what they do
@@ -51,6 +53,7 @@ class GestureOperator(RigOperator):
                 return {"CANCELLED"}
             on_failure.pop_all()
         if status:
+            stamp_format(active_rig(context))
             self.cleanup.close()
             return status
         return {"PASS_THROUGH"} if event.type.startswith("TIMER") else {"RUNNING_MODAL"}  # playback runs on timers
@@ -68,7 +71,7 @@ def show_hints(context: Any, hints: list[Hint]) -> None:
             row = header.layout.row(align=True)
             for icon in icons:
                 row.label(icon=icon)
-            row.separator(factor=0.6)
+            row.separator(factor=2 if "EVENT_ESC" in icons else 0.6)  # that icon is wider than its cell
             row.label(text=text)
 
     context.workspace.status_text_set(draw)

@@ -6,6 +6,7 @@ import bpy
 
 from ..core import ikcore
 from ..jobs import live
+from ..properties.format import is_newer, newer_message, stamp_format
 from ..scene.selection import active_rig
 
 
@@ -19,6 +20,8 @@ class RigOperator(bpy.types.Operator):
         rig = active_rig(context)
         if rig is None:
             cls.poll_message_set("Select an armature")
+        elif is_newer(rig):
+            cls.poll_message_set(newer_message(rig))
         elif rig.mode == "EDIT":
             cls.poll_message_set("Leave Edit Mode")
         elif rig.library or (rig.override_library and rig.override_library.is_system_override):
@@ -28,12 +31,14 @@ class RigOperator(bpy.types.Operator):
         return False
 
     def execute(self, context: Any) -> Any:
+        rig = active_rig(context)
         try:
             with live.paused():
-                self.act(context, active_rig(context))
+                self.act(context, rig)
         except ikcore.TetherError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        stamp_format(rig)
         return {"FINISHED"}
 
     def act(self, context: Any, rig: Any) -> None:

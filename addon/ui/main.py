@@ -8,6 +8,7 @@ import bpy
 
 from ..jobs import live
 from ..jobs.bake import has_bake
+from ..properties.format import is_newer, newer_message
 from ..properties.kinds import KINDS
 from ..scene.selection import active_rig
 
@@ -55,6 +56,9 @@ class TETHER_PT_main(SidebarPanel):
         if rig is None or rig.pose is None:
             paragraph(layout, context, "Select an armature to give it goals.", "INFO")
             return
+        if is_newer(rig):
+            paragraph(layout, context, newer_message(rig), "ERROR")
+            return
         _draw_goals(layout, rig)
         _draw_trouble(context, layout, rig)
         column = layout.column(align=True)
@@ -71,7 +75,7 @@ class SubPanel(SidebarPanel):
     @classmethod
     def poll(cls, context: Any) -> bool:
         rig = active_rig(context)
-        return rig is not None and rig.pose is not None and cls.shows(rig)
+        return rig is not None and rig.pose is not None and not is_newer(rig) and cls.shows(rig)
 
     @classmethod
     def shows(cls, _rig: Any) -> bool:

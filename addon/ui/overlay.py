@@ -10,6 +10,7 @@ from ..core import ikcore
 from ..jobs.bake import default_range
 from ..jobs.dragging import Drag
 from ..jobs.recording import Recording
+from ..properties.format import is_newer
 from ..scene import marks
 from ..scene.dials import Dial
 from ..scene.selection import active_rig, selected_bones
@@ -34,7 +35,9 @@ def shown_rig(context: Any) -> Any:
     """The rig whose overlays this view shows, or None."""
     rig, space = active_rig(context), context.space_data
     posed = rig is not None and rig.pose is not None and rig.mode != "EDIT" and rig.data.pose_position == "POSE"
-    return rig if posed and space.overlay.show_overlays and rig.visible_get(viewport=space) else None
+    return (
+        rig if posed and not is_newer(rig) and space.overlay.show_overlays and rig.visible_get(viewport=space) else None
+    )
 
 
 def _draw() -> None:

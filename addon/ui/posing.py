@@ -10,7 +10,7 @@ class TETHER_PT_posing(SubPanel):
     """Pose the figure by hand."""
 
     bl_label = "Posing"
-    bl_order = 8
+    bl_order = 3
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
         layout.use_property_split = False

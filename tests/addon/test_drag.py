@@ -206,6 +206,7 @@ def test_a_handle_sits_where_the_bone_stops_and_edits_the_limit_in_force(where):
     near(characters.unit(list(dial.handles())[1][2] - dial.head), shin.y_axis)
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is from Blender 5")
 def test_a_control_rig_follows_a_drag_and_a_live_target(data):
     rig = characters.load(data("blends/mesh2motion_rig_human.blend"))
     bpy.ops.tether.set_up_character()

@@ -1,7 +1,5 @@
 """Live mode follows the scene, and nothing that happens to the scene upsets it."""
 
-import sys
-
 import bpy
 import builders
 import numpy as np
@@ -19,16 +17,15 @@ def handlers():
 
 
 @pytest.fixture
-def rig(monkeypatch):
-    """A live leg. Blender only prints what a handler raises, and leaves it in `sys.last_value`."""
-    monkeypatch.setattr(sys, "last_value", None, raising=False)
+def rig(capfd):
+    """A live leg. Blender only prints what a handler raises."""
     rig = builders.leg()
     builders.add_goal(rig, "foot", builders.empty("Goal", FIRST))
     assert not handlers()
     bpy.ops.tether.live()
     yield rig
     live.stop()
-    assert sys.last_value is None
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def move_goal(place):
@@ -84,13 +81,14 @@ def test_settings_curves_and_scrubbing_all_show(rig, scene):
 
 def test_the_reason_and_the_keys_come_once_the_user_lets_go(rig, scene):
     scene.tool_settings.use_keyframe_insert_auto = True
+    bpy.context.preferences.edit.use_keyframe_insert_available = False
     for place in (SECOND, FIRST):  # a cancelled move
         move_goal(place)
     live.rest()
     scene.frame_set(5)
     live.rest()
     assert rig.animation_data is None
-    move_goal((0, -2, 1.1))
+    bpy.data.objects["Goal"].location = (0, -2, 1.1)
     live.rest()
     assert rig.tether.goals[0].verdict.reason == "Out of reach."
     live.stop()
