@@ -145,10 +145,38 @@ def bake(view, rig):
     yield from shoot(view, "tutorial-bake")
 
 
+def fill(view, rig):
+    """Gives each list an item, and returns those that have kinds by the name of their panel."""
+    ours("scene.selection").select_bones(rig, ["forearm.R", "upper_arm.R"])
+    settings, tether = rig.tether, bpy.ops.tether
+    settings.posing.use_soft_reach = True
+    with view.context():
+        for add in (tether.add_contact, tether.add_coupling, tether.add_demand, tether.add_expression):
+            add()
+        tether.store_preferred_pose()
+        tether.add_goal(bone="hand.L")
+    items = {
+        "goal": settings.active_goal,
+        "joints": settings.joints.couplings[0],
+        "physics": settings.physics.demands[0],
+    }
+    return {f"TETHER_PT_{panel}": item for panel, item in items.items()}
+
+
+def shoot_panel(view, panel, item):
+    """Once for each kind that its item can be."""
+    yield from view.show_sidebar(panel.bl_label)
+    side = view.region("UI")
+    for kind in item.bl_rna.properties["kind"].enum_items.keys() if item else [""]:
+        if item:
+            item.kind = kind
+        path = Path(PANELS, f"{panel.__name__}_{kind}.png")
+        yield from view.screenshot(path, (side.x, side.y, side.width, side.height))
+
+
 def every_panel(view, rig):
     """Each panel under the main one, alone and unfolded."""
-    ours("scene.selection").select_bones(rig, ["upper_arm.R"])
-    rig.tether.posing.use_soft_reach = True
+    items = fill(view, rig)
     panels, waiting = [], [ours("ui.main").SubPanel]
     while waiting:
         found = waiting.pop(0).__subclasses__()
@@ -165,9 +193,7 @@ def every_panel(view, rig):
         for copy in copies:
             bpy.utils.register_class(copy)
         if top.poll(bpy.context):
-            yield from view.show_sidebar(top.bl_label)
-            side = view.region("UI")
-            yield from view.screenshot(Path(PANELS, f"{top.__name__}.png"), (side.x, side.y, side.width, side.height))
+            yield from shoot_panel(view, top, items.get(top.__name__))
         for copy in reversed(copies):
             bpy.utils.unregister_class(copy)
 

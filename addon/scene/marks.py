@@ -96,7 +96,8 @@ def balance(context: Any, rig: Any, span: tuple[int, int], world: Floats) -> tup
 
 
 def _bears_weight(goal: Any) -> bool:
-    return goal.enabled and goal.pin and goal.bears_weight and goal.kind in ("POSITION", "POSE")
+    holds = goal.kind == "ROOT" or (goal.pin and goal.kind in ("POSITION", "POSE"))
+    return holds and goal.enabled and goal.bears_weight
 
 
 def _support(pins: tuple[ikcore.Goal, ...], skeleton: ikcore.Skeleton, placement: Floats) -> Floats:
@@ -134,6 +135,8 @@ def _core_goal(context: Any, rig: Any, index: int, span: tuple[int, int]) -> ikc
 
 def _target_state(context: Any, goal: Any) -> Hashable:
     target = goal.target
+    if target is None:  # a root with no target holds its bone where it is
+        return world_matrix(goal.id_data, goal.bone).tobytes()
     placement = world_matrix(target, goal.subtarget if target.pose else "").tobytes()
     if target.type != "CURVE":
         return placement

@@ -12,6 +12,7 @@ from tether_ik.jobs import live
 from tether_ik.jobs.dragging import Drag
 from tether_ik.jobs.pins import toggle_pin
 from tether_ik.jobs.recording import Recording, add_path
+from tether_ik.properties.kinds import KINDS
 from tether_ik.scene import marks
 from tether_ik.scene.dials import Dial
 from tether_ik.scene.screen import Grip
@@ -223,3 +224,23 @@ def test_a_control_rig_follows_a_drag_and_a_live_target(data):
     live.stop()
     for goal in rig.tether.goals:
         near(Grip(goal.bone).place(rig), goal.target.location, 1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_goal_holds_through_a_drag_and_is_drawn_as_met(rig, kind):
+    bone = {"POLE": "shin.L", "ROOT": "foot.L", "BALANCE": "hips"}.get(kind, "hand.R")
+    place = builders.head(rig, bone) + np.array((0.05, -0.1, -0.05))
+    if kind == "KEEP_OUT":
+        bpy.ops.mesh.primitive_cube_add(size=0.3, location=place)
+        builders.add_goal(rig, bone, bpy.context.active_object, kind)
+    elif kind == "ON_CURVE":
+        builders.add_goal(rig, bone, rigging.curve("POLY", [place, place + 0.2]), kind)
+    else:
+        bpy.ops.tether.add_goal(bone=bone, kind=kind)
+    rigging.solve(rig)
+    wanted = builders.head(rig, "hand.L") + WAY / 5
+    bpy.ops.tether.drag(bone="hand.L", translation=WAY / 5)
+    near(builders.head(rig, "hand.L"), wanted)
+    standing = marks.standing(bpy.context, rig, 2, (1, 1), marks.bone_matrices(rig))
+    assert kind in marks.MEASURED_BY_SOLVE or standing.met
+    assert len(marks.balance(bpy.context, rig, (1, 1), marks.bone_matrices(rig))[1]) > 2
