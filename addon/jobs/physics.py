@@ -165,6 +165,7 @@ def _optimize_motion(
         found = yield from stage(compute(search), 0.05, 0.9)
         if enough():
             revision.purpose = "stopped"
+            found = replace(found, warnings=("Stopped early. Edit the result if you like, and run again to go on.",))
         result = yield from stage(fit.settle(partial(_repinned, found.result), show), 0.9, 0.97)
         return (yield from work.finish(found, result, (first, last)))
 

@@ -48,7 +48,11 @@ class PhysicsOperator(JobOperator):
         }
 
     def finish(self, context: Any, result: PhysicsReport) -> None:
-        announce(self, result, f"Optimised frames {result.frame_start} to {result.frame_end}")
+        done = f"Optimised frames {result.frame_start} to {result.frame_end}"
+        if result.missed or all(met for _, met in result.demands):
+            announce(self, result, done)
+        else:
+            self.report({"WARNING"}, " ".join([f"{done}, but missed a demand.", *result.warnings]))
 
 
 def _redraw_sidebars(areas: list[Any]) -> None:

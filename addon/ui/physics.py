@@ -20,6 +20,7 @@ class TETHER_UL_demands(bpy.types.UIList):
     def draw_item(  # type: ignore[override]
         self, context: Any, layout: Any, _data: Any, demand: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
+        layout.use_property_split = False
         row = layout.row(align=True)
         row.prop(demand, "enabled", text="")
         row.prop(demand, "name", text="", emboss=False, icon=ICONS[demand.kind])
@@ -34,6 +35,7 @@ class TETHER_UL_expressions(bpy.types.UIList):
     def draw_item(  # type: ignore[override]
         self, context: Any, layout: Any, _data: Any, item: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
+        layout.use_property_split = False
         row = layout.row(align=True)
         row.prop(item, "enabled", text="")
         row.prop(item, "text", text="", emboss=False)
@@ -180,10 +182,10 @@ def _draw_report(context: Any, layout: Any, report: dict[str, Any]) -> None:
         ("Torque", "{:.0f} → {:.0f} Nm".format(*report["peak_torque"])),
     ]
     if max(report["free_force"]) >= 0.005:
-        lines.append(("Cheat", "{:.0%} → {:.0%}".format(*report["free_force"])))
+        lines.append(("Free Push", "{:.0%} → {:.0%}".format(*report["free_force"])))
     column = layout.column(align=True)
     for name, text in lines:
-        row = column.split(factor=0.32)
+        row = column.split(factor=0.38)
         row.label(text=name)
         row.label(text=text, translate=False)
     for warning in report["warnings"]:

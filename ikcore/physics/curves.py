@@ -15,6 +15,8 @@ from .charts import QUATERNION
 from .setting import Setting
 
 _WIDEST_SWING = np.radians(120)  # swing and twist are singular at 180 degrees
+_CUT_RATIO, _SMALLEST_CUT = 3.0, 0.03  # a cut is so many times the steps beside it, and at least so many radians
+_EASING_SECONDS = 0.3
 
 
 def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angled: set[int]) -> Body:
@@ -77,6 +79,24 @@ class ClipCurves:
     def free_channels(self, seconds: Floats, order: int) -> Floats:
         """A derivative (T, K) of the free channels."""
         return jets_of(self.values[:, *self._body.free.T], self._origin + seconds * self._rate, self._rate)[order]
+
+    def without_cuts(self, frames: Floats, per_channel: Floats) -> Floats:
+        """The jet (3, T, K) of the free channels, with each cut between the first and last of `frames` eased over.
+
+        Staying close to a source that jumps, as where two clips meet, would keep the jump in every light limb.
+        """
+        values = self.values[:, *self._body.free.T]
+        steps, rows = np.diff(values, axis=0), np.arange(len(values))
+        around = np.pad(steps, ((1, 1), (0, 0)), "reflect")
+        usual = np.maximum(np.abs(around[:-2]), np.abs(around[2:]))
+        cuts = (np.abs(steps) > _CUT_RATIO * usual) & (np.abs(steps) * per_channel > _SMALLEST_CUT)
+        for row in np.flatnonzero(cuts.any(1) & (rows[:-1] >= frames[0]) & (rows[1:] <= frames[-1])):
+            reach = _EASING_SECONDS * self._rate
+            first, last = max(row - reach, frames[0]), min(row + 1 + reach, frames[-1])
+            share = ((rows - first) / (last - first)).clip(0, 1)
+            jump = (steps[row] - (around[row] + around[row + 2]) / 2) * cuts[row]
+            values = values + np.outer(share**2 * (3 - 2 * share) - (rows > row), jump)
+        return jets_of(values, frames, self._rate)
 
     def pose(self, frames: Floats) -> Pose:
         """The poses at fractional frames."""

@@ -31,7 +31,7 @@ def imbalance(movement: Movement, triples: Ints, step: float) -> list[Linear]:
 
 
 def _spin(movement: Movement, start: Ints, end: Ints) -> tuple[Floats, Floats, Floats]:
-    """The sum (G, 3) of m cross(x, x') about the centre of mass, and its slopes (G, K, 3) by the start and by the end."""
+    """The sum (G, 3) of m cross(x, x') about the centre of mass, and its slopes (G, K, 3) by both moments."""
     world, moved = movement.world[0], movement.body.free[:, 0]
     products = world[end] @ movement.moments[start] @ transposed(world[start])
     whole = products.sum(1)

@@ -182,7 +182,7 @@ def _refined(check: Moments, knots: Knots, strays: Floats, whole_frames: bool) -
 
 
 def _notes(check: Moments, knots: Knots, strays: Floats, share: float) -> list[str]:
-    plan, setting, notes = check.plan, check.plan.setting, []
+    setting, notes = check.plan.setting, []
     if extra := len(knots.phases) - len(knots.seconds):
         notes.append(f"Added keys on {extra} frame{'s' * (extra > 1)}, so that pins and limits hold between yours.")
     for pin, miss in zip(check.pins, check.key_misses(), strict=True):

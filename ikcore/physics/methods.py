@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Flags, Floats
 from . import bfgs, gauss_newton
 from .rows import Evaluate, Rows, cost, violation
-from .spacetime import Spacetime
+from .spacetime import STIFFEST_GOAL, Spacetime
 from .wavelets import Wavelets
 
 GAUSS_NEWTON, SPLINES, WAVELETS, ADAPTIVE = METHODS = ("GAUSS_NEWTON", "SPLINES", "WAVELETS", "ADAPTIVE")
@@ -33,6 +33,7 @@ def optimum(
     """
     unknowns, stiffness, missed = spacetime.start, _FIRST_STIFFNESS * spacetime.yardstick, np.inf
     budget = iterations * (1 if method == GAUSS_NEWTON else _BFGS_STEPS)
+    least = _STIFFENING * STIFFEST_GOAL * spacetime.yardstick * bool(spacetime.setting.problem.goals)
     for stage in range(_STAGES):
         latest = unknowns
         for step, latest in enumerate(islice(descent(spacetime, unknowns, stiffness, method, locked), budget), 1):
@@ -43,7 +44,7 @@ def optimum(
         if miss > missed / 2 and miss > _MET and not feeble:
             break
         unknowns, missed, stiffness = latest, miss, stiffness * _STIFFENING
-        if miss < _MET and (stage or not spacetime.setting.problem.goals):
+        if miss < _MET and stiffness > least:
             break
     return unknowns
 

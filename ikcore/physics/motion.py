@@ -166,6 +166,5 @@ def _notes(spacetime: Spacetime, unknowns: Floats) -> list[str]:
         remedy = "Widen the frames or move the pins" if len(spacetime.supports) else "Pin the feet where they stand"
         notes.append(f"The figure still needs a push from nowhere of {free:.0%} of its weight. {remedy}.")
     excess = (np.abs(torques[spacetime.at_knots]) - 1.01 * spacetime.torque_limits()).max(0) * setting.per_torque(body)
-    for bone in np.unique(body.drives[excess > 1e-4, 0]):
-        notes.append(f'Bone "{setting.skeleton.names[bone]}" exceeds its torque limit. Raise it or allow more time.')
-    return notes
+    weak = [setting.skeleton.names[bone] for bone in np.unique(body.drives[excess > 1e-4, 0])]
+    return notes + [f'Bone "{name}" exceeds its torque limit. Raise it or allow more time.' for name in weak]

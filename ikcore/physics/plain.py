@@ -46,8 +46,8 @@ class Plain:
         goals = [goal for goal in problem.goals if goal.presence.any()]
         self.bones = _kept(setting, {*names, *(bone for goal in goals for each in goal.reads for bone in each.bones)})
         world = np.linalg.inv(pose.placement)[:, None] @ skeleton.world(pose)
-        parts = (part[:, self.bones] for part in (pose.location, pose.rotation, pose.scale))
-        self.pose = Pose(*parts, placement=pose.placement)
+        location, rotation, scale = (part[:, self.bones] for part in (pose.location, pose.rotation, pose.scale))
+        self.pose = Pose(location, rotation, scale, pose.placement)
         self.altered: Flags = np.zeros(len(self.bones), bool)
         self._posed: dict[int, Floats] = {-1: np.eye(4)}
         places = {bone: place for place, bone in enumerate(self.bones.tolist())}
@@ -57,9 +57,9 @@ class Plain:
         source = (
             self.pose if convertible else replace(plain.rest_pose(problem.frames), placement=setting.source.placement)
         )
-        ties = {"groups": problem.groups, "relations": problem.relations}
+        reduced = Problem(plain, goals, source, problem.floating, groups=problem.groups, relations=problem.relations)
         physics = replace(setting.physics, masses=self._merged_masses(world, places))
-        self.setting = Setting(Problem(plain, goals, source, problem.floating, **ties), physics)
+        self.setting = Setting(reduced, physics)
 
     def _follow(self, bone: int, place: int, shown: Floats, convertible: bool) -> Bone:
         """The plain bone, whose channels are set so that it is where the rig's is `shown` (F, 4, 4)."""
@@ -120,7 +120,7 @@ class Plain:
 def _kept(setting: Setting, names: set[str]) -> Ints:
     problem, physics = setting.problem, setting.physics
     names |= {*physics.supports, *physics.torque_limits, *([problem.floating] if problem.floating else [])}
-    names |= {bone for tie in (*problem.groups, *problem.relations) for bone in tie.bones}
+    names |= {bone for ties in (problem.groups, problem.relations) for tie in ties for bone in tie.bones}
     kept = setting.heavy()
     kept[list(setting.lineages(names))] = True
     below = hanging(setting.skeleton)

@@ -29,7 +29,7 @@ _HASTE = 3.0  # for a radian a knot beyond `_FASTEST`
 _FIRM = 5.0  # of a pin or a limit, beside the laws of motion
 _GOAL = 0.3  # of a weighted goal, beside the laws of motion
 
-_STIFFEST_GOAL = 20.0
+STIFFEST_GOAL = 60.0
 _FASTEST = 0.5  # radians from one knot to the next
 
 
@@ -102,7 +102,7 @@ class Spacetime:
         self._guide = ClipCurves(self.body, guide.pose, rate, window.first)
         self._channels, self._placement = self._guide.jets(self.frames)
         self._source = ClipCurves(self.body, setting.source, rate, window.first, like=self._guide)
-        self._source_jets = self._source.jets(self.frames)[0][:, :, *self.body.free.T]
+        self._source_jets = self._source.without_cuts(self.frames, setting.per_channel(self.body))
         # Forces run straight from knot to knot, so they must be zero at a contact's last knot to be zero after it.
         self.supports = Supports(
             setting, interpolated(guide.world, self.frames), self.frames, 0.01 * (knots[1] - knots[0])
@@ -221,7 +221,7 @@ class Spacetime:
             misses = demanding.misses(self.demands, movement, self.frames, self.setting)
             blocks.append(self.block(misses.scaled(stiffness), hard=True))
         # These cannot all be met by smooth curves, which would be contorted for their sake. The last solve meets pins.
-        capped = min(stiffness, _STIFFEST_GOAL * self.yardstick) / self.spline.spans**0.5
+        capped = min(stiffness, STIFFEST_GOAL * self.yardstick) / self.spline.spans**0.5
         blocks += self._goal_rows(movement, capped)
         blocks.append(self.block(self.supports.sinking(movement).scaled(capped * _FIRM), Kind.EXCESS))
         blocks.append(self.block(self._quaternion_lengths(movement).scaled(capped)))

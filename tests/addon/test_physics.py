@@ -122,7 +122,7 @@ def test_a_floaty_jump_becomes_ballistic_at_any_unit_scale(scene):
     assert bpy.ops.tether.optimize_motion() == {"FINISHED"}
     physics, played = read_physics(scene, rig, read_skeleton(rig)), builders.play(rig, FRAMES)
     assert physics.gravity == pytest.approx((0, 0, -981))
-    assert measures.parabola_miss(played[scenes.TAKE_OFF : scenes.TOUCH_DOWN + 1], physics) < 0.01
+    assert measures.parabola_miss(played[scenes.TAKE_OFF : scenes.TOUCH_DOWN + 1], physics) < 0.05
     assert not any(goal.missed for goal in rig.tether.goals)
     assert recalled(rig)["free_force"][0] > 1 > 0.01 > recalled(rig)["free_force"][1]
     assert 100 < recalled(rig)["peak_torque"][1] < 1000

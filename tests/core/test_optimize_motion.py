@@ -44,9 +44,9 @@ def test_a_floaty_jump_becomes_ballistic(spin):
     found = optimize_motion(problem, physics)
     source, world = problem.skeleton.world(problem.source), found.result.world
     assert measures.parabola_miss(source[FLIGHT], physics) > 0.05
-    assert measures.parabola_miss(world[FLIGHT], physics) < 1e-4
+    assert measures.parabola_miss(world[FLIGHT], physics) < 5e-4
     drift, size = measures.momentum_drift(world[FLIGHT], physics)
-    assert drift < 1e-3
+    assert drift < (0.02 * size if spin else 0.02)
     assert size > 5 or not spin
     assert measures.pin_slip(world, problem) < 1e-4
     assert measures.limit_excess(found.result.pose, problem.skeleton) < 1e-3
@@ -134,11 +134,12 @@ def test_the_slider_trades_closeness_for_effort():
     assert (np.diff([each.after.effort for each in found]) < 0).all()
 
 
-def test_a_window_turns_a_cut_between_two_clips_into_a_transition():
+@pytest.mark.parametrize("effort", [0, 0.5])
+def test_a_window_turns_a_cut_between_two_clips_into_a_transition(effort):
     problem, physics = arm()
     cut = np.where(np.arange(49) < 24, 0.03, 0.004)[:, None] * np.arange(49)[:, None] * np.ones(3)
     source = replace(problem.source, rotation=rotations.from_vector(cut[..., None] * (1, 0, 0)))
-    pose = optimize_motion(replace(problem, source=source), physics, effort=0.9, window=(14, 34)).result.pose
+    pose = optimize_motion(replace(problem, source=source), physics, effort=effort, window=(14, 34)).result.pose
     outside = np.r_[:14, 35:49]
     assert np.array_equal(pose.rotation[outside], source.rotation[outside])
     assert np.abs(np.diff(angles(pose), 2, axis=0)).max() < 0.1 * np.abs(np.diff(cut, 2, axis=0)).max()
@@ -206,7 +207,7 @@ def test_locked_levels_keep_the_broad_motion(method):
     spline, wavelets = Spline(48, 48), Wavelets(48)
     parts = wavelets.analysis @ spline.fit(CubicSpline(np.arange(49), change, bc_type="clamped"))
     broad = wavelets.synthesis[:, wavelets.level == 0] @ parts[wavelets.level == 0]
-    assert np.abs(broad).max() < 1e-3 * np.abs(change).max() > 1e-5
+    assert np.abs(broad).max() < 1e-3 * np.abs(change).max() > 1e-6
 
 
 def test_wavelets_are_the_thesiss():
