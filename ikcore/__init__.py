@@ -1,6 +1,6 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics
+from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics  # noqa: F401
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
 from .figure.couplings import Group, Relation
@@ -38,6 +38,7 @@ from .solve.reasons import why_missed
 from .solve.result import MET_ANGLE, MET_DISTANCE, Miss, Result
 from .solve.soft_reach import SoftFollower, solve_softly
 
+# The modules that are left out serve the add-on, and are no promise to anyone else.
 __all__ = [
     "MET_ANGLE",
     "MET_DISTANCE",
@@ -79,12 +80,7 @@ __all__ = [
     "SupportGoal",
     "TetherError",
     "anatomy",
-    "arrays",
-    "capacity",
     "direction_polygon",
-    "errors",
-    "figure",
-    "goals",
     "motion",
     "physics",
     "shoulder_complex",

@@ -13,7 +13,7 @@ from .console import Console, describe
 from .host import version
 from .task import CommandError, Options, Outcome, Task, UsageError
 
-REPORT_FORMAT = 1
+REPORT_FORMAT = {"format": "tether-report", "version": 1}
 EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the gravest first
 
 
@@ -101,7 +101,7 @@ def _identity(path: Path) -> tuple[int, int | str] | None:
 
 def _write_report(args: Namespace, entries: list[Outcome], seconds: float) -> None:
     files = [{"status": entry.status(args.max_miss), **asdict(entry)} for entry in entries]
-    report = {"format": REPORT_FORMAT, "tether": version(), "command": args.command, "seconds": seconds, "files": files}
+    report = {**REPORT_FORMAT, "tether": version(), "command": args.command, "seconds": seconds, "files": files}
     try:
         outputs.write_json(args.report, report)
     except OSError as error:

@@ -54,7 +54,7 @@ def add_contact(context: Any, rig: Any, bone: str) -> Any:
     contact, first = add_named(rig.tether.contacts, "Contact"), context.scene.frame_current
     contact.bone, contact.frame_start, contact.frame_end = bone, first, first + NEW_FRAMES - 1
     contact.place = rig.matrix_world @ rig.pose.bones[bone].head
-    rig.tether.ground.active_contact_index = len(rig.tether.contacts) - 1
+    rig.tether.active_contact_index = len(rig.tether.contacts) - 1
     return contact
 
 
@@ -115,4 +115,4 @@ def _store(rig: Any, found: list[tuple[Any, ...]], first: int, last: int) -> Non
     rows = sorted(kept + found, key=lambda row: row[2])
     for contact, row in zip(resized(rig.tether.contacts, len(rows)), rows, strict=True):
         contact.bone, contact.head_tail, contact.frame_start, contact.frame_end, contact.place, contact.enabled = row
-    rig.tether.ground.active_contact_index = 0
+    rig.tether.active_contact_index = 0

@@ -38,7 +38,7 @@ def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
         for turn in np.linspace(0, 2 * np.pi, FIRST_CORNERS, endpoint=False):
             corner = add_named(coupling.corners, "Corner")
             corner.x, corner.z = FIRST_OPENING * np.cos(turn), FIRST_OPENING * np.sin(turn)
-    joints.active_index = len(joints.couplings) - 1
+    joints.active_coupling_index = len(joints.couplings) - 1
     return coupling
 
 
@@ -76,20 +76,20 @@ def remove_item(items: Any, index: int) -> None:
 def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
     """Makes the present rotations of some bones their preferred ones, and turns Comfort on."""
     joints = rig.tether.joints
-    places = {stored.bone: place for place, stored in enumerate(joints.preferred)}
+    places = {stored.bone: place for place, stored in enumerate(joints.preferred_pose)}
     for bone in bones:
-        stored = joints.preferred[places[bone]] if bone in places else add_named(joints.preferred, bone)
+        stored = joints.preferred_pose[places[bone]] if bone in places else add_named(joints.preferred_pose, bone)
         stored.bone, stored.rotation = bone, _rotation(rig.pose.bones[bone])
-    joints.use_comfort = True
+    joints.use_preferred_pose = True
 
 
 def forget_preferred_pose(rig: Any) -> None:
     """Empties the preferred pose, as far as it is this file's, and turns Comfort off."""
     joints = rig.tether.joints
-    linked = len(rig.override_library.reference.tether.joints.preferred) if rig.override_library else 0
-    for index in reversed(range(linked, len(joints.preferred))):
-        joints.preferred.remove(index)
-    joints.use_comfort = False
+    linked = len(rig.override_library.reference.tether.joints.preferred_pose) if rig.override_library else 0
+    for index in reversed(range(linked, len(joints.preferred_pose))):
+        joints.preferred_pose.remove(index)
+    joints.use_preferred_pose = False
 
 
 def _rotation(bone: Any) -> np.ndarray:

@@ -60,14 +60,14 @@ class TETHER_OT_remove_contact(RigOperator):
     bl_description = "Remove the chosen contact from the list"
 
     def act(self, context: Any, rig: Any) -> None:
-        contacts, ground = rig.tether.contacts, rig.tether.ground
-        if ground.active_contact_index >= len(contacts):
+        settings, contacts = rig.tether, rig.tether.contacts
+        if settings.active_contact_index >= len(contacts):
             raise SceneError("No contact is chosen. Click one in the list.")
         try:
-            contacts.remove(ground.active_contact_index)
+            contacts.remove(settings.active_contact_index)
         except TypeError as error:
             raise SceneError("This contact comes from the linked file. Untick it instead.") from error
-        ground.active_contact_index = max(min(ground.active_contact_index, len(contacts) - 1), 0)
+        settings.active_contact_index = max(min(settings.active_contact_index, len(contacts) - 1), 0)
 
 
 class TETHER_OT_clear_contacts(RigOperator):

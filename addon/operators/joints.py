@@ -34,8 +34,8 @@ class TETHER_OT_remove_coupling(RigOperator):
     def act(self, _context: Any, rig: Any) -> None:
         _active(rig)
         settings = rig.tether.joints
-        joints.remove_item(settings.couplings, settings.active_index)
-        settings.active_index = max(0, min(settings.active_index, len(settings.couplings) - 1))
+        joints.remove_item(settings.couplings, settings.active_coupling_index)
+        settings.active_coupling_index = max(0, min(settings.active_coupling_index, len(settings.couplings) - 1))
 
 
 class TETHER_OT_extend_coupling(RigOperator):

@@ -42,7 +42,6 @@ class TetherGround(bpy.types.PropertyGroup):
     """How contacts are found and held."""
 
     use_contacts: BoolProperty(name="Use Contacts", description="Hold the contacts in Solve and Bake", default=True)
-    active_contact_index: IntProperty(name="Active Contact", description="The contact that is shown", min=0)
     use_hands: BoolProperty(name="Hands", description="Find Contacts also looks for hands that stay in one place")
     sensitivity: FloatProperty(
         name="Sensitivity",

@@ -107,17 +107,19 @@ class TetherJoints(bpy.types.PropertyGroup):
     """How this armature's joints work together."""
 
     couplings: CollectionProperty(name="Couplings", description="Ties between joints", type=TetherCoupling)
-    active_index: IntProperty(name="Active Coupling", description="The coupling whose settings are shown", min=0)
+    active_coupling_index: IntProperty(
+        name="Active Coupling", description="The coupling whose settings are shown", min=0
+    )
     planar: EnumProperty(name="Planar", description="Keep a flat rig, such as a cut-out, in its plane", items=PLANES)
-    use_comfort: BoolProperty(
+    use_preferred_pose: BoolProperty(
         name="Comfort", description="Spend the freedom that the goals leave on nearing the preferred pose"
     )
-    preferred: CollectionProperty(name="Preferred Pose", description="The stored pose", type=TetherPreferred)
+    preferred_pose: CollectionProperty(name="Preferred Pose", description="The stored pose", type=TetherPreferred)
 
     @property
     def active(self) -> TetherCoupling | None:
         """The coupling that is chosen in the list."""
-        return self.couplings[self.active_index] if self.active_index < len(self.couplings) else None
+        return self.couplings[self.active_coupling_index] if self.active_coupling_index < len(self.couplings) else None
 
 
 def register() -> None:

@@ -51,6 +51,7 @@ class TetherRig(bpy.types.PropertyGroup):
         unit="LENGTH",
     )
     contacts: CollectionProperty(name="Contacts", description="When feet and hands are planted", type=TetherContact)
+    active_contact_index: IntProperty(name="Active Contact", description="The contact that is shown", min=0)
     ground: PointerProperty(name="Ground", description="How contacts are found and held", type=TetherGround)
 
     @property

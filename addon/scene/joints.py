@@ -33,10 +33,10 @@ def read_plane(rig: Any) -> str | None:
 def read_comfort(rig: Any, skeleton: ikcore.Skeleton, source: ikcore.Pose) -> ikcore.Pose | None:
     """The source with the preferred rotations put in. A bone that has none, or no longer exists, is passed over."""
     joints = rig.tether.joints
-    if not (joints.use_comfort and joints.preferred):
+    if not (joints.use_preferred_pose and joints.preferred_pose):
         return None
     rotation = source.rotation.copy()
-    for stored in joints.preferred:
+    for stored in joints.preferred_pose:
         if stored.bone in rig.pose.bones:
             rotation[:, skeleton.index(stored.bone)] = stored.rotation
     return replace(source, rotation=rotation)

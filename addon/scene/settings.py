@@ -16,7 +16,7 @@ LONGEST_TEXT = 10_000
 NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}
 
 # Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
-STATE = re.compile(r"rna_type|baking|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w*index")
+STATE = re.compile(r"rna_type|baking|verdict|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w*index")
 
 TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
@@ -122,6 +122,7 @@ def _properties(rna: Any) -> list[Any]:
         prop
         for prop in rna.properties
         if not (prop.is_hidden or prop.is_skip_save or STATE.fullmatch(prop.identifier))
+        and getattr(prop, "fixed_type", None) != bpy.types.Action.bl_rna  # an action is one file's history
         and (prop.type in ("POINTER", "COLLECTION") or not prop.is_readonly)
     ]
 

@@ -45,12 +45,12 @@ class TETHER_PT_contacts(SubPanel):
             return
         column = layout.column(align=True)
         column.active = ground.use_contacts
-        column.template_list(TETHER_UL_contacts.__name__, "", settings, "contacts", ground, "active_contact_index")
+        column.template_list(TETHER_UL_contacts.__name__, "", settings, "contacts", settings, "active_contact_index")
         row = column.row(align=True)
         row.operator("tether.remove_contact", text="Remove", icon="REMOVE")
         row.operator("tether.clear_contacts", text="Clear", icon="X")
-        if ground.active_contact_index < len(settings.contacts):
-            contact = settings.contacts[ground.active_contact_index]
+        if settings.active_contact_index < len(settings.contacts):
+            contact = settings.contacts[settings.active_contact_index]
             layout.prop_search(contact, "bone", rig.pose, "bones", icon="BONE_DATA")
             layout.prop(contact, "head_tail")
         layout.prop(ground, "use_contacts")

@@ -34,7 +34,9 @@ class TETHER_PT_joints(SubPanel):
         joints, column = rig.tether.joints, layout.column(align=True)
         column.use_property_split = False
         if joints.couplings:
-            column.template_list(TETHER_UL_couplings.__name__, "", joints, "couplings", joints, "active_index", rows=2)
+            column.template_list(
+                TETHER_UL_couplings.__name__, "", joints, "couplings", joints, "active_coupling_index", rows=2
+            )
         row = column.row(align=True)
         row.operator_menu_enum("tether.add_coupling", "kind", text="Add", icon="ADD")
         if coupling := joints.active:
@@ -53,10 +55,10 @@ class TETHER_PT_comfort(SubPanel):
 
     def draw_header(self, context: Any) -> None:
         layout: Any = self.layout
-        layout.prop(active_rig(context).tether.joints, "use_comfort", text="")
+        layout.prop(active_rig(context).tether.joints, "use_preferred_pose", text="")
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        count = len(rig.tether.joints.preferred)
+        count = len(rig.tether.joints.preferred_pose)
         paragraph(layout, context, f"Bones stored: {count}" if count else "Pose the rig, then store the pose.")
         row = layout.row(align=True)
         row.operator("tether.store_preferred_pose", text="Store Pose")

@@ -8,24 +8,23 @@ joints = natural_joints(stance)
 from .body import Body, Limb
 from .detection import find_body
 from .fitting import fitted, widened
-from .joints import natural_joints, pelvis_stiffness
-from .mirror import Mirror
-from .roles import Role, find_roles
-from .shape import Outline, Shape
+from .joints import natural_joints
+from .joints import pelvis_stiffness as pelvis_stiffness
+from .mirror import Mirror as Mirror
+from .roles import Role as Role
+from .roles import find_roles as find_roles
+from .shape import Outline as Outline
+from .shape import Shape
 from .stance import Stance
 
+# What is imported "as" itself is left out: the add-on uses it, but it is no promise to anyone else.
 __all__ = [
     "Body",
     "Limb",
-    "Mirror",
-    "Outline",
-    "Role",
     "Shape",
     "Stance",
     "find_body",
-    "find_roles",
     "fitted",
     "natural_joints",
-    "pelvis_stiffness",
     "widened",
 ]

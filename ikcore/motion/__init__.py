@@ -1,30 +1,32 @@
 """Motion over time: paths, solving a clip as a whole, loops, contacts and few keys."""
 
-from . import strokes
-from .clip import solve_clip
-from .contacts import Contact, Spot, find_contacts, ground_velocity, has_lone_first_pose, slowness
+from . import strokes as strokes
+from .clip import solve_clip as solve_clip
+from .contacts import (
+    Contact,
+    Spot,
+    find_contacts,
+    ground_velocity,
+)
+from .contacts import has_lone_first_pose as has_lone_first_pose
+from .contacts import slowness as slowness
 from .loops import Cycle, close_loop
-from .paths import Path
+from .paths import Path as Path
 from .planting import Footing, Ground, plant
-from .reduction import FittedKeys, between_frames, fit_keys, held_still
+from .reduction import FittedKeys as FittedKeys
+from .reduction import between_frames as between_frames
+from .reduction import fit_keys as fit_keys
+from .reduction import held_still as held_still
 
+# What is imported "as" itself is left out: the add-on uses it, but it is no promise to anyone else.
 __all__ = [
     "Contact",
     "Cycle",
-    "FittedKeys",
     "Footing",
     "Ground",
-    "Path",
     "Spot",
-    "between_frames",
     "close_loop",
     "find_contacts",
-    "fit_keys",
     "ground_velocity",
-    "has_lone_first_pose",
-    "held_still",
     "plant",
-    "slowness",
-    "solve_clip",
-    "strokes",
 ]

@@ -14,6 +14,7 @@ from commands import FRAMES, TETHER, add_script, contents, kick, kicking_leg, lo
 
 from tether_ik.cli.main import main
 from tether_ik.jobs import setups
+from tether_ik.scene import files
 from tether_ik.scene.formats import bvh_text
 
 
@@ -29,11 +30,11 @@ def test_it_bakes_a_copy_and_reports(tmp_path):
     foot = builders.track(load(tmp_path / "out" / source.name), "foot", FRAMES)
     np.testing.assert_allclose(foot, kick(), atol=builders.REACHED)
 
-    assert (report["format"], report["command"]) == (1, "bake")
+    assert (report["format"], report["version"], report["command"]) == ("tether-report", 1, "bake")
     [file] = report["files"]
     [armature] = file["armatures"]
     [goal] = armature["goals"]
-    assert set(report) == {"format", "tether", "command", "seconds", "files"}
+    assert set(report) == {"format", "version", "tether", "command", "seconds", "files"}
     assert set(file) == {"status", "input", "output", "error", "resumed", "seconds", "warnings", "armatures"}
     assert set(armature) >= {"name", "frame_start", "frame_end", "goals", "warnings", "seconds"}
     assert set(goal) >= {"name", "bone", "pin", "miss", "miss_angle", "frame", "met"}
@@ -183,3 +184,16 @@ def test_clean_plants_a_sliding_walk_in_the_files_own_format(data, tmp_path):
 
     assert tether("clean", source, "--no-contacts", output=tmp_path / "plain")[0] == 0
     assert (tmp_path / "plain" / source.name).read_bytes() == bvh_text.dump(walk)
+
+
+def test_clean_keeps_a_cycle_closed(data, tmp_path):
+    def seam(take):
+        first, last = builders.play(take.rig, [take.frame_start, take.frame_end])
+        return take.name, np.abs(first - last)[:, :3, 3].max()
+
+    status, report = tether("clean", data("rigs/Fox.glb"), output=tmp_path / "out")
+    walk = next(take for take in report["files"][0]["armatures"] if take["take"] == "Walk")
+    assert status == 0
+    assert walk["slide_after"] < 0.05 * walk["slide_before"]
+    seams = dict(files.rewrite_capture(tmp_path / "out" / "Fox.glb", tmp_path / "again.glb", seam))
+    assert seams["Walk"] < 0.02  # the fox is over 100 units long
