@@ -11,6 +11,7 @@ from .couplings import Relation
 from .joints import SWING_TWIST, Joint, ranges
 
 _THINNEST = 1e-6
+_WIDEST = np.pi - 1e-3  # beyond half a turn the swing's quaternion changes sign, and with it the side that binds
 
 
 class Limit(Protocol):
@@ -63,7 +64,9 @@ class SwingEllipses:
 
     def pulled_in(self, swings: Floats) -> Floats:
         """The legal swings (F, K, 2) that are about nearest to these."""
-        _, _, outward, tightness = self._placed(swings)
+        angle, _, outward, tightness = self._placed(swings)
+        if angle.max() > _WIDEST:
+            return self.pulled_in(swings * np.minimum(0.999999 * _WIDEST / angle, 1))
         outside = norm(outward * tightness) > 1 + 1e-12
         if not outside.any():
             return swings

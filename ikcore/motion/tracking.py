@@ -10,15 +10,16 @@ import numpy as np
 
 from ..arrays import TINY, Flags, Floats, Ints, norm
 from ..solve import nearness, sqp, starts
-from ..solve.newton import meet
+from ..solve.newton import meet, relax
 from ..solve.task import Task
 
 _KEY_SPACING = 0.25  # how far a goal moves against the source between key frames, as a share of the figure's size
 _KEY_TOLERANCE = 1e-2  # key frames only choose the branch; they are made exact with the others
 _PULL = 0.3  # the share of the way back to the source that spare freedom goes at each key frame
 _FAR = 0.6  # goals this far from the source pull a moved joint wholly towards the middle of its range
+_TRIES = 7
+_FLIP = np.pi / 2  # rather miss a goal than turn a joint this far to meet it
 _CARRIED_ON, _GENTLE = 0.85, 0.05  # the share of a change that the next frame keeps, until it is this small
-_ESCAPES = (starts.bent, starts.met_from_centre)
 
 
 def track(task: Task, before: Floats | None = None) -> Floats:
@@ -53,21 +54,35 @@ def _next_key(frame: Task, last: Floats, share: float, need: float) -> Floats:
 
 
 def finish(task: Task, start: Floats) -> Floats:
-    """Exact parameters (n, N) near `start`. A stretch of frames that is stuck gets a second chance."""
-    answers, met = sqp.solve_nearby(task, start)
-    if met.all():
-        return answers
-    stuck = answers.copy()
-    _spread(task, stuck, answers, met, np.flatnonzero(met))
+    """Exact parameters (n, N) near `start`. Frames that are stuck get the cheap remedies first."""
+    answers, met = meet(task, start)
     if not met.all():
-        missed = np.flatnonzero(~met)
-        stretches = np.split(missed, np.flatnonzero(np.diff(missed) > 1) + 1)
-        rows = np.array([stretch[len(stretch) // 2] for stretch in stretches])
-        trial = sqp.escape(task[rows], answers[rows], _ESCAPES)
-        freed = task[rows].is_met(task[rows].violation(trial))
-        answers[rows[freed]], met[rows[freed]] = trial[freed], True
-        _spread(task, stuck, answers, met, rows[freed])
+        _spread(task, answers.copy(), answers, met, np.flatnonzero(met))
+    _free_stretches(task, answers, met)
+    if not met.all():
+        answers[~met], met[~met] = sqp.solve_nearby(task[~met], start[~met])
+    _free_stretches(task, answers, met)
     return answers
+
+
+def _free_stretches(task: Task, answers: Floats, met: Flags) -> None:
+    """Starts one frame of each missed stretch again, and spreads an answer that is no flip, in place."""
+    if met.all():
+        return
+    missed, stuck = np.flatnonzero(~met), answers.copy()
+    stretches = np.split(missed, np.flatnonzero(np.diff(missed) > 1) + 1)
+    rows = np.array([stretch[len(stretch) // 2] for stretch in stretches])
+    tries = [starts.bent(task[rows], stuck[rows]), *starts.about_centre(task[rows], stuck[rows], _TRIES)]
+    rows = np.tile(rows, len(tries))
+    ends, arrived = meet(task[rows], np.concatenate(tries))
+    if arrived.any():
+        rows = rows[arrived]
+        ends, coordinates = relax(task[rows], ends[arrived], stuck[rows], rounds=4), task.model.coordinates
+        change = np.abs(coordinates.difference(ends, stuck[rows]) * ~coordinates.sliding).max(1)
+        nearest = np.argsort(change, kind="stable")[: (change < _FLIP).sum()]
+        freed, first = np.unique(rows[nearest], return_index=True)
+        answers[freed], met[freed] = ends[nearest[first]], True
+        _spread(task, stuck, answers, met, freed)
 
 
 def _spread(task: Task, old: Floats, answers: Floats, met: Flags, helpers: Ints) -> None:

@@ -33,10 +33,12 @@ def centred(task: Task, stuck: Floats) -> Floats:
     return task.legal(task.middle(np.zeros_like(stuck)))
 
 
-def met_from_centre(task: Task, stuck: Floats) -> Floats:
-    """Where the goals are met from the middle of every range, if they are."""
-    trial, met = meet(task, task.legal(task.middle(stuck)))
-    return np.where(met[:, None], trial, stuck)
+def about_centre(task: Task, stuck: Floats, count: int) -> list[Floats]:
+    """Poses with the limited joints in the middle of their ranges, and then scattered about it."""
+    middle = task.middle(stuck)
+    room = np.where(np.isfinite(task.high - task.low), task.high - middle, 0)
+    scatter = np.random.default_rng(_SEED).uniform(-0.6, 0.6, (count - 1, stuck.shape[1]))
+    return [task.legal(middle + share * room) for share in (0, *scatter)]
 
 
 def restarted(task: Task, stuck: Floats) -> Floats:
