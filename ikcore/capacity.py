@@ -16,7 +16,7 @@ def require_clip_fits(frames: int, bones: int, goals: int = 0) -> None:
     """Raises a `SolverError` if a clip is too long for so many bones and goals."""
     if frames * (bones + goals) > MAX_SAMPLES:
         raise SolverError(
-            f"{frames:,} frames are too many for {bones:,} bones and {goals:,} goals. "
+            f"{frames:,} frames are too many for {bones + goals:,} bones and goals. "
             f"Take at most {MAX_SAMPLES // (bones + goals):,} frames at a time."
         )
 

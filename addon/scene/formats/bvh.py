@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from . import bvh_text
 from .bvh_text import Bvh, Node
-from .take import Y_UP_TO_Z_UP, Edit, Take, armatures, edited_channels, import_file
+from .take import Y_UP_TO_Z_UP, Edit, Take, armatures, edited_channels, import_file, require_take_fits
 
 POSITIONS = ("Xposition", "Yposition", "Zposition")
 ROTATIONS = ("Zrotation", "Xrotation", "Yrotation")
@@ -24,10 +24,10 @@ UNCHANGED = 1e-6
 def rewrite(context: Any, source: Path, output: Path, edit: Edit) -> None:
     """Copies a BVH file, with its one take as `edit` leaves it."""
     bvh = bvh_text.parse(source.read_bytes())
-    take = Take(source.stem, None, 1, bvh.frames, 1 / bvh.frame_time)  # refuses a take that is too long
+    require_take_fits(source.stem, bvh.frames, len(bvh.joints))  # before the slow import
     rig, bones = _import(bvh)
     rig.name = source.stem.encode(errors="replace").decode()
-    before, after = edited_channels(context, replace(take, rig=rig), edit)
+    before, after = edited_channels(context, Take(source.stem, rig, 1, bvh.frames, 1 / bvh.frame_time), edit)
     for joint, bone in zip(bvh.joints, bones, strict=True):
         index = rig.pose.bones.find(bone)
         rest = Y_UP_TO_Z_UP.T @ np.array(rig.data.bones[bone].matrix_local)[:3, :3]

@@ -35,9 +35,7 @@ class Take:
     frame_rate: float
 
     def __post_init__(self) -> None:
-        if self.frame_end - self.frame_start >= MAX_FRAMES:
-            raise SceneError(f'The take "{self.name}" is longer than the limit of {MAX_FRAMES:,} frames. Split it.')
-        ikcore.capacity.require_clip_fits(self.frame_end - self.frame_start + 1, len(self.rig.pose.bones))
+        require_take_fits(self.name, self.frame_end - self.frame_start + 1, len(self.rig.pose.bones))
 
     def repeats(self, scene: Any) -> bool:
         """Whether the take moves and ends on its first pose, as a cycle does. It may have travelled meanwhile."""
@@ -50,6 +48,13 @@ class Take:
 
 
 Edit: TypeAlias = Callable[[Take], None]
+
+
+def require_take_fits(name: str, frames: int, bones: int) -> None:
+    """Raises a `TetherError` if a take is too long for Blender's timeline or for the memory."""
+    if frames > MAX_FRAMES:
+        raise SceneError(f'The take "{name}" is longer than the limit of {MAX_FRAMES:,} frames. Split it.')
+    ikcore.capacity.require_clip_fits(frames, bones)
 
 
 def show(context: Any, take: Take) -> None:
