@@ -46,7 +46,7 @@ def follow(method: str, capture: Capture, bones: list[int], frames: np.ndarray, 
     with mock.patch("time.perf_counter", time.process_time):
         for row in range(1, len(frames)):
             frame, start = task[row : row + 1], time.process_time()
-            answers.append(SOLVERS[method].solve(replace(frame, deadline=start + seconds), answers[-1], False))
+            answers.append(SOLVERS[method](replace(frame, deadline=start + seconds), answers[-1], False))
             times.append(time.process_time() - start)
     pose = capture.truth[0].spread(len(frames))
     task.model.write(pose, np.concatenate(answers), task.frames)

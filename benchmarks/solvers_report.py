@@ -67,7 +67,7 @@ def _plot(samples: Samples, seconds: float) -> Figure:
         panel.axvline(1e3 * _CLOSE, color="#777777", linestyle="--", linewidth=1)
         panel.set(xscale="log", title=f"Goals {interval:g} s apart")
         panel.grid(axis="x", alpha=0.3)
-    panels[0].set_yticks(range(1, len(names) + 1), [SOLVERS[n].title if n in SOLVERS else n for n in names])
+    panels[0].set_yticks(range(1, len(names) + 1), names)
     panels[0].invert_yaxis()
     figure.supxlabel(
         f"Miss after at most {1e3 * seconds:g} ms, in mm. Whiskers: 5th to 95th percentile. Dashed: 1 cm.",

@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.props import IntProperty
 
-from ..jobs.bake import back_to_source, bake, has_bake, keep_bake
+from ..deferred import backend
 from ..jobs.progress import Job
 from ..jobs.report import Report
 from ..scene.selection import active_rig
@@ -23,7 +23,7 @@ class TETHER_OT_bake(JobOperator):
     frame_end: IntProperty(name="End", description="The last frame to bake", options={"SKIP_SAVE", "HIDDEN"})
 
     def job(self, context: Any, rig: Any) -> Job[Report]:
-        return bake(context, rig, **given_range(self))
+        return backend.bake(context, rig, **given_range(self))
 
     def finish(self, context: Any, result: Report) -> None:
         announce(self, result, f"Baked frames {result.frame_start} to {result.frame_end}")
@@ -37,7 +37,7 @@ class BakedRigOperator(RigOperator):
         if not super().poll(context):
             return False
         cls.poll_message_set("The rig's active action is not a bake")
-        return has_bake(active_rig(context))
+        return backend.has_bake(active_rig(context))
 
 
 class TETHER_OT_back_to_source(BakedRigOperator):
@@ -48,7 +48,7 @@ class TETHER_OT_back_to_source(BakedRigOperator):
     bl_description = "Return to the animation and pose from before the bake. A bake that you edited stays in the file"
 
     def act(self, context: Any, rig: Any) -> None:
-        back_to_source(context, rig)
+        backend.back_to_source(context, rig)
 
 
 class TETHER_OT_keep_bake(BakedRigOperator):
@@ -59,4 +59,4 @@ class TETHER_OT_keep_bake(BakedRigOperator):
     bl_description = "Make this bake the rig's own animation, so that the next Bake builds on it instead of redoing it"
 
     def act(self, context: Any, rig: Any) -> None:
-        keep_bake(rig)
+        backend.keep_bake(rig)

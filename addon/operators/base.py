@@ -1,12 +1,14 @@
 """What the operators over jobs share: their messages, and for long jobs progress and Esc."""
 
+from __future__ import annotations
+
 import time
 from contextlib import ExitStack, closing
 from typing import Any
 
 import bpy
 
-from ..core import ikcore
+from ..deferred import backend
 from ..jobs.progress import Job, run
 from ..jobs.report import Report
 from ..scene.selection import active_rig
@@ -56,7 +58,7 @@ class JobOperator(RigOperator):
             return self.execute(context)
         try:
             self._job = self.job(context, active_rig(context))
-        except ikcore.TetherError as error:
+        except backend.ikcore.TetherError as error:
             return self._refuse(error)
         manager = context.window_manager
         self._cleanup = ExitStack()
@@ -81,7 +83,7 @@ class JobOperator(RigOperator):
             except StopIteration as done:
                 self.finish(context, done.value)
                 return {"FINISHED"}
-            except ikcore.TetherError as error:
+            except backend.ikcore.TetherError as error:
                 return self._refuse(error)
             context.workspace.status_text_set(f"{self.bl_label}: {share:.0%}    Esc: Cancel")
             self._cleanup = self._cleanup.pop_all()
@@ -90,7 +92,7 @@ class JobOperator(RigOperator):
     def cancel(self, context: Any) -> None:
         self._cleanup.close()
 
-    def _refuse(self, error: ikcore.TetherError) -> set[Any]:
+    def _refuse(self, error: backend.ikcore.TetherError) -> set[Any]:
         self.report({"ERROR"}, str(error))
         return {"CANCELLED"}
 

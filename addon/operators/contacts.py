@@ -1,13 +1,13 @@
 """`tether.find_contacts`, and the operators that edit the list of contacts."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from bpy.props import IntProperty, StringProperty
 
-from ..errors import SceneError
-from ..jobs.contacts import Found, add_contact, find_contacts
+from ..deferred import backend
 from ..jobs.progress import Job
-from ..scene.character import resized
 from ..scene.selection import active_bone
 from .base import JobOperator, given_range
 from .rig_operator import RigOperator
@@ -23,10 +23,10 @@ class TETHER_OT_find_contacts(JobOperator):
     frame_start: IntProperty(name="Start", description="The first frame to search", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to search", options={"SKIP_SAVE", "HIDDEN"})
 
-    def job(self, context: Any, rig: Any) -> Job[Found]:
-        return find_contacts(context, rig, **given_range(self))
+    def job(self, context: Any, rig: Any) -> Job[backend.Found]:
+        return backend.find_contacts(context, rig, **given_range(self))
 
-    def finish(self, context: Any, result: Found) -> None:
+    def finish(self, context: Any, result: backend.Found) -> None:
         if result.slow:
             self.report({"WARNING"}, "The feet move slowly. If this is a capture, set its Rate and search again")
         if not result.count:
@@ -48,8 +48,8 @@ class TETHER_OT_add_contact(RigOperator):
     def act(self, context: Any, rig: Any) -> None:
         bone = self.bone or getattr(active_bone(rig), "name", "")
         if not bone:
-            raise SceneError("No bone is active. Click the bone to plant in Pose Mode.")
-        add_contact(context, rig, bone)
+            raise backend.SceneError("No bone is active. Click the bone to plant in Pose Mode.")
+        backend.add_contact(context, rig, bone)
 
 
 class TETHER_OT_remove_contact(RigOperator):
@@ -62,11 +62,11 @@ class TETHER_OT_remove_contact(RigOperator):
     def act(self, context: Any, rig: Any) -> None:
         settings, contacts = rig.tether, rig.tether.contacts
         if settings.active_contact_index >= len(contacts):
-            raise SceneError("No contact is chosen. Click one in the list.")
+            raise backend.SceneError("No contact is chosen. Click one in the list.")
         try:
             contacts.remove(settings.active_contact_index)
         except TypeError as error:
-            raise SceneError("This contact comes from the linked file. Untick it instead.") from error
+            raise backend.SceneError("This contact comes from the linked file. Untick it instead.") from error
         settings.active_contact_index = max(min(settings.active_contact_index, len(contacts) - 1), 0)
 
 
@@ -78,4 +78,4 @@ class TETHER_OT_clear_contacts(RigOperator):
     bl_description = "Remove all contacts from the list"
 
     def act(self, context: Any, rig: Any) -> None:
-        resized(rig.tether.contacts, 0)
+        backend.resized(rig.tether.contacts, 0)

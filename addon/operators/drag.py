@@ -1,5 +1,7 @@
 """`tether.drag` and `tether.record_path`, which the Drag tool runs."""
 
+from __future__ import annotations
+
 import time
 from math import ceil
 from typing import Any
@@ -8,11 +10,7 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 from mathutils import Vector
 
-from ..errors import SceneError
-from ..jobs.dragging import MOVE_SECONDS, Drag
-from ..jobs.pins import toggle_pin
-from ..jobs.recording import Recording, add_path
-from ..scene.screen import Grip, Pointer, Screen
+from ..deferred import backend
 from ..scene.selection import active_bone, active_rig, select_bones
 from .gesture import CANCEL, PRECISE, GestureOperator, Hint, is_release, show_hints
 
@@ -49,7 +47,7 @@ class TETHER_OT_drag(GestureOperator):
     )
 
     def act(self, context: Any, rig: Any) -> None:
-        drag, way = Drag(context, rig, Grip(self.bone, self.head_tail)), Vector(self.translation)
+        drag, way = backend.Drag(context, rig, backend.Grip(self.bone, self.head_tail)), Vector(self.translation)
         drag.set_chain(self.chain_length)
         steps = ceil(min(way.length / (SCRIPTED_STEP * (rig.dimensions.length or 1)), 50))
         try:
@@ -63,13 +61,13 @@ class TETHER_OT_drag(GestureOperator):
     def invoke(self, context: Any, event: Any) -> set[Any]:
         if self.bone or not _in_view(context):
             return self.execute(context)
-        screen, rig = Screen(context), active_rig(context)
+        screen, rig = backend.Screen(context), active_rig(context)
         self._press = screen.mouse(event)
         grip = screen.pick(rig, self._press)
         if grip is None or context.screen.is_animation_playing:  # Record Path takes that press
             return {"PASS_THROUGH"}
-        self._grip, self._pointer = grip, Pointer(screen, grip.place(rig), self._press)
-        self._drag: Drag | None = None
+        self._grip, self._pointer = grip, backend.Pointer(screen, grip.place(rig), self._press)
+        self._drag: backend.Drag | None = None
         self._ticks = 0  # since the mouse last moved
         return self.begin(context, HINTS)
 
@@ -80,15 +78,15 @@ class TETHER_OT_drag(GestureOperator):
             travel = (Vector(self.screen.mouse(event)) - Vector(self._press)).length
             if travel <= context.preferences.inputs.drag_threshold_mouse * self.screen.scale:
                 return None
-            self._drag = Drag.shown = Drag(context, active_rig(context), self._grip)
-            self.cleanup.callback(setattr, Drag, "shown", None)
+            self._drag = backend.Drag.shown = backend.Drag(context, active_rig(context), self._grip)
+            self.cleanup.callback(setattr, backend.Drag, "shown", None)
         drag = self._drag
         if is_release(event):
             drag.finish(context)
             select_bones(drag.rig, [self._grip.bone])
             return {"FINISHED"}
         if _steer(self.screen, self._pointer, drag, event):
-            drag.move(self._pointer.point, MOVE_SECONDS)
+            drag.move(self._pointer.point, backend.MOVE_SECONDS)
             drag.settled, self._ticks = False, 0
             _show(context, self._pointer, drag)
         elif event.type == "TIMER":
@@ -102,11 +100,13 @@ class TETHER_OT_drag(GestureOperator):
     def _click(self, context: Any) -> set[Any]:
         rig, bone = active_rig(context), self._grip.bone
         if self._grip.is_joint:
-            self.report({"INFO"}, f'{"Pinned" if toggle_pin(context, rig, self._grip) else "Unpinned"} "{bone}"')
+            self.report(
+                {"INFO"}, f'{"Pinned" if backend.toggle_pin(context, rig, self._grip) else "Unpinned"} "{bone}"'
+            )
         select_bones(rig, [bone])
         return {"FINISHED"}
 
-    def _rest(self, context: Any, drag: Drag) -> None:
+    def _rest(self, context: Any, drag: backend.Drag) -> None:
         self._ticks += 1
         if self._ticks == EXPLAIN_AFTER:
             drag.settled = True
@@ -129,16 +129,16 @@ class TETHER_OT_record_path(GestureOperator):
     )
 
     def act(self, _context: Any, _rig: Any) -> None:
-        raise SceneError("Record Path follows the mouse. Start it from a 3D view.")
+        raise backend.SceneError("Record Path follows the mouse. Start it from a 3D view.")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         if not _in_view(context):
             return self.execute(context)
         if not self.wait_for_input:
-            screen = Screen(context)
+            screen = backend.Screen(context)
             if not (context.screen.is_animation_playing and screen.pick(active_rig(context), screen.mouse(event))):
                 return {"PASS_THROUGH"}
-        self._recording: Recording | None = None
+        self._recording: backend.Recording | None = None
         self._samples: dict[float, Vector] = {}
         self._over = False
         status = self.begin(context, WAITING_HINTS)
@@ -155,7 +155,7 @@ class TETHER_OT_record_path(GestureOperator):
         elif self._recording is None:
             self._draw(context, event)
         elif _steer(self.screen, self._pointer, self._recording.drag, event):
-            self._recording.move(self._pointer.point, MOVE_SECONDS)
+            self._recording.move(self._pointer.point, backend.MOVE_SECONDS)
             _show(context, self._pointer, self._recording.drag)
         return None
 
@@ -167,31 +167,31 @@ class TETHER_OT_record_path(GestureOperator):
         rig, mouse = active_rig(context), self.screen.mouse(event)
         grip, self._started = self.screen.pick(rig, mouse), time.monotonic()
         if grip:
-            self._grip, self._recording = grip, Recording(context, rig, grip)
-            self._pointer = Pointer(self.screen, self._recording.drag.origin, mouse)
+            self._grip, self._recording = grip, backend.Recording(context, rig, grip)
+            self._pointer = backend.Pointer(self.screen, self._recording.drag.origin, mouse)
             self._samples = self._recording.samples
             self._play(context, self._recording)
         elif bone := active_bone(rig):
-            self._grip, self._first = Grip(bone.name), context.scene.frame_current
+            self._grip, self._first = backend.Grip(bone.name), context.scene.frame_current
             self._samples = {self._first: self.screen.beside(mouse, self._grip.place(rig))}
         else:
-            raise SceneError("There is no active bone to draw a path for. Select one, or start on a joint.")
-        Recording.trail = self._samples
-        self.cleanup.callback(setattr, Recording, "trail", {})
+            raise backend.SceneError("There is no active bone to draw a path for. Select one, or start on a joint.")
+        backend.Recording.trail = self._samples
+        self.cleanup.callback(setattr, backend.Recording, "trail", {})
 
-    def _play(self, context: Any, recording: Recording) -> None:
+    def _play(self, context: Any, recording: backend.Recording) -> None:
         def on_frame(*_: Any) -> None:
             if not self._over:
                 self._over = True  # and stays so if this fails
                 self._over = not recording.next_frame(bpy.context)
-                Drag.shown = recording.drag
+                backend.Drag.shown = recording.drag
 
         if not context.screen.is_animation_playing:
             bpy.ops.screen.animation_play()
             self.cleanup.callback(bpy.ops.screen.animation_cancel, restore_frame=False)
         bpy.app.handlers.frame_change_post.append(on_frame)
         self.cleanup.callback(bpy.app.handlers.frame_change_post.remove, on_frame)
-        self.cleanup.callback(setattr, Drag, "shown", None)
+        self.cleanup.callback(setattr, backend.Drag, "shown", None)
         show_hints(context, HINTS)
 
     def _draw(self, context: Any, event: Any) -> None:
@@ -204,7 +204,9 @@ class TETHER_OT_record_path(GestureOperator):
 
     def _finish(self, context: Any) -> set[Any]:
         self.abort(context)
-        goal = add_path(context, active_rig(context), self._grip, list(self._samples), list(self._samples.values()))
+        goal = backend.add_path(
+            context, active_rig(context), self._grip, list(self._samples), list(self._samples.values())
+        )
         self.report({"INFO"}, f'Recorded "{goal.target.name}". Turn on Live to see it, or Bake')
         return {"FINISHED"}
 
@@ -213,7 +215,7 @@ def _in_view(context: Any) -> bool:
     return not bpy.app.background and context.area is not None and context.area.type == "VIEW_3D"
 
 
-def _steer(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bool:
+def _steer(screen: backend.Screen, pointer: backend.Pointer, drag: backend.Drag, event: Any) -> bool:
     """Applies a mouse move or one of the keys, and returns whether the event was either."""
     if event.type == "MOUSEMOVE":
         pointer.move(screen.mouse(event), event.shift)
@@ -226,7 +228,7 @@ def _steer(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bool:
     return True
 
 
-def _show(context: Any, pointer: Pointer, drag: Drag, reason: str = "") -> None:
+def _show(context: Any, pointer: backend.Pointer, drag: backend.Drag, reason: str = "") -> None:
     lock = pointer.axis and f"{'Locking' if pointer.across else 'Along'} {pointer.axis}"
     parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", lock, reason)
     context.area.header_text_set("    ".join(filter(None, parts)))

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
 
-from ..errors import SceneError
-from ..scene.dials import Dial
-from ..scene.screen import Pointer, Screen
+from ..deferred import backend
 from ..scene.selection import active_bone, active_rig
 from .gesture import CANCEL, PRECISE, GestureOperator, is_release
 
@@ -27,17 +25,17 @@ class TETHER_OT_drag_limit(GestureOperator):
     is_max: BoolProperty(name="Maximum", description="Drag the upper end, not the lower")
 
     def act(self, _context: Any, _rig: Any) -> None:
-        raise SceneError("Drag Limit follows the mouse. Drag a handle of the active bone's range.")
+        raise backend.SceneError("Drag Limit follows the mouse. Drag a handle of the active bone's range.")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         bone = active_bone(active_rig(context))
-        if bone is None or context.region_data is None or self.axis not in Dial(bone).limited:
+        if bone is None or context.region_data is None or self.axis not in backend.Dial(bone).limited:
             return self.execute(context)
-        self._dial, screen = Dial(bone), Screen(context)
+        self._dial, screen = backend.Dial(bone), backend.Screen(context)
         self._field = self._dial.field(self.axis, self.is_max)
         self._before = self._angle = self._field.get()
         handle = self._dial.arc(self.axis, np.array([self._angle]))[0]
-        self._pointer = Pointer(screen, handle.tolist(), screen.mouse(event))
+        self._pointer = backend.Pointer(screen, handle.tolist(), screen.mouse(event))
         return self.begin(context, [CANCEL, PRECISE, (("EVENT_CTRL",), "Snap")])
 
     def respond(self, context: Any, event: Any) -> set[Any] | None:

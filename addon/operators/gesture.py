@@ -3,9 +3,8 @@
 from contextlib import ExitStack
 from typing import Any
 
-from ..core import ikcore
+from ..deferred import backend
 from ..properties.format import stamp_format
-from ..scene.screen import Screen
 from ..scene.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -23,7 +22,7 @@ class GestureOperator(RigOperator):
 
     def begin(self, context: Any, hints: list[Hint]) -> set[Any]:
         """Starts to take events. `invoke` returns what this does."""
-        manager, self.cleanup, self.screen = context.window_manager, ExitStack(), Screen(context)
+        manager, self.cleanup, self.screen = context.window_manager, ExitStack(), backend.Screen(context)
         self.cleanup.callback(manager.event_timer_remove, manager.event_timer_add(TICK_SECONDS, window=context.window))
         self.cleanup.callback(context.workspace.status_text_set, None)
         self.cleanup.callback(context.area.header_text_set, None)
@@ -48,7 +47,7 @@ class GestureOperator(RigOperator):
             on_failure.callback(self.cancel, context)
             try:
                 status = self.respond(context, event)
-            except ikcore.TetherError as error:
+            except backend.ikcore.TetherError as error:
                 self.report({"ERROR"}, str(error))
                 return {"CANCELLED"}
             on_failure.pop_all()

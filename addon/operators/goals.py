@@ -5,12 +5,8 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
-from ..core import ikcore
-from ..errors import SceneError
-from ..jobs import goals
-from ..jobs.bake import default_range
+from ..deferred import backend
 from ..properties.kinds import KIND_ITEMS, KINDS
-from ..scene.curves import check_spline
 from ..scene.selection import selected_bones
 from .rig_operator import RigOperator
 
@@ -52,7 +48,7 @@ class TETHER_OT_add_goal(RigOperator):
         whole_body = self.kind == "BALANCE" and rig.pose.bones
         named = self.bone or (rig.tether.floating_bone or rig.pose.bones[0].name if whole_body else "")
         for bone in chosen_bones(rig, named):
-            goals.add_goal(context, rig, bone, target, self.kind, self.pin)
+            backend.goals.add_goal(context, rig, bone, target, self.kind, self.pin)
 
 
 class TETHER_OT_add_pin(RigOperator):
@@ -65,7 +61,7 @@ class TETHER_OT_add_pin(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         for bone in chosen_bones(rig, self.bone):
-            goals.add_goal(context, rig, bone, kind="POSE", pin=True)
+            backend.goals.add_goal(context, rig, bone, kind="POSE", pin=True)
 
 
 class TETHER_OT_make_root(RigOperator):
@@ -79,8 +75,8 @@ class TETHER_OT_make_root(RigOperator):
     def act(self, context: Any, rig: Any) -> None:
         bones = chosen_bones(rig, self.bone)
         if len(bones) > 1:
-            raise SceneError(f"{len(bones)} bones are selected. Select the one that should be the root.")
-        goals.make_root(context, rig, bones[0])
+            raise backend.SceneError(f"{len(bones)} bones are selected. Select the one that should be the root.")
+        backend.goals.make_root(context, rig, bones[0])
 
 
 class TETHER_OT_follow_curve(RigOperator):
@@ -111,15 +107,15 @@ class TETHER_OT_follow_curve(RigOperator):
     def act(self, context: Any, rig: Any) -> None:
         names = [self.curve] if self.curve else _curve_names(context.selected_objects)
         if len(names) != 1:
-            raise SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
+            raise backend.SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
         curve = _find_object(names[0])
         if curve.type != "CURVE":
-            raise SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
-        check_spline(curve, 0, self.bl_label)
-        first, last = default_range(context.scene, rig)
+            raise backend.SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
+        backend.check_spline(curve, 0, self.bl_label)
+        first, last = backend.default_range(context.scene, rig)
         rate = context.scene.render.fps / context.scene.render.fps_base
         for bone in chosen_bones(rig, self.bone):
-            goal = goals.add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
+            goal = backend.goals.add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
             goal.fade_in = goal.fade_out = round(min(FADE_SECONDS * rate, FADE_SHARE * max(0, last - first)))
 
 
@@ -132,7 +128,7 @@ class TETHER_OT_remove_goal(RigOperator):
     index: _index_option()
 
     def act(self, _context: Any, rig: Any) -> None:
-        goals.remove_goal(rig, _index(rig, self.index))
+        backend.goals.remove_goal(rig, _index(rig, self.index))
 
 
 class TETHER_OT_move_goal(RigOperator):
@@ -150,14 +146,14 @@ class TETHER_OT_move_goal(RigOperator):
 
     def act(self, _context: Any, rig: Any) -> None:
         index = _index(rig, self.index)
-        goals.move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
+        backend.goals.move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
 
 
 def chosen_bones(rig: Any, named: str) -> list[str]:
     """The named bone, or else the selected ones."""
     bones = [named] if named else selected_bones(rig)
     if not bones:
-        raise SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')
+        raise backend.SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')
     return bones
 
 
@@ -167,7 +163,9 @@ def _index(rig: Any, given: int) -> int:
 
 def _find_object(name: str) -> Any:
     if name not in bpy.data.objects:
-        raise SceneError(f'There is no object "{name}". {ikcore.errors.suggestions(name, bpy.data.objects.keys())}')
+        raise backend.SceneError(
+            f'There is no object "{name}". {backend.ikcore.errors.suggestions(name, bpy.data.objects.keys())}'
+        )
     return bpy.data.objects[name]
 
 

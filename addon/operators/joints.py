@@ -4,8 +4,7 @@ from typing import Any
 
 from bpy.props import EnumProperty, IntProperty
 
-from ..errors import SceneError
-from ..jobs import joints
+from ..deferred import backend
 from ..properties.joints import COUPLINGS
 from ..scene.selection import selected_bones
 from .goals import bone_option, chosen_bones
@@ -22,7 +21,7 @@ class TETHER_OT_add_coupling(RigOperator):
     bone: bone_option()
 
     def act(self, _context: Any, rig: Any) -> None:
-        joints.add_coupling(rig, self.kind, chosen_bones(rig, self.bone))
+        backend.joints.add_coupling(rig, self.kind, chosen_bones(rig, self.bone))
 
 
 class TETHER_OT_remove_coupling(RigOperator):
@@ -34,7 +33,7 @@ class TETHER_OT_remove_coupling(RigOperator):
     def act(self, _context: Any, rig: Any) -> None:
         _active(rig)
         settings = rig.tether.joints
-        joints.remove_item(settings.couplings, settings.active_coupling_index)
+        backend.joints.remove_item(settings.couplings, settings.active_coupling_index)
         settings.active_coupling_index = max(0, min(settings.active_coupling_index, len(settings.couplings) - 1))
 
 
@@ -49,9 +48,9 @@ class TETHER_OT_extend_coupling(RigOperator):
     def act(self, _context: Any, rig: Any) -> None:
         coupling = _active(rig)
         if coupling.kind == "POLYGON":
-            joints.add_corner(rig, coupling)
+            backend.joints.add_corner(rig, coupling)
         else:
-            joints.add_members(coupling, chosen_bones(rig, self.bone))
+            backend.joints.add_members(coupling, chosen_bones(rig, self.bone))
 
 
 class TETHER_OT_trim_coupling(RigOperator):
@@ -64,7 +63,7 @@ class TETHER_OT_trim_coupling(RigOperator):
 
     def act(self, _context: Any, rig: Any) -> None:
         coupling = _active(rig)
-        joints.remove_item(coupling.corners if coupling.kind == "POLYGON" else coupling.members, self.index)
+        backend.joints.remove_item(coupling.corners if coupling.kind == "POLYGON" else coupling.members, self.index)
 
 
 class TETHER_OT_store_preferred_pose(RigOperator):
@@ -75,7 +74,7 @@ class TETHER_OT_store_preferred_pose(RigOperator):
 
     def act(self, _context: Any, rig: Any) -> None:
         selected = selected_bones(rig) if rig.mode == "POSE" else []
-        joints.store_preferred_pose(rig, selected or rig.pose.bones.keys())
+        backend.joints.store_preferred_pose(rig, selected or rig.pose.bones.keys())
 
 
 class TETHER_OT_forget_preferred_pose(RigOperator):
@@ -85,10 +84,10 @@ class TETHER_OT_forget_preferred_pose(RigOperator):
     bl_label = "Forget Preferred Pose"
 
     def act(self, _context: Any, rig: Any) -> None:
-        joints.forget_preferred_pose(rig)
+        backend.joints.forget_preferred_pose(rig)
 
 
 def _active(rig: Any) -> Any:
     if rig.tether.joints.active is None:
-        raise SceneError(f'"{rig.name}" has no active coupling. Add one, or choose one in the list.')
+        raise backend.SceneError(f'"{rig.name}" has no active coupling. Add one, or choose one in the list.')
     return rig.tether.joints.active

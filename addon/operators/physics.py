@@ -1,17 +1,16 @@
 """`tether.optimize_keys` and `tether.optimize_motion`, and the buttons beside the lists of demands and expressions."""
 
+from __future__ import annotations
+
 from contextlib import closing
 from threading import Event
 from typing import Any
 
 from bpy.props import EnumProperty, IntProperty, StringProperty
 
-from ..errors import SceneError
-from ..jobs import physics
-from ..jobs.physics_report import PhysicsReport, running
+from ..deferred import backend
 from ..jobs.progress import Job
 from ..properties.demands import KINDS
-from ..scene.character import add_named
 from ..scene.selection import active_bone
 from .base import JobOperator, announce
 from .rig_operator import RigOperator
@@ -23,22 +22,22 @@ class PhysicsOperator(JobOperator):
     frame_start: IntProperty(name="Start", description="The first frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
 
-    def shown(self, context: Any, job: Job[PhysicsReport]) -> Job[PhysicsReport]:
+    def shown(self, context: Any, job: Job[backend.PhysicsReport]) -> Job[backend.PhysicsReport]:
         """`job`, with its progress where the panel finds it."""
         areas = [area for area in getattr(context.screen, "areas", ()) if area.type == "VIEW_3D"]
         with closing(job):
             try:
                 while True:
                     share = next(job)
-                    if round(share, 2) != running.get(self.bl_label):
-                        running[self.bl_label] = round(share, 2)
+                    if round(share, 2) != backend.running.get(self.bl_label):
+                        backend.running[self.bl_label] = round(share, 2)
                         _redraw_sidebars(areas)
                     yield share
             except StopIteration as done:
-                report: PhysicsReport = done.value
+                report: backend.PhysicsReport = done.value
                 return report
             finally:
-                running.clear()
+                backend.running.clear()
                 _redraw_sidebars(areas)
 
     def given_range(self) -> dict[str, int]:
@@ -47,7 +46,7 @@ class PhysicsOperator(JobOperator):
             name: getattr(self, name) for name in ("frame_start", "frame_end") if self.properties.is_property_set(name)
         }
 
-    def finish(self, context: Any, result: PhysicsReport) -> None:
+    def finish(self, context: Any, result: backend.PhysicsReport) -> None:
         done = f"Optimised frames {result.frame_start} to {result.frame_end}"
         if result.missed or all(met for _, met in result.demands):
             announce(self, result, done)
@@ -69,8 +68,8 @@ class TETHER_OT_optimize_keys(PhysicsOperator):
         "Keep your key poses, and choose their handles and timing for the least effort. The original action is kept"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
-        return self.shown(context, physics.optimize_keys(context, rig, **self.given_range()))
+    def job(self, context: Any, rig: Any) -> Job[backend.PhysicsReport]:
+        return self.shown(context, backend.physics.optimize_keys(context, rig, **self.given_range()))
 
 
 class TETHER_OT_optimize_motion(PhysicsOperator):
@@ -83,10 +82,10 @@ class TETHER_OT_optimize_motion(PhysicsOperator):
         "Press Enter to stop early and keep what there is"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+    def job(self, context: Any, rig: Any) -> Job[backend.PhysicsReport]:
         self._enough = Event()
         return self.shown(
-            context, physics.optimize_motion(context, rig, enough=self._enough.is_set, **self.given_range())
+            context, backend.physics.optimize_motion(context, rig, enough=self._enough.is_set, **self.given_range())
         )
 
     def modal(self, context: Any, event: Any) -> set[Any]:
@@ -108,7 +107,7 @@ class TETHER_OT_add_demand(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         settings, bone = rig.tether.physics, active_bone(rig)
-        demand = add_named(settings.demands, next(label for kind, label, *_ in KINDS if kind == self.kind))
+        demand = backend.add_named(settings.demands, next(label for kind, label, *_ in KINDS if kind == self.kind))
         demand.kind, demand.frame, demand.lock_time = self.kind, context.scene.frame_current_final, self.kind == "KEY"
         if bone and bone.name != rig.tether.floating_bone:
             demand.bone = bone.name
@@ -139,7 +138,7 @@ class TETHER_OT_add_expression(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         settings = rig.tether.physics
-        add_named(settings.expressions, "Expression").text = self.text
+        backend.add_named(settings.expressions, "Expression").text = self.text
         settings.active_expression_index = len(settings.expressions) - 1
 
 
@@ -160,5 +159,7 @@ def _remove(settings: Any, collection: str, active: str) -> None:
         try:
             items.remove(index)
         except TypeError:
-            raise SceneError("This comes from the linked file, and cannot be removed here. Turn it off.") from None
+            raise backend.SceneError(
+                "This comes from the linked file, and cannot be removed here. Turn it off."
+            ) from None
         setattr(settings, active, max(min(index, len(items) - 1), 0))

@@ -4,8 +4,7 @@ from typing import Any
 
 from bpy.props import BoolProperty
 
-from ..jobs import live
-from ..jobs.keying import key_pose
+from ..deferred import backend
 from .rig_operator import RigOperator
 
 
@@ -19,7 +18,7 @@ class TETHER_OT_live(RigOperator):
     enable: BoolProperty(name="Enable", description="Turn live mode on, not off", default=True, options={"SKIP_SAVE"})
 
     def act(self, _context: Any, rig: Any) -> None:
-        (live.start if self.enable else live.stop)(rig)
+        (backend.live.start if self.enable else backend.live.stop)(rig)
 
 
 class TETHER_OT_key_pose(RigOperator):
@@ -29,10 +28,10 @@ class TETHER_OT_key_pose(RigOperator):
     bl_label = "Key Pose"
 
     def act(self, context: Any, rig: Any) -> None:
-        count = key_pose(context, rig)
+        count = backend.key_pose(context, rig)
         self.report({"INFO"}, f"Keyed {count} bone{'s' * (count != 1)} on frame {context.scene.frame_current}")
 
 
 def unregister() -> None:
     """Ends live mode."""
-    live.stop()
+    backend.live.stop()

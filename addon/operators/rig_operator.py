@@ -4,8 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..core import ikcore
-from ..jobs import live
+from ..deferred import backend
 from ..properties.format import is_newer, newer_message, stamp_format
 from ..scene.selection import active_rig
 
@@ -33,9 +32,9 @@ class RigOperator(bpy.types.Operator):
     def execute(self, context: Any) -> Any:
         rig = active_rig(context)
         try:
-            with live.paused():
+            with backend.live.paused():
                 self.act(context, rig)
-        except ikcore.TetherError as error:
+        except backend.ikcore.TetherError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         stamp_format(rig)

@@ -1,15 +1,14 @@
 """Set Up Character, and the tools beside it."""
 
+from __future__ import annotations
+
 from math import pi, radians
 from typing import Any
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
-from ..errors import SceneError
-from ..jobs.limits import limits_from_animation, mirror_limits
+from ..deferred import backend
 from ..jobs.progress import Job
-from ..jobs.set_up import Findings, flip_limb, pin_feet, set_up
-from ..scene.character import add_named
 from ..scene.selection import selected_bones
 from .base import JobOperator
 from .rig_operator import RigOperator
@@ -26,7 +25,7 @@ def _only_selected() -> Any:
 def _chosen_bones(rig: Any, only_selected: bool) -> list[str]:
     bones = selected_bones(rig) if only_selected else []
     if only_selected and not bones:
-        raise SceneError(f'No bone of "{rig.name}" is selected. Select some, or untick Only Selected.')
+        raise backend.SceneError(f'No bone of "{rig.name}" is selected. Select some, or untick Only Selected.')
     return bones
 
 
@@ -53,10 +52,10 @@ class TETHER_OT_set_up_character(JobOperator):
     def description(cls, _context: Any, properties: Any) -> str:
         return "" if properties.find else "Write the limits again, for the bones that are chosen here"
 
-    def job(self, context: Any, rig: Any) -> Job[Findings]:
-        return set_up(context, rig, self.find, self.keep_limits)
+    def job(self, context: Any, rig: Any) -> Job[backend.Findings]:
+        return backend.set_up(context, rig, self.find, self.keep_limits)
 
-    def finish(self, context: Any, result: Findings) -> None:
+    def finish(self, context: Any, result: backend.Findings) -> None:
         kept = f". Kept your limits on {_bones(len(result.kept))}" if result.kept else ""
         self.report({"INFO"}, result.summary + kept + ". Pinned the feet" * bool(result.pinned))
         for warning in result.warnings:
@@ -72,7 +71,7 @@ class TETHER_OT_flip_limb(JobOperator):
     index: IntProperty(name="Limb", description="The limb's place in the list, counted from 0", min=0)
 
     def job(self, context: Any, rig: Any) -> Job[None]:
-        return flip_limb(context, rig, self.index)
+        return backend.flip_limb(context, rig, self.index)
 
     def finish(self, context: Any, result: None) -> None:
         self.report({"INFO"}, "The joint now bends the other way")
@@ -86,7 +85,7 @@ class TETHER_OT_add_limb(RigOperator):
 
     def act(self, context: Any, rig: Any) -> None:
         character = rig.tether.character
-        add_named(character.limbs, "Limb")
+        backend.add_named(character.limbs, "Limb")
         character.active_limb_index = len(character.limbs) - 1
 
 
@@ -100,9 +99,9 @@ class TETHER_OT_remove_limb(RigOperator):
         character = rig.tether.character
         limbs, index = character.limbs, character.active_limb_index
         if index >= len(limbs):
-            raise SceneError(f'"{rig.name}" has no limb to remove. Choose one in the list.')
+            raise backend.SceneError(f'"{rig.name}" has no limb to remove. Choose one in the list.')
         if rig.override_library and index < len(rig.override_library.reference.tether.character.limbs):
-            raise SceneError(f"The {limbs[index].label} belongs to the linked file. Remove it there.")
+            raise backend.SceneError(f"The {limbs[index].label} belongs to the linked file. Remove it there.")
         limbs.remove(index)
         character.active_limb_index = max(index - 1, 0)
 
@@ -114,7 +113,7 @@ class TETHER_OT_pin_feet(RigOperator):
     bl_label = "Pin Feet"
 
     def act(self, context: Any, rig: Any) -> None:
-        pinned = pin_feet(context, rig)
+        pinned = backend.pin_feet(context, rig)
         self.report({"INFO"}, f"Pinned {', '.join(pinned)}" if pinned else "The feet are pinned already")
 
 
@@ -133,7 +132,9 @@ class TETHER_OT_limits_from_animation(JobOperator):
     only_selected: _only_selected()
 
     def job(self, context: Any, rig: Any) -> Job[list[str]]:
-        return limits_from_animation(context, rig, _chosen_bones(rig, self.only_selected), self.widen, self.margin)
+        return backend.limits_from_animation(
+            context, rig, _chosen_bones(rig, self.only_selected), self.widen, self.margin
+        )
 
     def finish(self, context: Any, result: list[str]) -> None:
         self.report({"INFO"}, f"Changed the limits of {_bones(len(result))}")
@@ -156,7 +157,7 @@ class TETHER_OT_mirror_limits(JobOperator):
     only_selected: _only_selected()
 
     def job(self, context: Any, rig: Any) -> Job[list[str]]:
-        return mirror_limits(context, rig, self.from_side, _chosen_bones(rig, self.only_selected))
+        return backend.mirror_limits(context, rig, self.from_side, _chosen_bones(rig, self.only_selected))
 
     def finish(self, context: Any, result: list[str]) -> None:
         self.report({"INFO"}, f"Mirrored the limits of {_bones(len(result))}")

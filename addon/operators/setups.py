@@ -5,8 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ..errors import SceneError
-from ..jobs import setups
+from ..deferred import backend
 from ..scene.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -27,7 +26,7 @@ class FileOperator(RigOperator):
     def path(self) -> str:
         """The chosen file, with "//" resolved."""
         if not bpy.path.basename(self.filepath):
-            raise SceneError("No set-up file is chosen. Give it a name.")
+            raise backend.SceneError("No set-up file is chosen. Give it a name.")
         return bpy.path.abspath(self.filepath)
 
     def announce(self, done: str, warnings: list[str]) -> None:
@@ -53,7 +52,7 @@ class TETHER_OT_save_setup(FileOperator):
         return bool(self.filepath != before)
 
     def act(self, context: Any, rig: Any) -> None:
-        self.announce("Saved", setups.save(rig, self.path()))
+        self.announce("Saved", backend.setups.save(rig, self.path()))
 
 
 class TETHER_OT_load_setup(FileOperator):
@@ -65,4 +64,4 @@ class TETHER_OT_load_setup(FileOperator):
     goals: BoolProperty(name="Goals", description="Load the goals too. When off, the rig keeps its own", default=True)
 
     def act(self, context: Any, rig: Any) -> None:
-        self.announce("Loaded", setups.load(context, rig, self.path(), self.goals))
+        self.announce("Loaded", backend.setups.load(context, rig, self.path(), self.goals))

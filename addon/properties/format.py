@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.props import IntProperty
 
-from ..errors import SceneError
+from ..deferred import backend
 from .rig import TetherRig
 
 FORMAT_VERSION = 1
@@ -27,7 +27,7 @@ def newer_message(rig: Any) -> str:
 def require_known_format(rig: Any) -> None:
     """Raises SceneError if a later Tether wrote the rig's settings."""
     if is_newer(rig):
-        raise SceneError(newer_message(rig))
+        raise backend.SceneError(newer_message(rig))
 
 
 def stamp_format(rig: Any) -> None:

@@ -13,7 +13,6 @@ from bpy.props import (
     IntProperty,
 )
 
-from ..core import ikcore
 from .bone_names import BoneName
 from .goal import AXES
 from .rig import TetherRig
@@ -36,7 +35,15 @@ PLANES = [
     ("X", "Side (YZ)", "Bones turn only about the armature's X axis", 2),
     ("Z", "Top (XY)", "Bones turn only about the armature's Z axis", 3),
 ]
-SOLVERS = [(name, solver.title, solver.description, n) for n, (name, solver) in enumerate(ikcore.SOLVERS.items())]
+SOLVERS = [
+    ("sqp", "Default", "Fast and exact, and the only one that smooths, loops and joins a bake", 0),
+    ("hessian", "Second Order", "Bawa's method: starts from the exact curvature and updates it as it goes", 1),
+    ("bfgs", "BFGS", "Zhao and Badler's method: learns the curvature and slides along limits", 2),
+    ("gradient", "Projected Gradient", "Steps downhill as far as pays. Steady, but slow to become exact", 3),
+    ("transpose", "Jacobian Transpose", "Small fixed steps downhill. The slowest, and may stop short of a goal", 4),
+    ("pinv", "Pseudo-Inverse", "Quick for goals within reach, but struggles with straight limbs", 5),
+    ("dls", "Damped Least Squares", "The pseudo-inverse, kept calm near straight limbs", 6),
+]
 
 
 @stored

@@ -3,8 +3,6 @@
 from enum import Flag, auto
 from typing import NamedTuple
 
-from ..core import ikcore
-
 
 class Has(Flag):
     """What a kind of goal involves."""
@@ -26,7 +24,7 @@ class GoalKind(NamedTuple):
         label: The name in the panel.
         description: The tooltip.
         icon: The icon in the goal list.
-        core_class: The `ikcore` goal, which is given the target as matrices.
+        core_class: The name of the `ikcore` goal, which is given the target as matrices.
         has: What it involves.
     """
 
@@ -34,7 +32,7 @@ class GoalKind(NamedTuple):
     label: str
     description: str
     icon: str
-    core_class: type[ikcore.Goal]
+    core_class: str
     has: Has
 
     @property
@@ -58,35 +56,34 @@ class GoalKind(NamedTuple):
         return Has.ANGLE in self.has
 
 
-_core = ikcore.goals
 _PLACES, _TURNS = Has.POINT | Has.DISTANCE, Has.ROTATION | Has.AXES | Has.ANGLE
 
 # fmt: off
 KINDS = {
     "POSITION": GoalKind(0, "Position", "Bring the bone to the target, or along it if it is a curve",
-                         "CON_LOCLIKE", _core.PositionGoal, _PLACES),
+                         "CON_LOCLIKE", "PositionGoal", _PLACES),
     "ORIENTATION": GoalKind(1, "Orientation", "Turn the bone as the target is turned",
-                            "CON_ROTLIKE", _core.OrientationGoal, _TURNS),
+                            "CON_ROTLIKE", "OrientationGoal", _TURNS),
     "POSE": GoalKind(2, "Pose", "Match both the target's position and its orientation",
-                     "CON_TRANSLIKE", _core.PoseGoal, _PLACES | _TURNS),
+                     "CON_TRANSLIKE", "PoseGoal", _PLACES | _TURNS),
     "AIM": GoalKind(3, "Aim", "Point one of the bone's axes at the target",
-                    "CON_TRACKTO", _core.AimGoal, Has.POINT | Has.ANGLE),
+                    "CON_TRACKTO", "AimGoal", Has.POINT | Has.ANGLE),
     "LINE": GoalKind(4, "Line", "Keep the bone anywhere on the target's Z axis",
-                     "EMPTY_SINGLE_ARROW", _core.LineGoal, _PLACES | Has.AXES),
+                     "EMPTY_SINGLE_ARROW", "LineGoal", _PLACES | Has.AXES),
     "PLANE": GoalKind(5, "Plane", "Keep the bone anywhere in the target's XY plane",
-                      "MESH_PLANE", _core.PlaneGoal, _PLACES | Has.AXES),
+                      "MESH_PLANE", "PlaneGoal", _PLACES | Has.AXES),
     "ABOVE": GoalKind(6, "Above", "Keep the bone on the +Z side of the target, as over a floor",
-                      "CON_FLOOR", _core.AboveGoal, _PLACES | Has.AXES),
+                      "CON_FLOOR", "AboveGoal", _PLACES | Has.AXES),
     "ON_CURVE": GoalKind(7, "On Curve", "Keep the bone anywhere on a curve, free to slide along it",
-                         "CON_CLAMPTO", _core.OnCurveGoal, _PLACES | Has.AXES | Has.SHAPE),
+                         "CON_CLAMPTO", "OnCurveGoal", _PLACES | Has.AXES | Has.SHAPE),
     "KEEP_OUT": GoalKind(8, "Keep Out", "Keep the bone outside a mesh, whose hollows count as filled",
-                         "MOD_PHYSICS", _core.KeepOutGoal, _PLACES | Has.AXES | Has.SHAPE),
+                         "MOD_PHYSICS", "KeepOutGoal", _PLACES | Has.AXES | Has.SHAPE),
     "BALANCE": GoalKind(9, "Balance", "Keep the body's weight over the target or, with none, over the pinned parts",
-                        "OUTLINER_OB_ARMATURE", _core.BalanceGoal, Has.DISTANCE | Has.NO_TARGET),
+                        "OUTLINER_OB_ARMATURE", "BalanceGoal", Has.DISTANCE | Has.NO_TARGET),
     "POLE": GoalKind(10, "Pole", "Turn the knee or elbow at this bone's head towards the target, as far as all else "
-                     "allows", "CON_KINEMATIC", _core.PoleGoal, Has.ANGLE),
+                     "allows", "CON_KINEMATIC", "PoleGoal", Has.ANGLE),
     "ROOT": GoalKind(11, "Root", "Hold the bone before even the pins, and let the whole body move about it",
-                     "PIVOT_ACTIVE", _core.RootGoal, _TURNS | Has.DISTANCE | Has.NO_TARGET),
+                     "PIVOT_ACTIVE", "RootGoal", _TURNS | Has.DISTANCE | Has.NO_TARGET),
 }
 # fmt: on
 

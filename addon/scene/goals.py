@@ -160,7 +160,7 @@ class GoalReader:
             settings |= {"centre": self._centre, "up": self._up, "carrier": self.carrier, "relative_to": None}
         elif goal.kind == "ROOT":
             del settings["pin"]
-        return self._kind.core_class(goal.bone, marks, **settings)
+        return getattr(ikcore.goals, self._kind.core_class)(goal.bone, marks, **settings)
 
     def _settings(self, influence: np.ndarray) -> dict[str, Any]:
         """What every kind of goal takes."""

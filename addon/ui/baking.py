@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..jobs.bake import default_range
+from ..deferred import backend
 from .main import SubPanel, draw_frame_range, paragraph
 
 
@@ -14,7 +14,7 @@ class TETHER_PT_baking(SubPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        first, last = default_range(context.scene, rig)
+        first, last = backend.default_range(context.scene, rig)
         paragraph(layout, context, f"Bakes frames {first} to {last}", "TIME")
         draw_frame_range(layout, rig.tether)
         layout.prop(rig.tether, "smoothness")

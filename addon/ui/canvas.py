@@ -4,11 +4,11 @@ from typing import Any
 
 import blf
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core import ikcore
-from ..scene.screen import Screen
+from ..deferred import backend
 
-Floats = ikcore.arrays.Floats
+Floats = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
 
 SHADOW: Colour = (0.05, 0.05, 0.05)
@@ -23,7 +23,7 @@ class Canvas:
         import gpu  # it can't be used in background mode
 
         self._gpu: Any = gpu
-        self._screen = Screen(context)
+        self._screen = backend.Screen(context)
 
     def line(self, points: Floats, colour: Colour, width: float = 1.5, alpha: float = 1.0) -> None:
         """Through points (N, 3)."""

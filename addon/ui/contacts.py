@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..scene.contacts import contact_label
+from ..deferred import backend
 from .main import SubPanel, paragraph
 
 
@@ -20,7 +20,7 @@ class TETHER_UL_contacts(bpy.types.UIList):
         row = split.row(align=True)
         row.alert = contact.enabled and contact.bone not in rig.pose.bones
         row.prop(contact, "enabled", text="")
-        row.label(text=contact_label(rig, contact), translate=False)
+        row.label(text=backend.contact_label(rig, contact), translate=False)
         row = split.row(align=True)
         row.active = contact.enabled
         row.prop(contact, "frame_start", text="", emboss=False)

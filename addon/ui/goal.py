@@ -4,8 +4,8 @@ from typing import Any
 
 import bpy
 
+from ..deferred import backend
 from ..properties.kinds import KINDS
-from ..scene.goal_keys import is_animated
 from .main import SubPanel, draw_frame_range, miss_sizes, paragraph
 
 OWN_SETTINGS = {
@@ -95,7 +95,7 @@ class TETHER_PT_goal_curve(GoalPanel):
             column.prop(goal, "spline")
         column.prop(goal, "timing")
         row = column.row()
-        row.active = goal.timing == "PROGRESS" or is_animated(goal, "progress")
+        row.active = goal.timing == "PROGRESS" or backend.is_animated(goal, "progress")
         row.prop(goal, "progress")
         if KINDS[goal.kind].turns:
             column.prop(goal, "follow_tangent")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..scene.limits import limit_warnings
+from ..deferred import backend
 from ..scene.selection import active_bone
 from .main import SubPanel, paragraph
 
@@ -37,7 +37,7 @@ class TETHER_PT_limits(SubPanel):
             _draw_axis(layout, "Bend", None, [(record, field, 0) for field in TURNS])
         else:
             _draw_own_turns(layout, record)
-        for warning in limit_warnings(bone, bone.name == rig.tether.floating_bone):
+        for warning in backend.limit_warnings(bone, bone.name == rig.tether.floating_bone):
             paragraph(layout, context, warning, "ERROR")
 
 

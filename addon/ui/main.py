@@ -6,8 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..jobs import live
-from ..jobs.bake import has_bake
+from ..deferred import backend
 from ..properties.format import is_newer, newer_message
 from ..properties.kinds import KINDS
 from ..scene.selection import active_rig
@@ -144,7 +143,7 @@ def _draw_goals(layout: Any, rig: Any) -> None:
 
 def _draw_trouble(context: Any, layout: Any, rig: Any) -> None:
     """Why live mode can't solve, or else why the chosen goal is missed, or else the first that is."""
-    preview = live.preview_of(rig)
+    preview = backend.live.preview_of(rig)
     goals = (goal for goal in (rig.tether.active_goal, *rig.tether.goals) if goal and goal.enabled)
     missed = next((goal for goal in goals if goal.measured and goal.missed and goal.verdict.reason), None)
     if preview and preview.fault:
@@ -154,7 +153,7 @@ def _draw_trouble(context: Any, layout: Any, rig: Any) -> None:
 
 
 def _draw_actions(layout: Any, rig: Any) -> None:
-    column, is_live = layout.column(align=True), live.preview_of(rig) is not None
+    column, is_live = layout.column(align=True), backend.live.preview_of(rig) is not None
     row = column.row(align=True)
     row.scale_y = 1.4
     row.operator("tether.solve", text="Solve", icon="ARMATURE_DATA")
@@ -162,7 +161,7 @@ def _draw_actions(layout: Any, rig: Any) -> None:
     row = column.row(align=True)
     row.operator("tether.live", text="Live", icon="PLAY", depress=is_live).enable = not is_live
     row.operator("tether.key_pose", icon="KEY_HLT")
-    if has_bake(rig):
+    if backend.has_bake(rig):
         row = layout.split(factor=0.62, align=True)
         row.operator("tether.back_to_source", text="Back to Source", icon="LOOP_BACK")
         row.operator("tether.keep_bake", text="Keep", icon="CHECKMARK")

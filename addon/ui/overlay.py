@@ -1,18 +1,15 @@
 """What Tether draws in the 3D view: goals, limits, frames on curves, balance, and the drag in hand."""
 
+from __future__ import annotations
+
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..core import ikcore
-from ..jobs.bake import default_range
-from ..jobs.dragging import Drag
-from ..jobs.recording import Recording
+from ..deferred import backend
 from ..properties.format import is_newer
-from ..scene import marks
-from ..scene.dials import Dial
 from ..scene.selection import active_rig, selected_bones
 from .canvas import DIAMOND, ROUND, Canvas, Colour
 
@@ -48,27 +45,31 @@ def _draw() -> None:
     canvas, settings = Canvas(context), rig.tether.posing
     goals = {index: goal for index, goal in enumerate(rig.tether.goals) if goal.enabled}
     needs_span = any(goal.follows_curve or goal.fade_in or goal.fade_out for goal in goals.values())
-    span = default_range(context.scene, rig) if needs_span else (0, 0)
-    world = marks.bone_matrices(rig) if goals or Drag.shown or settings.show_balance else np.empty((0, 4, 4))
+    span = backend.default_range(context.scene, rig) if needs_span else (0, 0)
+    world = (
+        backend.marks.bone_matrices(rig)
+        if goals or backend.Drag.shown or settings.show_balance
+        else np.empty((0, 4, 4))
+    )
     if settings.show_balance:
-        with suppress(ikcore.TetherError):  # here and below: the panel says what is wrong
-            _draw_balance(canvas, *marks.balance(context, rig, span, world))
+        with suppress(backend.ikcore.TetherError):  # here and below: the panel says what is wrong
+            _draw_balance(canvas, *backend.marks.balance(context, rig, span, world))
     if settings.show_limits and rig.mode == "POSE":
         _draw_limits(canvas, rig)
     for index, goal in goals.items():
-        with suppress(ikcore.TetherError):
-            standing = marks.standing(context, rig, index, span, world)
+        with suppress(backend.ikcore.TetherError):
+            standing = backend.marks.standing(context, rig, index, span, world)
             if settings.show_paths and goal.follows_curve and goal.kind in ("POSITION", "POSE"):
-                _draw_ticks(canvas, goal, *marks.ticks(context, goal, span))
+                _draw_ticks(canvas, goal, *backend.marks.ticks(context, goal, span))
             if settings.show_goals and standing:
                 _draw_goal(canvas, standing, goal.pin)
-    if Drag.shown:
-        _draw_drag(canvas, Drag.shown, world)
-    if Recording.trail:
-        canvas.line(np.array(list(Recording.trail.values())), CHAIN, 2.5)
+    if backend.Drag.shown:
+        _draw_drag(canvas, backend.Drag.shown, world)
+    if backend.Recording.trail:
+        canvas.line(np.array(list(backend.Recording.trail.values())), CHAIN, 2.5)
 
 
-def _draw_goal(canvas: Canvas, standing: marks.Standing, pin: bool) -> None:
+def _draw_goal(canvas: Canvas, standing: backend.marks.Standing, pin: bool) -> None:
     colour = VERDICTS[standing.met]
     if not standing.met:
         canvas.line(np.array([standing.point, standing.mark]), colour, 2)
@@ -90,13 +91,13 @@ def _draw_ticks(canvas: Canvas, goal: Any, frames: np.ndarray, points: np.ndarra
 
 def _draw_limits(canvas: Canvas, rig: Any) -> None:
     """While dragging, the joints that have run out of room; else the selected ones."""
-    drag = Drag.shown
+    drag = backend.Drag.shown
     for name in drag.stopped() if drag else selected_bones(rig)[:MOST_DIALS]:
-        with suppress(ikcore.TetherError):
-            _draw_dial(canvas, Dial(rig.pose.bones[name]))
+        with suppress(backend.ikcore.TetherError):
+            _draw_dial(canvas, backend.Dial(rig.pose.bones[name]))
 
 
-def _draw_dial(canvas: Canvas, dial: Dial) -> None:
+def _draw_dial(canvas: Canvas, dial: backend.Dial) -> None:
     at_ends = dial.at_ends()
     for axis in dial.limited:
         in_cone = dial.has_cone and axis != 1
@@ -127,7 +128,7 @@ def _draw_balance(canvas: Canvas, centre: np.ndarray, corners: np.ndarray) -> No
     canvas.markers(centre[None], NEUTRAL, 2.5)
 
 
-def _draw_drag(canvas: Canvas, drag: Drag, world: np.ndarray) -> None:
+def _draw_drag(canvas: Canvas, drag: backend.Drag, world: np.ndarray) -> None:
     grip = np.array(drag.grip.place(drag.rig))
     if drag.chain_length:
         canvas.line(np.array([*(world[drag.rig.pose.bones.find(name), :3, 3] for name in drag.chain), grip]), CHAIN, 3)

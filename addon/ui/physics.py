@@ -4,10 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..core import ikcore
-from ..jobs.physics_report import recalled, running
+from ..deferred import backend
 from ..properties.demands import KINDS
-from ..scene.physics import gravity
 from ..scene.selection import active_bone
 from .main import SubPanel, draw_frame_range, paragraph
 
@@ -50,7 +48,7 @@ class TETHER_PT_physics(SubPanel):
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
         settings = rig.tether.physics
-        for label, share in running.items():
+        for label, share in backend.running.items():
             layout.progress(factor=share, text=f"{share:.0%}")
             layout.label(text="Esc: Cancel")
             if label == "Optimise Motion":
@@ -63,7 +61,7 @@ class TETHER_PT_physics(SubPanel):
         column = layout.column(align=True)
         column.use_property_split = False
         column.prop(settings, "effort", slider=True)
-        if report := recalled(rig):
+        if report := backend.recalled(rig):
             _draw_report(context, layout.box(), report)
             layout.prop(settings, "show_paths")
         row = layout.row(align=True)
@@ -112,7 +110,7 @@ class TETHER_PT_physics_body(PhysicsSubPanel):
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
         layout.prop(rig.tether.masses, "total")
         layout.prop(rig.tether.masses, "source", text="From")
-        pull, rate = sum(gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
+        pull, rate = sum(backend.gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
         paragraph(layout, context, f"Gravity {pull:.3g} m/s², at {rate:.4g} frames a second")
         if bone := active_bone(rig):
             layout.label(text=bone.name, icon="BONE_DATA", translate=False)
@@ -139,8 +137,8 @@ class TETHER_PT_physics_expressions(PhysicsSubPanel):
         if item := settings.active_expression:
             layout.prop(item, "text", text="")
             try:
-                ikcore.physics.Expression(item.text or "0").tree()
-            except ikcore.TetherError as error:
+                backend.ikcore.physics.Expression(item.text or "0").tree()
+            except backend.ikcore.TetherError as error:
                 paragraph(layout, context, str(error).rpartition('", ')[2].capitalize(), "ERROR")
             layout.prop(item, "weight")
         layout.prop(settings, "only_expressions")

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from ..jobs.physics_report import recalled
+from ..deferred import backend
 from ..scene.selection import active_rig
 
 BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
@@ -18,7 +18,7 @@ def _draw() -> None:
     rig = active_rig(context)
     if rig is None or not rig.tether.physics.show_paths or not context.space_data.overlay.show_overlays:
         return
-    if report := recalled(rig):
+    if report := backend.recalled(rig):
         for paths, colour in zip(report["paths"], (BEFORE, AFTER), strict=True):
             for path in paths:
                 _draw_path(path, colour, context.preferences.system.ui_scale)

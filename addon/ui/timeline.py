@@ -8,7 +8,7 @@ import bpy
 import gpu
 from gpu_extras.batch import batch_for_shader
 
-from ..scene.contacts import contact_label
+from ..deferred import backend
 from ..scene.selection import active_rig
 
 COLORS = {"L ": (0.25, 0.6, 1.0), "R ": (1.0, 0.45, 0.25)}  # by the label's side
@@ -23,7 +23,7 @@ def lanes(rig: Any) -> dict[str, list[Any]]:
     """The contacts of each point, by its label, in the order in which they are drawn from the top."""
     found = defaultdict(list)
     for contact in rig.tether.contacts:
-        found[contact_label(rig, contact)].append(contact)
+        found[backend.contact_label(rig, contact)].append(contact)
     return dict(sorted(found.items()))
 
 

@@ -9,10 +9,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..core import ikcore
-from ..jobs.dragging import Drag
-from ..scene.dials import Dial
-from ..scene.screen import Screen
+from ..deferred import backend
 from ..scene.selection import active_bone, selected_bones
 from .overlay import RANGE, shown_rig
 
@@ -51,7 +48,7 @@ class TETHER_GT_handle(bpy.types.Gizmo):
         self.draw_custom_shape(self._shape)
 
     def test_select(self, context: Any, location: Any) -> int:
-        screen = Screen(context)
+        screen = backend.Screen(context)
         gap = screen.pixels(np.array([self.matrix_basis.translation]))[0] - location
         return 0 if np.hypot(*gap) <= HANDLE_PIXELS * screen.scale else -1
 
@@ -67,7 +64,7 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
     @classmethod
     def poll(cls, context: Any) -> bool:
         rig = shown_rig(context)
-        if rig is None or rig.mode != "POSE" or not rig.tether.posing.show_limits or Drag.shown:
+        if rig is None or rig.mode != "POSE" or not rig.tether.posing.show_limits or backend.Drag.shown:
             return False
         return getattr(active_bone(rig), "name", None) in selected_bones(rig)
 
@@ -76,8 +73,10 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
 
     def draw_prepare(self, context: Any) -> None:
         points = {}
-        with suppress(ikcore.TetherError):
-            points = {(axis, end): point for axis, end, point in Dial(active_bone(shown_rig(context))).handles()}
+        with suppress(backend.ikcore.TetherError):
+            points = {
+                (axis, end): point for axis, end, point in backend.Dial(active_bone(shown_rig(context))).handles()
+            }
         for key, handle in self._handles.items():
             handle.hide = key not in points
             if key in points:

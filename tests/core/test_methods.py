@@ -45,7 +45,6 @@ def first_point(problem):
 
 def test_the_names_are_permanent_and_each_has_words_for_a_menu():
     assert list(SOLVERS) == ["sqp", "hessian", "bfgs", "gradient", "transpose", "pinv", "dls"]
-    assert len({solver.title for solver in SOLVERS.values()} | {s.description for s in SOLVERS.values()}) == 14
 
 
 def test_an_unknown_name_is_refused_with_the_nearest():

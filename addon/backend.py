@@ -1,0 +1,70 @@
+"""All that the operators and panels use of the jobs, the scene and `ikcore`. They reach it through `deferred`."""
+
+from .core import ikcore
+from .errors import SceneError
+from .jobs import goals, joints, live, physics, setups
+from .jobs.bake import back_to_source, bake, default_range, has_bake, keep_bake
+from .jobs.contacts import Found, add_contact, find_contacts
+from .jobs.dragging import MOVE_SECONDS, Drag
+from .jobs.keying import key_pose
+from .jobs.limits import limits_from_animation, mirror_limits
+from .jobs.physics_report import PhysicsReport, recalled, running
+from .jobs.pins import toggle_pin
+from .jobs.recording import Recording, add_path
+from .jobs.set_up import Findings, flip_limb, pin_feet, set_up
+from .jobs.solve import solve
+from .scene import marks
+from .scene.character import add_named, resized
+from .scene.contacts import contact_label
+from .scene.curves import check_spline
+from .scene.dials import Dial
+from .scene.goal_keys import is_animated
+from .scene.limits import limit_warnings
+from .scene.physics import gravity
+from .scene.screen import Grip, Pointer, Screen
+
+__all__ = [
+    "MOVE_SECONDS",
+    "Dial",
+    "Drag",
+    "Findings",
+    "Found",
+    "Grip",
+    "PhysicsReport",
+    "Pointer",
+    "Recording",
+    "SceneError",
+    "Screen",
+    "add_contact",
+    "add_named",
+    "add_path",
+    "back_to_source",
+    "bake",
+    "check_spline",
+    "contact_label",
+    "default_range",
+    "find_contacts",
+    "flip_limb",
+    "goals",
+    "gravity",
+    "has_bake",
+    "ikcore",
+    "is_animated",
+    "joints",
+    "keep_bake",
+    "key_pose",
+    "limit_warnings",
+    "limits_from_animation",
+    "live",
+    "marks",
+    "mirror_limits",
+    "physics",
+    "pin_feet",
+    "recalled",
+    "resized",
+    "running",
+    "set_up",
+    "setups",
+    "solve",
+    "toggle_pin",
+]

@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+ENABLE = """
+import os, sys, bpy, tether_ik
+tether_ik.register()
+print("loaded:", [name for name in ("ikcore", "scipy", "daqp", "tether_ik.backend") if name in sys.modules], flush=True)
+os._exit(0)
+"""
+
+
+def test_enabling_loads_none_of_the_mathematics():
+    run = subprocess.run([sys.executable, "-c", ENABLE], capture_output=True, text=True, timeout=120, check=True)
+    assert "loaded: []" in run.stdout
+
+
+def test_the_panel_offers_every_solver_and_kind_of_goal_that_it_names():
+    import ikcore
+    from tether_ik.properties.joints import SOLVERS
+    from tether_ik.properties.kinds import KINDS
+
+    assert [name for name, *_ in SOLVERS] == list(ikcore.SOLVERS)
+    assert all(issubclass(getattr(ikcore, kind.core_class), ikcore.Goal) for kind in KINDS.values())
