@@ -9,14 +9,18 @@ from typing import Any
 _handles: list[Any] = []
 
 
+def _run(arguments: list[str]) -> int:
+    from .main import main  # late, since Blender's start should not wait for it
+
+    return main(arguments)
+
+
 def register() -> None:
     """Adds `blender --command tether`."""
     import bpy
 
-    from .main import main
-
     utils: Any = bpy.utils  # the stubs omit the handle that is returned
-    _handles.append(utils.register_cli_command("tether", main))
+    _handles.append(utils.register_cli_command("tether", _run))
 
 
 def unregister() -> None:

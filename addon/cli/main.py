@@ -3,6 +3,8 @@
 import sys
 
 from . import host
+from .arguments import build_parser
+from .batch import run_batch, run_demo
 from .task import CommandError, UsageError
 
 INTERRUPTED = 130
@@ -10,9 +12,6 @@ INTERRUPTED = 130
 
 def main(arguments: list[str] | None = None) -> int:
     """Runs `tether` with these arguments, by default the process's own, and returns its exit status."""
-    from .arguments import build_parser  # late, since enabling the add-on imports this module
-    from .batch import run_batch, run_demo
-
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments == ["worker"]:
         host.start_blender()

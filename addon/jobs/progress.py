@@ -5,7 +5,6 @@ that fails or is cancelled leaves the scene as it found it.
 """
 
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
@@ -65,6 +64,8 @@ def compute(work: Callable[[Progress], T]) -> Job[T]:
         if cancelled:
             raise _CancelledError
         latest = share
+
+    from concurrent.futures import ThreadPoolExecutor, wait  # late: the operators import this module at the start
 
     pool = ThreadPoolExecutor(max_workers=1, thread_name_prefix="tether")
     try:

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from bpy.props import IntProperty
-
 from ..deferred import backend
-from .rig import TetherRig
 
 FORMAT_VERSION = 1
 """Of stored settings and of set-up files. Raise it when a release could misread what a later one stores."""
@@ -34,19 +31,3 @@ def stamp_format(rig: Any) -> None:
     """Stores the version with settings that have just been written."""
     if not rig.tether.is_property_set("format_version"):
         rig.tether.format_version = FORMAT_VERSION
-
-
-def register() -> None:
-    """Adds the property."""
-    TetherRig.format_version = IntProperty(
-        name="Format Version",
-        description="The layout of this rig's Tether settings",
-        default=1,  # for good: it is what settings with no stamp have
-        options={"HIDDEN"},
-        override={"LIBRARY_OVERRIDABLE"},
-    )
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    delattr(TetherRig, "format_version")

@@ -16,6 +16,12 @@ from .storage import attach, stored
 class TetherRig(bpy.types.PropertyGroup):
     """Tether's goals and settings for this armature."""
 
+    format_version: IntProperty(
+        name="Format Version",
+        description="The layout of this rig's Tether settings",
+        default=1,  # for good: it is what settings with no stamp have
+        options={"HIDDEN"},
+    )
     goals: CollectionProperty(name="Goals", description="What the bones of this rig should reach", type=TetherGoal)
     active_goal_index: IntProperty(name="Active Goal", description="The goal whose settings are shown", min=0)
     floating_bone: BoneName(
