@@ -5,7 +5,7 @@ from .errors import SolverError
 MAX_SAMPLES = 10_000_000
 """Frames times bones and goals. Each takes about 500 bytes while a clip is solved."""
 
-MAX_WIDTH = 3_000
+MAX_WIDTH = 2_000
 """The parameters and rows that are solved together. A step's matrices are dense: it costs the cube of this."""
 
 _MAX_ENTRIES = 400_000_000  # frames times the width squared, at about 10 bytes each

@@ -141,3 +141,15 @@ def test_a_failed_solve_keeps_the_last_one():
     with pytest.raises(RuntimeError, match='scale of bone "hips" is not a number'):
         bpy.ops.tether.solve()
     np.testing.assert_array_equal(pose(rig), before)
+
+
+@pytest.mark.parametrize("keyed", [None, "progress"])
+def test_a_setting_that_a_script_has_just_changed_is_read(keyed):
+    rig = builders.leg()
+    goal = builders.add_goal(rig, "foot", builders.empty("Ball", (0, -0.4, 0.5)))
+    if keyed:
+        builders.key(goal, keyed, {1: 0, 9: 1})
+    bpy.ops.tether.solve()
+    goal.influence = 0.5
+    bpy.ops.tether.solve()
+    assert builders.head(rig, "foot") == pytest.approx((0, -0.2, 0.3), abs=builders.REACHED)

@@ -32,14 +32,14 @@ BEYOND = {
     "chain(20_001)": "from 1 to 20000",
     "reach(3, goals=1001)": "at most 1000",
     "reach(99, frames=100_001)": "at most 100,000 frames",
-    "ik.solve(reach(20_000))": "limit is 3,000",
-    "ik.solve(reach(1002))": "limit is 3,000",
-    "ik.solve(reach(3, goals=1000))": "limit is 3,000",
+    "ik.solve(reach(20_000))": "limit is 2,000",
+    "ik.solve(reach(667))": "limit is 2,000",
+    "ik.solve(reach(3, goals=1000))": "limit is 2,000",
     "ik.solve_clip(reach(100, frames=50_000), smoothness=1000)": "Lower the smoothness",
 }
 INSIDE = [
     "ik.solve(reach(20_000, point=(0, 0.9997, 2e-4), chain_length=20))",
-    "ik.solve(reach(990, point=(0, 0.9988, 0.01)))",
+    "ik.solve(reach(660))",
 ]
 
 
@@ -65,5 +65,5 @@ def test_the_largest_skeleton_and_the_longest_chain_are_solved_under_that_cap():
 
 def test_wide_problems_take_fewer_frames_at_once():
     assert capacity.frames_at_once(150, 600) == 600
-    assert 1 <= capacity.frames_at_once(capacity.MAX_WIDTH, 600) < 20
+    assert 1 <= capacity.frames_at_once(capacity.MAX_WIDTH, 600) < 30
     capacity.require_part_fits("hand", capacity.MAX_WIDTH, capacity.frames_at_once(capacity.MAX_WIDTH, 600))
