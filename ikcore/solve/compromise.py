@@ -41,7 +41,8 @@ def compromise(task: Task, start: Floats, rank: Rank) -> Floats:
         done = (settled & slack) | (idle >= _PATIENCE) | ((gained > 0) & task.is_met(violation))
         if done.all() or task.expired:
             break
-        now = _adapted(now, step, gained, settled)._replace(parameters=answers[pending])
+        start = np.where(idle[:, None] >= _PATIENCE / 2, answers[pending], now.start)  # only the leash still pulls
+        now = _adapted(now, step, gained, settled)._replace(parameters=answers[pending], start=start)
         task, now, pending, idle = task[~done], now.of(~done), pending[~done], idle[~done]
     return answers
 
