@@ -96,8 +96,15 @@ def present_stance(rig: Any, poses: ikcore.Pose | None = None, find: bool = Fals
         return ikcore.anatomy.Stance(shape, read_body(rig))
     body = ikcore.anatomy.find_body(shape)
     if outline and body.pelvis:
-        body = replace(body, pelvis=handle_of(rig.pose.bones[body.pelvis]).name)
+        body = replace(body, pelvis=handle_of(rig.pose.bones[_top_control(shape, body)]).name)
     return ikcore.anatomy.Stance(shape, body)
+
+
+def _top_control(shape: ikcore.anatomy.Shape, body: ikcore.anatomy.Body) -> str:
+    """The highest control that carries the pelvis from close by. A lower one may leave the tail behind."""
+    pelvis, leg = shape.index(body.pelvis), body.limbs[0]
+    near = shape.distance(shape.index(leg.upper), shape.index(leg.lower))
+    return shape.name([bone for bone in shape.lineage(pelvis) if shape.distance(bone, pelvis) <= near][-1])
 
 
 def _set_up(context: Any, rig: Any, find: bool, keep_limits: bool) -> Job[Findings]:

@@ -100,11 +100,21 @@ def _read_pair(shape: Shape, chain: list[int], twin: list[int]) -> Pair | None:
     if forks_differ or _unevenness(shape, chain, twin, 2) > 2 * _UNEVEN_TWINS:
         return None
     limb = read_limb(shape, chain, twin)
-    if limb is None or len(twin) < min(limb.places[2] + 1, len(chain)):
+    if limb is None or _bears_limbs(shape, limb) or len(twin) < min(limb.places[2] + 1, len(chain)):
         return None
     other = Reading(twin, limb.places, limb.doubt, limb.length)
     apart = shape.distance(limb.bones[1], other.bones[1]) > 0.02 * limb.length
     return (limb, other) if apart and _unevenness(shape, chain, twin, limb.places[2] + 1) < _UNEVEN_TWINS else None
+
+
+def _bears_limbs(shape: Shape, limb: Reading) -> bool:
+    """Whether the chain forks into twins before its wrist, as each half of a spine that pivots midway does."""
+    return any(
+        shape.reach[other] > (1 - _UNEVEN_TWINS) * shape.reach[onward] and len(shape.chain(other)) > 2
+        for bone, onward in pairwise(limb.chain[: limb.places[2]])
+        for other in shape.children[bone]
+        if other != onward
+    )
 
 
 def _unevenness(shape: Shape, chain: list[int], twin: list[int], joints: int) -> float:

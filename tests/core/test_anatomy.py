@@ -242,3 +242,19 @@ def test_bones_of_different_limbs_are_refused():
     wrong = replace(stance.body.limbs[0], lower=figure.names["shin.R"])
     with pytest.raises(SkeletonError, match=f'"{wrong.lower}" does not hang from "{wrong.upper}"'):
         anatomy.Stance(stance.shape, replace(stance.body, limbs=(wrong,)))
+
+
+def test_the_halves_of_a_spine_that_pivots_midway_are_no_pair_of_limbs():
+    bones = [Bone("torso", None, (0, 0, 1.2))]
+    for half, way in (("rear", 1), ("fore", -1)):
+        bones += [Bone(f"{half}1", "torso", (0, 0.05 * way, 0)), Bone(f"{half}2", f"{half}1", (0, 0.3 * way, 0))]
+        for side in (1, -1):
+            parent = f"{half}2"
+            for part, offset in enumerate(
+                [(0.2 * side, 0.2 * way, -0.1), (0, -0.1, -0.4), (0, 0.1, -0.4), (0, 0, -0.2)]
+            ):
+                bones.append(Bone(f"{half}{side}.{part}", parent, offset, length=0.1))
+                parent = bones[-1].name
+    body = anatomy.find_body(anatomy.Shape(Skeleton(bones)))
+    assert body.pelvis == "torso"
+    assert {limb.upper for limb in body.limbs} == {f"{half}{side}.0" for half in ("rear", "fore") for side in (1, -1)}
