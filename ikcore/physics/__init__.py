@@ -9,7 +9,8 @@ from .keys import OptimizedKeys, optimize_keys
 from .methods import METHODS
 from .motion import OptimizedMotion, optimize_motion
 from .movement import Movement
-from .outcome import DemandMiss, Outcome
+from .outcome import DemandMiss
+from .outcome import Outcome as Outcome
 from .setting import Physics, PhysicsError
 
 __all__ = [
@@ -25,7 +26,6 @@ __all__ = [
     "Movement",
     "OptimizedKeys",
     "OptimizedMotion",
-    "Outcome",
     "Physics",
     "PhysicsError",
     "Throw",

@@ -9,6 +9,7 @@ from ..arrays import Floats
 from ..errors import suggestions
 from ..figure.coordinates import Coordinates
 from ..figure.pose import Pose
+from ..solve.choices import settled
 from ..solve.frames import solve
 from ..solve.problem import Problem
 from ..solve.result import Result
@@ -23,7 +24,9 @@ from .spacetime import Spacetime, Window
 from .wavelets import Wavelets, with_levels
 
 _KNOTS_A_SECOND = 30
-_MOST_UNKNOWNS = {True: 100_000, False: 8_000}  # by whether the method is banded; BFGS keeps a dense matrix
+_MOST_KNOTS = 3_000
+_MOST_BAND = 2_000_000  # knots times the square of the free axes, to which Gauss-Newton's memory is proportional
+_MOST_DENSE = 6_000  # unknowns, for BFGS's full matrix
 _NEGLIGIBLE_FORCE = 0.02  # body weights
 
 
@@ -84,13 +87,14 @@ def optimize_motion(
     plain = Plain(whole, [*named, *(bones or ())], whole.source)
     setting = plain.setting
     terms = [compiled(expression, setting, first, last) for expression in expressions]
-    moving, guide = _moving(setting, bones, named), solve(setting.problem)
+    moving = _moving(setting, bones, named)
+    _check_size(setting, moving, spans, method)
+    guide = solve(settled(setting.problem, solve, along_path=True))
+    setting = Setting(guide.problem, setting.physics)
     marks, angled = [mark for term in terms for mark in term.marks], {bone for term in terms for bone in term.angled}
     spacetime = Spacetime(
         setting, guide, Window(first, last, spans, hold_ends), moving, effort, demands, terms, marks, angled
     )
-    if len(spacetime.start) > _MOST_UNKNOWNS[method == methods.GAUSS_NEWTON]:
-        raise PhysicsError(f"{len(spacetime.start)} unknowns are too many at once. Optimise fewer frames or bones.")
     for term in terms:
         term.check(spacetime)
 
@@ -122,6 +126,14 @@ def _check(
     for demand in demands:
         if not first <= demand.frame <= last:
             raise PhysicsError(f'"{demand.label}" lies outside the frames that are optimised. Widen them.')
+
+
+def _check_size(setting: Setting, moving: list[int], spans: int, method: str) -> None:
+    joints = [setting.problem.joint(bone) for bone in moving]
+    axes = sum(axis is not None for joint in joints for axis in joint.turn + joint.slide)
+    size, most = (spans * axes**2, _MOST_BAND) if method == methods.GAUSS_NEWTON else (spans * axes, _MOST_DENSE)
+    if size > most or spans > _MOST_KNOTS:
+        raise PhysicsError(f"{spans} knots of {axes} free axes are too many at once. Optimise fewer frames or bones.")
 
 
 def _spans(steps: int, frame_rate: float, functions: int | None, levelled: bool) -> int:

@@ -160,6 +160,17 @@ def test_one_character_throws_and_another_catches():
     assert recalled(catcher)["demands"] == [["Catch", True]]
 
 
+def test_a_juggler_catches_his_own_throw():
+    rig, ball = arm(), builders.empty("Ball")
+    point = {"bone": "hand", "head_tail": 1, "prop": ball}
+    stage.demand(rig, "THROW", frame=20, flight=14, target=builders.empty("Spot", (0, 0.5, -0.4)), **point)
+    stage.demand(rig, "CATCH", frame=34, **point)
+    bpy.ops.tether.optimize_motion()
+    held = [*range(1, 21), *range(34, 50)]
+    assert places(ball, held) == pytest.approx(tips(rig, held), abs=1e-3)
+    assert np.diff(places(ball, range(20, 35))[:, 2], 2) * 24**2 == pytest.approx(-9.81, abs=0.2)
+
+
 def test_a_window_changes_nothing_outside_and_expressions_use_scene_frames():
     rig = arm()
     outside = np.r_[-3:15.1:0.5, 16, 36, 37:55:0.5]

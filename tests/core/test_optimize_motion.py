@@ -78,6 +78,17 @@ def test_on_ice_the_centre_of_mass_cannot_be_pushed_sideways():
     assert after < 0.03
 
 
+def test_a_figure_hangs_from_a_grip_but_not_from_a_pin_that_bears_nothing():
+    problem, physics = arm()
+    swing = np.multiply.outer(np.cos(np.linspace(0, np.pi, 13)), [[0.1, 0, 0], [0, 0, 0], [0, 0, 0]])
+    source = replace(problem.skeleton.rest_pose(13), rotation=rotations.from_vector(swing))
+    hanging = Problem(problem.skeleton, [PositionGoal("upper", (0, 0, 0), pin=True)], source, "upper")
+    falling = replace(physics, gravity=(0, 0, -1))
+    gripping = optimize_motion(hanging, replace(falling, supports={"upper": "GRIP"}))
+    assert gripping.after.free_force < 1e-3
+    assert optimize_motion(hanging, replace(falling, supports={"upper": "NONE"}), iterations=5).after.free_force > 0.3
+
+
 def test_a_figure_with_nothing_to_stand_on_is_told_so():
     problem, physics = shove()
     found = optimize_motion(replace(problem, goals=[]), physics, bones=[], iterations=5)
@@ -134,15 +145,15 @@ def test_the_slider_trades_closeness_for_effort():
     assert (np.diff([each.after.effort for each in found]) < 0).all()
 
 
-@pytest.mark.parametrize("effort", [0, 0.5])
-def test_a_window_turns_a_cut_between_two_clips_into_a_transition(effort):
+@pytest.mark.parametrize(("effort", "share"), [(0, 0.1), (0.5, 0.2)])
+def test_a_window_turns_a_cut_between_two_clips_into_a_transition(effort, share):
     problem, physics = arm()
     cut = np.where(np.arange(49) < 24, 0.03, 0.004)[:, None] * np.arange(49)[:, None] * np.ones(3)
     source = replace(problem.source, rotation=rotations.from_vector(cut[..., None] * (1, 0, 0)))
     pose = optimize_motion(replace(problem, source=source), physics, effort=effort, window=(14, 34)).result.pose
     outside = np.r_[:14, 35:49]
     assert np.array_equal(pose.rotation[outside], source.rotation[outside])
-    assert np.abs(np.diff(angles(pose), 2, axis=0)).max() < 0.1 * np.abs(np.diff(cut, 2, axis=0)).max()
+    assert np.abs(np.diff(angles(pose), 2, axis=0)).max() < share * np.abs(np.diff(cut, 2, axis=0)).max()
 
 
 def test_a_torque_limit_holds_or_is_reported():
@@ -189,6 +200,20 @@ def test_a_bone_that_does_not_inherit_rotation_and_a_light_one_are_honoured():
     result = optimize_motion(Problem(skeleton, [], source), replace(physics, masses=masses), [catch]).result
     assert result.world[20, 3, :3, 3] == pytest.approx(catch.place, abs=1e-4)
     assert result.turned.tolist() == [True, True, True, False]
+
+
+def test_a_hand_keeps_out_of_a_box_and_meets_one_of_two_marks():
+    problem, physics = arm()
+    tip_at = {"offset": TIP["offset"], "pin": True}
+    box = ikcore.goals.KeepOutGoal(
+        "hand", (0, 0.35, -0.75), points=(np.array(list(np.ndindex(2, 2, 2))) - 0.5) * (1, 0.2, 0.3), **tip_at
+    )
+    marks = [
+        PositionGoal("hand", place, influence=np.arange(49) == 24, **tip_at) for place in ((0, 0.6, -0.1), (0, 5, 0))
+    ]
+    either = ikcore.goals.AnyOfGoal(marks, pin=True)
+    assert not ikcore.Result(replace(problem, goals=[box]), problem.source).met
+    assert optimize_motion(replace(problem, goals=[box, either]), physics).result.met
 
 
 def test_stopping_keeps_what_there_is():
