@@ -17,7 +17,7 @@ from tether_ik.cli.arguments import build_parser
 from tether_ik.cli.task import Outcome
 from tether_ik.jobs.report import GoalReport, Report
 
-RETURNED = {"Result", "Miss", "Cycle", "Footing", "DemandMiss", "Outcome", "OptimizedKeys", "OptimizedMotion"}
+RETURNED = {"Result", "Miss", "Cycle", "Footing", "DemandMiss", "Figures", "OptimizedKeys", "OptimizedMotion"}
 """Classes that users read but do not make."""
 
 MADE_BY_NAME = {"Path", "CentreOfMass"}
@@ -28,6 +28,7 @@ MEMBERS = {
     "Footing": "goal slide",
     "Joint": "angles rotation",
     "Masses": "total with_mass centre_of_mass",
+    "Movement": "torques centre_of_mass momentum angular_momentum kinetic_energy potential_energy",
     "Path": "points frames by_point nearest",
     "Problem": "frames with_targets",
     "Result": "world misses met turned slid warnings measured_on",
@@ -61,11 +62,12 @@ def _module(module: ModuleType) -> Iterator[str]:
 
 def _class(path: str, cls: type) -> Iterator[str]:
     fields = [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
+    makers = [name for name, member in vars(cls).items() if isinstance(member, classmethod) and name[0] != "_"]
     if cls.__name__ in RETURNED:
-        yield from (f"{path}.{name}" for name in fields if not name.startswith("_"))
+        makers = []
+        yield from (f"{path}.{name}" for name in fields or getattr(cls, "_fields", ()) if not name.startswith("_"))
     elif not issubclass(cls, Exception) and cls.__name__ not in MADE_BY_NAME:
         yield from _arguments(path, cls)
-    makers = [name for name, member in vars(cls).items() if isinstance(member, classmethod) and name[0] != "_"]
     for name in (*makers, *MEMBERS.get(cls.__name__, "").split()):
         if hasattr(cls, name):
             yield f"{path}.{name}"
