@@ -10,6 +10,7 @@ from tether_ik.jobs.progress import run
 
 
 def test_the_demo_holds_its_feet_and_follows_its_curve():
+    enabled = set(bpy.context.preferences.addons.keys())
     rig = demo.build(bpy.context)
     feet = [rig.pose.bones.find(name) for name in ("foot.L", "foot.R")]
     standing = builders.play(rig, [1])[0, feet]
@@ -22,4 +23,4 @@ def test_the_demo_holds_its_feet_and_follows_its_curve():
     assert np.ptp(world[:, rig.pose.bones.find("hand.R"), 2, 3]) > 1.5
     assert np.ptp(world[:, rig.pose.bones.find("spine"), 2, 3]) > 0.1  # it has to squat
     assert np.linalg.norm(np.diff(world[..., :3, 3], axis=0), axis=-1).max() < 0.15
-    assert "rigify" not in bpy.context.preferences.addons
+    assert set(bpy.context.preferences.addons.keys()) == enabled
