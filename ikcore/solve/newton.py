@@ -62,10 +62,12 @@ def meet(task: Task, start: Floats, drift: Floats | None = None, iterations: int
         finished = arrived | (idle > _PATIENCE)
         if finished.all() or task.expired:
             break
-        new_jacobian = evaluation.jacobian()
-        if any_worse:
-            new_jacobian[worse] = jacobian[worse]
-        parameters, residual, jacobian, cost, drift = trial, new_residual, new_jacobian, new_cost, None
+        # The old Jacobian gains about as much again as it just has; often that is enough.
+        if any_worse or (new_cost * new_cost > task.tolerance**2 / 4 * cost)[~finished].any():
+            jacobian = (
+                np.where(worse[:, None, None], jacobian, evaluation.jacobian()) if any_worse else evaluation.jacobian()
+            )
+        parameters, residual, cost, drift = trial, new_residual, new_cost, None
         damping = damping * (0.5 + 7.5 * worse)
     return answers, met
 
