@@ -181,9 +181,25 @@ def joint_angles(joints: Sequence[Joint], quaternions: Floats) -> Floats:
         return np.where(on_one_axis, rotations.wrapped(angles, middle), angles)
     first = rotations.to_euler(quaternions, order)
     both = rotations.wrapped(np.stack([first, rotations.other_euler(first, order)]), middle)
-    locked = [[axis is None for axis in joint.turn] for joint in joints]
-    misfit = np.abs(both - np.where(locked, 0, both.clip(low, high))).sum(-1, keepdims=True)
+    locked = np.array([[axis is None for axis in joint.turn] for joint in joints])
+    low, high = np.where(locked, 0, low), np.where(locked, 0, high)
+    both = _out_of_gimbal_lock(both, order, low, high, middle)
+    misfit = np.abs(both - both.clip(low, high)).sum(-1, keepdims=True)
     return np.where(misfit[1] < misfit[0] - 1e-6, both[1], both[0])
+
+
+def _out_of_gimbal_lock(angles: Floats, order: str, low: Floats, high: Floats, middle: Floats) -> Floats:
+    """In gimbal lock the outer axes coincide, so their turn is shared out afresh to suit the ranges."""
+    i, j, k = ("XYZ".index(axis) for axis in order)
+    in_lock = np.abs(np.cos(angles[..., j])) < 1e-5
+    if not in_lock.any():
+        return angles
+    sign = np.where(np.sin(angles[..., j]) > 0, -1, 1) * (1 if (j - i) % 3 == 1 else -1)
+    whole = rotations.wrapped(angles[..., i] + sign * angles[..., k], middle[:, i] + sign * middle[:, k])
+    first = (whole - sign * middle[:, k]).clip(low[:, i], high[:, i])
+    shared = angles.copy()
+    shared[..., i], shared[..., k] = first, sign * (whole - first)
+    return np.where(in_lock[..., None], shared, angles)
 
 
 def ranges(axes: Axes) -> tuple[Floats, Floats]:

@@ -71,6 +71,17 @@ def test_a_legal_source_that_meets_its_goals_comes_back_bit_for_bit():
     assert not result.slid.any()
 
 
+@pytest.mark.parametrize("order", rotations.EULER_ORDERS)
+@pytest.mark.parametrize("quarter", [np.pi / 2, -np.pi / 2])
+def test_a_legal_source_in_gimbal_lock_stays_as_it_is(order, quarter):
+    angles = np.array([{0: 4.9, 1: quarter, 2: 0.1}[order.index(axis)] for axis in "XYZ"])
+    joint = Joint.euler(order, *zip(angles - 0.1, angles + 0.05, strict=True))
+    skeleton = chain(joint)
+    source = skeleton.rest_pose()
+    source.rotation[0, 0] = joint.rotation(angles)
+    assert not solve(Problem(skeleton, [PoseGoal("tip", frames_of(skeleton, source, "tip"))], source)).turned.any()
+
+
 def test_limits_hold_from_a_start_outside_them_but_only_in_the_chain():
     skeleton = chain(KNEE, KNEE, KNEE)
     source = skeleton.rest_pose()
