@@ -8,6 +8,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
+
 from . import pages
 
 SOLVERS = ("tether", "standard", "itasc")
@@ -41,28 +43,21 @@ def scenes(runner: Path, solver: str, name: str, rounds: int) -> dict[str, dict[
 
 
 def compared(runner: Path) -> str:
-    """The table. Blender is represented by whichever of its two solvers is quicker in each scene."""
+    """The table. The ratio is to Blender's standard solver, since iTaSC loses a figure that travels."""
     rows = []
     for name, rounds in (("capture", 1), ("edit_over_walk", 7)):
-        ours, *theirs = (scenes(runner, solver, name, rounds) for solver in SOLVERS)
-        for scene, tether in ours.items():
-            solver, blender = min(
-                zip(SOLVERS[1:], (each[scene] for each in theirs), strict=True),
-                key=lambda pair: pair[1]["bake ms/frame"],
+        found = [scenes(runner, solver, name, rounds) for solver in SOLVERS]
+        for scene in found[0]:
+            paces, misses = ([each[scene][figure] for each in found] for figure in ("bake ms/frame", "worst miss mm"))
+            cells = (
+                " / ".join(np.format_float_positional(n, 3, fractional=False, trim="-") for n in part)
+                for part in (paces, misses)
             )
-            pace, their_pace = tether["bake ms/frame"], blender["bake ms/frame"]
-            misses = f"{tether['worst miss mm']:.2g} / {blender['worst miss mm']:.3g}"
-            rows.append(
-                [f"`{scene}`", f"{pace:.3g}", f"{their_pace:.3g} ({solver})", f"{100 * pace / their_pace:.3g}", misses]
-            )
-    header = [
-        "Scene",
-        "Tether, ms a frame",
-        "Blender, ms a frame",
-        "Tether / Blender, %",
-        "Worst miss, Tether / Blender, mm",
-    ]
-    return pages.table(header, rows)
+            rows.append([f"`{scene}`", f"{100 * paces[0] / paces[1]:.3g}", *cells])
+    each = "<br>Tether / standard / iTaSC"
+    return pages.table(
+        ["Scene", "Time, % of the standard solver's", f"ms a frame{each}", f"Worst miss, mm{each}"], rows
+    )
 
 
 def main() -> None:

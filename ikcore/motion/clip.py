@@ -1,6 +1,6 @@
 """Solving a clip as a whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -48,19 +48,18 @@ def solve_clip(
         join: Whether the untouched source goes on before the first frame and after the last.
         method: The solver's name. Any but the default goes frame by frame, with no smoothing, loop or join.
         tolerance: How near is met, as a share of the figure's size.
-        progress: Called now and then with the share that is done. It may raise to cancel.
+        progress: Called often, with the share that is done. It may raise to cancel.
     """
     if not 0 <= smoothness <= MAX_SMOOTHNESS:
         raise SolverError(f"The smoothness is {smoothness}. Give from 0 to {MAX_SMOOTHNESS} frames.")
-    waiting = (lambda _share: progress(0.0)) if progress else None
-    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance, progress=waiting)
+    report = progress or (lambda _share: None)
+    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance, progress=lambda _share: report(0.0))
     problem = settled(problem, attempt, along_path=True)
-    clip = _Clip(problem, smoothness, tolerance, method)
     parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
-    for number, goals in enumerate(parts):
-        for done in clip.solve(goals, loop, join):
-            if progress:
-                progress((number + done) / len(parts))
+    clip = _Clip(problem, smoothness, tolerance, method, lambda frames: report(frames / problem.frames / len(parts)))
+    for goals in parts:
+        clip.solve(goals, loop, join)
+    report(1.0)
     notes: tuple[str, ...] = ()
     if method != "sqp" and (smoothness or loop or any(join)):
         notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
@@ -70,20 +69,23 @@ def solve_clip(
 class _Clip:
     """The answer, as it grows window by window. Memory does not grow with the clip, apart from the answer itself."""
 
-    def __init__(self, problem: Problem, smoothness: float, tolerance: float, method: str) -> None:
+    def __init__(
+        self, problem: Problem, smoothness: float, tolerance: float, method: str, report: Callable[[float], object]
+    ) -> None:
         self._problem, self._tolerance, self._solver = problem, tolerance, method_named(method)
         self._whole = method == "sqp"
         self._smoothness = smoothness * self._whole
+        self._report, self._frames_done = report, 0.0
         self.pose: Pose = problem.source_pose.spread(problem.frames)
         self.shifts: dict[Goal, Floats] = {}
 
-    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
-        """Solves one independent part, and yields the share that is done."""
+    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> None:
+        """Solves one independent part."""
         count, ahead = self._problem.frames, int(np.ceil(_LOOK_AHEAD * self._smoothness))
         length = max(batch_size(self._problem, goals, _WINDOW), 3 * ahead, 2 * _JOIN)
         if loop and self._whole and 2 < count <= 2 * (length + ahead):
             self._solve_cycle(goals)
-            yield 1
+            self._frames_done += count
             return
         first = 0
         answers: Floats = np.zeros((0, 0))
@@ -93,14 +95,14 @@ class _Clip:
             joins = (join[0] and first == 0 and not loop, join[1] and last == count and not loop)
             before, after = (np.zeros((_JOIN * joined, task.low.shape[1])) for joined in joins)
             if first == 0:
-                answers = self._smoothed(task, self._track(task), (before, after))
+                answers = self._track(task)
             else:  # what the last window saw ahead is this one's beginning
-                begun = answers[length:]
-                answers = np.concatenate([begun, self._track(task[ahead:], answers[-1:])])
-                answers = self._smoothed(task, answers, (before, after), overlap=ahead)
+                answers = np.concatenate([answers[length:], self._track(task[ahead:], answers[-1:])])
+            self._frames_done += (last - first) / 2
+            answers = self._smoothed(task, answers, (before, after), overlap=ahead if first else 0)
             self._keep(task[: last - first], answers[: last - first])
+            self._frames_done += (last - first) / 2
             first = last
-            yield first / count
         if loop and self._whole and count > 2:
             self._close_seam(goals, ahead + _JOIN + 1)
 
@@ -123,7 +125,9 @@ class _Clip:
         self._keep(task, finish(task, task.legal(answers)))
 
     def _task(self, goals: list[Goal], frames: Ints) -> Task:
-        task = _within_chains(Task.of(Model(self._problem, goals, frames), self._tolerance))
+        model = Model(self._problem, goals, frames)
+        model.heartbeat = lambda: self._report(self._frames_done)
+        task = _within_chains(Task.of(model, self._tolerance))
         return faded(task, lambda unaided: self._relaxed(unaided, self._track(unaided)))
 
     def _relaxed(self, task: Task, answers: Floats) -> Floats:

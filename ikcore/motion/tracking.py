@@ -109,9 +109,8 @@ def _spread(task: Task, old: Floats, answers: Floats, met: Flags, helpers: Ints)
 def _key_frames(task: Task, mismatch: Floats, travel: Floats) -> Ints:
     """The ends, a frame whenever the goals have moved on, and both sides of any change in what is asked."""
     state = np.column_stack([task.active, task.is_met(mismatch), task.frames - np.arange(len(task))])
-    changes = np.flatnonzero((state[1:] != state[:-1]).any(1))
-    moved_on = np.flatnonzero(np.diff(travel // 1)) + 1
-    return np.unique(np.concatenate([[0, len(task) - 1], changes, changes + 1, moved_on]))
+    changes = (state[1:] != state[:-1]).any(1)
+    return np.flatnonzero(np.append(True, changes | (np.diff(travel // 1) > 0)) | np.append(changes, True))
 
 
 def _interpolated(task: Task, keys: Ints, posed: Floats, travel: Floats) -> Floats:

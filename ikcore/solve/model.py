@@ -1,6 +1,6 @@
 """A problem as numbers: parameters in, residuals and their derivatives out. Every solver works on this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -35,6 +35,7 @@ class Model:
         size: The figure's size in the world.
         least_steps: The quadratic programme of a Newton step, which remembers what bound the last one.
         width: N + R, by whose square memory grows.
+        heartbeat: Called at each evaluation, so that a long solve can be cancelled by raising.
         spans: Each goal's rows.
         scale: (R,), from each row's own unit to the model's.
         rank, weight, one_sided: (R,), of each row.
@@ -66,11 +67,13 @@ class Model:
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
         self.least_steps = LeastSteps(len(self.coordinates), self.one_sided)
+        self.heartbeat: Callable[[], object] = lambda: None
         self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
+        self.heartbeat()
         # Solvers often ask again about the pose that they have just arrived at, with other marks or at the next frame.
         here, now = parameters.tobytes(), frames.tobytes()
         there, then, goals, last = self._last or (None, None, None, None)

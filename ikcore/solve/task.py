@@ -80,7 +80,7 @@ class Task:
     @property
     def ranks(self) -> list[Rank]:
         """The ranks that have an active row, highest first."""
-        return [Rank(rank) for rank in np.unique(self.model.rank[self.active.any(0)])]
+        return sorted(map(Rank, set(self.model.rank[self.active.any(0)].tolist())))
 
     def unhurried(self) -> "Task":
         """This task with no deadline, for work that an answer cannot do without."""

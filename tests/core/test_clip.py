@@ -143,7 +143,8 @@ def test_progress_rises_to_one_and_may_cancel():
     problem, shares = Problem(ARM, [PositionGoal("tip", circle(1500, 2))]), []
     solve_clip(problem, smoothness=0, progress=shares.append)
     assert shares == sorted(shares)
-    assert shares[0] < shares[-1] == 1
+    assert (shares[0], shares[-1]) == (0, 1)
+    assert len(set(shares)) > 5
     with pytest.raises(ZeroDivisionError):
         solve_clip(problem, progress=lambda share: share / 0)
 
