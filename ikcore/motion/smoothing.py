@@ -41,7 +41,7 @@ def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Flo
         wish = _filtered(downhill, 1 / (spectrum + tie), period, anchors)
         drift = (wish - multipliers / tie)[own]
         residual, evaluation = task.evaluate(parameters[own])
-        step = newton_step(task, parameters[own], residual, evaluation.jacobian(), damping, drift)
+        step = newton_step(task, parameters[own], residual, evaluation.jacobian(far_limits=False), damping, drift)
         parameters[own] = task.advanced(parameters[own], step)
         wish[own] -= step
         multipliers -= tie * wish

@@ -20,6 +20,7 @@ from .step import LeastSteps
 
 ANGLE_LEVER = 0.25
 """A miss of one radian counts as much as a miss of this share of the figure's size."""
+_NEAR = 0.15  # radians from a limit
 _SURELY_FITS = 2e7  # frames times width squared
 
 
@@ -33,7 +34,7 @@ class Model:
         frames: (F,), the problem's frames. Everything else here numbers them from 0.
         coordinates: The parameters: those of the bones in the goals' chains.
         size: The figure's size in the world.
-        least_steps: The quadratic programme of a Newton step, which remembers what bound the last one.
+        least_steps: By the number of rows, the quadratic programme of a Newton step.
         width: N + R, by whose square memory grows.
         heartbeat: Called at each evaluation, so that a long solve can be cancelled by raising.
         spans: Each goal's rows.
@@ -66,7 +67,9 @@ class Model:
         self.map = self.coordinates.map[self.kinematics.columns]
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
-        self.least_steps = LeastSteps(len(self.coordinates), self.one_sided)
+        self.least_steps = {
+            rows: LeastSteps(len(self.coordinates), self.one_sided[:rows]) for rows in (self.goal_rows, len(self.rank))
+        }
         self.heartbeat: Callable[[], object] = lambda: None
         self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
@@ -173,8 +176,8 @@ class Evaluation:
             self._figure.motion = self.model.sites.motion(self.posture, self._figure.matrices, self.site)
         return self._figure.motion
 
-    def jacobian(self) -> Floats:
-        """The residual's derivative (n, R, N)."""
+    def jacobian(self, far_limits: bool = True) -> Floats:
+        """The residual's derivative (n, R, N). Without `far_limits`, only the goals' rows if no limit is near."""
         model, count, everything = self.model, len(self.residual), self.motion
         by_value = np.zeros((count, model.goal_rows, len(model.map)))
         for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
@@ -188,6 +191,8 @@ class Evaluation:
             if (by_turn := measure.by_turn) is not None:
                 by_value[:, rows] += by_turn @ motion.spins[:, reads].reshape(count, by_turn.shape[-1], -1)
         by_goal = model.to_parameters(by_value) * model.scale[: model.goal_rows, None]
+        if not far_limits and ((self.residual < -_NEAR) & model.one_sided)[:, model.goal_rows :].all():
+            return by_goal
         by_limit = [
             (derivative.swapaxes(0, 1) @ to_parameters).swapaxes(0, 1)
             for (_, derivative), to_parameters in zip(self._figure.limits, model.limit_maps, strict=True)

@@ -34,21 +34,16 @@ def meet(task: Task, start: Floats, drift: Floats | None = None, iterations: int
     finished = met = task.is_met(violation) & (drift is None)
     if met.all() or not start.size:
         return answers, task.is_met(violation)
-    cost, jacobian = dot(violation, violation), evaluation.jacobian()
+    cost, jacobian = dot(violation, violation), evaluation.jacobian(far_limits=False)
     pending, damping, idle = np.arange(len(task)), np.full(len(task), _DAMPING), np.zeros(len(task), int)
     for _ in range(iterations):
         if finished.any():
             going = ~finished
-            task, pending, parameters, damping, idle = (
-                task[going],
-                pending[going],
-                parameters[going],
-                damping[going],
-                idle[going],
-            )
+            task, pending, parameters = task[going], pending[going], parameters[going]
+            damping, idle = damping[going], idle[going]
             residual, jacobian, cost = residual[going], jacobian[going], cost[going]
         trial = task.advanced(parameters, newton_step(task, parameters, residual, jacobian, damping, drift))
-        new_residual, evaluation = task.evaluate(trial)
+        new_residual, _ = task.evaluate(trial)
         violation = np.maximum(new_residual, floor)
         new_cost, arrived = dot(violation, violation), task.is_met(violation)
         if arrived.all():
@@ -56,17 +51,15 @@ def meet(task: Task, start: Floats, drift: Floats | None = None, iterations: int
             break
         worse = (new_cost >= cost) & ~arrived & (drift is None)
         idle = (idle + 1) * (new_cost > 0.9 * cost)
-        if any_worse := worse.any():
+        if worse.any():
             trial[worse], new_residual[worse], new_cost[worse] = parameters[worse], residual[worse], cost[worse]
         answers[pending], met[pending] = trial, arrived
         finished = arrived | (idle > _PATIENCE)
         if finished.all() or task.expired:
             break
         # The old Jacobian gains about as much again as it just has; often that is enough.
-        if any_worse or (new_cost * new_cost > task.tolerance**2 / 4 * cost)[~finished].any():
-            jacobian = (
-                np.where(worse[:, None, None], jacobian, evaluation.jacobian()) if any_worse else evaluation.jacobian()
-            )
+        if (new_cost * new_cost > task.tolerance**2 / 4 * cost)[~finished].any():
+            jacobian = task.model.evaluate(trial, task.frames).jacobian(far_limits=False)
         parameters, residual, cost, drift = trial, new_residual, new_cost, None
         damping = damping * (0.5 + 7.5 * worse)
     return answers, met
@@ -79,15 +72,15 @@ def newton_step(
     model, coordinates = task.model, task.model.coordinates
     violation = np.maximum(residual, model.floor)
     cost = dot(violation, violation)[:, None]
-    softness = damping[:, None] * np.minimum(cost, _FAR) * model.softness + 1e-10
+    rows = jacobian.shape[1]
+    residual, softness = residual[:, :rows], damping[:, None] * np.minimum(cost, _FAR) * model.softness[:rows] + 1e-10
     mobility = coordinates.mobility * (1 + cost / SLIDE_LEVER**2 * coordinates.sliding)  # far away: just go there
     if not task.active.all():
-        jacobian = jacobian * task.active[..., None]
+        jacobian = jacobian * task.active[:, :rows, None]
     if drift is not None:
         parameters, residual = parameters + drift, residual + apply(jacobian, drift)
-    step = model.least_steps.solve(
-        residual, jacobian, softness, mobility, (task.low - parameters, task.high - parameters)
-    )
+    room = task.low - parameters, task.high - parameters
+    step = model.least_steps[rows].solve(residual, jacobian, softness, mobility, room)
     if drift is not None:
         step += drift
     if np.abs(step).max(initial=0) <= LONGEST_TURN:

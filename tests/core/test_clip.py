@@ -141,7 +141,7 @@ def test_pins_hold_while_a_goal_leaves_reach_and_comes_back():
 
 def test_progress_rises_to_one_and_may_cancel():
     problem, shares = Problem(ARM, [PositionGoal("tip", circle(1500, 2))]), []
-    solve_clip(problem, smoothness=0, progress=shares.append)
+    solve_clip(problem, progress=shares.append)
     assert shares == sorted(shares)
     assert (shares[0], shares[-1]) == (0, 1)
     assert len(set(shares)) > 5
