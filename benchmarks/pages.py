@@ -31,4 +31,4 @@ def publish(page: str, name: str, *paragraphs: str) -> None:
     text, path = "\n\n".join(paragraphs) + "\n", DOCS / page
     print(text, flush=True)
     place = re.compile(rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    path.write_text(place.sub(lambda _: text, path.read_text("utf-8")), "utf-8")
+    path.write_text(place.sub(lambda _: text, path.read_text("utf-8"), count=1), "utf-8")
