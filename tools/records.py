@@ -2,8 +2,8 @@
 
     python tools/records.py
 
-Run it with the bpy module of the oldest supported Blender, so that every version opens the `.blend`. After a release,
-`surface.txt` may only grow and that release's files stay as they are; a new format version gets files of its own.
+Run it with the bpy module of the oldest supported Blender, so that every version opens the `.blend`. `surface.txt` only
+grows, and the files of a format version are written once: they stand for what users have stored.
 """
 
 import json
@@ -111,11 +111,8 @@ def _link(name: str, data: Any = None) -> Any:
     return obj
 
 
-def main() -> None:
+def write_files(stem: Path) -> None:
     """Bakes a kick, so that the file holds a bake's record too, and then changes every setting."""
-    if bpy.app.version[:2] != OLDEST_BLENDER:
-        sys.exit("Run this with bpy {}.{}.".format(*OLDEST_BLENDER))
-    tether_ik.register()
     operators: Any = bpy.ops.tether  # type: ignore[attr-defined]
     rig = build_leg()
     _link("Ball").location = (0, -0.4, 0.3)
@@ -124,12 +121,22 @@ def main() -> None:
     fill(rig.tether)
     fill(rig.pose.bones["shin"].tether)
 
-    stem = RECORDS / f"format-{FORMAT_VERSION}"
     setups.save(rig, stem.with_suffix(".setup.json"))
     bpy.data.libraries.write(str(stem.with_suffix(".blend")), {bpy.context.scene}, compress=True)
     lines = (f"{json.dumps(path)}: {json.dumps(value)}" for path, value in values(rig).items())
     stem.with_suffix(".values.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-    (RECORDS / "surface.txt").write_text("\n".join(surface()) + "\n", encoding="utf-8")
+
+
+def main() -> None:
+    """Adds to the records what they lack."""
+    if bpy.app.version[:2] != OLDEST_BLENDER:
+        sys.exit("Run this with bpy {}.{}.".format(*OLDEST_BLENDER))
+    tether_ik.register()
+    stem, names = RECORDS / f"format-{FORMAT_VERSION}", RECORDS / "surface.txt"
+    if not stem.with_suffix(".blend").exists():
+        write_files(stem)
+    promised = names.read_text("utf-8").splitlines()
+    names.write_text("\n".join(sorted({*promised, *surface()})) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
