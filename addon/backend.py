@@ -13,23 +13,23 @@ from .jobs.pins import toggle_pin
 from .jobs.recording import Recording, add_path
 from .jobs.set_up import Findings, flip_limb, pin_feet, set_up
 from .jobs.solve import solve
-from .scene import marks
-from .scene.character import add_named, resized
-from .scene.contacts import contact_label
-from .scene.curves import check_spline
-from .scene.dials import Dial
-from .scene.goal_keys import is_animated
-from .scene.limits import limit_warnings
-from .scene.physics import gravity
-from .scene.screen import Grip, Pointer, Screen
+from .scene.animation.goal_keys import is_animated
+from .scene.problem.character import add_named, resized
+from .scene.problem.contacts import contact_label
+from .scene.problem.curves import check_spline
+from .scene.problem.physics import gravity
+from .scene.rig.limits import limit_warnings
+from .scene.viewport import goal_status
+from .scene.viewport.limit_gizmo import LimitGizmo
+from .scene.viewport.screen import Grip, Pointer, Screen
 
 __all__ = [
     "MOVE_SECONDS",
-    "Dial",
     "Drag",
     "Findings",
     "Found",
     "Grip",
+    "LimitGizmo",
     "PhysicsReport",
     "Pointer",
     "Recording",
@@ -45,6 +45,7 @@ __all__ = [
     "default_range",
     "find_contacts",
     "flip_limb",
+    "goal_status",
     "goals",
     "gravity",
     "has_bake",
@@ -56,7 +57,6 @@ __all__ = [
     "limit_warnings",
     "limits_from_animation",
     "live",
-    "marks",
     "mirror_limits",
     "physics",
     "pin_feet",

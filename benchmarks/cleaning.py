@@ -21,9 +21,9 @@ import ikcore
 import tether_ik
 from ikcore.arrays import norm
 from tether_ik.jobs.clean import clean
-from tether_ik.jobs.progress import run
-from tether_ik.scene.contacts import limb_points
-from tether_ik.scene.formats import bvh_text
+from tether_ik.progress import run
+from tether_ik.scene.io.formats import bvh_text
+from tether_ik.scene.problem.contacts import limb_points
 
 from . import captures
 

@@ -52,7 +52,7 @@ def rigify():
 def measure(rig, bone, sweep, laps):
     """For each move: Tether's and Blender's milliseconds, and the grip's and the worst pin's miss in millimetres."""
     from tether_ik.jobs.dragging import MOVE_SECONDS, Drag
-    from tether_ik.scene.screen import Grip
+    from tether_ik.scene.viewport.screen import Grip
 
     drag, rows = Drag(bpy.context, rig, Grip(bone)), []
     for angle in 2 * np.pi * np.arange(1, laps * MOVES_A_LAP) / MOVES_A_LAP + 1e-3:

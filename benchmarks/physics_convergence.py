@@ -10,12 +10,12 @@ from itertools import islice
 import numpy as np
 
 from ikcore import Result
+from ikcore.optimize.rows import cost
 from ikcore.physics import METHODS
-from ikcore.physics.expressions import compiled
-from ikcore.physics.methods import descent
-from ikcore.physics.rows import cost
-from ikcore.physics.setting import Setting
-from ikcore.physics.spacetime import Spacetime, Window
+from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.expressions import compiled
+from ikcore.physics.spacetime.methods import descent
+from ikcore.physics.spacetime.window import Spacetime, Window
 
 from . import physics_scenes as scenes
 

@@ -16,9 +16,9 @@ from unittest import mock
 import numpy as np
 
 from ikcore.arrays import norm
-from ikcore.solve.methods import SOLVERS
-from ikcore.solve.model import Model
-from ikcore.solve.task import Task
+from ikcore.solver.batch import Task
+from ikcore.solver.classic import SOLVERS
+from ikcore.solver.model import Model
 
 from . import solvers_report
 from .captures import Capture, capture_files, load

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 from matplotlib.figure import Figure
 
-from ikcore.solve.methods import SOLVERS
+from ikcore.solver.classic import SOLVERS
 
 from . import pages
 

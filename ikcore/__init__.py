@@ -4,11 +4,11 @@ from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics 
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
 from .figure.couplings import Group, Relation
+from .figure.effectors import CentreOfMass
 from .figure.joints import Axis, Joint
 from .figure.masses import Masses
 from .figure.pose import Pose
 from .figure.shoulders import direction_polygon, shoulder_complex
-from .figure.sites import CentreOfMass
 from .figure.skeleton import Skeleton
 from .goals import (
     AboveGoal,
@@ -30,13 +30,13 @@ from .goals import (
     SupportGoal,
 )
 from .motion import Path, solve_clip
-from .solve.follower import Follower
-from .solve.frames import solve
-from .solve.methods import SOLVERS
-from .solve.problem import Problem
-from .solve.reasons import why_missed
-from .solve.result import MET_ANGLE, MET_DISTANCE, Miss, Result
-from .solve.soft_reach import SoftFollower, solve_softly
+from .solver.classic import SOLVERS
+from .solver.follower import Follower
+from .solver.frames import solve
+from .solver.problem import Problem
+from .solver.reasons import why_missed
+from .solver.result import MET_ANGLE, MET_DISTANCE, Miss, Result
+from .solver.soft_reach import SoftFollower, solve_softly
 
 # The modules that are left out serve the add-on, and are no promise to anyone else.
 __all__ = [

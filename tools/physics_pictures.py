@@ -15,8 +15,8 @@ from PIL import Image, ImageDraw
 import tether_ik
 from benchmarks import physics_scenes as scenes
 from benchmarks import physics_stage as stage
-from tether_ik.jobs import demo_picture
-from tether_ik.scene import mannequin
+from tether_ik.demo import mannequin
+from tether_ik.demo import picture as demo_picture
 
 COLUMNS, SPACING, ROW = 15, 0.95, 2.35  # metres
 WIDTH = 1300

@@ -14,7 +14,7 @@ import bpy
 
 import ikcore
 from tether_ik.cli.arguments import build_parser
-from tether_ik.cli.task import Outcome
+from tether_ik.cli.task import FileOutcome
 from tether_ik.jobs.report import GoalReport, Report
 
 RETURNED = {"Result", "Miss", "Cycle", "Footing", "DemandMiss", "Figures", "OptimizedKeys", "OptimizedMotion"}
@@ -119,6 +119,6 @@ def _flags(parser: argparse.ArgumentParser | None = None) -> Iterator[str]:
 
 
 def _report() -> Iterator[str]:
-    parts = {"files[]": Outcome, "files[].armatures[]": Report, "files[].armatures[].goals[]": GoalReport}
+    parts = {"files[]": FileOutcome, "files[].armatures[]": Report, "files[].armatures[].goals[]": GoalReport}
     for path, part in parts.items():
         yield from (f"report.{path}.{field.name}" for field in dataclasses.fields(part))

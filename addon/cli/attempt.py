@@ -7,12 +7,12 @@ from pathlib import Path
 from . import outputs, process
 from .inputs import SUFFIXES
 from .process import FileFailedError
-from .task import Outcome, Task
+from .task import FileOutcome, FileTask
 
 MAX_GIBIBYTES = {"bake": 32, "clean": 1}
 
 
-def attempt(task: Task) -> Outcome:
+def attempt(task: FileTask) -> FileOutcome:
     """Does the task in a Blender of its own. Whatever goes wrong with the file is in the outcome, never raised."""
     source, started = Path(task.input), time.perf_counter()
     try:
@@ -25,7 +25,7 @@ def attempt(task: Task) -> Outcome:
             with outputs.draft_of(Path(task.output)) as draft:
                 request = {"input": task.input, "output": str(draft), "options": asdict(task.options)}
                 reply = blender.ask(request, task.timeout, task.verbose)
-        outcome = Outcome(task.input, task.output, seconds=time.perf_counter() - started, **reply)
+        outcome = FileOutcome(task.input, task.output, seconds=time.perf_counter() - started, **reply)
         outputs.write_receipt(task, made_from, outcome)
     except FileFailedError as failure:
         error = str(failure)
@@ -33,7 +33,7 @@ def attempt(task: Task) -> Outcome:
         error = f"{task.output} could not be written: {failure.strerror}."
     else:
         return outcome
-    return Outcome(task.input, error=error, seconds=time.perf_counter() - started)
+    return FileOutcome(task.input, error=error, seconds=time.perf_counter() - started)
 
 
 def _check_input(source: Path, command: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import executors, inputs, outputs, process
 from .console import Console, describe
 from .host import version
-from .task import CommandError, Options, Outcome, Task, UsageError
+from .task import CommandError, FileOutcome, FileTask, Options, UsageError
 
 REPORT_FORMAT = {"format": "tether-report", "version": 1}
 EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the gravest first
@@ -33,7 +33,9 @@ def run_batch(args: Namespace) -> int:
                 console.show(outcome)
     finally:  # an interrupted run reports too
         console.close()
-        entries = [result or Outcome(name, error="The run ended before this file.") for name, result in results.items()]
+        entries = [
+            result or FileOutcome(name, error="The run ended before this file.") for name, result in results.items()
+        ]
         if args.report:
             _write_report(args, entries, time.perf_counter() - started)
     statuses = {entry.status(args.max_miss) for entry in entries}
@@ -51,7 +53,7 @@ def run_demo(args: Namespace) -> int:
             reply = blender.ask({"demo": str(blend)}, None, args.verbose)
     except process.FileFailedError as failure:
         raise CommandError(f"The demo failed. {failure}") from None
-    outcome = Outcome("demo", str(blend), seconds=time.perf_counter() - started, **reply)
+    outcome = FileOutcome("demo", str(blend), seconds=time.perf_counter() - started, **reply)
     print(*describe(outcome, None), sep="\n")
     print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.png')}")
     return EXIT_STATUS[outcome.status(None)]
@@ -66,7 +68,7 @@ def _require_writable(folder: Path) -> None:
         raise CommandError(f"Can't write to the folder {folder}: {error.strerror}. Choose another.") from None
 
 
-def _plan(args: Namespace) -> list[Task]:
+def _plan(args: Namespace) -> list[FileTask]:
     paths = inputs.plan(args.files, args.output, inputs.SUFFIXES[args.command])
     if args.setup and not args.setup.is_file():
         raise CommandError(f"There is no set-up file {args.setup}.")
@@ -80,7 +82,7 @@ def _plan(args: Namespace) -> list[Task]:
     first, last = args.frames or (None, None)
     setup = str(args.setup) if args.setup else None
     options = Options(args.command, first, last, setup, args.run_scripts, args.find_contacts)
-    return [Task(str(source), str(output), options, args.timeout, args.verbose) for source, output in paths.items()]
+    return [FileTask(str(source), str(output), options, args.timeout, args.verbose) for source, output in paths.items()]
 
 
 def _protect(read: list[Path | None], written: list[Path | None]) -> None:
@@ -99,7 +101,7 @@ def _identity(path: Path) -> tuple[int, int | str] | None:
     return status.st_dev, status.st_ino or os.path.realpath(path)  # some network disks number no files
 
 
-def _write_report(args: Namespace, entries: list[Outcome], seconds: float) -> None:
+def _write_report(args: Namespace, entries: list[FileOutcome], seconds: float) -> None:
     files = [{"status": entry.status(args.max_miss), **asdict(entry)} for entry in entries]
     report = {**REPORT_FORMAT, "tether": version(), "command": args.command, "seconds": seconds, "files": files}
     try:

@@ -7,12 +7,12 @@ from datetime import timedelta
 from math import degrees
 from typing import Any
 
-from .task import Outcome
+from .task import FileOutcome
 
 BAR_WIDTH = 30
 
 
-def describe(outcome: Outcome, max_miss: float | None) -> list[str]:
+def describe(outcome: FileOutcome, max_miss: float | None) -> list[str]:
     """A file's status, then its error, misses and warnings."""
     if outcome.error:
         return [f"failed  {outcome.input}: {outcome.error}"]
@@ -45,7 +45,7 @@ class Console:
         self._bar = ""
         self._draw_bar()
 
-    def show(self, outcome: Outcome) -> None:
+    def show(self, outcome: FileOutcome) -> None:
         """Prints one file's outcome and advances the bar."""
         self._statuses[outcome.status(self._max_miss)] += 1
         self._worked += not outcome.resumed

@@ -8,17 +8,17 @@ from itertools import islice
 
 from . import host, process
 from .attempt import attempt
-from .task import CommandError, Outcome, Task
+from .task import CommandError, FileOutcome, FileTask
 
 CONNECT_SECONDS = 15
 CLUSTER_BACKLOG = 1000  # files handed to a scheduler at a time
 
 
-def outcomes(tasks: list[Task], jobs: int | None, scheduler: str | None) -> Generator[Outcome, None, None]:
+def outcomes(tasks: list[FileTask], jobs: int | None, scheduler: str | None) -> Generator[FileOutcome, None, None]:
     """Does the tasks, `jobs` at a time, and yields each outcome as it comes. Closing this abandons the rest."""
     at_a_time = jobs or (CLUSTER_BACKLOG if scheduler else 1)
     waiting = iter(tasks)
-    running: dict[Future[Outcome], Task] = {}
+    running: dict[Future[FileOutcome], FileTask] = {}
     with _cluster(scheduler) if scheduler else _this_machine(at_a_time) as executor:
         while True:
             running |= {executor.submit(attempt, task): task for task in islice(waiting, at_a_time - len(running))}
@@ -28,13 +28,13 @@ def outcomes(tasks: list[Task], jobs: int | None, scheduler: str | None) -> Gene
                 yield _outcome(future, running.pop(future))
 
 
-def _outcome(future: Future[Outcome], task: Task) -> Outcome:
+def _outcome(future: Future[FileOutcome], task: FileTask) -> FileOutcome:
     try:
         return future.result()
     except CommandError:
         raise
     except Exception as error:  # noqa: BLE001  # above all, a cluster that lost its workers to this file
-        return Outcome(task.input, error=f"Its worker failed ({type(error).__name__}: {error}).")
+        return FileOutcome(task.input, error=f"Its worker failed ({type(error).__name__}: {error}).")
 
 
 @contextmanager

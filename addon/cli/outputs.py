@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .host import version
-from .task import Outcome, Task
+from .task import FileOutcome, FileTask
 
 DRAFT_PREFIX = ".tether-draft-"
 RECEIPTS = ".tether"
@@ -64,22 +64,22 @@ def _stamp(path: str) -> list[Any]:
     return [path, status.st_size, status.st_mtime_ns]
 
 
-def ingredients(task: Task) -> dict[str, Any]:
+def ingredients(task: FileTask) -> dict[str, Any]:
     """What the output is made from, as it stands now."""
     files = [_stamp(path) for path in (task.input, task.options.setup) if path]
     return {"tether": version(), "options": asdict(task.options), "files": files}
 
 
-def write_receipt(task: Task, made_from: dict[str, Any], outcome: Outcome) -> None:
+def write_receipt(task: FileTask, made_from: dict[str, Any], outcome: FileOutcome) -> None:
     """Records that the task's output is complete."""
     receipt = {"made_from": made_from, "output": _stamp(task.output), "outcome": asdict(outcome)}
     write_json(_receipt_path(Path(task.output)), receipt)
 
 
-def finished(task: Task) -> Outcome | None:
+def finished(task: FileTask) -> FileOutcome | None:
     """An earlier run's outcome, if the input, the options and the output are all as that run left them."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         receipt = json.loads(_receipt_path(Path(task.output)).read_bytes())
         if receipt["made_from"] == ingredients(task) and receipt["output"] == _stamp(task.output):
-            return replace(Outcome(**receipt["outcome"]), resumed=True)
+            return replace(FileOutcome(**receipt["outcome"]), resumed=True)
     return None

@@ -25,7 +25,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Task:
+class FileTask:
     """One file's work. Paths are absolute, since a cluster's workers each have a working folder of their own."""
 
     input: str
@@ -36,7 +36,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     """One file's entry in the report; docs/command-line.md describes the fields."""
 
     input: str

@@ -9,13 +9,14 @@ from typing import Any
 import bpy
 
 from ..core import ikcore
+from ..demo import builder, picture
 from ..errors import SceneError
-from ..jobs import demo, demo_picture, setups
+from ..jobs import setups
 from ..jobs.bake import bake
-from ..jobs.progress import run
-from ..properties.format import require_known_format
-from ..scene import files
-from ..scene.formats.take import Take
+from ..progress import run
+from ..scene.io import files
+from ..scene.io.formats.take import Take
+from ..scene.rig.staging import require_known_format
 from .outputs import draft_of
 from .task import Options
 
@@ -72,12 +73,12 @@ def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
 def make_demo(output: Path) -> dict[str, Any]:
     """Builds and bakes the demo, and saves it with a PNG of the same name."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    rig = demo.build(bpy.context)
+    rig = builder.build(bpy.context)
     report = run(bake(bpy.context, rig))
     with draft_of(output) as draft:
         files.save_blend(draft)
     with draft_of(output.with_suffix(".png")) as draft:
-        demo_picture.render(bpy.context, rig, draft)
+        picture.render(bpy.context, rig, draft)
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 

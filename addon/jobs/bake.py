@@ -9,15 +9,15 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.actions import Assignment, Curves, fingerprint, writable_copy
-from ..scene.channels import Channels
-from ..scene.problem import ProblemReader
-from ..scene.revision import discard, protect, revising
-from ..scene.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
+from ..progress import Job
+from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
+from ..scene.animation.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
+from ..scene.animation.transaction import discard, protect, revising
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig import staging
+from ..scene.rig.channels import Channels
 from .bake_work import BakeWork
 from .misses import store_misses
-from .progress import Job
 from .report import Report
 from .verdicts import store_verdicts
 
@@ -65,11 +65,11 @@ def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report
     started = time.perf_counter()
     frames = np.arange(first, last + 1)
     reader = ProblemReader(rig, frames, (first, last))
-    with revising(scene, layer, rig, reader.watched) as revision:
-        revision.draft.require_room(first, last)
-        work = BakeWork(revision, reader, frames, layer.depsgraph)
+    with revising(scene, layer, rig, reader.watched) as transaction:
+        transaction.working_action.require_room(first, last)
+        work = BakeWork(transaction, reader, frames, layer.depsgraph)
         yield from work.run()
-        revision.commit()
+        transaction.commit()
     store_misses(rig, reader.goals, work.goals)
     store_verdicts(reader.goals, work.modelled, frames)
     return Report(first, last, work.goals, work.warnings, time.perf_counter() - started, *work.slides)

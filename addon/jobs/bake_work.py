@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..core import ikcore
-from ..scene.armature import read_skeleton
-from ..scene.channels import Channel, Motion, Table
-from ..scene.problem import ProblemReader
-from ..scene.revision import Revision, Shape
-from ..scene.rotation_modes import Floats
-from ..scene.sampling import Frames
+from ..progress import Job, compute, stage
+from ..scene.animation.transaction import Shape, Transaction
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig.armature import read_skeleton
+from ..scene.rig.channels import Channel, ChannelCurve, Table
+from ..scene.rig.rotation_modes import Floats
+from ..scene.rig.sampling import Frames
+from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter
 from .misses import goal_reports
-from .progress import Job, compute, stage
 from .report import GoalReport
-from .seams import ends_on_its_start, join_warnings, loop_warnings
 
 
 class BakeWork:
@@ -34,11 +34,11 @@ class BakeWork:
     slides: tuple[float, float]
     modelled: ikcore.Result
 
-    def __init__(self, revision: Revision, reader: ProblemReader, frames: Frames, depsgraph: Any) -> None:
-        self._revision, self._reader, self._frames, self._depsgraph = revision, reader, frames, depsgraph
-        self._rig, self._settings = revision.channels.rig, revision.channels.rig.tether
+    def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Any) -> None:
+        self._revision, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph
+        self._rig, self._settings = transaction.channels.rig, transaction.channels.rig.tether
         self._is_plain = not reader.rigging.watched
-        self._join = (False, False) if self._settings.loop else revision.joins(int(frames[0]), int(frames[-1]))
+        self._join = (False, False) if self._settings.loop else transaction.joins(int(frames[0]), int(frames[-1]))
         self.warnings = reader.warnings  # shared: the reader adds to it when it makes the problem
 
     def run(self) -> Job[None]:
@@ -50,7 +50,7 @@ class BakeWork:
         fit, few = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
         result = yield from stage(fit.settle(self._solve, self._show), 0.2, 0.6 if few else 1.0)
         self.modelled = fit.modelled(result)
-        self.warnings += [*result.warnings, *self._revision.draft.warnings]
+        self.warnings += [*result.warnings, *self._revision.working_action.warnings]
         if settings.loop:
             self.warnings += loop_warnings(self.modelled)
         if any(self._join):
@@ -107,6 +107,6 @@ class BakeWork:
         motions = self._revision.channels.motions(self._tables, against_source)
         scaled = (driven.pose.scale != self._source.scale).any(0)
         for bone in np.flatnonzero(scaled.any(1)).tolist():
-            motions[Channel(bone, "scale")] = Motion(driven.pose.scale[:, bone], scaled[bone])
+            motions[Channel(bone, "scale")] = ChannelCurve(driven.pose.scale[:, bone], scaled[bone])
         cyclic = self._settings.loop and ends_on_its_start(driven)
         return self._revision.key(self._frames, self._tables, motions, shape, cyclic)

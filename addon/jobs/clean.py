@@ -4,9 +4,9 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from ..progress import Job, stage
 from . import contacts
 from .bake import bake
-from .progress import Job, stage
 from .report import Report
 from .set_up import set_up
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.armature import read_skeleton
-from ..scene.character import add_named, resized
-from ..scene.contacts import ease_frames, limb_points, spot_of
-from ..scene.revision import revising
-from ..scene.rigging import read_rigging
-from ..scene.rotation_modes import Floats
+from ..progress import Job, stage
+from ..scene.animation.transaction import revising
+from ..scene.control_rig import read_rigging
+from ..scene.problem.character import add_named, resized
+from ..scene.problem.contacts import ease_frames, limb_points, spot_of
+from ..scene.rig import staging
+from ..scene.rig.armature import read_skeleton
+from ..scene.rig.rotation_modes import Floats
 from .bake import checked_range
-from .progress import Job, stage
 from .set_up import set_up
 
 NEW_FRAMES = 10
@@ -68,11 +68,11 @@ def _find(context: Any, rig: Any, first: int, last: int) -> Job[Found]:
     points = {spot_of(rig, *point, limb.label): point for limb in limbs for point in limb_points(limb).values()}
     rigging, layer = read_rigging(rig, read_skeleton(rig)), context.view_layer
     skeleton, frames = rigging.skeleton, np.arange(first, last + 1)
-    with revising(context.scene, layer, rig, rigging.watched) as revision:
+    with revising(context.scene, layer, rig, rigging.watched) as transaction:
         depsgraph = layer.depsgraph
-        sampling = revision.sample(frames, lambda row: rigging.read_frame(row, depsgraph))
+        sampling = transaction.sample(frames, lambda row: rigging.read_frame(row, depsgraph))
         tables, placement = yield from stage(sampling, 0.4, 1.0)
-        world = rigging.world(revision.channels.pose(tables, placement, frames))
+        world = rigging.world(transaction.channels.pose(tables, placement, frames))
 
     contacts, velocity, slowness = _detect(context.scene, rig, skeleton, world, list(points))
     footings = ikcore.motion.plant(

@@ -9,15 +9,15 @@ from mathutils import Matrix, Vector
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.armature import find_bone, without_stretch
-from ..scene.channels import UNMOVED, Channels, rotation_property
-from ..scene.problem import ProblemReader
-from ..scene.screen import Grip
-from ..scene.source import forget_solve
+from ..scene.animation.source import forget_solve
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig import staging
+from ..scene.rig.armature import find_bone, without_stretch
+from ..scene.rig.channels import UNMOVED, Channels, rotation_property
+from ..scene.viewport.screen import Grip
 from . import keying
 from .bake import default_range
-from .chase import Chase
+from .interactive_solver import InteractiveSolver
 from .misses import store_misses
 
 MOVE_SECONDS = 0.002  # for the solver on each mouse move; what it leaves undone is finished while the mouse rests
@@ -61,8 +61,8 @@ class Drag:
         reader = ProblemReader(rig, frames, span, extra=[self._pull])
         with staging.revealed(scene, layer, reader.watched):
             layer.update()
-            self.chase = Chase(context, Channels(rig), reader)
-        problem = self.chase.solved.problem
+            self.solver = InteractiveSolver(context, Channels(rig), reader)
+        problem = self.solver.solved.problem
         self.longest = len(problem.chain(self._pull))
         if not self.longest:
             raise SceneError(f'No bone may move "{grip.bone}". Unlock a bone above it, or make it the floating bone.')
@@ -79,39 +79,39 @@ class Drag:
     def set_chain(self, length: int, start: ikcore.Pose | None = None) -> None:
         """Lets so many bones move, or all for 0. The next move goes on from `start`, or from the first pose."""
         self.chain_length = length if 0 < length < self.longest else 0
-        pull, problem = replace(self._pull, chain_length=self.chain_length), self.chase.solved.problem
+        pull, problem = replace(self._pull, chain_length=self.chain_length), self.solver.solved.problem
         chain, skeleton = problem.chain(pull), problem.skeleton
         self.chain = [skeleton.names[bone] for bone in skeleton.needed_for(chain) if bone in chain]
-        self.chase.aim([*_disturbed(problem, self._others, chain), pull], start)
+        self.solver.aim([*_disturbed(problem, self._others, chain), pull], start)
         self.settled = True
 
     def move(self, point: Vector, seconds: float = inf) -> None:
         """Poses the rig for the grip to be at `point`, as well as the solver can in `seconds`."""
-        chase, last = self.chase, self.chase.table
+        solver, last = self.solver, self.solver.table
         self.point = point
         if point == self.origin:
             self.cancel()
-            chase.aim(chase.solved.problem.with_targets(self._targets()).goals, None)
+            solver.aim(solver.solved.problem.with_targets(self._targets()).goals, None)
         else:
-            chase.follow(self._targets(), seconds)
+            solver.follow(self._targets(), seconds)
             for carried in self._carried:
                 carried.empty.matrix_world = Matrix.Translation(point - self.origin) @ carried.world
-        self.settled = bool(np.abs(chase.table - last).max() < STILL)
+        self.settled = bool(np.abs(solver.table - last).max() < STILL)
 
     def reason(self) -> str:
         """Why the grip is not at its point, or "" if it is."""
-        return ikcore.why_missed(self.chase.solved, len(self.chase.solved.problem.goals) - 1)
+        return ikcore.why_missed(self.solver.solved, len(self.solver.solved.problem.goals) - 1)
 
     def stopped(self) -> list[str]:
         """The bones of the chain that are at a limit."""
-        problem, pose = self.chase.solved.problem, self.chase.solved.pose
+        problem, pose = self.solver.solved.problem, self.solver.solved.pose
         joints = ((name, problem.skeleton.index(name)) for name in self.chain)
         at_ends = ikcore.figure.range_shapes.at_ends
         return [name for name, bone in joints if at_ends(problem.joint(bone), pose.rotation[0, bone]).any()]
 
     def cancel(self) -> None:
         """Puts back the pose and the empties."""
-        self.chase.write(self.chase.source)
+        self.solver.write(self.solver.source)
         for carried in self._carried:
             carried.empty.matrix_basis = carried.basis
 
@@ -119,7 +119,7 @@ class Drag:
         """Makes the pose the rig's source, and keys it if Auto Keying is on."""
         if self.point == self.origin:
             return
-        result = self.chase.settle(FINISH_SECONDS)
+        result = self.solver.settle(FINISH_SECONDS)
         for empty, goal, world, _ in self._carried:
             bone = result.world[0, result.problem.skeleton.index(goal.bone)]
             place = Vector(bone[:3] @ (*goal.effectors[0].offset, 1))
@@ -127,12 +127,12 @@ class Drag:
             empty.matrix_world = Matrix.LocRotScale(place, turn.to_quaternion(), world.to_scale())
             fields = ["location", rotation_property(empty.rotation_mode)]
             keying.auto_key_object(context, empty, fields[: 1 + goal.turns])
-        keying.auto_key(context, self.rig, self.chase.source, self.chase.free)
+        keying.auto_key(context, self.rig, self.solver.source, self.solver.free)
         forget_solve(self.rig)
         store_misses(self.rig)
 
     def _targets(self) -> list[Any]:
-        return [*[None] * (len(self.chase.solved.problem.goals) - 1), self.point[:]]
+        return [*[None] * (len(self.solver.solved.problem.goals) - 1), self.point[:]]
 
 
 def _places(goal: ikcore.Goal) -> bool:

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import ikcore
-from ..scene.armature import read_skeleton
-from ..scene.channels import COLUMNS, Channel, Motion, Table
-from ..scene.keys import Keys
-from ..scene.revision import Played, Revision, Shape
-from ..scene.rigging import shown_world
-from ..scene.rotation_modes import Floats, same_side
-from ..scene.sampling import Frames
-from .progress import Job, compute, stage
+from ..progress import Job, compute, stage
+from ..scene.animation.keys import Keyframes
+from ..scene.animation.transaction import Played, Shape, Transaction
+from ..scene.control_rig import shown_world
+from ..scene.rig.armature import read_skeleton
+from ..scene.rig.channels import COLUMNS, Channel, ChannelCurve, Table
+from ..scene.rig.rotation_modes import Floats, same_side
+from ..scene.rig.sampling import Frames
+from .continuity import ends_on_its_start
 from .report import GoalReport
-from .seams import ends_on_its_start
 
 LEVER = 0.08  # of the figure's size: how far out, about a foot's length, the turn of an effector is watched
 SLACK = 4  # tolerances by which one curve may move a joint that no goal watches
@@ -45,10 +45,10 @@ class KeyFitter:
     """
 
     def __init__(
-        self, revision: Revision, frames: Frames, source: Table, result: ikcore.Result, is_plain: bool
+        self, transaction: Transaction, frames: Frames, source: Table, result: ikcore.Result, is_plain: bool
     ) -> None:
-        self._revision, self._channels, self._frames, self._result = revision, revision.channels, frames, result
-        rig, self._is_plain = revision.channels.rig, is_plain
+        self._revision, self._channels, self._frames, self._result = transaction, transaction.channels, frames, result
+        rig, self._is_plain = transaction.channels.rig, is_plain
         self._skeleton = result.problem.skeleton if is_plain else read_skeleton(rig, joints=False)
         self._tolerance, self._error = rig.tether.key_tolerance, 0.0
         self._cyclic = rig.tether.loop and ends_on_its_start(result)
@@ -105,8 +105,8 @@ class KeyFitter:
         return world, np.stack([world[:, bone, :3] @ (*offset, 1.0) for bone, offset in self._effectors], 1)
 
     def _shape(
-        self, tolerance: float, motions: dict[Channel, Motion], played: Played
-    ) -> Job[dict[Channel, list[Keys]]]:
+        self, tolerance: float, motions: dict[Channel, ChannelCurve], played: Played
+    ) -> Job[dict[Channel, list[Keyframes]]]:
         controls = [] if self._is_plain else [channel.bone for channel in motions]
         never = np.zeros(len(self._frames), bool)
         watched = {point: never for bone in controls for point in _around(self._skeleton, bone)} | self._effectors
@@ -135,7 +135,7 @@ class KeyFitter:
         fitted, self._error = yield from compute(lambda progress: fit(progress=progress))
         start = (self._frames[0], 0)
         return {
-            channel: [_without_idle(Keys.bezier(part + start).aligned(keys.smooth)) for part in keys.points]
+            channel: [_without_idle(Keyframes.bezier(part + start).aligned(keys.smooth)) for part in keys.points]
             for channel, keys in zip(motions, fitted, strict=True)
         }
 
@@ -169,6 +169,6 @@ def _around(skeleton: ikcore.Skeleton, bone: int) -> list[Point]:
     return [(bone, HEAD), (bone, (lever, 0.0, 0.0)), (bone, (0.0, lever, 0.0)), *children]
 
 
-def _without_idle(keys: Keys) -> Keys:
+def _without_idle(keys: Keyframes) -> Keyframes:
     """A component that stands still, such as a hinge's other axes, needs only its ends."""
-    return Keys.linear(keys.frames[[0, -1]], keys.values[[0, -1]]) if np.ptp(keys.points[..., 1]) < 1e-7 else keys
+    return Keyframes.linear(keys.frames[[0, -1]], keys.values[[0, -1]]) if np.ptp(keys.points[..., 1]) < 1e-7 else keys

@@ -8,11 +8,11 @@ from mathutils import Matrix
 
 from ..errors import SceneError
 from ..properties.kinds import KINDS, Has
-from ..scene.armature import find_bone, without_stretch
-from ..scene.character import add_named
-from ..scene.goal_keys import keep_keys_with_goals
-from ..scene.limbs import pole_place
-from ..scene.rigging import shown_matrix
+from ..scene.animation.goal_keys import keep_keys_with_goals
+from ..scene.control_rig import shown_matrix
+from ..scene.problem.character import add_named
+from ..scene.rig.armature import find_bone, without_stretch
+from ..scene.rig.limbs import pole_place
 
 MARKER_SIZE = 0.03  # of the rig's size
 AIM_DISTANCE = 0.25  # likewise

@@ -8,8 +8,8 @@ import numpy as np
 from ..core import ikcore
 from ..errors import SceneError
 from ..properties.joints import COUPLINGS
-from ..scene.armature import find_bone
-from ..scene.character import add_named
+from ..scene.problem.character import add_named
+from ..scene.rig.armature import find_bone
 
 FIRST_CORNERS = 6
 FIRST_OPENING = np.radians(60)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.actions import Assignment, Curves
-from ..scene.channels import COLUMNS, REST, Channel, Channels, Table
-from ..scene.selection import visible_bones
-from ..scene.source import forget_solve, without_solve
+from ..scene.animation.actions import Assignment, Curves
+from ..scene.animation.source import forget_solve, without_solve
+from ..scene.rig import staging
+from ..scene.rig.channels import COLUMNS, REST, Channel, Channels, Table
+from ..scene.rig.selection import visible_bones
 
 
 def key_pose(context: Any, rig: Any) -> int:

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.armature import find_bone
-from ..scene.character import animated_span, has_set_up_limits, sample_poses, write_set_up_limits
-from ..scene.limits import FREE_BALL, read_joint, write_joint
-from .progress import Job
+from ..progress import Job
+from ..scene.problem.character import animated_span, has_set_up_limits, sample_poses, write_set_up_limits
+from ..scene.rig import staging
+from ..scene.rig.armature import find_bone
+from ..scene.rig.limits import FREE_BALL, read_joint, write_joint
 from .set_up import present_stance
 
 STILL = 1e-5  # the most that a quaternion varies on a bone that is not animated

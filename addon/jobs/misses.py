@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core import ikcore
-from ..scene.sampling import Frames
+from ..scene.rig.sampling import Frames
 from .report import GoalReport
 
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.actions import Assignment, Curves
-from ..scene.channels import Motion
-from ..scene.key_poses import KeyPoses, with_machinery
-from ..scene.physics import DemandReader, read_expressions
-from ..scene.selection import selected_bones
+from ..progress import Job, Progress, compute, stage
+from ..scene.animation.actions import Assignment, Curves
+from ..scene.animation.key_poses import KeyPoses, with_machinery
+from ..scene.problem.physics import DemandReader, read_expressions
+from ..scene.rig import staging
+from ..scene.rig.channels import ChannelCurve
+from ..scene.rig.selection import selected_bones
 from .bake import LAST_FRAME, default_range
 from .physics_report import PhysicsReport, recalled
 from .physics_work import working
-from .progress import Job, Progress, compute, stage
 
 _MARGIN = 2  # frames read on either side of a window, for the speed at its ends
 _PIN_METRES, _PIN_SHARE = 0.0009, 5e-4  # how far a pin may stray between keys, at most and as a share of the figure
@@ -82,13 +82,13 @@ def _played_range(scene: Any, rig: Any) -> tuple[int, int]:
 def _optimize_keys(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"keys {first} {last}") as work:
-        poses = KeyPoses(work.revision, first, last)
+        poses = KeyPoses(work.transaction, first, last)
         origin = math.floor(poses.frames[0])
         frames = np.arange(origin, math.ceil(poses.frames[-1]) + 1)
         fit = yield from work.read(frames, (poses.frames[0], poses.frames[-1]))
         keys = poses.read(work.tables[0], origin, *_locks(poses, work.demands))
         keys = with_machinery(keys, fit.problem, work.source, work.physics.masses)
-        size = ikcore.physics.body.world_size(fit.problem.skeleton, work.source.placement)
+        size = ikcore.physics.dynamics.body.world_size(fit.problem.skeleton, work.source.placement)
         tolerance = min(_PIN_METRES / rig.tether.character.metres_per_unit(), _PIN_SHARE * size)
         optimize = partial(
             ikcore.physics.optimize_keys,
@@ -127,9 +127,9 @@ def _optimize_motion(
 ) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"motion {first} {last}") as work:
-        revision = work.revision
-        revision.draft.require_room(first, last)
-        before, after = (_MARGIN * joins for joins in revision.joins(first, last))
+        transaction = work.transaction
+        transaction.working_action.require_room(first, last)
+        before, after = (_MARGIN * joins for joins in transaction.joins(first, last))
         frames, window = np.arange(first - before, last + after + 1), slice(before, before + last - first + 1)
         fit = yield from work.read(frames, (first, last))
         optimize = partial(
@@ -155,16 +155,16 @@ def _optimize_motion(
             return optimize(progress=report)
 
         def show(driven: ikcore.Result) -> Job[Any]:
-            motions = revision.channels.motions(
+            motions = transaction.channels.motions(
                 work.tables, replace(driven, problem=replace(driven.problem, source=work.source))
             )
-            inside = {channel: Motion(values[window], moved) for channel, (values, moved) in motions.items()}
-            yield from stage(revision.key(frames[window], work.tables[window], inside), 0.0, 0.5)
+            inside = {channel: ChannelCurve(values[window], moved) for channel, (values, moved) in motions.items()}
+            yield from stage(transaction.key(frames[window], work.tables[window], inside), 0.0, 0.5)
             return (yield from stage(work.measure(frames), 0.5, 1.0))
 
         found = yield from stage(compute(search), 0.05, 0.9)
         if enough():
-            revision.purpose = "stopped"
+            transaction.purpose = "stopped"
             found = replace(found, warnings=("Stopped early. Edit the result if you like, and run again to go on.",))
         result = yield from stage(fit.settle(partial(_repinned, found.result), show), 0.9, 0.97)
         return (yield from work.finish(found, result, (first, last)))

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 
 from ..core import ikcore
-from ..scene import props
-from ..scene.armature import read_skeleton
-from ..scene.channels import Table
-from ..scene.physics import DemandReader, demand_objects, offset_of, read_physics
-from ..scene.problem import ProblemReader
-from ..scene.revision import Revision, revising
-from ..scene.rigging import Fit, shown_world
-from ..scene.rotation_modes import Floats
-from ..scene.sampling import Frames
+from ..progress import Job, stage
+from ..scene.animation.transaction import Transaction, revising
+from ..scene.control_rig import Fit, shown_world
+from ..scene.problem import props
+from ..scene.problem.physics import DemandReader, demand_objects, offset_of, read_physics
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig.armature import read_skeleton
+from ..scene.rig.channels import Table
+from ..scene.rig.rotation_modes import Floats
+from ..scene.rig.sampling import Frames
 from .bake import default_range
 from .misses import goal_reports, store_misses
 from .physics_report import PhysicsReport, remember
-from .progress import Job, stage
 
 _PIN_ANGLE = math.radians(0.25)
 
@@ -35,8 +35,8 @@ class Work:
         demands, tables: The demands, and the source's channels (F, B, 17), once they have been read.
     """
 
-    def __init__(self, scene: Any, layer: Any, rig: Any, revision: Revision) -> None:
-        self._scene, self._layer, self._rig, self.revision = scene, layer, rig, revision
+    def __init__(self, scene: Any, layer: Any, rig: Any, transaction: Transaction) -> None:
+        self._scene, self._layer, self._rig, self.transaction = scene, layer, rig, transaction
         self._started, self._skeleton = time.perf_counter(), read_skeleton(rig)
         self.physics = read_physics(scene, rig, self._skeleton)
 
@@ -45,11 +45,11 @@ class Work:
         first, last = default_range(self._scene, self._rig)
         whole = min(first, math.floor(span[0])), max(last, math.ceil(span[1]))
         self._frames, self._reader = frames, _reader(self._rig, frames, whole, self.physics.masses)
-        sampling = self.revision.sample(frames, lambda row: self._reader.read_frame(row, self._layer.depsgraph))
+        sampling = self.transaction.sample(frames, lambda row: self._reader.read_frame(row, self._layer.depsgraph))
         self.tables: Table
         self.tables, placement = yield from stage(sampling, 0.0, 0.05)
-        self.source = self.revision.channels.pose(self.tables, placement, frames)
-        self.demands = DemandReader(self._scene, self._rig, self.revision.source.action, span)
+        self.source = self.transaction.channels.pose(self.tables, placement, frames)
+        self.demands = DemandReader(self._scene, self._rig, self.transaction.source.action, span)
         problem = self._reader.problem(self.source)
         planted = {goal.bone: "PUSH" for goal in problem.goals[len(self._reader.goals) : -1] if problem.floating}
         self.physics = replace(self.physics, supports={**planted, **self.physics.supports})
@@ -57,7 +57,7 @@ class Work:
 
     def measure(self, frames: Frames) -> Job[Floats]:
         """Every bone's world matrices (F, B, 4, 4) as Blender plays the draft."""
-        return self.revision.measure(frames, range(len(self._skeleton)))
+        return self.transaction.measure(frames, range(len(self._skeleton)))
 
     def finish(
         self,
@@ -76,7 +76,7 @@ class Work:
             retime: Takes a source frame to its frame in the result.
             tolerance: A distance within which a goal counts as met, beside the solver's own.
         """
-        rig, reader, source = self._rig, self._reader, self.revision.source.action
+        rig, reader, source = self._rig, self._reader, self.transaction.source.action
         frames = np.arange(math.floor(span[0]), math.ceil(span[1]) + 1)
         after = shown_world(rig, (yield from stage(self.measure(frames), 0.97, 1.0)))
         paths = [self._paths(world) for world in (reader.rigging.world(self.source), after)]
@@ -87,14 +87,14 @@ class Work:
         pairs = zip(self.demands.items, found.demands, strict=True)
         events = [props.Event(item, float(retime(self.demands.frames[item])), miss) for item, miss in pairs]
         tracks = list(props.tracks(self._scene, rig, events, span, self.physics))
-        self.revision.commit()
+        self.transaction.commit()
         for track in tracks:
             props.key(track)
         for item, frame in self.demands.frames.items():
             if retime(frame) != frame or item.given_in == source:
                 item.follow_key(source, retime(frame))
         store_misses(rig, reader.goals, reports)
-        warnings = [*reader.warnings, *found.warnings, *self.revision.draft.warnings]
+        warnings = [*reader.warnings, *found.warnings, *self.transaction.working_action.warnings]
         report = PhysicsReport.of(found, rig, frames, reports, warnings, time.perf_counter() - self._started)
         remember(rig, report, paths)
         return report
@@ -108,7 +108,7 @@ class Work:
 
 def _reader(rig: Any, frames: Frames, span: tuple[float, float], masses: ikcore.Masses) -> ProblemReader:
     """A reader whose last goal is absent and reads all that has mass, so that a control rig is modelled in full."""
-    centre = ikcore.figure.sites.CentreOfMass.of(read_skeleton(rig), masses)
+    centre = ikcore.figure.effectors.CentreOfMass.of(read_skeleton(rig), masses)
     return ProblemReader(
         rig, frames, span, [ikcore.goals.BalanceGoal(centre.bone, (0, 0, 0), centre=centre, influence=0)]
     )
@@ -119,5 +119,5 @@ def working(scene: Any, layer: Any, rig: Any, purpose: str) -> Iterator[Work]:
     """Opens a revision, which redoes an unedited result of the same `purpose` and builds on any other."""
     idle = ikcore.PositionGoal(rig.pose.bones[0].name, (0, 0, 0), influence=0)
     watched = ProblemReader(rig, np.zeros(1, int), (0, 1), [idle]).watched
-    with revising(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as revision:
-        yield Work(scene, layer, rig, revision)
+    with revising(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction:
+        yield Work(scene, layer, rig, transaction)

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from ..scene.screen import Grip
+from ..scene.viewport.screen import Grip
 from .goals import add_goal, remove_goal
 
 HOLDING_KINDS = ("POSITION", "POSE")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core import ikcore
-from ..scene.channels import Channels
-from ..scene.problem import ProblemReader
-from ..scene.source import remember_solve, source_tables
+from ..scene.animation.source import remember_solve, source_tables
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig.channels import Channels
 from . import keying
 from .bake import default_range
-from .chase import Chase
+from .interactive_solver import InteractiveSolver
 from .misses import goal_reports, store_misses
 from .solve import solve
 from .verdicts import store_verdicts
@@ -61,7 +61,7 @@ class Preview:
         """Once the user has let go: finishes the solve, says why goals are missed, and honours Auto Keying."""
         if self.pursuit is not None:
             self.pursuit.finish(context, rig)
-            free, self.pursuit = self.pursuit.chase.free, None
+            free, self.pursuit = self.pursuit.solver.free, None
             before, self._rested = self._rested, _placements(context, rig)
             if before != self._rested:  # else the move was cancelled
                 keying.auto_key(context, rig, free=free)
@@ -88,22 +88,22 @@ class Pursuit:
             afterwards.callback(channels.write, channels.read())
             self._unsolved, source = source_tables(channels, layer, scene.frame_current_final)
             channels.show(source, layer)
-            self.chase = Chase(context, channels, self._reader)
-        self.chase.solved = ikcore.solve(self.chase.solved.problem, seconds=FIRST_SECONDS)
+            self.solver = InteractiveSolver(context, channels, self._reader)
+        self.solver.solved = ikcore.solve(self.solver.solved.problem, seconds=FIRST_SECONDS)
 
     def move(self, seconds: float) -> None:
         """Poses the rig for the targets as they stand."""
-        chase = self.chase
-        goals = chase.read().goals
-        chase.aim(goals, chase.solved.pose)
-        chase.follow([None] * len(goals), seconds)
-        remember_solve(chase.channels, self._unsolved, chase.table)
+        solver = self.solver
+        goals = solver.read().goals
+        solver.aim(goals, solver.solved.pose)
+        solver.follow([None] * len(goals), seconds)
+        remember_solve(solver.channels, self._unsolved, solver.table)
 
     def finish(self, context: Any, rig: Any) -> None:
         """Completes the pose, and stores the misses with their reasons."""
-        chase, goals, frames = self.chase, self._reader.goals, np.array([context.scene.frame_current])
-        result = chase.settle(inf)
-        remember_solve(chase.channels, self._unsolved, chase.table)
+        solver, goals, frames = self.solver, self._reader.goals, np.array([context.scene.frame_current])
+        result = solver.settle(inf)
+        remember_solve(solver.channels, self._unsolved, solver.table)
         store_misses(rig, goals, goal_reports(goals, result, frames, result.problem.skeleton.size))
         store_verdicts(goals, result, frames)
 

@@ -7,10 +7,10 @@ import bpy
 from mathutils import Vector
 
 from ..core import ikcore
-from ..scene.actions import Assignment, Curves
-from ..scene.channels import Channels
-from ..scene.screen import Grip
-from ..scene.source import remember_solve, without_solve
+from ..scene.animation.actions import Assignment, Curves
+from ..scene.animation.source import remember_solve, without_solve
+from ..scene.rig.channels import Channels
+from ..scene.viewport.screen import Grip
 from .dragging import FINISH_SECONDS, Drag
 from .goals import add_goal
 from .pins import HOLDING_KINDS
@@ -39,7 +39,7 @@ class Recording:
     def move(self, point: Vector, seconds: float) -> None:
         """Poses the rig, as a preview that is no part of its source."""
         self.drag.move(point, seconds)
-        remember_solve(self.drag.chase.channels, self.drag.chase.source, self.drag.chase.table)
+        remember_solve(self.drag.solver.channels, self.drag.solver.source, self.drag.solver.table)
 
     def next_frame(self, context: Any) -> bool:
         """Goes on to the scene's frame. Returns False, and notes nothing, once the timeline has jumped back."""
@@ -49,7 +49,7 @@ class Recording:
         self.samples[frame] = last.point
         self._take_back(context)
         self.drag = Drag(context, self._rig, last.grip, carry=False)
-        self.drag.set_chain(last.chain_length, last.chase.solved.pose)
+        self.drag.set_chain(last.chain_length, last.solver.solved.pose)
         self.move(last.point, FINISH_SECONDS / 10)
         return True
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..scene import staging
-from ..scene.armature import read_skeleton
-from ..scene.character import (
+from ..progress import Job
+from ..scene.control_rig.outline import handle_of, read_outline
+from ..scene.problem.character import (
     animated_span,
     has_set_up_limits,
     has_user_limits,
@@ -19,9 +19,9 @@ from ..scene.character import (
     write_body,
     write_set_up_limits,
 )
-from ..scene.outline import handle_of, read_outline
+from ..scene.rig import staging
+from ..scene.rig.armature import read_skeleton
 from .goals import add_goal
-from .progress import Job
 
 BALL_MARGIN = radians(3)  # room beyond the animation; a hinge gets none, or a straight knee could bend backwards
 # Metres. A figure whose size in the scene, or that in centimetres, is believable keeps it; any other gets the last.

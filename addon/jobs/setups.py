@@ -10,11 +10,12 @@ import bpy
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..properties.format import FORMAT_VERSION, require_known_format, stamp_format
-from ..scene import settings, stand_ins
-from ..scene.character import add_named
-from ..scene.goal_keys import keep_keys_with_goals
-from ..scene.settings import References, expect, shown
+from ..properties.format import FORMAT_VERSION, stamp_format
+from ..scene.animation.goal_keys import keep_keys_with_goals
+from ..scene.io import settings, target_objects
+from ..scene.io.settings import References, expect, shown
+from ..scene.problem.character import add_named
+from ..scene.rig.staging import require_known_format
 from .goals import remove_goal
 
 FORMAT, VERSION = "tether-setup", FORMAT_VERSION
@@ -28,12 +29,12 @@ def save(rig: Any, path: str | Path) -> list[str]:
     require_known_format(rig)
     options = settings.read(rig.tether)
     goals = [
-        data | {"keys": stand_ins.read_keys(goal)}
+        data | {"keys": target_objects.read_keys(goal)}
         for data, goal in zip(options.pop("goals"), rig.tether.goals, strict=True)
     ]
     bones = {bone.name: settings.read(bone.tether) for bone in rig.pose.bones if not settings.is_default(bone.tether)}
     targets = (obj for obj in settings.blocks_in(rig.tether) if isinstance(obj, bpy.types.Object) and obj != rig)
-    objects = {obj.name: stand_ins.read_object(obj) for obj in targets}
+    objects = {obj.name: target_objects.read_object(obj) for obj in targets}
     document = {"format": FORMAT, "version": VERSION, "rig": rig.name, "options": options, "goals": goals}
     document |= {"bones": bones, "objects": {name: data for name, data in objects.items() if data}}
     _write_text(Path(path), document)
@@ -68,7 +69,7 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
     except SceneError as error:
         raise SceneError(f"Set-up file {Path(path).name}: {error}") from None
     for (home, name), block in blocks.items():
-        blocks[home, name] = block or stand_ins.make_object(context.scene, name, document["objects"][name])
+        blocks[home, name] = block or target_objects.make_object(context.scene, name, document["objects"][name])
     settings.write(rig.tether, document["options"], blocks, skip="goals")
     for bone in rig.pose.bones:
         if bone.name in document["bones"] or not settings.is_default(bone.tether):
@@ -88,13 +89,13 @@ def _write_text(path: Path, document: dict[str, Any]) -> None:
         raise SceneError(
             f"Can't save {path}: a setting or a target's transform is not a number. Correct it."
         ) from error
-    draft = path.parent / f".{path.name}.{os.getpid()}.part"
+    working_action = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
-        draft.write_text(text + "\n", encoding="utf-8")
-        draft.replace(path)
+        working_action.write_text(text + "\n", encoding="utf-8")
+        working_action.replace(path)
     except OSError as error:
         with suppress(OSError):
-            draft.unlink()
+            working_action.unlink()
         raise SceneError(f"Can't save {path}: {error.strerror}. Choose another place.") from error
 
 
@@ -154,14 +155,14 @@ def _check(rig: Any, document: dict[str, Any]) -> References:
         raise SceneError('"goals" is a section of its own. Move it out of "options".')
     settings.check(document["options"], rig.tether.bl_rna, "options", references)
     for index, goal in enumerate(document["goals"]):
-        stand_ins.check_goal(goal, rig.tether.bl_rna.properties["goals"].fixed_type, f"goals[{index}]", references)
+        target_objects.check_goal(goal, rig.tether.bl_rna.properties["goals"].fixed_type, f"goals[{index}]", references)
     record, names = cast(Any, bpy.types.PoseBone.bl_rna.properties["tether"]).fixed_type, set(bones.keys())
     for name, data in document["bones"].items():
         where = f"bones[{shown(name)}]"
         settings.check(data, record, where, references if expect(name, str, where) in names else References())
     for name, data in document["objects"].items():
         expect(name, str, f"objects[{shown(name)}]")
-        stand_ins.check_object(data, f"objects[{shown(name)}]")
+        target_objects.check_object(data, f"objects[{shown(name)}]")
     for name, where in references.bones.items():
         if name not in names:
             choices = ikcore.errors.suggestions(name[:100], names)
@@ -199,7 +200,7 @@ def _replace_goals(rig: Any, goals: list[dict[str, Any]], blocks: dict[tuple[str
         settings.write(goal, data | {"name": goal.name}, blocks)
     keep_keys_with_goals(rig)
     for goal, data in zip(list(rig.tether.goals)[linked:], goals, strict=True):
-        stand_ins.write_keys(goal, data.get("keys", []))
+        target_objects.write_keys(goal, data.get("keys", []))
 
 
 def _some(names: Any) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..core import ikcore
-from ..scene import staging
-from ..scene.channels import Channels
-from ..scene.problem import ProblemReader
-from ..scene.sampling import read_world
-from ..scene.source import remember_solve, source_tables
+from ..scene.animation.source import remember_solve, source_tables
+from ..scene.problem.reader import ProblemReader
+from ..scene.rig import staging
+from ..scene.rig.channels import Channels
+from ..scene.rig.sampling import read_world
 from .bake import default_range
 from .misses import goal_reports, store_misses
 from .report import Report

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core import ikcore
-from ..scene.sampling import Frames
+from ..scene.rig.sampling import Frames
 
 MOST_EXPLAINED = 6  # each reason costs a few solves
 

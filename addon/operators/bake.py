@@ -5,9 +5,9 @@ from typing import Any
 from bpy.props import IntProperty
 
 from ..deferred import backend
-from ..jobs.progress import Job
 from ..jobs.report import Report
-from ..scene.selection import active_rig
+from ..progress import Job
+from ..scene.rig.selection import active_rig
 from .base import JobOperator, announce, given_range
 from .rig_operator import RigOperator
 

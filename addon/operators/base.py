@@ -9,9 +9,9 @@ from typing import Any
 import bpy
 
 from ..deferred import backend
-from ..jobs.progress import Job, run
 from ..jobs.report import Report
-from ..scene.selection import active_rig
+from ..progress import Job, run
+from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
 SLICE_SECONDS = 0.05  # how long a job works between two looks at the keyboard

@@ -7,8 +7,8 @@ from typing import Any
 from bpy.props import IntProperty, StringProperty
 
 from ..deferred import backend
-from ..jobs.progress import Job
-from ..scene.selection import active_bone
+from ..progress import Job
+from ..scene.rig.selection import active_bone
 from .base import JobOperator, given_range
 from .rig_operator import RigOperator
 

@@ -11,7 +11,7 @@ from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntPrope
 from mathutils import Vector
 
 from ..deferred import backend
-from ..scene.selection import active_bone, active_rig, select_bones
+from ..scene.rig.selection import active_bone, active_rig, select_bones
 from .gesture import CANCEL, PRECISE, GestureOperator, Hint, is_release, show_hints
 
 AXES = ("EVENT_X", "EVENT_Y", "EVENT_Z")

@@ -7,7 +7,7 @@ import numpy as np
 from bpy.props import BoolProperty, IntProperty
 
 from ..deferred import backend
-from ..scene.selection import active_bone, active_rig
+from ..scene.rig.selection import active_bone, active_rig
 from .gesture import CANCEL, PRECISE, GestureOperator, is_release
 
 SEARCH = np.radians(np.linspace(-60, 60, 1201))  # round the last angle, since an arc seen edge on crosses itself
@@ -29,9 +29,9 @@ class TETHER_OT_drag_limit(GestureOperator):
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         bone = active_bone(active_rig(context))
-        if bone is None or context.region_data is None or self.axis not in backend.Dial(bone).limited:
+        if bone is None or context.region_data is None or self.axis not in backend.LimitGizmo(bone).limited:
             return self.execute(context)
-        self._dial, screen = backend.Dial(bone), backend.Screen(context)
+        self._dial, screen = backend.LimitGizmo(bone), backend.Screen(context)
         self._field = self._dial.field(self.axis, self.is_max)
         self._before = self._angle = self._field.get()
         handle = self._dial.arc(self.axis, np.array([self._angle]))[0]

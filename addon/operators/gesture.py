@@ -5,7 +5,7 @@ from typing import Any
 
 from ..deferred import backend
 from ..properties.format import stamp_format
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
 Hint = tuple[tuple[str, ...], str]  # the icons of some keys, and what they do

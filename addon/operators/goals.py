@@ -7,7 +7,7 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 
 from ..deferred import backend
 from ..properties.kinds import KIND_ITEMS, KINDS
-from ..scene.selection import selected_bones
+from ..scene.rig.selection import selected_bones
 from .rig_operator import RigOperator
 
 FADE_SECONDS = 0.4

@@ -6,7 +6,7 @@ from bpy.props import EnumProperty, IntProperty
 
 from ..deferred import backend
 from ..properties.joints import COUPLINGS
-from ..scene.selection import selected_bones
+from ..scene.rig.selection import selected_bones
 from .goals import bone_option, chosen_bones
 from .rig_operator import RigOperator
 

@@ -9,9 +9,9 @@ from typing import Any
 from bpy.props import EnumProperty, IntProperty, StringProperty
 
 from ..deferred import backend
-from ..jobs.progress import Job
+from ..progress import Job
 from ..properties.demands import KINDS
-from ..scene.selection import active_bone
+from ..scene.rig.selection import active_bone
 from .base import JobOperator, announce
 from .rig_operator import RigOperator
 

@@ -6,7 +6,7 @@ import bpy
 
 from ..deferred import backend
 from ..properties.format import is_newer, newer_message, stamp_format
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 
 
 class RigOperator(bpy.types.Operator):

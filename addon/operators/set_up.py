@@ -8,8 +8,8 @@ from typing import Any
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from ..deferred import backend
-from ..jobs.progress import Job
-from ..scene.selection import selected_bones
+from ..progress import Job
+from ..scene.rig.selection import selected_bones
 from .base import JobOperator
 from .rig_operator import RigOperator
 

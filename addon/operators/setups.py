@@ -6,7 +6,7 @@ import bpy
 from bpy.props import BoolProperty, StringProperty
 
 from ..deferred import backend
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
 SUFFIX = ".json"

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from ..deferred import backend
-
 FORMAT_VERSION = 1
 """Of stored settings and of set-up files. Raise it when a release could misread what a later one stores."""
 
@@ -19,12 +17,6 @@ def newer_message(rig: Any) -> str:
         f'"{rig.name}" was set up by a newer Tether: its settings have format version {rig.tether.format_version}, '
         f"and this one reads up to {FORMAT_VERSION}. Update Tether."
     )
-
-
-def require_known_format(rig: Any) -> None:
-    """Raises SceneError if a later Tether wrote the rig's settings."""
-    if is_newer(rig):
-        raise backend.SceneError(newer_message(rig))
 
 
 def stamp_format(rig: Any) -> None:

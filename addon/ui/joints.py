@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..properties.joints import COUPLINGS
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 from .main import SubPanel, paragraph
 
 ICONS = {kind: icon for kind, _, _, icon, _ in COUPLINGS}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..deferred import backend
-from ..scene.selection import active_bone
+from ..scene.rig.selection import active_bone
 from .main import SubPanel, paragraph
 
 Field = tuple[Any, str, int]  # an owner, the name of its property and an index into that, or -1

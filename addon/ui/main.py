@@ -9,7 +9,7 @@ import bpy
 from ..deferred import backend
 from ..properties.format import is_newer, newer_message
 from ..properties.kinds import KINDS
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 
 CHARACTER_WIDTH = 6.2  # in pixels at an interface scale of 1, with some to spare
 MARGINS = 85

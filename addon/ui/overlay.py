@@ -10,7 +10,7 @@ import numpy as np
 
 from ..deferred import backend
 from ..properties.format import is_newer
-from ..scene.selection import active_rig, selected_bones
+from ..scene.rig.selection import active_rig, selected_bones
 from .canvas import DIAMOND, ROUND, Canvas, Colour
 
 MET: Colour = (0.25, 0.9, 0.35)
@@ -47,20 +47,20 @@ def _draw() -> None:
     needs_span = any(goal.follows_curve or goal.fade_in or goal.fade_out for goal in goals.values())
     span = backend.default_range(context.scene, rig) if needs_span else (0, 0)
     world = (
-        backend.marks.bone_matrices(rig)
+        backend.goal_status.bone_matrices(rig)
         if goals or backend.Drag.shown or settings.show_balance
         else np.empty((0, 4, 4))
     )
     if settings.show_balance:
         with suppress(backend.ikcore.TetherError):  # here and below: the panel says what is wrong
-            _draw_balance(canvas, *backend.marks.balance(context, rig, span, world))
+            _draw_balance(canvas, *backend.goal_status.balance(context, rig, span, world))
     if settings.show_limits and rig.mode == "POSE":
         _draw_limits(canvas, rig)
     for index, goal in goals.items():
         with suppress(backend.ikcore.TetherError):
-            standing = backend.marks.standing(context, rig, index, span, world)
+            standing = backend.goal_status.standing(context, rig, index, span, world)
             if settings.show_paths and goal.follows_curve and goal.kind in ("POSITION", "POSE"):
-                _draw_ticks(canvas, goal, *backend.marks.ticks(context, goal, span))
+                _draw_ticks(canvas, goal, *backend.goal_status.ticks(context, goal, span))
             if settings.show_goals and standing:
                 _draw_goal(canvas, standing, goal.pin)
     if backend.Drag.shown:
@@ -69,7 +69,7 @@ def _draw() -> None:
         canvas.line(np.array(list(backend.Recording.trail.values())), CHAIN, 2.5)
 
 
-def _draw_goal(canvas: Canvas, standing: backend.marks.Standing, pin: bool) -> None:
+def _draw_goal(canvas: Canvas, standing: backend.goal_status.GoalStatus, pin: bool) -> None:
     colour = VERDICTS[standing.met]
     if not standing.met:
         canvas.line(np.array([standing.point, standing.mark]), colour, 2)
@@ -94,10 +94,10 @@ def _draw_limits(canvas: Canvas, rig: Any) -> None:
     drag = backend.Drag.shown
     for name in drag.stopped() if drag else selected_bones(rig)[:MOST_DIALS]:
         with suppress(backend.ikcore.TetherError):
-            _draw_dial(canvas, backend.Dial(rig.pose.bones[name]))
+            _draw_dial(canvas, backend.LimitGizmo(rig.pose.bones[name]))
 
 
-def _draw_dial(canvas: Canvas, dial: backend.Dial) -> None:
+def _draw_dial(canvas: Canvas, dial: backend.LimitGizmo) -> None:
     at_ends = dial.at_ends()
     for axis in dial.limited:
         in_cone = dial.has_cone and axis != 1

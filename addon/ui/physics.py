@@ -6,7 +6,7 @@ import bpy
 
 from ..deferred import backend
 from ..properties.demands import KINDS
-from ..scene.selection import active_bone
+from ..scene.rig.selection import active_bone
 from .main import SubPanel, draw_frame_range, paragraph
 
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}

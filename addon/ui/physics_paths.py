@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ..deferred import backend
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 
 BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
 

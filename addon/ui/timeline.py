@@ -9,7 +9,7 @@ import gpu
 from gpu_extras.batch import batch_for_shader
 
 from ..deferred import backend
-from ..scene.selection import active_rig
+from ..scene.rig.selection import active_rig
 
 COLORS = {"L ": (0.25, 0.6, 1.0), "R ": (1.0, 0.45, 0.25)}  # by the label's side
 OTHER_COLOR = (0.45, 0.8, 0.4)

@@ -10,7 +10,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ..deferred import backend
-from ..scene.selection import active_bone, selected_bones
+from ..scene.rig.selection import active_bone, selected_bones
 from .overlay import RANGE, shown_rig
 
 CORNERS, HANDLE_PIXELS = 16, 8
@@ -75,7 +75,7 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
         points = {}
         with suppress(backend.ikcore.TetherError):
             points = {
-                (axis, end): point for axis, end, point in backend.Dial(active_bone(shown_rig(context))).handles()
+                (axis, end): point for axis, end, point in backend.LimitGizmo(active_bone(shown_rig(context))).handles()
             }
         for key, handle in self._handles.items():
             handle.hide = key not in points

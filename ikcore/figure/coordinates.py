@@ -39,7 +39,7 @@ class Coordinates:
         parameter, share: (S, 6), the map. A locked value has share 0.
         start: (F, S, 6), the values of all-zero parameters.
         low, high: (F, N), the parameters' ranges.
-        mobility: (N,), how readily each parameter moves.
+        inverse_weights: (N,), how readily each parameter moves.
         sliding: (N,), which parameters slide, in units of the figure's size.
         balls: (n, 3), the parameters of each free ball.
         is_ball: (S,), which bones are free balls.
@@ -67,7 +67,7 @@ class Coordinates:
         self.limits = self._collect_limits(relations)
 
     def __len__(self) -> int:
-        return len(self.mobility)
+        return len(self.inverse_weights)
 
     def values(self, parameters: Floats, frames: Ints) -> Floats:
         """The values (F, S, 6) that parameters (F, N) give at some frames."""
@@ -174,7 +174,7 @@ class Coordinates:
         self.map[np.flatnonzero(free), self.parameter[free]] = self.share[free]
         ease = np.array([(1 - axis.stiffness) ** 1.5 if axis else 1 for axis in axes]).reshape(-1, 6)
         ease = ease * (self._units * np.repeat([1, SLIDE_LEVER], 3)) ** 2
-        self.mobility: Floats = 1 / (self.map**2 / ease.reshape(-1, 1)).sum(0)
+        self.inverse_weights: Floats = 1 / (self.map**2 / ease.reshape(-1, 1)).sum(0)
         self.sliding = np.isin(range(len(leaders)), self.parameter[:, 3:][free[:, 3:]])
         self.balls = self.parameter[self.is_ball, :3]
         self.kinship = np.outer(self.sliding, self.sliding) / SLIDE_LEVER**2

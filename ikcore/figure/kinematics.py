@@ -60,7 +60,7 @@ class Kinematics:
             self._scale[link] *= self._scale[parent]
         self._jumps = _pointer_jumps(self._parent)
 
-    def posture(self, values: Floats, frames: Ints) -> "Posture":
+    def posture(self, values: Floats, frames: Ints) -> "LinkState":
         """Where the links are, given the coordinates' values (F, S, 6) at some frames."""
         # With the frames last in memory, numpy's inner loops are long. The last row is the zero of column -1.
         flat = np.zeros((values[0].size + 1, len(values)))
@@ -77,7 +77,7 @@ class Kinematics:
             for link, parent in enumerate(self._parent.tolist()):
                 if parent:
                     world[link] = world[parent] @ world[link]
-        posture = Posture(self, frames, world, vectors)
+        posture = LinkState(self, frames, world, vectors)
         for rule in self.linkage.rules:
             tree = self.root == rule.link
             world[tree] = rule.function(frames, *map(posture.matrix, rule.inputs)) @ world[tree]
@@ -116,7 +116,7 @@ class Kinematics:
         return self.carries[self.link].T - (self.link[:, None] == self.link) / 2
 
 
-class Posture:
+class LinkState:
     """The links' world matrices (K, F, 4, 4) at some frames, and on demand their derivatives."""
 
     def __init__(self, kinematics: Kinematics, frames: Ints, world: Floats, vectors: Floats) -> None:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Ints, apply, at_frames, transposed
 from ..figure import rotations
 from ..figure.directions import lean
-from ..figure.sites import Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,10 @@ class AimGoal(Goal):
     turns = True
     rows = (Row.ANGLE,) * 2
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """How the line of sight leans from the axis."""
         to_bone = transposed(site.rotations[:, 0] @ self._basis("axis"))
         sight = at_frames(self.target_points, frames) - site.points[:, 0]
         residual, by_local = lean(apply(to_bone, sight))
         by_sight = by_local @ to_bone
-        return Measure(residual, -by_sight, by_sight @ rotations.skew(sight))
+        return Residual(residual, -by_sight, by_sight @ rotations.skew(sight))

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, Ints, at_frames
 from ..errors import GoalError
-from ..figure.sites import Effector, Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import Effector, EffectorPose
+from .base import Goal, Residual, Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class AnyOfGoal(Goal):
         """Refused, since each member has its own."""
         raise GoalError(f'The any-of group "{self.label}" has no target of its own. Give None for it.')
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The chosen member's rows; the rest are zero."""
         chosen = self._choice(site, frames)
         residual = np.zeros((len(chosen), len(self.rows)))
@@ -76,15 +76,15 @@ class AnyOfGoal(Goal):
         for number, (member, reads) in enumerate(self._members_and_reads()):
             rows, slots = np.flatnonzero(chosen == number), self._slots[number]
             if len(rows):
-                own = Site(*(part[rows] for part in site.of(reads)))
+                own = EffectorPose(*(part[rows] for part in site.of(reads)))
                 measure = member.measure_in_world(own, frames[rows])
                 residual[rows[:, None], slots] = measure.residual
                 for block, derivative in zip(by_site, measure[1:], strict=True):
                     if derivative is not None:
                         block[rows[:, None], slots, 3 * reads.start : 3 * reads.stop] = derivative
-        return Measure(residual, by_site[0], by_site[1] if any(effector.turns for effector in self.reads) else None)
+        return Residual(residual, by_site[0], by_site[1] if any(effector.turns for effector in self.reads) else None)
 
-    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
         """The miss of the member that is nearest to being met or, while the group fades, of the chosen one."""
         shift = np.broadcast_to(shift, (len(frames), len(self.rows)))
         misses = self.member_misses(site, frames, shift)
@@ -92,7 +92,7 @@ class AnyOfGoal(Goal):
         distance, angle = misses[counted, :, np.arange(len(frames))].T * (at_frames(self.presence, frames) > 0)
         return distance, angle
 
-    def member_misses(self, site: Site, frames: Ints, shift: Floats | None = None) -> Floats:
+    def member_misses(self, site: EffectorPose, frames: Ints, shift: Floats | None = None) -> Floats:
         """Each member's distance and angle (M, 2, F)."""
         return np.array(
             [
@@ -106,7 +106,7 @@ class AnyOfGoal(Goal):
         absent = np.array([np.broadcast_to(at_frames(m.presence, frames) == 0, len(frames)) for m in self.members])
         return np.where(absent & ~absent.all(0), np.inf, 0)
 
-    def _choice(self, site: Site, frames: Ints) -> Ints:
+    def _choice(self, site: EffectorPose, frames: Ints) -> Ints:
         if self.chosen is None:
             return self._nearest(self.member_misses(site, frames), frames)
         return np.broadcast_to(at_frames(self.chosen, frames), len(frames))

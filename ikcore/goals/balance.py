@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Ints, apply, at_frames
 from ..errors import GoalError
 from ..figure import rotations
-from ..figure.sites import CentreOfMass, Effector, Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import CentreOfMass, Effector, EffectorPose
+from .base import Goal, Residual, Row
 
 _LIGHT = 0.01  # no bone moves just to shift a part with less than this share of the mass
 
@@ -64,11 +64,11 @@ class BalanceGoal(MassGoal):
         """The centre of mass, and the carrier if there is one."""
         return super().effectors + (() if self.carrier is None else (Effector(self.carrier, turns=True),))
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The level part of the vector from the target to the centre of mass."""
         level, mark = self._basis("up")[:, :2].T, at_frames(self.target_points, frames)
         if self.carrier is None:
-            return Measure((site.points[:, 0] - mark) @ level.T, level)
+            return Residual((site.points[:, 0] - mark) @ level.T, level)
         lever = apply(site.rotations[:, 1], mark)
         by_turn = np.concatenate([np.zeros((len(lever), 2, 3)), level @ rotations.skew(lever)], 2)
-        return Measure((site.points[:, 0] - site.points[:, 1] - lever) @ level.T, np.hstack([level, -level]), by_turn)
+        return Residual((site.points[:, 0] - site.points[:, 1] - lever) @ level.T, np.hstack([level, -level]), by_turn)

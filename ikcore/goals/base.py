@@ -14,12 +14,12 @@ from ..arrays import Floats, Ints, at_frames, norm
 from ..errors import GoalError
 from ..figure import rotations
 from ..figure.directions import basis_along
-from ..figure.sites import Effector, Motion, Site
+from ..figure.effectors import Effector, EffectorJacobian, EffectorPose
 
 Item = TypeVar("Item")
 
 
-class Rank(IntEnum):
+class Priority(IntEnum):
     """A lower number comes strictly first."""
 
     LIMIT = 0
@@ -37,7 +37,7 @@ class Row(Enum):
     ANGLE = "an angle in radians that should be zero"
 
 
-class Measure(NamedTuple):
+class Residual(NamedTuple):
     """A goal's R rows. The derivatives broadcast over the frames, and None stands for zero.
 
     Attributes:
@@ -91,7 +91,7 @@ class Goal(ABC):
         """What each entry of the residual measures."""
 
     @abstractmethod
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The residual at the site of `effectors`, whose rows stand for these frames."""
 
     @property
@@ -100,9 +100,9 @@ class Goal(ABC):
         return self.name or self.bone
 
     @property
-    def rank(self) -> Rank:
+    def priority(self) -> Priority:
         """Whom this goal yields to."""
-        return Rank.PIN if self.pin else Rank.WEIGHTED
+        return Priority.PIN if self.pin else Priority.WEIGHTED
 
     @property
     def effectors(self) -> tuple[Effector, ...]:
@@ -172,21 +172,23 @@ class Goal(ABC):
             raise GoalError(f'The new target of goal "{self.label}" must have {len(self.target_points)} frames.')
         return goal
 
-    def seen(self, site: Site) -> Site:
+    def seen(self, site: EffectorPose) -> EffectorPose:
         """The site that `measure` takes, from that of `reads` in the world."""
         return site if self.relative_to is None else site.seen_from_last()
 
-    def measure_in_world(self, site: Site, frames: Ints) -> Measure:
+    def measure_in_world(self, site: EffectorPose, frames: Ints) -> Residual:
         """Like `measure`, at the site of `reads` in the world and with derivatives by that."""
         measure = self.measure(self.seen(site), frames)
         if self.relative_to is None:
             return measure
         each_way = np.eye(6 * len(self.reads)).reshape(2, 1, len(self.reads), 3, -1)
-        moves = (part.reshape(len(part), -1, each_way.shape[-1]) for part in Motion(*each_way).seen_from_last(site))
+        moves = (
+            part.reshape(len(part), -1, each_way.shape[-1]) for part in EffectorJacobian(*each_way).seen_from_last(site)
+        )
         by_site = sum(by @ move for by, move in zip(measure[1:], moves, strict=True) if by is not None)
-        return Measure(measure.residual, *np.split(np.asarray(by_site), 2, -1))
+        return Residual(measure.residual, *np.split(np.asarray(by_site), 2, -1))
 
-    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
         """The distance (F,) and the angle (F,) from the marks, at which the residual is `shift`; zero where absent."""
         return self._sizes(self.measure(site, frames).residual - shift, self.rows, frames)
 

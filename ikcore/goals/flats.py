@@ -3,18 +3,18 @@
 from typing import ClassVar
 
 from ..arrays import Ints, apply, at_frames, transposed
-from ..figure.sites import Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row
 
 
 class _FlatGoal(Goal):
     _axes: ClassVar[slice]
     _sign: ClassVar[int] = 1
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The effector's coordinates along the held axes."""
         axes = self._sign * transposed(at_frames(self.target_rotations, frames))[:, self._axes]
-        return Measure(apply(axes, site.points[:, 0] - at_frames(self.target_points, frames)), axes)
+        return Residual(apply(axes, site.points[:, 0] - at_frames(self.target_points, frames)), axes)
 
 
 class LineGoal(_FlatGoal):

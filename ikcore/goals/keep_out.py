@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Flags, Floats, Ints, apply, at_frames, dot, transposed
 from ..errors import GoalError
-from ..figure.sites import Site
-from .base import Goal, Measure, Row, distinct
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row, distinct
 from .hull import Hull
 
 
@@ -37,7 +37,7 @@ class KeepOutGoal(Goal):
         """See `Goal`."""
         return super().frame_counts | {len(self._hulls[1]), 1 if self.sides is None else len(self.sides)}
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """How deep the effector is behind the face."""
         points = self.in_target_frame(site, frames)
         if self.sides is None:
@@ -45,15 +45,15 @@ class KeepOutGoal(Goal):
         else:
             normals, heights = at_frames(self.sides, frames), at_frames(self._side_heights, frames)
         outward = apply(at_frames(self.target_rotations, frames), normals)
-        return Measure((heights - dot(normals, points))[:, None], -outward[:, None])
+        return Residual((heights - dot(normals, points))[:, None], -outward[:, None])
 
-    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
         """The true depth, whichever side was planned."""
         points = self.in_target_frame(site, frames)
         normals, heights = self.nearest_faces(points, frames)
         return self._sizes((heights - dot(normals, points))[:, None] - np.maximum(shift, 0), self.rows, frames)
 
-    def in_target_frame(self, site: Site, frames: Ints) -> Floats:
+    def in_target_frame(self, site: EffectorPose, frames: Ints) -> Floats:
         """The effector (F, 3), where the hull's points are given."""
         back = transposed(at_frames(self.target_rotations, frames))
         return apply(back, site.points[:, 0] - at_frames(self.target_points, frames))

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import GoalError
-from ..figure.sites import Effector, Site
-from .base import Goal, Measure, Rank, Row
+from ..figure.effectors import Effector, EffectorPose
+from .base import Goal, Priority, Residual, Row
 
 _NEGLIGIBLE = 1e-12
 _MOST_SPREAD = 1e4
@@ -44,9 +44,9 @@ class MatrixGoal(Goal):
         return (self.goal,)
 
     @property
-    def rank(self) -> Rank:
+    def priority(self) -> Priority:
         """See `Goal`."""
-        return self.goal.rank
+        return self.goal.priority
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -72,12 +72,12 @@ class MatrixGoal(Goal):
         """See `Goal`."""
         return replace(self, goal=self.goal.with_target(target))
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The goal's rows, mixed by a square root of the matrix."""
         root, (residual, *derivatives) = self._factors[1], self.goal.measure_in_world(site, frames)
-        return Measure(residual @ root.T, *(None if by is None else root @ by for by in derivatives))
+        return Residual(residual @ root.T, *(None if by is None else root @ by for by in derivatives))
 
-    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
         """The goal's own miss, less its parts in the free directions."""
         unmixed = (self.measure(site, frames).residual - shift) @ np.linalg.pinv(self._factors[1]).T
         return self._sizes(unmixed, self.goal.rows, frames)

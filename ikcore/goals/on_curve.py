@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints, apply, at_frames, transposed
 from ..errors import GoalError
-from ..figure.sites import Site
-from .base import Goal, Measure, Row, distinct
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row, distinct
 
 
 class Curve(Protocol):
@@ -38,7 +38,7 @@ class OnCurveGoal(Goal):
         """See `Goal`."""
         return super().frame_counts | {len(self._paths[1])}
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The vector to the effector from the nearest point of the curve."""
         axes, (paths, path_of) = at_frames(self.target_rotations, frames), self._paths
         points = apply(transposed(axes), site.points[:, 0] - at_frames(self.target_points, frames))
@@ -48,7 +48,7 @@ class OnCurveGoal(Goal):
             rows = path_of == number
             nearest[rows], ways[rows] = paths[number].project(points[rows])
         ways = apply(axes, ways)
-        return Measure(apply(axes, points - nearest), np.eye(3) - ways[:, :, None] * ways[:, None])
+        return Residual(apply(axes, points - nearest), np.eye(3) - ways[:, :, None] * ways[:, None])
 
     @cached_property
     def _paths(self) -> tuple[list[Curve], Ints]:

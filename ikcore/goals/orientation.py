@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Ints, apply, at_frames, transposed
 from ..figure import rotations
 from ..figure.directions import lean
-from ..figure.sites import Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +29,13 @@ class OrientationGoal(Goal):
         """Three angles, or two with a free axis."""
         return (Row.ANGLE,) * (3 if self.free_axis is None else 2)
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The rotation vector from the target to the bone, or how the free axis leans from the target's."""
         back = transposed(at_frames(self.target_rotations, frames))
         if self.free_axis is None:
             residual = rotations.matrix_to_vector(site.rotations[:, 0] @ back)
-            return Measure(residual, by_turn=rotations.vector_derivative(residual))
+            return Residual(residual, by_turn=rotations.vector_derivative(residual))
         basis = self._basis("free_axis")
         to_target, axis = basis.T @ back, site.rotations[:, 0] @ basis[:, 2]
         residual, by_local = lean(apply(to_target, axis))
-        return Measure(residual, by_turn=-by_local @ to_target @ rotations.skew(axis))
+        return Residual(residual, by_turn=-by_local @ to_target @ rotations.skew(axis))

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, Ints, at_frames, cross, dot
-from ..figure.sites import Effector, Site
-from .base import Goal, Measure, Rank, Row
+from ..figure.effectors import Effector, EffectorPose
+from .base import Goal, Priority, Residual, Row
 
 _STRAIGHT = 5e-3  # a knee this near to its limb's axis, as a share of the limb's length, hardly points anywhere
 
@@ -32,9 +32,9 @@ class PoleGoal(Goal):
     rows = (Row.ANGLE,)
 
     @property
-    def rank(self) -> Rank:
+    def priority(self) -> Priority:
         """See `Goal`."""
-        return Rank.PIN if self.pin else Rank.POLE
+        return Priority.PIN if self.pin else Priority.POLE
 
     @property
     def effectors(self) -> tuple[Effector, ...]:
@@ -52,7 +52,7 @@ class PoleGoal(Goal):
         """The start."""
         return () if self.chain_length else self.effectors[1:2]
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The swivel from the target to the knee, which fades as either comes near the axis."""
         knee, start, end = site.points.swapaxes(0, 1)
         length = np.sqrt(_dot(end - start, end - start)) + TINY
@@ -67,7 +67,7 @@ class PoleGoal(Goal):
         by_arms = fade * cross(axis, out) / (squares * length + TINY) * np.array([1, -1])[:, None, None]
         by_end = -(along * by_arms + _dot(by_arms, out) * axis).sum(0)
         by_point = np.concatenate([by_arms[0], -by_arms.sum(0) - by_end, by_end], 1)
-        return Measure(angle * fade, by_point[:, None])
+        return Residual(angle * fade, by_point[:, None])
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..arrays import Ints, at_frames
-from ..figure.sites import Site
-from .base import Measure, Row
+from ..figure.effectors import EffectorPose
+from .base import Residual, Row
 from .orientation import OrientationGoal
 
 
@@ -16,10 +16,10 @@ class PoseGoal(OrientationGoal):
         """The position, then the orientation."""
         return (Row.LENGTH,) * 3 + super().rows
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The vector and the turn from the target to the effector."""
         turn = super().measure(site, frames)
         residual = np.concatenate([site.points[:, 0] - at_frames(self.target_points, frames), turn.residual], 1)
         by_turn = np.zeros((*residual.shape, 3))
         by_turn[:, 3:] = turn.by_turn
-        return Measure(residual, np.eye(residual.shape[1], 3), by_turn)
+        return Residual(residual, np.eye(residual.shape[1], 3), by_turn)

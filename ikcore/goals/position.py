@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..arrays import Ints, at_frames
-from ..figure.sites import Site
-from .base import Goal, Measure, Row
+from ..figure.effectors import EffectorPose
+from .base import Goal, Residual, Row
 
 _BY_POINT = np.eye(3)
 
@@ -14,6 +14,6 @@ class PositionGoal(Goal):
 
     rows = (Row.LENGTH,) * 3
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """The vector from the target to the effector."""
-        return Measure(site.points[:, 0] - at_frames(self.target_points, frames), _BY_POINT)
+        return Residual(site.points[:, 0] - at_frames(self.target_points, frames), _BY_POINT)

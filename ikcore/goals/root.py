@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .base import Rank
+from .base import Priority
 from .pose import PoseGoal
 
 
@@ -16,6 +16,6 @@ class RootGoal(PoseGoal):
     pin: bool = field(default=True, init=False)
 
     @property
-    def rank(self) -> Rank:
+    def priority(self) -> Priority:
         """See `Goal`."""
-        return Rank.ROOT
+        return Priority.ROOT

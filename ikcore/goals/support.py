@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from ..arrays import TINY, Flags, Floats, Ints, apply, at_frames, transposed
 from ..errors import GoalError
 from ..figure import rotations
+from ..figure.effectors import EffectorPose
 from ..figure.pose import Pose
-from ..figure.sites import Site
 from ..figure.skeleton import Skeleton
 from .balance import MassGoal
-from .base import Goal, Measure, Row
+from .base import Goal, Residual, Row
 from .hull import face_normals
 from .pose import PoseGoal
 from .position import PositionGoal
@@ -94,12 +94,12 @@ class SupportGoal(MassGoal):
         hurried: Flags = self._firmness.max(0) < _HURRIED * self._supported * (self._own_presence > 0)
         return hurried
 
-    def measure(self, site: Site, frames: Ints) -> Measure:
+    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
         """How far the centre of mass is beyond each edge."""
         normals, heights = (at_frames(part, frames) for part in self._edges)
-        return Measure(apply(normals, site.points[:, 0]) - heights, normals)
+        return Residual(apply(normals, site.points[:, 0]) - heights, normals)
 
-    def miss(self, site: Site, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
         """How far it is beyond the worst edge."""
         worst = (self.measure(site, frames).residual - shift).max(1, keepdims=True)
         return self._sizes(worst, (Row.AT_MOST,), frames)

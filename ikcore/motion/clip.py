@@ -10,15 +10,15 @@ from ..arrays import Floats, Ints, norm
 from ..errors import SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
-from ..solve.choices import settled
-from ..solve.fading import faded, record_marks
-from ..solve.methods import method_named
-from ..solve.model import Model, batch_size
-from ..solve.newton import relax
-from ..solve.parts import independent_parts
-from ..solve.problem import Problem
-from ..solve.result import Result
-from ..solve.task import TOLERANCE, Task
+from ..solver.batch import TOLERANCE, FrameBatch
+from ..solver.choices import settled
+from ..solver.classic import method_named
+from ..solver.fading import faded, record_marks
+from ..solver.levenberg_marquardt import null_space_descent
+from ..solver.model import Model, batch_size
+from ..solver.parts import independent_parts
+from ..solver.problem import Problem
+from ..solver.result import Result
 from .smoothing import smooth
 from .tracking import finish, track
 
@@ -91,93 +91,93 @@ class _Clip:
         answers: Floats = np.zeros((0, 0))
         while first < count:
             last = count if first + length + 2 * ahead >= count else first + length
-            task = self._task(goals, np.arange(first, min(last + ahead, count)))
+            batch = self._task(goals, np.arange(first, min(last + ahead, count)))
             joins = (join[0] and first == 0 and not loop, join[1] and last == count and not loop)
-            before, after = (np.zeros((_JOIN * joined, task.low.shape[1])) for joined in joins)
+            before, after = (np.zeros((_JOIN * joined, batch.low.shape[1])) for joined in joins)
             if first == 0:
-                answers = self._track(task)
+                answers = self._track(batch)
             else:  # what the last window saw ahead is this one's beginning
-                answers = np.concatenate([answers[length:], self._track(task[ahead:], answers[-1:])])
+                answers = np.concatenate([answers[length:], self._track(batch[ahead:], answers[-1:])])
             self._frames_done += (last - first) / 2
-            answers = self._smoothed(task, answers, (before, after), overlap=ahead if first else 0)
-            self._keep(task[: last - first], answers[: last - first])
+            answers = self._smoothed(batch, answers, (before, after), overlap=ahead if first else 0)
+            self._keep(batch[: last - first], answers[: last - first])
             self._frames_done += (last - first) / 2
             first = last
         if loop and self._whole and count > 2:
             self._close_seam(goals, ahead + _JOIN + 1)
 
     def _solve_cycle(self, goals: list[Goal]) -> None:
-        task = self._task(goals, np.arange(self._problem.frames))
-        lap = task[: len(task) - _repeats_first_frame(task[np.array([0, 1, -2, -1])])]
+        batch = self._task(goals, np.arange(self._problem.frames))
+        lap = batch[: len(batch) - _repeats_first_frame(batch[np.array([0, 1, -2, -1])])]
         answers = track(lap, track(lap)[-1:])  # the second lap starts where the first ended, so its ends are near
         answers = self._smoothed(lap, answers, (answers[:0], answers[:0]), cyclic=True)
-        self._keep(task, finish(task, task.legal(answers[np.arange(len(task)) % len(lap)])))
+        self._keep(batch, finish(batch, batch.legal(answers[np.arange(len(batch)) % len(lap)])))
 
     def _close_seam(self, goals: list[Goal], reach: int) -> None:
         """Smooths a long loop once more, in a window across its seam."""
         count = self._problem.frames
-        task = self._task(goals, np.arange(-reach, reach) % count)
-        answers = task.legal(task.model.coordinates.of_pose(self.pose[task.model.frames]))
-        repeats = _repeats_first_frame(task[reach + np.array([0, 1, -2, -1])])
-        rows = np.delete(np.arange(len(task)), [reach - 1] if repeats else [])[_JOIN:-_JOIN]
-        answers[rows] = self._smoothed(task[rows], answers[rows], (answers[:_JOIN], answers[-_JOIN:]))
+        batch = self._task(goals, np.arange(-reach, reach) % count)
+        answers = batch.legal(batch.model.coordinates.of_pose(self.pose[batch.model.frames]))
+        repeats = _repeats_first_frame(batch[reach + np.array([0, 1, -2, -1])])
+        rows = np.delete(np.arange(len(batch)), [reach - 1] if repeats else [])[_JOIN:-_JOIN]
+        answers[rows] = self._smoothed(batch[rows], answers[rows], (answers[:_JOIN], answers[-_JOIN:]))
         answers[reach - repeats] = answers[reach]
-        self._keep(task, finish(task, task.legal(answers)))
+        self._keep(batch, finish(batch, batch.legal(answers)))
 
-    def _task(self, goals: list[Goal], frames: Ints) -> Task:
+    def _task(self, goals: list[Goal], frames: Ints) -> FrameBatch:
         model = Model(self._problem, goals, frames)
         model.heartbeat = lambda: self._report(self._frames_done)
-        task = _within_chains(Task.of(model, self._tolerance))
-        return faded(task, lambda unaided: self._relaxed(unaided, self._track(unaided)))
+        batch = _within_chains(FrameBatch.of(model, self._tolerance))
+        return faded(batch, lambda unaided: self._relaxed(unaided, self._track(unaided)))
 
-    def _relaxed(self, task: Task, answers: Floats) -> Floats:
+    def _relaxed(self, batch: FrameBatch, answers: Floats) -> Floats:
         """Answers that no longer depend on the frames before. A fade starts from such a pose, so it must be one."""
-        return relax(task, answers, task.preferred, rounds=10) if self._whole else answers
+        return null_space_descent(batch, answers, batch.preferred, rounds=10) if self._whole else answers
 
-    def _track(self, task: Task, before: Floats | None = None) -> Floats:
+    def _track(self, batch: FrameBatch, before: Floats | None = None) -> Floats:
         if self._whole:
-            return track(task, before)
-        answers = np.zeros(task.low.shape)
-        for row in range(len(task)):
-            frame = task[row : row + 1]
+            return track(batch, before)
+        answers = np.zeros(batch.low.shape)
+        for row in range(len(batch)):
+            frame = batch[row : row + 1]
             start = frame.legal(answers[:1] if before is None else before)
             before = answers[row : row + 1] = self._solver(frame, start, before is None)
         return answers
 
     def _smoothed(
-        self, task: Task, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False, overlap: int = 0
+        self, batch: FrameBatch, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False, overlap: int = 0
     ) -> Floats:
         """Exact, smooth answers. The first `overlap` frames, which are smooth already, fade into the new ones."""
         if not self._smoothness:
-            return self._relaxed(task, answers) if task.shift.any() or self._problem.comfort else answers
+            return self._relaxed(batch, answers) if batch.shift.any() or self._problem.comfort else answers
         if not (answers.any() or ends[0].any()):
             return answers
-        smoother, coordinates = smooth(task, answers, self._smoothness, ends, cyclic), task.model.coordinates
+        smoother, coordinates = smooth(batch, answers, self._smoothness, ends, cyclic), batch.model.coordinates
         if overlap:
             old, fade = answers[:overlap], np.sin(np.linspace(0, np.pi / 2, overlap))[:, None] ** 2
             smoother[:overlap] = coordinates.added(old, fade * coordinates.difference(smoother[:overlap], old))
-        smoother = finish(task, task.legal(smoother))
-        return np.where(task.improves(answers, smoother, by=0.01)[:, None], answers, smoother)
+        smoother = finish(batch, batch.legal(smoother))
+        return np.where(batch.improves(answers, smoother, by=0.01)[:, None], answers, smoother)
 
-    def _keep(self, task: Task, answers: Floats) -> None:
-        task.model.write(self.pose, answers, task.frames)
-        record_marks(self.shifts, task)
+    def _keep(self, batch: FrameBatch, answers: Floats) -> None:
+        batch.model.write(self.pose, answers, batch.frames)
+        record_marks(self.shifts, batch)
 
 
-def _within_chains(task: Task) -> Task:
+def _within_chains(batch: FrameBatch) -> FrameBatch:
     """Holds still, frame by frame, the bones that would serve a present goal without being in a present chain."""
-    model, coordinates = task.model, task.model.coordinates
+    model, coordinates = batch.model, batch.model.coordinates
     present = model.presence() > 0
     if present.all():
-        return task
+        return batch
     moved_by = (coordinates.map != 0).reshape(len(coordinates.bones), 6, len(coordinates)).any(1)
     in_chain = np.array([np.isin(coordinates.bones, list(chain)) for chain in model.chains])
     felt = np.array([np.isin(coordinates.bones, list(model.problem.movers(goal))) for goal in model.goals])
     still = (present @ felt @ moved_by) & ~(present @ in_chain @ moved_by)
-    return replace(task, low=np.where(still, 0, task.low), high=np.where(still, 0, task.high))
+    return replace(batch, low=np.where(still, 0, batch.low), high=np.where(still, 0, batch.high))
 
 
-def _repeats_first_frame(ends: Task) -> bool:
+def _repeats_first_frame(ends: FrameBatch) -> bool:
     """Whether a loop's last frame asks for the same as its first, given its first two and last two frames."""
     first, second, last_but_one, last = ends.violation(np.zeros(ends.low.shape))
     return bool(norm(last - first) <= 0.25 * (norm(second - first) + norm(last - last_but_one)) + ends.tolerance)

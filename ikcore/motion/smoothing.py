@@ -10,39 +10,41 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..figure.coordinates import Coordinates
-from ..solve import nearness
-from ..solve.newton import newton_step
-from ..solve.task import Task
+from ..solver import posture
+from ..solver.batch import FrameBatch
+from ..solver.levenberg_marquardt import newton_step
 
 _ROUNDS = 10
 
 
-def smooth(task: Task, start: Floats, smoothness: float, ends: tuple[Floats, Floats], cyclic: bool = False) -> Floats:
+def smooth(
+    batch: FrameBatch, start: Floats, smoothness: float, ends: tuple[Floats, Floats], cyclic: bool = False
+) -> Floats:
     """Smoother parameters (n, N), which miss the goals by next to nothing more than `start` does.
 
     Args:
-        task: Frames in order of time.
+        batch: Frames in order of time.
         start: A solution.
         smoothness: In frames.
         ends: Parameters (m, N) of frames just before and just after, which stay as they are; m may be 0.
         cyclic: Whether the first frame follows the last.
     """
-    task, coordinates = task.settling_for(start), task.model.coordinates
+    batch, coordinates = batch.hold_residuals(start), batch.model.coordinates
     parameters = np.concatenate([ends[0], start, ends[1]])
     own = slice(len(ends[0]), len(ends[0]) + len(start))
     anchors = np.delete(np.arange(len(parameters)), own)
     period = len(parameters) * (1 if cyclic else 2)
     spectrum = (1 + (2 * smoothness * np.sin(np.pi * np.fft.rfftfreq(period)))[:, None] ** 2) ** 2
-    multipliers, damping = np.zeros_like(parameters), np.ones(len(task))
+    multipliers, damping = np.zeros_like(parameters), np.ones(len(batch))
     # Each tie strength settles one band of frequencies best: slow changes first, jitter last.
     for tie in np.geomspace(1, max(spectrum.max() / 8, 2), _ROUNDS):
         downhill = multipliers - _roughness_gradient(coordinates, parameters, smoothness, cyclic)
-        downhill[own] += nearness.pull(coordinates, parameters[own], task.preferred)
+        downhill[own] += posture.pull(coordinates, parameters[own], batch.preferred)
         wish = _filtered(downhill, 1 / (spectrum + tie), period, anchors)
         drift = (wish - multipliers / tie)[own]
-        residual, evaluation = task.evaluate(parameters[own])
-        step = newton_step(task, parameters[own], residual, evaluation.jacobian(far_limits=False), damping, drift)
-        parameters[own] = task.advanced(parameters[own], step)
+        residual, evaluation = batch.evaluate(parameters[own])
+        step = newton_step(batch, parameters[own], residual, evaluation.jacobian(far_limits=False), damping, drift)
+        parameters[own] = batch.advanced(parameters[own], step)
         wish[own] -= step
         multipliers -= tie * wish
     return parameters[own]

@@ -1,17 +1,17 @@
 """Dynamics, and the optimisation of keys and of whole motions, after Liu's thesis on spacetime animation (1996)."""
 
-from .body import Body
-from .demands import Catch, Demand, Throw, Velocity
-from .expressions import Expression, ExpressionError
-from .figures import Figures
-from .keyframes import Keys
-from .keys import OptimizedKeys, optimize_keys
-from .methods import METHODS
-from .motion import OptimizedMotion, optimize_motion
-from .movement import Movement
-from .outcome import DemandMiss
-from .outcome import Outcome as Outcome
-from .setting import Physics, PhysicsError
+from .dynamics.body import Body
+from .dynamics.demands import Catch, Demand, Throw, Velocity
+from .dynamics.figures import Figures
+from .dynamics.movement import Movement
+from .dynamics.outcome import DemandMiss
+from .dynamics.outcome import Outcome as Outcome
+from .dynamics.setting import Physics, PhysicsError
+from .keyframe.keyframes import Keys
+from .keyframe.keys import OptimizedKeys, optimize_keys
+from .spacetime.expressions import Expression, ExpressionError
+from .spacetime.methods import METHODS
+from .spacetime.motion import OptimizedMotion, optimize_motion
 
 __all__ = [
     "METHODS",

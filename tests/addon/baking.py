@@ -5,9 +5,9 @@ import builders
 import numpy as np
 from mathutils import Quaternion
 
-from tether_ik.scene.actions import Assignment, Curves
-from tether_ik.scene.channels import Channels, rotation_property
-from tether_ik.scene.keys import Keys
+from tether_ik.scene.animation.actions import Assignment, Curves
+from tether_ik.scene.animation.keys import Keyframes
+from tether_ik.scene.rig.channels import Channels, rotation_property
 
 SAME = 1e-5
 """World matrices that differ by less show the same motion, in single precision."""
@@ -65,7 +65,7 @@ def around(first, last, step=0.5):
 def curves(assignment):
     """{(data path, index): every key with its handles} of an assignment, or of an object's."""
     assignment = assignment if isinstance(assignment, Assignment) else Assignment.of(assignment)
-    return {(c.data_path, c.array_index): Keys.read(c).points.tolist() for c in Curves(assignment)}
+    return {(c.data_path, c.array_index): Keyframes.read(c).points.tolist() for c in Curves(assignment)}
 
 
 def curve(rig, bone, name, index):

@@ -8,7 +8,7 @@ import bpy
 import builders
 
 from tether_ik.cli.main import main
-from tether_ik.scene.actions import Assignment, Curves
+from tether_ik.scene.animation.actions import Assignment, Curves
 
 TETHER = [sys.executable, "-m", "tether_ik.cli"]
 FRAMES = range(1, 4)

@@ -4,7 +4,7 @@ import bpy
 import builders
 import numpy as np
 
-from tether_ik.scene.problem import ProblemReader
+from tether_ik.scene.problem.reader import ProblemReader
 
 
 def curve(kind, points, name="Path", **options):

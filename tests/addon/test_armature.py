@@ -8,7 +8,7 @@ import rigging
 
 import ikcore
 from tether_ik.errors import SceneError
-from tether_ik.scene.armature import read_skeleton
+from tether_ik.scene.rig.armature import read_skeleton
 
 SCALE_MODES = ["FULL", "FIX_SHEAR", "ALIGNED", "AVERAGE", "NONE", "NONE_LEGACY"]
 

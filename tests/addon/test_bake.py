@@ -11,8 +11,8 @@ from mathutils import Quaternion
 
 from ikcore.figure import rotations
 from tether_ik.jobs.bake import default_range
-from tether_ik.scene.actions import HAS_SLOTS, Assignment, Curves
-from tether_ik.scene.channels import rotation_property
+from tether_ik.scene.animation.actions import HAS_SLOTS, Assignment, Curves
+from tether_ik.scene.rig.channels import rotation_property
 
 MODES = ["QUATERNION", "AXIS_ANGLE", *rotations.EULER_ORDERS]
 

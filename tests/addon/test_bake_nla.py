@@ -9,8 +9,8 @@ from baking import SAME, around, bake, curves, hand_miss, push_down, reach, wavi
 from builders import REACHED, play
 
 from tether_ik.jobs import bake as jobs
-from tether_ik.jobs.progress import run
-from tether_ik.scene.actions import Assignment
+from tether_ik.progress import run
+from tether_ik.scene.animation.actions import Assignment
 
 
 def layered(mode):

@@ -10,8 +10,8 @@ from builders import REACHED
 
 import ikcore
 from tether_ik.jobs import bake as jobs
-from tether_ik.jobs.progress import run
-from tether_ik.scene.keys import Keys
+from tether_ik.progress import run
+from tether_ik.scene.animation.keys import Keyframes
 
 
 def skin(rig):
@@ -55,7 +55,7 @@ def test_progress_never_goes_back():
 
 def test_a_key_that_is_not_a_number_is_named():
     rig = busy_scene("animated")
-    Keys.linear([10, 11, 12], [0, np.nan, 0]).write(baking.curve(rig, "hips", "location", 1))
+    Keyframes.linear([10, 11, 12], [0, np.nan, 0]).write(baking.curve(rig, "hips", "location", 1))
     bpy.context.scene.frame_set(7)
     before = str(state(rig))
     with pytest.raises(RuntimeError, match=r'location of bone "hips" is not a number on frame 1[01]'):

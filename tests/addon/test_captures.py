@@ -11,9 +11,9 @@ import pytest
 from mathutils import Quaternion
 
 from tether_ik.errors import SceneError
-from tether_ik.scene import files
-from tether_ik.scene.formats import bvh_text, fbx, gltf
-from tether_ik.scene.formats.gltf_document import Document
+from tether_ik.scene.io import files
+from tether_ik.scene.io.formats import bvh_text, fbx, gltf
+from tether_ik.scene.io.formats.gltf_document import Document
 
 TOLERANCE = 1e-4 / 1.8  # of the figure's size
 

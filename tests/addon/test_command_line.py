@@ -14,8 +14,8 @@ from commands import FRAMES, TETHER, add_script, contents, kick, kicking_leg, lo
 
 from tether_ik.cli.main import main
 from tether_ik.jobs import setups
-from tether_ik.scene import files
-from tether_ik.scene.formats import bvh_text
+from tether_ik.scene.io import files
+from tether_ik.scene.io.formats import bvh_text
 
 
 def test_it_bakes_a_copy_and_reports(tmp_path):

@@ -8,12 +8,12 @@ from control_rigs import changed, channels, constrain, gap
 
 from tether_ik.core import ikcore
 from tether_ik.jobs.bake import bake
-from tether_ik.jobs.progress import run
 from tether_ik.jobs.solve import solve
-from tether_ik.scene.armature import read_skeleton
-from tether_ik.scene.channels import Channels
-from tether_ik.scene.rigging import read_rigging
-from tether_ik.scene.sampling import read_world
+from tether_ik.progress import run
+from tether_ik.scene.control_rig import read_rigging
+from tether_ik.scene.rig.armature import read_skeleton
+from tether_ik.scene.rig.channels import Channels
+from tether_ik.scene.rig.sampling import read_world
 
 BONES = [
     ("root", None, (0, 0, 0), (0, 0.1, 0.3)),

@@ -12,7 +12,7 @@ from benchmarks import cleaning
 from tether_ik.jobs.bake import bake
 from tether_ik.jobs.clean import clean
 from tether_ik.jobs.contacts import find_contacts
-from tether_ik.jobs.progress import run
+from tether_ik.progress import run
 
 STANCES = [(1, 15), (25, 39), (49, 63)]
 

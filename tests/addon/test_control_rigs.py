@@ -9,9 +9,9 @@ import pytest
 from control_rigs import changed, channels, gap, rigify, settings, stretch
 
 from tether_ik.jobs.bake import bake
-from tether_ik.jobs.progress import run
 from tether_ik.jobs.solve import solve
-from tether_ik.scene.actions import Assignment, Curves
+from tether_ik.progress import run
+from tether_ik.scene.animation.actions import Assignment, Curves
 
 MM = 1e-3
 FEET = ["DEF-foot.L", "DEF-foot.R", "DEF-toe.L", "DEF-toe.R"]

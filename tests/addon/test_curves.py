@@ -9,7 +9,7 @@ import pytest
 import rigging
 
 from ikcore.motion import Path
-from tether_ik.scene import curves
+from tether_ik.scene.problem import curves
 
 POINTS = np.random.default_rng(3).normal(size=(7, 3))
 SHARES = np.linspace(0, 1, 41)

@@ -13,9 +13,9 @@ from tether_ik.jobs.dragging import Drag
 from tether_ik.jobs.pins import toggle_pin
 from tether_ik.jobs.recording import Recording, add_path
 from tether_ik.properties.kinds import KINDS
-from tether_ik.scene import marks
-from tether_ik.scene.dials import Dial
-from tether_ik.scene.screen import Grip
+from tether_ik.scene.viewport import goal_status
+from tether_ik.scene.viewport.limit_gizmo import LimitGizmo
+from tether_ik.scene.viewport.screen import Grip
 
 WAY = np.array((-0.3, -0.5, -0.6))
 FEET = ("foot.L", "foot.R")
@@ -162,7 +162,7 @@ def test_the_overlay_measures_goals_on_the_shown_pose():
     def standing():
         rig.update_tag()
         bpy.context.view_layer.update()
-        return marks.standing(bpy.context, rig, 0, (1, 10), marks.bone_matrices(rig))
+        return goal_status.standing(bpy.context, rig, 0, (1, 10), goal_status.bone_matrices(rig))
 
     assert standing().met is False
     near(standing()[:2], [(0, 0, 0.1), (0, -0.2, 0.4)])
@@ -178,13 +178,13 @@ def test_ticks_mark_the_frames_and_a_bake_says_which_are_out_of_reach():
     rig = builders.leg()
     goal = builders.add_goal(rig, "foot", rigging.curve("POLY", [(0, 0, 0.55), (0, 0, -0.45)]))
     rigging.bake(rig, 1, 11)
-    frames, points = marks.ticks(bpy.context, goal, (1, 11))
+    frames, points = goal_status.ticks(bpy.context, goal, (1, 11))
     near(points[:, 2], np.linspace(0.55, -0.45, 11))
     assert goal.verdict.missed_frames == frames[points[:, 2] < 0.1].tolist()
 
 
 def test_the_centre_of_mass_of_a_standing_figure_is_between_its_feet(rig):
-    centre, corners = marks.balance(bpy.context, rig, (1, 1), marks.bone_matrices(rig))
+    centre, corners = goal_status.balance(bpy.context, rig, (1, 1), goal_status.bone_matrices(rig))
     near(centre, (0, 0, 1), 0.15)
     near([corners.min(0), corners.max(0)], [(-0.1, -0.18, 0.02), (0.1, 0, 0.02)])
 
@@ -199,10 +199,10 @@ def test_a_handle_sits_where_the_bone_stops_and_edits_the_limit_in_force(where):
         limit.owner_space, limit.use_limit_x, limit.max_x = "LOCAL", True, 2
     elif where == "record":
         shin.tether.joint, shin.tether.use_limit[0] = "HINGE", True
-    Dial(shin).field(0, True).set(1.0)
+    LimitGizmo(shin).field(0, True).set(1.0)
     shin.rotation_quaternion = (np.cos(0.5), np.sin(0.5), 0, 0)
     bpy.context.view_layer.update()
-    dial = Dial(shin)
+    dial = LimitGizmo(shin)
     assert dial.at_ends().tolist() == [True, False, False]
     near(characters.unit(list(dial.handles())[1][2] - dial.head), shin.y_axis)
 
@@ -241,6 +241,6 @@ def test_every_kind_of_goal_holds_through_a_drag_and_is_drawn_as_met(rig, kind):
     wanted = builders.head(rig, "hand.L") + WAY / 5
     bpy.ops.tether.drag(bone="hand.L", translation=WAY / 5)
     near(builders.head(rig, "hand.L"), wanted)
-    standing = marks.standing(bpy.context, rig, 2, (1, 1), marks.bone_matrices(rig))
-    assert kind in marks.MEASURED_BY_SOLVE or standing.met
-    assert len(marks.balance(bpy.context, rig, (1, 1), marks.bone_matrices(rig))[1]) > 2
+    standing = goal_status.standing(bpy.context, rig, 2, (1, 1), goal_status.bone_matrices(rig))
+    assert kind in goal_status.MEASURED_BY_SOLVE or standing.met
+    assert len(goal_status.balance(bpy.context, rig, (1, 1), goal_status.bone_matrices(rig))[1]) > 2

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import walking
 
-from tether_ik.jobs import demo
+from tether_ik.demo import builder
 from tether_ik.jobs.bake import bake
-from tether_ik.jobs.progress import run
+from tether_ik.progress import run
 
 
 def key_count(rig):
@@ -22,7 +22,7 @@ def farthest(a, b):
 
 
 def test_the_demo_needs_a_fifth_of_the_keys_within_a_millimetre():
-    rig, times = demo.build(bpy.context), np.arange(1, demo.FRAMES + 0.1, 0.25)
+    rig, times = builder.build(bpy.context), np.arange(1, builder.FRAMES + 0.1, 0.25)
     baking.bake()
     hand, keys = walking.points(rig, "hand.R", 1, times), key_count(rig)
     rig.tether.use_few_keys = True

@@ -10,10 +10,10 @@ from mathutils import Vector
 
 from tether_ik.core import ikcore
 from tether_ik.jobs.bake import bake
-from tether_ik.jobs.progress import run
+from tether_ik.progress import run
 from tether_ik.properties.kinds import KINDS
-from tether_ik.scene.armature import read_skeleton
-from tether_ik.scene.masses import read_masses
+from tether_ik.scene.rig.armature import read_skeleton
+from tether_ik.scene.rig.masses import read_masses
 
 norm = ikcore.arrays.norm
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rigging
 
-from tether_ik.scene.selection import active_rig, select_bones
+from tether_ik.scene.rig.selection import active_rig, select_bones
 
 
 @pytest.mark.parametrize("mode", ["OBJECT", "POSE"])

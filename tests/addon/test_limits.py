@@ -11,7 +11,7 @@ from builders import REACHED
 from mathutils import Quaternion, Vector
 
 from ikcore import Axis, Joint
-from tether_ik.scene.limits import read_joint, write_joint
+from tether_ik.scene.rig.limits import read_joint, write_joint
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
 SLACK = 1e-4  # radians

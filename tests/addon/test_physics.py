@@ -9,10 +9,10 @@ from benchmarks import physics_scenes as scenes
 from benchmarks import physics_stage as stage
 from tether_ik.jobs import physics as jobs
 from tether_ik.jobs.physics_report import recalled
-from tether_ik.jobs.progress import run
-from tether_ik.scene.actions import Assignment, Curves, fingerprint
-from tether_ik.scene.armature import read_skeleton
-from tether_ik.scene.physics import read_physics
+from tether_ik.progress import run
+from tether_ik.scene.animation.actions import Assignment, Curves, fingerprint
+from tether_ik.scene.problem.physics import read_physics
+from tether_ik.scene.rig.armature import read_skeleton
 
 FRAMES = range(1, 50)
 

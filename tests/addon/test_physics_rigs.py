@@ -10,10 +10,10 @@ import pytest
 from benchmarks import physics_measures as measures
 from benchmarks import physics_stage as stage
 from tether_ik.jobs import physics as jobs
-from tether_ik.jobs.progress import run
-from tether_ik.scene.actions import Assignment, Curves
-from tether_ik.scene.armature import read_skeleton
-from tether_ik.scene.physics import read_physics
+from tether_ik.progress import run
+from tether_ik.scene.animation.actions import Assignment, Curves
+from tether_ik.scene.problem.physics import read_physics
+from tether_ik.scene.rig.armature import read_skeleton
 
 
 def keyed_bones(rig):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tether_ik.jobs.progress import compute, run, stage
+from tether_ik.progress import compute, run, stage
 
 
 def test_a_stage_scales_progress_and_passes_the_result_on():

@@ -10,7 +10,7 @@ from builders import REACHED, play
 from mathutils import Quaternion
 
 from tether_ik.jobs.bake import has_bake
-from tether_ik.scene.actions import Assignment
+from tether_ik.scene.animation.actions import Assignment
 
 
 def action_names():

@@ -5,7 +5,7 @@ import pytest
 from mathutils import Euler, Quaternion
 
 from ikcore.figure import rotations
-from tether_ik.scene.rotation_modes import from_quaternions, respelling, to_quaternions
+from tether_ik.scene.rig.rotation_modes import from_quaternions, respelling, to_quaternions
 
 MODES = ["QUATERNION", "AXIS_ANGLE", *rotations.EULER_ORDERS]
 RESTS = {"QUATERNION": [1.0, 0, 0, 0], "AXIS_ANGLE": [0.0, 0, 1, 0]}

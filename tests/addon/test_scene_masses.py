@@ -3,8 +3,8 @@ import builders
 import numpy as np
 import pytest
 
-from tether_ik.scene.armature import read_skeleton
-from tether_ik.scene.masses import read_masses
+from tether_ik.scene.rig.armature import read_skeleton
+from tether_ik.scene.rig.masses import read_masses
 
 
 def weighed(rig):

@@ -8,7 +8,7 @@ import pytest
 import walking
 
 from tether_ik.jobs.bake import bake
-from tether_ik.jobs.progress import run
+from tether_ik.progress import run
 
 
 def turns_per_frame(rig, frames):
@@ -103,7 +103,7 @@ def test_a_source_that_repeats_by_modifiers_repeats_the_bake_with_matching_handl
     )
     for bone in baking.ARM:
         for index in range(4):
-            points = baking.Keys.read(baking.curve(rig, bone, "rotation_quaternion", index)).points
+            points = baking.Keyframes.read(baking.curve(rig, bone, "rotation_quaternion", index)).points
             leaving, arriving = points[0, 2] - points[0, 1], points[-1, 1] - points[-1, 0]
             assert leaving[1] / leaving[0] == pytest.approx(arriving[1] / arriving[0], abs=2e-4)
 

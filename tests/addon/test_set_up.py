@@ -6,10 +6,10 @@ import characters
 import numpy as np
 import pytest
 
-from tether_ik.jobs.progress import run
 from tether_ik.jobs.set_up import set_up
-from tether_ik.scene.limits import read_joint
-from tether_ik.scene.selection import select_bones
+from tether_ik.progress import run
+from tether_ik.scene.rig.limits import read_joint
+from tether_ik.scene.rig.selection import select_bones
 
 
 def bare_biped():

@@ -13,7 +13,7 @@ import pytest
 from tether_ik.errors import SceneError
 from tether_ik.jobs import setups
 from tether_ik.properties.rig import TetherRig
-from tether_ik.scene import settings
+from tether_ik.scene.io import settings
 
 FRAMES = range(1, 5)
 

@@ -9,7 +9,7 @@ from baking import pose, reach, waving_biped
 from builders import REACHED
 from mathutils import Quaternion
 
-from tether_ik.scene.channels import COLUMNS, rotation_property
+from tether_ik.scene.rig.channels import COLUMNS, rotation_property
 
 
 def solve():

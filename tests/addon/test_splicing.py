@@ -5,9 +5,9 @@ import builders
 import numpy as np
 import pytest
 
-from tether_ik.scene import splicing
-from tether_ik.scene.actions import Assignment, Curves, fingerprint, writable_copy
-from tether_ik.scene.keys import Keys
+from tether_ik.scene.animation import splicing
+from tether_ik.scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
+from tether_ik.scene.animation.keys import Keyframes
 
 TIMES = np.arange(-30, 120, 0.25)
 RANGES = [(20, 30), (-10, 2), (70, 80), (-5, 90), (11, 39), (33, 33)]
@@ -37,7 +37,7 @@ def change_outside(curve, first, last, times=TIMES):
     frames = np.arange(first, last + 1)
     splicing.flatten(curve, min(-30, first - 1), max(120, last + 1))
     before, after = splicing.outside(curve, first - 1, last + 1)
-    splicing.spliced(before, Keys.linear(frames, 5 + 0 * frames), after).write(curve)
+    splicing.spliced(before, Keyframes.linear(frames, 5 + 0 * frames), after).write(curve)
     np.testing.assert_allclose(evaluate(curve, frames), 5)
     return np.abs(evaluate(curve, times) - expected).max()
 
@@ -70,7 +70,7 @@ def test_random_handles_stay():
 def test_a_cut_adds_only_the_guard_keys():
     curve = new_curve()
     change_outside(curve, 14, 16)
-    assert Keys.read(curve).frames.tolist() == [10, 13, 14, 15, 16, 17, 25, 40, 60]
+    assert Keyframes.read(curve).frames.tolist() == [10, 13, 14, 15, 16, 17, 25, 40, 60]
 
 
 @pytest.mark.parametrize("count", [0, 2])

@@ -5,8 +5,8 @@ import builders
 import numpy as np
 import pytest
 
-from tether_ik.scene.goal_keys import keep_keys_with_goals
-from tether_ik.scene.selection import select_bones
+from tether_ik.scene.animation.goal_keys import keep_keys_with_goals
+from tether_ik.scene.rig.selection import select_bones
 
 
 def rename(rig, old, new, mode="OBJECT"):

@@ -37,7 +37,7 @@ def walker(travel=1.08, rise=0.0, frames=FRAMES):
     bpy.ops.tether.keep_bake()
     rig.tether.goals.clear()
     for curve in baking.Curves(baking.Assignment.of(rig)):
-        keys = baking.Keys.read(curve)
+        keys = baking.Keyframes.read(curve)
         keys[(keys.frames >= 1) & (keys.frames <= frames[-1])].write(curve)
     key_hips(travel)
     bpy.context.scene.frame_set(1)

@@ -6,9 +6,9 @@ from figures import heads, legal_pose, random_skeleton
 
 from ikcore import PositionGoal, Problem, Relation
 from ikcore.figure import rotations
-from ikcore.goals.base import Rank
-from ikcore.solve.model import Model
-from ikcore.solve.task import Task
+from ikcore.goals.base import Priority
+from ikcore.solver.batch import FrameBatch
+from ikcore.solver.model import Model
 
 
 def constrained_problem(seed):
@@ -38,11 +38,11 @@ class Programme:
     """One frame as a textbook nonlinear programme: the weighted goals are its cost, all higher rows its constraints."""
 
     def __init__(self, problem):
-        self.task = Task.of(Model(problem))
+        self.task = FrameBatch.of(Model(problem))
         model = self.task.model
-        self.weights, self.low, self.high = self.task.weights(Rank.WEIGHTED), self.task.low[0], self.task.high[0]
+        self.weights, self.low, self.high = self.task.weights(Priority.WEIGHTED), self.task.low[0], self.task.high[0]
         self.equations, self.walls = (
-            (model.rank < Rank.WEIGHTED) & (model.one_sided == side) for side in (False, True)
+            (model.priority < Priority.WEIGHTED) & (model.one_sided == side) for side in (False, True)
         )
         self._last = None, None
 

@@ -10,7 +10,7 @@ from ikcore import Bone, Joint, PoseGoal, PositionGoal, Problem, Skeleton, Skele
 from ikcore.arrays import affine
 from ikcore.figure import rotations
 from ikcore.figure.constraints import Carry, CopyLocation, CopyRotation, CopyTransforms, DampedTrack, RiggedPose
-from ikcore.solve.model import Model
+from ikcore.solver.model import Model
 
 LOCAL = {"owner_space": "LOCAL", "target_space": "LOCAL"}
 CONSTRAINTS = [

@@ -11,8 +11,8 @@ from ikcore import Bone, Group, Joint, PositionGoal, Problem, Relation, Skeleton
 from ikcore.arrays import affine, norm, unit
 from ikcore.figure import rotations
 from ikcore.figure.shoulders import direction_polygon, shoulder_complex
-from ikcore.solve.model import Model
-from ikcore.solve.parts import independent_parts
+from ikcore.solver.model import Model
+from ikcore.solver.parts import independent_parts
 
 SQUARE = [(0.8, 0.5), (-0.4, 0.5), (-0.4, -0.6), (0.8, -0.6)]
 DENTED = [(0.8, 0.5), (0.2, 0.5), (0.2, 0.1), (-0.4, 0.1), (-0.4, -0.6), (0.8, -0.6)]

@@ -5,9 +5,9 @@ from ikcore import Bone, Joint, Pose, Skeleton
 from ikcore.arrays import affine, unit
 from ikcore.figure import rotations
 from ikcore.figure.masses import Masses
-from ikcore.physics import charts
-from ikcore.physics.body import Body
-from ikcore.physics.movement import Loads, Movement, wrenches
+from ikcore.physics.dynamics import charts
+from ikcore.physics.dynamics.body import Body
+from ikcore.physics.dynamics.movement import Loads, Movement, wrenches
 
 MOMENTS = 3
 

@@ -3,12 +3,12 @@ import pytest
 
 from benchmarks import physics_scenes as scenes
 from ikcore import Result
+from ikcore.optimize.rows import Kind, cost, gradient
 from ikcore.physics import Expression, ExpressionError, optimize_motion
-from ikcore.physics.expressions import compiled
-from ikcore.physics.expressions.library import FUNCTIONS
-from ikcore.physics.rows import Kind, cost, gradient
-from ikcore.physics.setting import Setting
-from ikcore.physics.spacetime import Spacetime, Window
+from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.expressions import compiled
+from ikcore.physics.spacetime.expressions.library import FUNCTIONS
+from ikcore.physics.spacetime.window import Spacetime, Window
 
 PROBLEM, PHYSICS = scenes.floaty_jump()
 SETTING = Setting(PROBLEM, PHYSICS)

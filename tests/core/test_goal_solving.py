@@ -10,9 +10,9 @@ from figures import KNEE, biped, chain, frames_of, heads, past_limits
 from ikcore import Bone, Follower, Joint, Masses, Path, Problem, Skeleton, goals, solve, solve_clip
 from ikcore.arrays import affine, norm, unit
 from ikcore.figure import rotations
-from ikcore.figure.sites import CentreOfMass
-from ikcore.solve.model import Model
-from ikcore.solve.parts import independent_parts
+from ikcore.figure.effectors import CentreOfMass
+from ikcore.solver.model import Model
+from ikcore.solver.parts import independent_parts
 
 NEAR = 1e-4
 CUBE = np.array(list(product((-1.0, 1), repeat=3)))

@@ -11,8 +11,8 @@ from test_model import assert_jacobian_is_right
 from ikcore import GoalError, Masses, Path, Problem, goals, solve
 from ikcore.arrays import affine
 from ikcore.figure import rotations
-from ikcore.figure.sites import CentreOfMass, site_in
-from ikcore.solve.model import Model
+from ikcore.figure.effectors import CentreOfMass, effector_poses
+from ikcore.solver.model import Model
 
 FRAMES = 2
 
@@ -105,7 +105,7 @@ def test_augmented_bodies_find_the_centre_of_mass(seed):
     model.write(pose, parameters, frames)
     expected = Masses.from_bones(skeleton).centre_of_mass(skeleton.world(pose))
     assert np.allclose(model.evaluate(parameters, frames).site.points[:, 0], expected)
-    assert np.allclose(site_in(skeleton.world(pose), skeleton, problem.goals[0].reads).points[:, 0], expected)
+    assert np.allclose(effector_poses(skeleton.world(pose), skeleton, problem.goals[0].reads).points[:, 0], expected)
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,14 @@ import pytest
 from figures import chain, frames_of, legal_pose, random_skeleton, scaled
 
 from ikcore import Group, Joint, PoseGoal, PositionGoal, Problem, Relation
-from ikcore.solve.hessian import hessian
-from ikcore.solve.model import Model
-from ikcore.solve.task import Task
+from ikcore.solver.batch import FrameBatch
+from ikcore.solver.hessian import hessian
+from ikcore.solver.model import Model
 
 
 def assert_hessian_is_right(problem, random, spread=0.4):
     """Compares with second differences of the cost alone, which use no derivative that the code supplies."""
-    task = Task.of(Model(problem))
+    task = FrameBatch.of(Model(problem))
     task = replace(
         task, shift=0.05 * random.normal(size=task.shift.shape), active=random.random(task.shift.shape) < 0.9
     )

@@ -5,7 +5,7 @@ import pytest
 
 from ikcore import capacity
 from ikcore.figure.skeleton import MAX_BONES
-from ikcore.solve.problem import MAX_GOALS
+from ikcore.solver.problem import MAX_GOALS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

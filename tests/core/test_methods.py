@@ -21,11 +21,11 @@ from ikcore import (
     solve_clip,
 )
 from ikcore.goals import AboveGoal, AimGoal, AnyOfGoal, PoleGoal, RootGoal
-from ikcore.goals.base import Rank
-from ikcore.solve.methods import SOLVERS, bfgs, gradient, pinv, secant, second_order, transpose
-from ikcore.solve.methods.stage import Stage
-from ikcore.solve.model import Model
-from ikcore.solve.task import Task
+from ikcore.goals.base import Priority
+from ikcore.solver.batch import FrameBatch
+from ikcore.solver.classic import SOLVERS, bfgs, gradient, pinv, secant, second_order, transpose
+from ikcore.solver.classic.stage import Stage
+from ikcore.solver.model import Model
 
 CLASSIC = [name for name in SOLVERS if name != "sqp"]
 HINGE = Joint.hinge("X")
@@ -38,9 +38,9 @@ def angles(problem, pose):
 
 
 def first_point(problem):
-    task = Task.of(Model(problem))
+    task = FrameBatch.of(Model(problem))
     start = task.legal(np.zeros(task.low.shape))
-    return Stage(task, start, Rank.WEIGHTED).at(start)
+    return Stage(task, start, Priority.WEIGHTED).at(start)
 
 
 def test_the_names_are_permanent_and_each_has_words_for_a_menu():
@@ -245,7 +245,7 @@ def test_every_step_of_a_searching_method_is_legal_and_gains(method):
     points = [start, *itertools.islice(method.descend(start), 8)]
     assert len(points) == 9
     assert (np.diff([point.cost for point in points]) < 0).all()
-    assert all(np.allclose(start.stage.task.legal(point.parameters), point.parameters) for point in points)
+    assert all(np.allclose(start.stage.batch.legal(point.parameters), point.parameters) for point in points)
 
 
 def test_the_transpose_steps_by_one_fixed_multiple_of_the_gradient():

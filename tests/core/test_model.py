@@ -5,7 +5,7 @@ import pytest
 from figures import chain, frames_of, legal_pose, random_skeleton, scaled
 
 from ikcore import Group, Joint, PoseGoal, PositionGoal, Problem, Relation, Skeleton
-from ikcore.solve.model import Model
+from ikcore.solver.model import Model
 
 FRAME_COUNTS = [2, 9]  # a few frames and many frames take different routes through the kinematics
 

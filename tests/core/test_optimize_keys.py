@@ -6,11 +6,11 @@ import pytest
 from benchmarks import physics_measures as measures
 from benchmarks import physics_scenes as scenes
 from ikcore import Joint, Problem
+from ikcore.optimize.rows import cost, gradient
 from ikcore.physics import Keys, Physics, PhysicsError, Velocity, optimize_keys
-from ikcore.physics.keyed import Fit
-from ikcore.physics.keyframes import movable_keys, planned
-from ikcore.physics.rows import cost, gradient
-from ikcore.physics.setting import Setting
+from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.keyframe.keyed import KeyframeProblem
+from ikcore.physics.keyframe.keyframes import movable_keys, planned
 
 
 @pytest.mark.parametrize("seconds", [(0.5, 0.5), (0.47, 2.0), (3.0, 0.8)])
@@ -42,7 +42,7 @@ def test_the_gradient_agrees_with_finite_differences():
     scene, rng = scenes.throw(), np.random.default_rng(0)
     plan = planned(Setting(scene.problem, scene.physics), scene.keys, scene.demands, 1.01)
     knots = plan.source.with_keys(np.array([0.4, 1.5]), rng.random((2, len(scene.problem.skeleton))) < 0.5)
-    fit = Fit(plan, knots, 3.0)
+    fit = KeyframeProblem(plan, knots, 3.0)
     at = rng.normal(size=np.prod(fit.unknowns.shape)) / 20
     blocks = fit.rows(at, True)
     for change in rng.normal(size=(3, len(at))) * 1e-6:

@@ -9,14 +9,14 @@ from benchmarks import physics_measures as measures
 from benchmarks import physics_scenes as scenes
 from ikcore import PositionGoal, Problem
 from ikcore.figure import rotations
-from ikcore.figure.sites import CentreOfMass
+from ikcore.figure.effectors import CentreOfMass
+from ikcore.optimize.rows import cost, gradient
 from ikcore.physics import METHODS, Catch, PhysicsError, Throw, Velocity, optimize_motion
-from ikcore.physics.curves import jets_of
-from ikcore.physics.rows import cost, gradient
-from ikcore.physics.setting import Setting
-from ikcore.physics.spacetime import Spacetime, Window
-from ikcore.physics.splines import Spline
-from ikcore.physics.wavelets import Wavelets, with_levels
+from ikcore.physics.dynamics.curves import jets_of
+from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.splines import Spline
+from ikcore.physics.spacetime.wavelets import Wavelets, with_levels
+from ikcore.physics.spacetime.window import Spacetime, Window
 
 FLIGHT = slice(scenes.TAKE_OFF, scenes.TOUCH_DOWN + 1)
 TIP = {"bone": "hand", "offset": (0, 0.15, 0)}

@@ -21,7 +21,7 @@ from ikcore import (
 )
 from ikcore.arrays import affine
 from ikcore.figure import rotations
-from ikcore.solve.model import Model
+from ikcore.solver.model import Model
 
 GROWTH, TURN, SHIFT = 200, rotations.to_matrix(np.array([0.5, 0.5, -0.5, 0.5])), np.array([7.0, -3, 90])
 MOVE = affine(GROWTH * TURN, SHIFT)

@@ -1,0 +1,1 @@
+"""The demo: a scene that the project builds itself, and its picture."""

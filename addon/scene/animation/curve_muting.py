@@ -1,0 +1,86 @@
+"""Spares Blender the curves whose playing can't affect what is being read. Playing curves is most of a frame's cost.
+
+Each shortcut applies only where nothing but the active action poses the bones in question.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..rig.channels import COLUMNS, Channel, Channels
+from ..rig.rotation_modes import Floats
+from ..rig.sampling import Frames
+from . import nla
+from .actions import Curves
+from .keys import read_property
+
+Cells = dict[tuple[int, int], bpy.types.FCurve]
+
+
+def readable_curves(channels: Channels, curves: Curves, watched: Iterable[bpy.types.Object]) -> Cells:
+    """The curves, by their cell in a table, that can be read instead of played, since nothing watched follows them."""
+    rig = channels.rig
+    if nla.playing_strips(rig) or _is_scripted(rig) or not all(_stands_alone(obj) for obj in watched):
+        return {}
+    return _channel_curves(channels, curves, range(len(channels.names)))
+
+
+def idle_curves(channels: Channels, curves: Curves, bones: Collection[int]) -> Cells:
+    """The curves that have no effect on `bones`, which must include their parents."""
+    if _is_scripted(channels.rig) or any(bone.constraints for bone in channels.bones):
+        return {}
+    return _channel_curves(channels, curves, set(range(len(channels.names))).difference(bones))
+
+
+@contextmanager
+def muted(cells: Cells) -> Iterator[None]:
+    """Keeps these curves from playing."""
+    try:
+        for curve in cells.values():
+            curve.mute = True
+        yield
+    finally:
+        for curve in cells.values():
+            curve.mute = False
+
+
+def evaluate(curve: bpy.types.FCurve, frames: Frames) -> Floats:
+    """A curve's values on consecutive frames. Captures have a key on each, which is read in bulk."""
+    if len(curve.keyframe_points) >= len(frames) and not curve.modifiers:
+        keys = read_property(curve, "co")
+        start = keys[:, 0].searchsorted(frames[0])
+        keys = keys[start : start + len(frames)]
+        if np.array_equal(keys[:, 0], frames):
+            return keys[:, 1]
+    return np.fromiter(map(curve.evaluate, frames.tolist()), np.float32, len(frames))
+
+
+def _channel_curves(channels: Channels, curves: Curves, bones: Iterable[int]) -> Cells:
+    paths = {(bone, name): channels.path(Channel(bone, name)) for bone in bones for name in channels.in_use}
+    return {
+        (bone, column): curve
+        for (bone, name), path in paths.items()
+        for index, column in enumerate(range(COLUMNS[name].start, COLUMNS[name].stop))
+        if (curve := curves.playing(path, index))
+    }
+
+
+def _has_drivers(owner: Any) -> bool:
+    return bool(owner and owner.animation_data and owner.animation_data.drivers)
+
+
+def _is_scripted(rig: Any) -> bool:
+    handlers = bpy.app.handlers
+    return bool(_has_drivers(rig) or _has_drivers(rig.data) or handlers.frame_change_pre or handlers.frame_change_post)
+
+
+def _stands_alone(obj: Any) -> bool:
+    """Whether an object surely follows no armature. When in doubt, it does."""
+    if obj.type == "ARMATURE" or obj.constraints or obj.modifiers or obj.rigid_body:
+        return False
+    if any(map(_has_drivers, (obj, obj.data, getattr(obj.data, "shape_keys", None)))):
+        return False
+    return obj.parent is None or _stands_alone(obj.parent)

@@ -1,0 +1,95 @@
+"""What to key in the active action so that, blended over the NLA strips, it gives a wanted pose."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...errors import SceneError
+from ..rig.channels import COLUMNS, REST
+from ..rig.rotation_modes import Floats, rotations, to_quaternions
+from .actions import HAS_SLOTS, Assignment, Curves
+
+DEFAULTS = REST.copy()
+"""What the NLA takes a channel to be where no strip sets it."""
+DEFAULTS[COLUMNS["rotation_axis_angle"]] = 0
+
+
+def playing_strips(rig: Any) -> list[Any]:
+    """The strips under the active action. With none, Blender ignores the action's blend settings."""
+    data = rig.animation_data
+    if data is None or not data.use_nla:
+        return []
+    return [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
+
+
+def strip_curves(rig: Any) -> Iterator[Curves]:
+    """The curves of each playing strip."""
+    strips = playing_strips(rig)
+    while strips:
+        strip = strips.pop()
+        strips.extend(strip.strips)
+        if strip.action:
+            yield Curves(Assignment(strip.action, strip.action_slot_handle if HAS_SLOTS else 0), in_nla=True)
+
+
+def in_tweak_mode(rig: Any) -> bool:
+    """Whether the active action is that of a strip being edited."""
+    return bool(rig.animation_data and rig.animation_data.use_tweak_mode)
+
+
+def require_bakeable(rig: Any) -> None:
+    """Raises SceneError if keys in a new active action would not play."""
+    data = rig.animation_data
+    if in_tweak_mode(rig):
+        raise SceneError(f'An NLA strip of "{rig.name}" is in Tweak Mode. Press Tab in the NLA editor to leave it.')
+    for track in data.nla_tracks if data and data.use_nla else ():
+        if track.is_solo:
+            raise SceneError(f'The NLA track "{track.name}" plays solo, which would silence a bake. Turn its star off.')
+    if playing_strips(rig) and data.action and data.action_influence == 0:
+        raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
+
+
+def blended_like(source: Assignment, rig: Any) -> Assignment:
+    """The blend settings for a bake. Over strips alone it is a Combine layer, which is neutral where it has no keys."""
+    if source.action is None and playing_strips(rig):
+        return replace(source, blend="COMBINE", influence=1.0, extrapolation="HOLD")
+    return source
+
+
+def unblended(assignment: Assignment, name: str, wanted: Floats, under: Floats) -> Floats:
+    """The action's values (F, 3 or 4) of the property `name` that turn the strips' values `under` into `wanted`.
+
+    Where there are none, the result is not finite.
+    """
+    influence = assignment.influence
+    if assignment.blend == "COMBINE" and name == "rotation_quaternion":
+        return _uncombined(wanted, under, influence)
+    change = (wanted - under) / influence
+    if assignment.blend == "MULTIPLY":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return 1 + np.where(change == 0, 0, change / under)
+    if assignment.blend == "SUBTRACT":
+        return -change
+    if assignment.blend == "ADD":
+        return change
+    return change + (under if assignment.blend == "REPLACE" else DEFAULTS[COLUMNS[name]])
+
+
+def blended(assignment: Assignment, name: str, values: Floats, under: Floats) -> Floats:
+    """What the action's values (F, 3 or 4) make of the strips' values `under`: the opposite of `unblended`."""
+    influence = assignment.influence
+    if assignment.blend == "COMBINE" and name == "rotation_quaternion":
+        turns = rotations.from_vector(influence * rotations.to_vector(to_quaternions(values, "QUATERNION")))
+        return rotations.multiply(to_quaternions(under, "QUATERNION"), turns)
+    changes = {"MULTIPLY": (values - 1) * under, "SUBTRACT": -values, "ADD": values, "REPLACE": values - under}
+    return under + influence * changes.get(assignment.blend, values - DEFAULTS[COLUMNS[name]])
+
+
+def _uncombined(wanted: Floats, under: Floats, influence: float) -> Floats:
+    """Combine turns `under` further by the action's quaternion to the power of the influence."""
+    under, wanted = (to_quaternions(values, "QUATERNION") for values in (under, wanted))
+    turns = rotations.to_vector(rotations.multiply(rotations.inverse(under), wanted)) / influence
+    too_far = np.linalg.norm(turns, axis=1, keepdims=True) >= 2 * np.pi
+    return np.where(too_far, np.nan, rotations.from_vector(turns))

@@ -1,0 +1,156 @@
+"""Replaces a stretch of an F-curve, and leaves its shape on either side as it was.
+
+A guard key on each side, a frame away from the new keys, ends the part that stays.
+"""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..rig.rotation_modes import Floats
+from .keys import BEZIER, CONSTANT, KEY, LEFT, LINEAR, RIGHT, Keyframes
+
+SAME_FRAME = 0.01  # Blender takes keys that are closer for one
+
+# From a cubic's values at 0, 1/3, 2/3 and 1 to its two inner Bezier points.
+_INNER_POINTS = np.array([[-5, 18, -9, 2], [2, -9, 18, -5]]) / 6
+
+
+def outside(curve: bpy.types.FCurve, low: float, high: float) -> tuple[Keyframes, Keyframes]:
+    """Keys that repeat a curve up to frame `low` and from frame `high` on, with a guard key on each of those."""
+    keys = _extended(curve, Keyframes.read(curve).frozen(), low, high)
+    keys = _with_key(curve, _with_key(curve, keys, low), high)
+    return keys[keys.frames < low + SAME_FRAME], keys[keys.frames > high - SAME_FRAME]
+
+
+def spliced(before: Keyframes, inside: Keyframes, after: Keyframes) -> Keyframes:
+    """The three parts, with a straight line across each seam."""
+    keys = Keyframes.join(before, inside, after)
+    keys.style["interpolation"][[len(before) - 1, len(before) + len(inside) - 1]] = LINEAR
+    return keys
+
+
+def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:
+    """Turns what modifiers do to a curve into keys, at least from frame `low` to `high`.
+
+    New keys would otherwise be modified too, or change what a cycle repeats. A plain cycle is written out in whole
+    periods and keeps its modifier, so that the motion goes on beyond them.
+
+    Returns:
+        Whether the curve has modifiers.
+    """
+    if curve.sampled_points:
+        curve.convert_to_keyframes(round(curve.range()[0]), round(curve.range()[1]) + 1)
+    modifiers = [modifier for modifier in curve.modifiers if not modifier.mute]
+    if not modifiers:
+        return False
+    first, last = curve.range()[:] if curve.keyframe_points else (low, high)
+    if len(modifiers) == 1 and is_endless_cycle(modifiers[0]) and last > first:
+        if first <= low and high <= last:
+            return True
+        period, modifiers = last - first, []
+        low, high = first - period * np.ceil((first - low) / period), last + period * np.ceil((high - last) / period)
+    keys = _traced(curve, min(low, first), max(high, last))
+    for modifier in modifiers:
+        curve.modifiers.remove(modifier)
+    keys.write(curve)
+    return True
+
+
+def is_endless_cycle(modifier: Any) -> bool:
+    """Whether an F-curve's modifier repeats it for ever, both ways."""
+    if modifier.type != "CYCLES":
+        return False
+    return not (modifier.use_restricted_range or modifier.cycles_before or modifier.cycles_after)
+
+
+def _evaluate(curve: bpy.types.FCurve, frames: Floats) -> Floats:
+    return np.array([curve.evaluate(frame) for frame in frames.ravel().tolist()]).reshape(frames.shape)
+
+
+def _traced(curve: bpy.types.FCurve, low: float, high: float) -> Keyframes:
+    """A key on every frame, with handles that follow the curve: exactly, where it is a cubic between them."""
+    frames = np.r_[low, np.arange(np.floor(low + SAME_FRAME) + 1, high - SAME_FRAME), high]
+    times = frames[:-1, None] + np.diff(frames)[:, None] * np.linspace(0, 1, 4)
+    values = _evaluate(curve, times)
+    points = Keyframes.linear(frames, np.r_[values[:, 0], values[-1, -1]]).points
+    inner = np.stack([times[:, 1:3], values @ _INNER_POINTS.T], -1)
+    points[:-1, RIGHT], points[1:, LEFT] = inner[:, 0], inner[:, 1]
+    keys = Keyframes.bezier(points)
+    keys.style["interpolation"][:-1][np.ptp(values[:, :3], axis=1) == 0] = CONSTANT
+    return keys
+
+
+def _extended(curve: bpy.types.FCurve, keys: Keyframes, low: float, high: float) -> Keyframes:
+    """Adds keys on the curve's extrapolation, so that they span `low` to `high`.
+
+    A sloping extrapolation takes its slope from the two outermost keys, so it needs a straight piece beyond the guard.
+    """
+    frames, straight = keys.frames, keys.style["interpolation"] == LINEAR
+    if curve.extrapolation == "LINEAR":
+        low = low if frames[0] < low and straight[0] else min(low, frames[0]) - 1
+        high = high if frames[-1] > high and straight[-2:].all() else max(high, frames[-1]) + 1
+    if low < frames[0] - SAME_FRAME:
+        keys = Keyframes.join(Keyframes.linear([low], [curve.evaluate(low)]).frozen(), keys)
+    if high > frames[-1] + SAME_FRAME:
+        keys = Keyframes.join(keys, Keyframes.linear([high], [curve.evaluate(high)]).frozen())
+        keys.style["interpolation"][-2] = LINEAR
+    return keys
+
+
+def _with_key(curve: bpy.types.FCurve, keys: Keyframes, frame: float) -> Keyframes:
+    """The same shape with a key on `frame`, which lies within the keys."""
+    if np.abs(keys.frames - frame).min() <= SAME_FRAME:
+        return keys
+    row = int(np.searchsorted(keys.frames, frame)) - 1
+    segment = keys[row : row + 2]
+    interpolation = segment.style["interpolation"][0]
+    if interpolation in (CONSTANT, LINEAR):
+        parts = Keyframes.join(segment[:1], Keyframes.linear([frame], [curve.evaluate(frame)]).frozen(), segment[1:])
+        parts.style["interpolation"][1] = interpolation
+    else:
+        split = _split(segment, frame) if interpolation == BEZIER else None
+        parts = split or _retraced(curve, segment, frame)
+    return Keyframes.join(keys[:row], parts, keys[row + 2 :])
+
+
+def _split(segment: Keyframes, frame: float) -> Keyframes | None:
+    """De Casteljau's subdivision of a Bezier segment; None if Blender would shorten the handles that result."""
+    (_, start, leaving), (arriving, end, _) = segment.points
+    length = end[0] - start[0]
+    leaving, arriving = (
+        key + (handle - key) * length / max(length, abs(handle[0] - key[0]))  # as Blender plays an overlong handle
+        for key, handle in ((start, leaving), (end, arriving))
+    )
+    control = np.array([start, leaving, arriving, end])
+    low, high = 0.0, 1.0
+    for _ in range(40):  # a segment never turns back in time, so bisection finds the frame
+        middle = (low + high) / 2
+        low, high = (middle, high) if _casteljau(control[:, 0], middle)[2][0] < frame else (low, middle)
+    outer, inner, (point,) = _casteljau(control, low)
+    if max(outer[0, 0], inner[0, 0]) > frame or min(outer[2, 0], inner[1, 0]) < frame:
+        return None
+    parts = Keyframes.join(
+        segment[:1], Keyframes.bezier(np.array([[inner[0], (frame, point[1]), inner[1]]])), segment[1:]
+    )
+    parts.points[0, RIGHT], parts.points[2, LEFT] = outer[0], outer[2]
+    return parts
+
+
+def _casteljau(control: Floats, share: float) -> list[Floats]:
+    levels: list[Floats] = []
+    while len(control) > 1:
+        control = control[:-1] + share * (control[1:] - control[:-1])
+        levels.append(control)
+    return levels
+
+
+def _retraced(curve: bpy.types.FCurve, segment: Keyframes, frame: float) -> Keyframes:
+    """A segment that can't be cut, such as a bounce, traced on both sides of `frame`."""
+    left, right = _traced(curve, segment.frames[0], frame), _traced(curve, frame, segment.frames[1])
+    right.points[0, LEFT] = left.points[-1, LEFT]
+    parts = Keyframes.join(left[:-1], right)
+    parts.points[0, LEFT], parts.points[-1, KEY:] = segment.points[0, LEFT], segment.points[1, KEY:]
+    parts.style[-1] = segment.style[1]
+    return parts

@@ -1,0 +1,276 @@
+"""One change to a rig's motion, from reading its source to keeping the keys: all of it, or nothing.
+
+Inside `with revising(...) as revision`, a job samples the source, keys its result, may measure it, and commits.
+"""
+
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core import ikcore
+from ...errors import SceneError
+from ..rig import staging
+from ..rig.channels import COLUMNS, Channel, ChannelCurve, Channels, Table
+from ..rig.rotation_modes import Floats, from_quaternions
+from ..rig.sampling import Frames, read_world, sample_channels, sample_world
+from . import curve_muting, nla
+from .actions import Assignment
+from .keys import Keyframes
+from .source import Bake, find_bake, remember_bake, without_bake, without_solve
+from .working_action import WorkingAction
+
+Played = Callable[[Channel, Floats, Floats], Floats]
+"""From a channel's values in the action, at times counted from the first frame, to what plays over the strips."""
+Shape = Callable[[dict[Channel, ChannelCurve], Played], Generator[float, None, dict[Channel, list[Keyframes]]]]
+"""From what the action must hold on each frame, to keys for each component."""
+
+
+class Transaction:
+    """A draft that the rig plays while a job works on it.
+
+    Attributes:
+        source: What the draft is a copy of.
+        purpose: Is recorded with the result. See `revising`.
+    """
+
+    def __init__(
+        self, scene: Any, layer: Any, channels: Channels, shown: Table, watched: Sequence[Any], purpose: str
+    ) -> None:
+        self.scene, self.channels, self._watched = scene, channels, watched
+        self.committed, self.purpose = False, purpose
+        bake = find_bake(channels)
+        self._earlier: Bake | None = None if bake is None or bake.edited or bake.purpose != purpose else bake
+        self.source = self._earlier.source if self._earlier else Assignment.of(channels.rig)
+        self._unkeyed = without_solve(channels, shown, scene.frame_current_final)
+        if self._earlier:
+            self._unkeyed = without_bake(channels, layer, self._unkeyed, self._earlier)
+        self.working_action = WorkingAction(channels, self.source, self._unkeyed, self._earlier)
+
+    def sample(
+        self, frames: Frames, also: Callable[[int], None] | None = None
+    ) -> Generator[float, None, tuple[Table, Floats]]:
+        """Samples the draft on consecutive frames, as `sample_channels` does. Before keying, that is the source."""
+        self._play(self.working_action.assignment, self._unkeyed)
+        readable = curve_muting.readable_curves(self.channels, self.working_action.curves, self._watched)
+        with curve_muting.muted(readable):
+            tables, placement = yield from sample_channels(self.scene, self.channels, frames, also)
+        for cell, curve in readable.items():
+            tables[:, *cell] = curve_muting.evaluate(curve, frames)
+        return tables, placement
+
+    def measure(self, frames: Frames, bones: Collection[int]) -> Generator[float, None, Floats]:
+        """World matrices (F, B, 4, 4) as Blender plays the draft: right for `bones`, which include their parents."""
+        with curve_muting.muted(curve_muting.idle_curves(self.channels, self.working_action.curves, bones)):
+            return (yield from sample_world(self.scene, self.channels, frames))
+
+    def measure_between(self, times: Floats) -> Generator[float, None, Floats]:
+        """World matrices (S, B, 4, 4) as Blender plays the draft at times (S,) that need not be whole frames."""
+        world = np.empty((len(times), len(self.channels.names), 4, 4))
+        for row, time in enumerate(times.tolist()):
+            self.scene.frame_set(int(time // 1), subframe=time % 1)
+            world[row] = read_world(self.channels)
+            yield row / len(times)
+        return world
+
+    def joins(self, first: int, last: int) -> tuple[bool, bool]:
+        """Whether the source's own animation goes on just before and just after these frames."""
+        spans = [(strip.frame_start, strip.frame_end) for strip in nla.playing_strips(self.channels.rig)]
+        spans += filter(None, [self.working_action.curves.span()])
+        baked = list(self._earlier.channels.values()) if self._earlier else []
+        before, after = (
+            any(low <= frame <= high for low, high in spans) and not any(entry.touches(frame, frame) for entry in baked)
+            for frame in (first - 1, last + 1)
+        )
+        return before, after
+
+    def key(
+        self,
+        frames: Frames,
+        source: Table,
+        motions: dict[Channel, ChannelCurve],
+        shape: Shape | None = None,
+        cyclic: bool = False,
+    ) -> Generator[float, None, None]:
+        """Writes motions into the draft, and plays it.
+
+        Args:
+            frames: (F,), consecutive.
+            source: The source's tables (F, B, 17).
+            motions: What the channels should show on those frames.
+            shape: Makes the keys. By default there is one on every frame.
+            cyclic: Whether the frames are a cycle. If the source has no others, the curves then end with it.
+        """
+        first, last = int(frames[0]), int(frames[-1])
+        self.working_action.require_room(first, last)
+        whole = cyclic and self.working_action.lies_within(first, last)
+        self.working_action.carry_over(first, last)
+        motions = self._with_carried(motions, source, first, last)
+        span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)
+        held = {each: [Keyframes.linear([first - 1], [value]) for value in source[0][each.cells]] for each in motions}
+        inside = {}
+        if under is not None:
+            for channel, (wanted, moved) in motions.items():
+                strips = under[:, *channel.cells].astype(float)
+                inside[channel] = below = strips[np.searchsorted(span, frames)]
+                motions[channel] = ChannelCurve(self._unblended(channel, wanted, below), moved)
+                held[channel] = self._held_over_strips(
+                    channel, source[0][channel.cells], below[0], span, strips, first - 1
+                )
+        keys = (yield from shape(motions, partial(self._played, inside))) if shape and motions else {}
+        horizon = self.scene.frame_start, self.scene.frame_end
+        for channel, (values, moved) in motions.items():
+            parts = keys.get(channel) or [Keyframes.linear(frames, column) for column in values.T]
+            if not (whole and self.working_action.replace(channel, parts, moved)):
+                self.working_action.splice(channel, parts, moved, horizon, held[channel])
+            yield 1.0
+        self._play(self.working_action.assignment, self._unkeyed)
+
+    def commit(self) -> None:
+        """Keeps the draft as the rig's bake, and its source in the file."""
+        rig: Any = self.channels.rig
+        replaced = rig.tether.baking.action
+        remember_bake(self.channels, self.source, self.working_action.baked, self.purpose)
+        self.committed = True
+        protect(self.source.action)
+        if self._earlier:
+            name = replaced.name
+            if discard(replaced):
+                self.working_action.assignment.action.name = name
+        else:
+            protect(replaced)
+
+    def _play(self, assignment: Assignment, table: Table) -> None:
+        assignment.apply(self.channels.rig)
+        self.channels.write(table)
+        if assignment.action:
+            assignment.action.update_tag()
+
+    def _played(self, under: dict[Channel, Floats], channel: Channel, values: Floats, times: Floats) -> Floats:
+        if channel not in under:
+            return values
+        strips = ikcore.motion.between_frames(under[channel], times)
+        return nla.blended(self.working_action.assignment, channel.name, values, strips)
+
+    def _with_carried(
+        self, motions: dict[Channel, ChannelCurve], source: Table, first: int, last: int
+    ) -> dict[Channel, ChannelCurve]:
+        """Within these frames, what an earlier bake keyed goes back to the source unless it moves again."""
+        motions = dict(motions)
+        for channel, baked in self.working_action.baked.items():
+            if baked.touches(first, last):
+                unmoved = ChannelCurve(source[:, *channel.cells].astype(float), np.array(baked.keyed))
+                values, moved = motions.get(channel, unmoved)
+                motions[channel] = ChannelCurve(values, moved | baked.keyed)
+        return motions
+
+    def _sample_strips(
+        self, frames: Frames, channels: Iterable[Channel]
+    ) -> Generator[float, None, tuple[Frames, Table | None]]:
+        """Frames that include `frames`, and what the strips alone give on them; None if they don't matter."""
+        assignment = self.working_action.assignment
+        replaces = assignment.blend == "REPLACE"
+        all_keyed = all(all(self.working_action.playing(channel)) for channel in channels)
+        if not self.working_action.over_strips or (replaces and assignment.influence == 1 and all_keyed):
+            return frames, None
+        if replaces and not all_keyed:  # a new curve hides the strips on every frame, so it must take their motion over
+            strips = nla.playing_strips(self.channels.rig)
+            start, end = min(strip.frame_start for strip in strips), max(strip.frame_end for strip in strips)
+            frames = np.union1d(frames, np.arange(int(np.floor(start)) - 1, int(np.ceil(end)) + 2))
+        self._play(Assignment(), np.tile(nla.DEFAULTS, (len(self.channels.names), 1)))
+        under, _ = yield from sample_channels(self.scene, self.channels, frames)
+        return frames, under
+
+    def _unblended(self, channel: Channel, wanted: Floats, under: Floats) -> Floats:
+        assignment = self.working_action.assignment
+        values = nla.unblended(assignment, channel.name, wanted, under)
+        if not np.isfinite(values).all():
+            bone = self.channels.names[channel.bone]
+            raise SceneError(
+                f'Blended as it is over the NLA strips, the action cannot move bone "{bone}" far enough. '
+                "Raise its Influence or change its Blending in the NLA editor, or push it down."
+            )
+        if (assignment.blend, assignment.influence, channel.name) == ("COMBINE", 1, "rotation_quaternion"):
+            return from_quaternions(values, "QUATERNION", values[0])
+        return values
+
+    def _held_over_strips(
+        self, channel: Channel, source: Floats, under: Floats, span: Frames, strips: Floats, guard: int
+    ) -> list[Keyframes]:
+        """For each component, a curve that changes nothing where the action had none."""
+        assignment, curves = self.working_action.assignment, self.working_action.playing(channel)
+        neutral = nla.unblended(assignment, channel.name, source[None].astype(float), under[None])[0]
+        if any(curves) and (assignment.blend, channel.name) == ("COMBINE", "rotation_quaternion"):
+            neutral = nla.DEFAULTS[COLUMNS[channel.name]]
+        if not any(curves) and np.isfinite(self.working_action.window).any() and not np.allclose(source, under):
+            self.working_action.warn(channel, "loses its unkeyed pose on the frames where the action is not held")
+        held = [Keyframes.linear([guard], [value]) for value in neutral]
+        for index, curve in enumerate(curves):
+            if assignment.blend == "REPLACE" and curve is None and np.ptp(strips[:, index]) > 0:
+                held[index] = Keyframes.linear(span, strips[:, index])
+                self.working_action.warn(
+                    channel, "gets the NLA strips' motion as keys, since the action replaces the strips"
+                )
+        return held
+
+
+@contextmanager
+def revising(
+    scene: bpy.types.Scene,
+    layer: bpy.types.ViewLayer,
+    rig: bpy.types.Object,
+    watched: Sequence[bpy.types.Object] = (),
+    purpose: str = "bake",
+) -> Iterator[Transaction]:
+    """Opens a revision. Frame and visibility are put back at the end, and without a commit pose and action too.
+
+    Args:
+        scene: The rig's.
+        layer: The view layer that is evaluated.
+        rig: The armature object.
+        watched: Other objects that must be evaluated.
+        purpose: Names the job. It redoes an unedited result of the same name, and builds on any other.
+    """
+    nla.require_bakeable(rig)
+    needed = [rig, *watched]
+    with staging.revealed(scene, layer, needed), ExitStack() as on_failure:
+        layer.update()
+        channels = Channels(rig)
+        shown = channels.read()
+        on_failure.callback(channels.show, shown, layer)
+        with staging.isolated(layer, needed):
+            assigned = Assignment.of(rig) if rig.animation_data else None
+            transaction = Transaction(scene, layer, channels, shown, watched, purpose)
+            with staging.roaming(scene):
+                try:
+                    yield transaction
+                finally:
+                    if transaction.committed:
+                        on_failure.pop_all()
+                    else:
+                        _withdraw(rig, transaction.working_action, assigned)
+
+
+def protect(action: Any) -> None:
+    """Keeps an action in the file, though nothing plays it."""
+    if action is not None and action.library is None:
+        action.use_fake_user = True
+
+
+def discard(action: Any) -> bool:
+    """Deletes an action unless something else uses it, and says whether it did."""
+    unused = action.users == 0
+    if unused:
+        bpy.data.actions.remove(action)
+    return bool(unused)
+
+
+def _withdraw(rig: bpy.types.Object, working_action: WorkingAction, assigned: Assignment | None) -> None:
+    if assigned is None:
+        rig.animation_data_clear()
+    else:
+        assigned.apply(rig)
+    bpy.data.actions.remove(working_action.assignment.action)

@@ -1,0 +1,194 @@
+"""Puts a pose of the puppet on the rig's controls.
+
+Forward controls take their channels over. The controls of an IK limb are moved on from where Blender last showed
+them, by what the puppet has done since. That lands the hand at once, and every look at Blender refines the elbow.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core import ikcore
+from ..rig.limits import euler_order
+from ..rig.rotation_modes import Floats
+from .limbs import IkChain
+from .proxy_skeleton import ProxySkeleton
+
+rotations, analytic, arrays = ikcore.figure.rotations, ikcore.figure.analytic, ikcore.arrays
+Ints: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
+Matrices = Mapping[int, Floats]
+STILL = 1e-5  # in radians, or of the figure's size: a control that would move less is left alone
+
+
+@dataclass(frozen=True)
+class State:
+    """The rig's channels, Blender's matrices (F, B, 4, 4) for them, and the puppet's that they were meant to give."""
+
+    channels: ikcore.Pose
+    shown: Floats
+    model: Matrices
+
+
+class Driver:
+    """Turns poses of a puppet into poses of its rig. All matrices are in the rig's space.
+
+    Args:
+        puppet: The rig over some frames.
+        limbs: Those whose controls may have to move.
+        start: The puppet's source pose.
+        source: The rig's.
+    """
+
+    def __init__(self, proxy: ProxySkeleton, limbs: list[IkChain], start: ikcore.Pose, source: State) -> None:
+        self._proxy, self._wiring, self._limbs = proxy, proxy.wiring, limbs
+        self._start, self._source, self.last = start, source, source
+        self._size = proxy.skeleton.size
+        self._watched = {limb: watched(proxy, limb) for limb in limbs}
+        self._swivels = {limb: _swivel(proxy, limb) for limb in limbs}
+
+    def channels(self, solved: ikcore.Pose, model: Matrices) -> ikcore.Pose:
+        """The rig's pose for the puppet's pose `solved`, whose matrices are `model`."""
+        source, start = self._source.channels, self._start
+        pose = source.spread(len(solved))
+        turned = (solved.rotation != start.rotation).any(2)
+        slid = solved.location != start.location
+        pose.rotation[turned], pose.location[slid] = solved.rotation[turned], solved.location[slid]
+        for limb in self._proxy.limbs:
+            self._turn_forward_chain(pose, limb, solved, turned)
+        for limb in self._limbs:
+            self._place_controls(pose, limb, model)
+        return pose
+
+    def _turn_forward_chain(self, pose: ikcore.Pose, limb: IkChain, solved: ikcore.Pose, turned: Flags) -> None:
+        """A forward control turns as far as the puppet's joint has, where it has a say."""
+        source, share = self._source.channels, self._proxy.shares[limb]
+        # With no pole, Blender's IK starts from the chain's own channels and stays near them.
+        seeds = () if limb.has_own_chain or _pole_shares(self._proxy, limb) else limb.chain
+        for joint in self._proxy.measured.intersection(limb.forward):
+            own, is_control = source.rotation[:, joint], joint in self._wiring.controls
+            turn = rotations.multiply(rotations.inverse(self._start.rotation[:, joint]), solved.rotation[:, joint])
+            if joint in seeds and is_control:
+                acts, rotation = np.logical_or.reduce(turned[:, limb.chain], 1), solved.rotation[:, joint]
+            else:
+                acts = turned[:, joint] & (share < 1) & (is_control and joint not in limb.hung)
+                rotation = rotations.multiply(own, turn)
+            pose.rotation[:, joint] = np.where(acts[:, None], rotation, own)
+            pose.location[:, joint] = source.location[:, joint]
+
+    def _place_controls(self, pose: ikcore.Pose, limb: IkChain, model: Matrices) -> None:
+        changes = np.array([model[bone] - self._source.model[bone] for bone in self._watched[limb]])
+        changes = np.abs(changes) / [1, 1, 1, self._size]
+        acts = (self._proxy.shares[limb] > 0) | bool(limb.hung)
+        rows = np.flatnonzero(acts & (np.max(changes, (0, 2, 3)) > STILL))
+        if not rows.size:
+            return
+        for control in self._wiring.controls.intersection(limb.leaders).difference(limb.chain):
+            mover = control if control == limb.aimer else carrier(self._proxy, control)
+            expected = self._expected(control, mover, model)
+            wanted = rotations.rotation_part(model[control])
+            self._turn(pose, rows, control, arrays.transposed(rotations.rotation_part(expected)) @ wanted)
+            if control == limb.handle:
+                self._shift(pose, rows, control, expected, model[control][:, :3, 3])
+        bare = np.ones(len(pose), bool)
+        for pole, share in _pole_shares(self._proxy, limb).items():
+            bare &= share == 0
+            if pole in self._wiring.controls:
+                self._place_pole(pose, rows[share[rows] > 0], limb, pole, model)
+        if (swivel := self._swivels[limb]) is not None:
+            self._turn_swivel(pose, rows[bare[rows]], limb, swivel, model)
+
+    def _place_pole(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, pole: int, model: Matrices) -> None:
+        """The pole keeps its place about the line from the top of the limb to its end."""
+        shown, top = self.last.shown, limb.chain[0]
+        turn = rotations.rotation_part(model[top]) @ arrays.transposed(rotations.rotation_part(shown[:, top]))
+        line = arrays.unit(shown[:, limb.target, :3, 3] - shown[:, top, :3, 3])
+        turn = analytic.shortest_turn(arrays.apply(turn, line), _line(limb, model)) @ turn
+        wanted = model[top][:, :3, 3] + arrays.apply(turn, shown[:, pole, :3, 3] - shown[:, top, :3, 3])
+        self._shift(pose, rows, pole, self._expected(pole, carrier(self._proxy, pole), model), wanted)
+
+    def _turn_swivel(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, swivel: int, model: Matrices) -> None:
+        """Twists the control above the chain by the angle that the limb is off about its line."""
+        top, line = limb.chain[0], _line(limb, model)
+        expected = rotations.rotation_part(self._expected(top, carrier(self._proxy, top), model))
+        off = rotations.from_matrix(rotations.rotation_part(model[top]) @ arrays.transposed(expected))
+        angle = rotations.wrapped(2 * np.arctan2(arrays.dot(off[:, 1:], line), off[:, 0]))
+        self._turn(pose, rows, swivel, rotations.to_matrix(rotations.from_vector(angle[:, None] * [0, 1, 0])))
+
+    def _expected(self, bone: int, mover: int, model: Matrices) -> Floats:
+        """Where a bone would be if its channels stayed as Blender last showed them."""
+        shown = self.last.shown[:, bone].astype(float)
+        return shown if mover < 0 else model[mover] @ np.linalg.inv(self.last.model[mover]) @ shown
+
+    def _turn(self, pose: ikcore.Pose, rows: Ints, control: int, turn: Floats) -> None:
+        """Turns a control on by rotations (F, 3, 3) in its own axes, as far as it is not locked."""
+        bone, own = self._wiring.bones[control], arrays.unit(self._source.channels.rotation[:, control])
+        turned = rotations.multiply(arrays.unit(self.last.channels.rotation[:, control]), rotations.from_matrix(turn))
+        if any(bone.lock_rotation) and _differ(own, turned).any():
+            joint = ikcore.Joint(order=euler_order(bone, ikcore.figure.joints.SWING_TWIST))
+            kept, angles = joint.angles(own), joint.angles(turned)
+            if joint.order in rotations.EULER_ORDERS:
+                angles = analytic.nearer_euler(angles, joint.order, kept, np.array(bone.lock_rotation))
+            turned = joint.rotation(np.where(bone.lock_rotation[:], kept, angles))
+        rows = rows[_differ(own, turned)[rows]]
+        pose.rotation[rows, control] = turned[rows]
+
+    def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
+        """Slides a control from the matrices `expected` to the points `wanted`, as far as it is not locked."""
+        bone, last, own = self._wiring.skeleton.bones[control], self.last.channels, pose.location[:, control]
+        axes = (expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest) @ bone.slide_frame())[
+            :, :3, :3
+        ]
+        slid = last.location[:, control] + arrays.apply(np.linalg.pinv(axes), wanted - expected[:, :3, 3])
+        slid = np.where(self._wiring.bones[control].lock_location[:], own, slid)
+        rows = rows[arrays.norm(arrays.apply(axes, slid - own))[rows] > STILL * self._size]
+        pose.location[rows, control] = slid[rows]
+
+
+def watched(proxy: ProxySkeleton, limb: IkChain) -> set[int]:
+    """The bones whose place in the puppet decides that of a limb's controls."""
+    placed = [*proxy.wiring.controls.intersection(limb.leaders), *_pole_shares(proxy, limb), limb.chain[0]]
+    carriers = {carrier(proxy, bone) for bone in placed if bone != limb.aimer}
+    return {limb.target, limb.chain[0], *limb.leaders, *carriers} - {-1}
+
+
+def carrier(proxy: ProxySkeleton, bone: int) -> int:
+    """The bone that moves another in the rig itself: the target of a constraint that parents it, or its parent."""
+    for tie in proxy.wiring.stacks[bone]:
+        if tie.kind in ("CHILD_OF", "ARMATURE") and proxy.influences[tie].all():
+            return -1 if tie.target is None else tie.target
+    return int(proxy.wiring.skeleton.parents[bone])
+
+
+def _differ(first: Floats, second: Floats) -> Flags:
+    """Whether unit quaternions (F, 4) are different rotations."""
+    return np.minimum(arrays.norm(first - second), arrays.norm(first + second)) > STILL / 2
+
+
+def _line(limb: IkChain, model: Matrices) -> Floats:
+    return arrays.unit(model[limb.target][:, :3, 3] - model[limb.chain[0]][:, :3, 3])
+
+
+def _pole_shares(proxy: ProxySkeleton, limb: IkChain) -> dict[int, Floats]:
+    """The limb's poles in the rig that act at some time, and how much (F,)."""
+    skeleton = proxy.wiring.skeleton
+    return {
+        skeleton.index(tie.constraint.pole_subtarget): proxy.influences[tie]
+        for tie in limb.solvers
+        if tie.constraint.pole_target == tie.owner.id_data
+        and tie.constraint.pole_subtarget in skeleton.names
+        and proxy.influences[tie].any()
+    }
+
+
+def _swivel(proxy: ProxySkeleton, limb: IkChain) -> int | None:
+    """The control at the top of a separate IK chain, whose twist swings the elbow or knee where there is no pole."""
+    wiring, top = proxy.wiring, limb.chain[0]
+    if not limb.has_own_chain:
+        return None
+    forward = proxy.skeleton.needed_for([limb.leaders.get(top, top)])
+    own = (bone for bone in wiring.skeleton.lineage(top) if bone not in forward and wiring.share_head(bone, top))
+    return next((bone for bone in own if bone in wiring.controls), None)

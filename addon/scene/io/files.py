@@ -1,0 +1,91 @@
+"""Whole files in and out: a `.blend`, and captures that come back with the skeleton, units and rate that they had.
+
+Each of these replaces the open Blender file, so they suit the command line and scripts, not the panel.
+"""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import bpy
+
+from ...errors import SceneError
+from .formats import bvh, fbx, gltf
+from .formats.take import Take
+
+T = TypeVar("T")
+
+FORMATS = {".bvh": bvh, ".fbx": fbx, ".glb": gltf, ".gltf": gltf}
+UNCOMPRESSED_START = b"BLENDER"
+COMPRESSED_END = bytes.fromhex("b1ea928f")  # of Zstandard's seekable format
+
+
+def rewrite_capture(source: Path, output: Path, edit: Callable[[Take], T]) -> list[T]:
+    """Copies a BVH, FBX or glTF file, letting `edit` change each take's pose channels on the way.
+
+    Returns:
+        What `edit` returned for each take.
+
+    Raises:
+        SceneError: The file is damaged, or no skeleton moves in it.
+    """
+    if source.suffix.lower() not in FORMATS:
+        raise SceneError(f"{source.name} is not a capture. Its name must end in one of {', '.join(FORMATS)}.")
+    results: list[T] = []
+    FORMATS[source.suffix.lower()].rewrite(bpy.context, source, output, lambda take: results.append(edit(take)))
+    if not results:
+        output.unlink(missing_ok=True)
+        raise SceneError("It holds no animated skeleton.")
+    return results
+
+
+def open_blend(path: Path, *, run_scripts: bool = False) -> None:
+    """Opens a `.blend`. Its scripts and Python drivers run only on request."""
+    try:
+        bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=run_scripts)
+    except RuntimeError as error:
+        reason = " ".join(line.removeprefix("Error: ") for line in str(error).splitlines())
+        raise SceneError(f"Blender can't open it. {reason}") from error
+    if bpy.context.mode == "EDIT_ARMATURE":  # nobody is there to leave it
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def save_blend(path: Path) -> None:
+    """Saves a copy of the open file, whose relative paths lead to the same textures and libraries."""
+    with suppress(RuntimeError):  # the reason that Blender gives is often that of an earlier, harmless error
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, relative_remap=True)
+        if _is_whole(path):
+            return
+    free = shutil.disk_usage(path.parent).free / 1e6
+    raise SceneError(
+        f"Blender could not write to {path.parent}. The disk, which has {free:,.1f} MB free, may be full, "
+        "or a quota or file-size limit may apply. Make room, or choose another folder."
+    )
+
+
+def _is_whole(path: Path) -> bool:
+    """Blender reports success when the disk fills during a compressed save, but the file then lacks its index."""
+    with path.open("rb") as file:
+        if file.read(len(UNCOMPRESSED_START)) == UNCOMPRESSED_START:
+            return True
+        file.seek(max(0, path.stat().st_size - len(COMPRESSED_END)))
+        return file.read() == COMPRESSED_END
+
+
+def dead_drivers() -> list[str]:
+    """Names the Python drivers that failed when the scene was last evaluated."""
+    owners: Any = bpy.data.user_map()
+    return sorted(
+        f"{owner.name}: {curve.data_path}[{curve.array_index}]"
+        for owner in owners
+        if getattr(owner, "animation_data", None)
+        for curve in owner.animation_data.drivers
+        if curve.driver.type == "SCRIPTED" and not (curve.driver.is_simple_expression or curve.driver.is_valid)
+    )
+
+
+def missing_libraries() -> list[str]:
+    """The paths of linked files that Blender did not find."""
+    return [library.filepath for library in bpy.data.libraries if library.is_missing]

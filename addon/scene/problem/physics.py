@@ -1,0 +1,132 @@
+"""A scene's gravity and units, and a rig's demands, as ikcore's."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core import ikcore
+from ...errors import SceneError
+from ..control_rig import shown_matrix
+from ..rig.masses import read_masses
+from ..rig.rotation_modes import Floats
+
+EARTH = 9.81
+
+
+def gravity(scene: Any) -> Floats:
+    """The scene's gravity (3,) in metres per second squared.
+
+    Blender stores it in scene units and does not adapt it to the unit scale, so some files have been corrected and
+    most have not. Of the two readings, the one nearer to the Earth's is taken.
+    """
+    stored = np.array(scene.gravity) * scene.use_gravity
+    readings = [stored, stored * scene.unit_settings.scale_length]
+    return min(readings, key=lambda reading: abs(math.log((np.linalg.norm(reading) or EARTH) / EARTH)))
+
+
+def read_physics(scene: Any, rig: Any, skeleton: ikcore.Skeleton) -> ikcore.physics.Physics:
+    """The world in which `rig` moves, in scene units."""
+    character, bones = rig.tether.character, {bone.name: bone.tether.physics for bone in rig.pose.bones}
+    metres = character.metres_per_unit()
+    return ikcore.physics.Physics(
+        read_masses(rig, skeleton),
+        character.frame_rate(scene),
+        gravity=gravity(scene) / metres,
+        friction=rig.tether.physics.friction,
+        supports={name: bone.support for name, bone in bones.items() if bone.support != "AUTO"},
+        torque_limits={name: bone.torque_limit / metres**2 for name, bone in bones.items() if bone.use_torque_limit},
+    )
+
+
+def read_expressions(rig: Any, origin: int) -> list[ikcore.physics.Expression]:
+    """The rig's enabled expressions, for a problem that begins on the frame `origin`."""
+    items = [item for item in rig.tether.physics.expressions if item.enabled and item.text.strip()]
+    return [ikcore.physics.Expression(item.text, weight=item.weight, origin=origin) for item in items]
+
+
+def demand_objects(rig: Any) -> list[Any]:
+    """The objects that must be evaluated for the rig's demands."""
+    items = [item for item in rig.tether.physics.demands if item.enabled and item.kind in ("THROW", "CATCH")]
+    return list(dict.fromkeys(obj for item in items for obj in (item.target, item.prop) if obj))
+
+
+def offset_of(item: Any) -> Floats:
+    """A demand's point (3,) in its bone's axes."""
+    bone = item.id_data.data.bones.get(item.bone)
+    return np.array([0, item.head_tail * bone.length if bone else 0, 0.0])
+
+
+class DemandReader:
+    """The enabled demands that fall within some frames.
+
+    Args:
+        scene: Its frame is changed while targets are read.
+        rig: The armature object.
+        action: The action that is optimised, in which the demands' frames are taken.
+        span: The first and last frame.
+
+    Attributes:
+        frames: Each of those items' frame, in order of time.
+        items: Those that are more than a note on a key, in the order of `read`.
+    """
+
+    def __init__(self, scene: Any, rig: Any, action: Any, span: tuple[float, float]) -> None:
+        self._scene, self._rig = scene, rig
+        timed = [(item, item.frame_in(action)) for item in rig.tether.physics.demands if item.enabled]
+        inside = [pair for pair in timed if span[0] - 1e-3 <= pair[1] <= span[1] + 1e-3]
+        self.frames = {item: min(max(frame, span[0]), span[1]) for item, frame in sorted(inside, key=lambda p: p[1])}
+        self.items = [item for item in self.frames if item.kind != "KEY"]
+        for item in self.items:
+            self._check(item)
+
+    def _check(self, item: Any) -> None:
+        if (item.bone or item.kind == "CATCH") and item.bone not in self._rig.pose.bones:
+            raise SceneError(f'"{item.label}" has no bone "{item.bone}". Choose a bone of "{self._rig.name}".')
+        if item.kind == "THROW" and item.target is None:
+            raise SceneError(f'"{item.label}" has no target. Choose where the throw should arrive.')
+        if item.kind == "THROW" and item.subtarget and item.subtarget not in getattr(item.target.pose, "bones", ()):
+            raise SceneError(f'"{item.target.name}" has no bone "{item.subtarget}". Correct "{item.label}".')
+        if item.kind == "CATCH" and item.prop is None:
+            raise SceneError(f'"{item.label}" has nothing to catch. Choose its object.')
+        if item.kind != "VELOCITY" and item.prop and (item.prop == self._rig or item.prop.library):
+            raise SceneError(f'"{item.prop.name}" cannot be keyed for "{item.label}". Choose another, local object.')
+
+    def is_on_the_clock(self, item: Any) -> bool:
+        """Whether a demand's key must keep its time, because it was told to or must meet something that moves."""
+        if item.kind == "THROW":
+            frame = self.frames[item]
+            return bool(item.lock_time or not np.allclose(self._aim(item, frame), self._aim(item, frame + item.flight)))
+        return bool(item.lock_time or item.kind == "CATCH")
+
+    def read(self, origin: int, physics: ikcore.physics.Physics) -> list[ikcore.physics.Demand]:
+        """The demands, for a problem that begins on the frame `origin`."""
+        return [self._demand(item, origin, physics) for item in self.items]
+
+    def _demand(self, item: Any, origin: int, physics: ikcore.physics.Physics) -> ikcore.physics.Demand:
+        frame, rate = self.frames[item], physics.frame_rate
+        point: dict[str, Any] = {"bone": item.bone or None, "offset": offset_of(item), "name": item.label}
+        if item.kind == "VELOCITY":
+            return ikcore.physics.Velocity(frame - origin, tuple(item.velocity), **point)
+        if item.kind == "THROW":
+            target = self._aim(item, frame + item.flight)
+            return ikcore.physics.Throw(frame - origin, target, item.flight / rate, item.mass, **point)
+        before, place, seconds = self._approach(item, rate)
+        velocity = (place - before) / seconds + np.asarray(physics.gravity) * seconds / 2
+        return ikcore.physics.Catch(frame - origin, place, velocity, item.mass, item.give, **point)
+
+    def _approach(self, catch: Any, rate: float) -> tuple[Floats, Floats, float]:
+        """Where the object is some seconds before a catch, where it is at the catch, and those seconds."""
+        frame = self.frames[catch]
+        for item in self.items:  # a juggler's own throw has not been keyed yet
+            if item.kind == "THROW" and item.prop == catch.prop and abs(self.frames[item] + item.flight - frame) < 0.5:
+                start = self._place(self._rig, item.bone, self.frames[item])
+                return start, self._aim(item, frame), item.flight / rate
+        return self._place(catch.prop, "", frame - 1), self._place(catch.prop, "", frame), 1 / rate
+
+    def _aim(self, item: Any, frame: float) -> Floats:
+        return self._place(item.target, item.subtarget, frame)
+
+    def _place(self, obj: Any, bone: str, frame: float) -> Floats:
+        self._scene.frame_set(math.floor(frame), subframe=frame % 1)
+        return (shown_matrix(obj, bone) if bone else np.array(obj.matrix_world))[:3, 3]

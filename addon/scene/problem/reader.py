@@ -1,0 +1,120 @@
+"""A rig's stored goals and settings, followed through some frames, as a `Problem`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...core import ikcore
+from ...errors import SceneError
+from ..animation.goal_keys import keep_keys_with_goals
+from ..control_rig import read_rigging
+from ..rig.armature import read_skeleton
+from ..rig.joints import read_comfort, read_couplings, read_plane
+from ..rig.limits import limit_warnings
+from ..rig.staging import require_posable
+from .contacts import ContactReader
+from .goals import GoalReader
+
+
+class ProblemReader:
+    """Checks a rig's goals at once, then gathers their targets while the caller steps through the frames.
+
+    Args:
+        rig: The armature object.
+        frames: (F,), the frames to read.
+        span: The first and last frame of the bake, over which goals with no range of their own travel and fade.
+        extra: Goals that the rig does not store, such as a drag's. They come last in the problem.
+
+    Attributes:
+        rigging: How the rig's controls drive its bones.
+        contacts: The stored contacts, whose goals follow the rig's own.
+        skeleton: The rig's bones, in the order of `rig.pose.bones`.
+        goals: The enabled items of `rig.tether.goals`, in the order of the problem's goals. An any-of group is one
+            goal, for which its first member stands.
+        method: The name of the chosen solver.
+        watched: The objects that must be evaluated on each frame.
+        warnings: What the solve will not honour.
+    """
+
+    def __init__(
+        self, rig: Any, frames: np.ndarray, span: tuple[float, float], extra: Sequence[ikcore.Goal] = ()
+    ) -> None:
+        require_posable(rig)
+        ikcore.capacity.require_clip_fits(len(frames), len(rig.pose.bones), len(rig.tether.goals))
+        keep_keys_with_goals(rig)
+        self._rig, self._extra, self.method = rig, list(extra), rig.tether.solver
+        self.rigging = read_rigging(rig, read_skeleton(rig))
+        self.skeleton = self.rigging.skeleton
+        self.contacts = ContactReader(rig, frames, self.skeleton)
+        enabled = [index for index, goal in enumerate(rig.tether.goals) if goal.enabled]
+        if not (enabled or extra or self.contacts):
+            raise SceneError(f'"{rig.name}" has no goal that is turned on. Add a goal, or tick one in the list.')
+        self._readers = [GoalReader(rig, index, frames, span, self.skeleton) for index in enabled]
+        self._alternatives = _alternatives(self._readers)
+        self.goals = [readers[0].goal for readers in self._alternatives]
+        self.watched = list(dict.fromkeys(reader.target.obj for reader in self._readers))
+        self.watched += [*self.rigging.watched, *self.contacts.watched]
+        groups, relations = read_couplings(rig, self.skeleton)
+        floating, planar = rig.tether.floating_bone or None, read_plane(rig)
+        self._figure = ikcore.Problem(
+            self.skeleton, [], None, floating, groups=groups, relations=relations, planar=planar
+        )
+        self.warnings = list(dict.fromkeys(self._warnings(self._relate_goals())))
+
+    def read_frame(self, row: int, depsgraph: Any) -> None:
+        """Reads the scene, which stands at `frames[row]`."""
+        self.rigging.read_frame(row, depsgraph)
+        self.contacts.read_frame(row, depsgraph)
+        for reader in self._readers:
+            reader.read_frame(row, depsgraph)
+
+    def problem(self, source: ikcore.Pose) -> ikcore.Problem:
+        """The problem of moving `source` to the goals, once every frame has been read."""
+        unstored = [*self.contacts.goals(source, self.rigging), *self._extra]
+        made = {reader: reader.core_goal() for reader in self._readers if not reader.goal.stands_on_pins}
+        if standing := [reader for reader in self._readers if reader not in made]:
+            bearing = [goal for reader, goal in made.items() if reader.goal.bears_weight and not reader.goal.any_of]
+            footprints = ikcore.goals.Footprint.of_pins(bearing + unstored, self.skeleton, source)
+            for reader in standing:
+                made[reader] = support = reader.support_goal(footprints)
+                self.warnings += [text for text in reader.support_warnings(support) if text not in self.warnings]
+        goals = [_one_of([made[reader] for reader in readers]) for readers in self._alternatives]
+        comfort = read_comfort(self._rig, self.skeleton, source)
+        return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort)
+
+    def _relate_goals(self) -> set[int]:
+        """Finds which targets ride on bones that move, and returns the bones that the solve may move."""
+        moving: set[int] = set()
+        # A relation lets the bones at its other end move too, and further targets may ride on those.
+        while found := self._chains([*(reader.working_action() for reader in self._readers), *self._extra]) - moving:
+            moving |= found
+            carried = {self.skeleton.names[bone] for bone in self.skeleton.carried_by(moving)}
+            for reader in self._readers:
+                reader.relate(carried)
+        return moving
+
+    def _chains(self, goals: Sequence[ikcore.Goal]) -> set[int]:
+        return set().union(*map(self._figure.chain, goals))
+
+    def _warnings(self, moving: set[int]) -> Iterator[str]:
+        for name in (self.skeleton.names[bone] for bone in sorted(moving)):
+            yield from limit_warnings(self._rig.pose.bones[name], name == self._figure.floating)
+        for reader in self._readers:
+            yield from reader.warnings()
+
+
+def _alternatives(readers: Sequence[GoalReader]) -> list[list[GoalReader]]:
+    """The readers, with those of one any-of group together at the place of the first."""
+    groups: dict[str | int, list[GoalReader]] = {}
+    for reader in readers:
+        groups.setdefault(reader.goal.any_of or reader.index, []).append(reader)
+    return list(groups.values())
+
+
+def _one_of(members: list[ikcore.Goal]) -> ikcore.Goal:
+    first = members[0]
+    if len(members) == 1:
+        return first
+    return ikcore.goals.AnyOfGoal(members, pin=any(each.pin for each in members), weight=first.weight, name=first.name)

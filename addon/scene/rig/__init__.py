@@ -1,0 +1,1 @@
+"""An armature as Blender stores it: bones, limits, masses and pose channels."""

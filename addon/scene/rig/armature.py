@@ -1,0 +1,70 @@
+"""An armature object as a `Skeleton`."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core import ikcore
+from ...errors import SceneError
+from .limits import FREE_BALL, read_joint
+
+
+def read_skeleton(rig: Any, joints: bool = True) -> ikcore.Skeleton:
+    """The rig's bones in the order of `rig.pose.bones`, and unless `joints` is off, their limits."""
+    if rig.pose is None or not rig.pose.bones:
+        raise SceneError(f'"{rig.name}" has no bones. Choose an armature that has some.')
+    floating = rig.tether.floating_bone
+    if floating and joints:
+        find_bone(rig, floating, "The floating bone")
+    return ikcore.Skeleton(
+        _read_bone(bone, offset, read_joint(bone, bone.name == floating) if joints else FREE_BALL)
+        for bone, offset in zip(rig.pose.bones, _rest_offsets(rig), strict=True)
+    )
+
+
+def find_bone(rig: Any, name: str, asker: str) -> Any:
+    """The pose bone called `name`. If there is none, the error's message begins with `asker`."""
+    bone = rig.pose.bones.get(name)
+    if bone is None:
+        choices = ikcore.errors.suggestions(name, rig.pose.bones.keys())
+        fault = f'"{rig.name}" has no bone "{name}"' if name else "no bone is chosen"
+        raise SceneError(f"{asker}: {fault}. {choices}")
+    return bone
+
+
+def world_matrix(obj: Any, bone: str = "") -> np.ndarray:
+    """The world matrix (4, 4) of an object, or of one of its bones, as last evaluated."""
+    matrix = np.array(obj.matrix_world)
+    return matrix @ np.array(obj.pose.bones[bone].matrix) if bone else matrix
+
+
+def without_stretch(matrices: np.ndarray) -> np.ndarray:
+    """Matrices (..., 4, 4) with only their position and rotation left."""
+    return ikcore.arrays.affine(ikcore.figure.rotations.rotation_part(matrices), matrices[..., :3, 3])
+
+
+def _rest_offsets(rig: Any) -> np.ndarray:
+    """Each bone's rest matrix (B, 4, 4) in its parent's rest frame."""
+    bones = rig.data.bones
+    flat = np.empty(16 * len(bones), np.float32)
+    bones.foreach_get("matrix_local", flat)
+    rest = np.concatenate([without_stretch(flat.reshape(-1, 4, 4).swapaxes(1, 2).astype(float)), np.eye(4)[None]])
+    rows = {name: row for row, name in enumerate(bones.keys())}
+    own = [rows[bone.name] for bone in rig.pose.bones]
+    parents = [rows[bone.parent.name] if bone.parent else -1 for bone in rig.pose.bones]
+    return np.linalg.inv(rest[parents]) @ rest[own]
+
+
+def _read_bone(pose_bone: Any, offset: np.ndarray, joint: ikcore.Joint) -> ikcore.Bone:
+    bone, parent = pose_bone.bone, pose_bone.parent
+    return ikcore.Bone(
+        bone.name,
+        parent=parent.name if parent else None,
+        offset=offset,
+        length=bone.length,
+        joint=joint,
+        inherit_rotation=bone.use_inherit_rotation,
+        inherit_scale=bone.inherit_scale,
+        local_location=bone.use_local_location,
+        connected=bone.use_connect and parent is not None,
+    )

@@ -1,0 +1,211 @@
+"""How each bone may move, from its own limit record or else from Blender's fields and constraints."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from math import copysign, inf, isinf, pi, tau
+from typing import Any
+
+from mathutils import Euler, Matrix, Quaternion, Vector
+
+from ...core import ikcore
+from ...errors import SceneError
+
+Range = tuple[float, float]
+UNLIMITED = (-inf, inf)
+SWING_TWIST = "SWING_TWIST"
+FAR = 1e6  # stands for no end of a slide
+FREE_BALL = ikcore.Joint()
+
+
+def read_joint(bone: Any, floating: bool = False) -> ikcore.Joint:
+    """The joint of a pose bone. The `floating` bone slides along every axis that is not locked."""
+    record = bone.tether
+    if floating:
+        _check_can_float(bone)
+    if record.leave_out:
+        return ikcore.Joint.fixed()
+    joint = _blender_turn(bone) if record.joint == "BLENDER" else _own_turn(bone)
+    return replace(joint, slide=_slide(bone, floating)) if floating or any(record.slide) else joint
+
+
+def read_ik_joint(bone: Any) -> ikcore.Joint:
+    """The joint of a bone that an IK constraint turns, to which transform locks mean nothing."""
+    return read_joint(bone) if bone.tether.leave_out or bone.tether.joint != "BLENDER" else _blender_turn(bone, False)
+
+
+def write_joint(bone: Any, joint: ikcore.Joint) -> None:
+    """Stores a joint in a pose bone's own limit record, which then supersedes Blender's limits."""
+    if joint.also is not None:
+        raise SceneError(f'The limit record of bone "{bone.name}" holds one set of ranges. Give a joint with one.')
+    record, turn = bone.tether, joint.turn
+    slant = Quaternion(joint.axes).normalized()
+    if joint.order != SWING_TWIST:
+        record.joint, record.euler_order = "EULER", joint.order
+    else:
+        record.joint = "HINGE" if turn[0] and turn[1:] == (None, None) else SWING_TWIST
+    record.hinge_axis = slant @ Vector((1, 0, 0))
+    record.slant, record.neutral = slant.to_euler(), Quaternion(joint.neutral).normalized().to_euler()
+    record.lock = [axis is None for axis in turn]
+    record.use_limit, record.angle_min, record.angle_max, record.stiffness = _fields(turn, pi)
+    record.slide = [axis is not None for axis in joint.slide]
+    record.use_slide_limit, record.slide_min, record.slide_max, record.slide_stiffness = _fields(joint.slide, FAR)
+
+
+def limit_warnings(bone: Any, floating: bool = False) -> Iterator[str]:
+    """Names each of a pose bone's Limit constraints that `read_joint` does not honour."""
+    if bone.tether.leave_out:
+        return
+    slides = floating or any(bone.tether.slide)
+    for limit in _active(bone, "LIMIT_ROTATION") + (_active(bone, "LIMIT_LOCATION") if slides else []):
+        culprit = f'Constraint "{limit.name}" of bone "{bone.name}"'
+        if limit.owner_space != "LOCAL":
+            yield f"{culprit} is not in Local Space, so the solve ignores it. Set its Owner to Local Space."
+        elif limit.type == "LIMIT_ROTATION" and bone.tether.joint != "BLENDER":
+            yield f"{culprit} is superseded by the bone's Tether limits, but still clamps the result. Disable it."
+
+
+def _fields(axes: Any, reach: float) -> Iterator[tuple[Any, ...]]:
+    """Whether each axis is limited, its ends and its stiffness. An open end is put at `reach`."""
+    rows = []
+    for axis in (each or ikcore.Axis() for each in axes):
+        far = reach if axis.limited else min(reach, pi)
+        low, high = (copysign(far, end) if isinf(end) else end for end in (axis.low, axis.high))
+        rows.append((axis.limited, low, high, axis.stiffness))
+    return zip(*rows, strict=True)
+
+
+def _own_turn(bone: Any) -> ikcore.Joint:
+    record = bone.tether
+    spans = zip(record.use_limit, record.angle_min, record.angle_max, strict=True)
+    ranges = [(low, high) if limited else UNLIMITED for limited, low, high in spans]
+    if record.joint == "HINGE":
+        turn, slant = _axes(ranges, (False, True, True), record.stiffness), _hinge_slant(bone)
+    else:
+        turn, slant = _axes(ranges, record.lock, record.stiffness), Euler(record.slant).to_quaternion()
+    order = record.euler_order if record.joint == "EULER" else SWING_TWIST
+    neutral = Euler(record.neutral).to_quaternion()
+    return ikcore.Joint(turn, order=order, axes=_parts(slant), neutral=_parts(neutral))
+
+
+def _hinge_slant(bone: Any) -> Quaternion:
+    """Joint axes whose X is the hinge. Y, about which an animated twist is kept, stays nearest to the slant's."""
+    across = bone.tether.hinge_axis.normalized()
+    if not across.length:
+        raise SceneError(f'The hinge of bone "{bone.name}" has no axis. Give it a direction, such as 1, 0, 0.')
+    third = across.cross(Euler(bone.tether.slant).to_matrix().col[1])
+    third = (third if third.length > 1e-4 else across.orthogonal()).normalized()
+    return Matrix((across, third.cross(across), third)).transposed().to_quaternion()
+
+
+def _parts(turn: Quaternion) -> tuple[float, float, float, float]:
+    return turn.w, turn.x, turn.y, turn.z
+
+
+def _blender_turn(bone: Any, transform_locks: bool = True) -> ikcore.Joint:
+    ik_locks = (bone.lock_ik_x, bone.lock_ik_y, bone.lock_ik_z)
+    locks = [ik or (own and transform_locks) for ik, own in zip(ik_locks, bone.lock_rotation[:], strict=True)]
+    stiffness = (bone.ik_stiffness_x, bone.ik_stiffness_y, bone.ik_stiffness_z)
+    ranges = _ranges_by_order(bone)
+    if not (ranges or any(locks) or any(stiffness)):
+        return FREE_BALL
+    # Locks hold in the leading order: IK locks are about swing and twist, transform locks about the bone's channels.
+    if any(ik_locks):
+        leading = SWING_TWIST
+    elif any(locks):
+        leading = euler_order(bone, SWING_TWIST)
+    else:
+        leading = next(iter(ranges), SWING_TWIST)
+    joints = [ikcore.Joint(_axes(ranges.pop(leading, [UNLIMITED] * 3), locks, stiffness), order=leading)]
+    joints += [ikcore.Joint(_axes(spans), order=order) for order, spans in ranges.items()]
+    return reduce(lambda rest, joint: replace(joint, also=rest), reversed(joints))
+
+
+def _ranges_by_order(bone: Any) -> dict[str, list[Range]]:
+    """The bone's turning ranges in each convention in which it has some."""
+    ranges = {}
+    if bone.use_ik_limit_x or bone.use_ik_limit_y or bone.use_ik_limit_z:
+        ranges[SWING_TWIST] = [_ik_range(bone, axis) for axis in "xyz"]
+    for limit in _local(bone, "LIMIT_ROTATION"):
+        order = euler_order(bone, "XYZ") if limit.euler_order == "AUTO" else limit.euler_order
+        earlier = ranges.get(order, [UNLIMITED] * 3)
+        ranges[order] = [
+            _clamped(span, _rotation_range(limit, axis)) for span, axis in zip(earlier, "xyz", strict=True)
+        ]
+    return {order: spans for order, spans in ranges.items() if spans != [UNLIMITED] * 3}
+
+
+def _ik_range(bone: Any, axis: str) -> Range:
+    if not getattr(bone, f"use_ik_limit_{axis}"):
+        return UNLIMITED
+    return getattr(bone, f"ik_min_{axis}"), getattr(bone, f"ik_max_{axis}")
+
+
+def _rotation_range(limit: Any, axis: str) -> Range:
+    if not getattr(limit, f"use_limit_{axis}"):
+        return UNLIMITED
+    low, high = getattr(limit, f"min_{axis}"), getattr(limit, f"max_{axis}")
+    if limit.use_legacy_behavior:  # it sees only angles within half a turn
+        low, high = max(low, -pi), min(high, pi)
+    return UNLIMITED if high - low >= tau else (low, max(low, high))
+
+
+def _slide(bone: Any, floating: bool) -> tuple[Any, Any, Any]:
+    record = bone.tether
+    _check_unconnected(bone, "slide")
+    ranges = [
+        (record.slide_min[index], record.slide_max[index])
+        if record.use_slide_limit[index]
+        else reduce(_clamped, (_location_range(limit, axis) for limit in _local(bone, "LIMIT_LOCATION")), UNLIMITED)
+        for index, axis in enumerate("xyz")
+    ]
+    free = [
+        slides or (floating and not locked) for slides, locked in zip(record.slide, bone.lock_location, strict=True)
+    ]
+    return _axes(ranges, [not slides for slides in free], record.slide_stiffness)
+
+
+def _location_range(limit: Any, axis: str) -> Range:
+    low = getattr(limit, f"min_{axis}") if getattr(limit, f"use_min_{axis}") else -inf
+    high = getattr(limit, f"max_{axis}") if getattr(limit, f"use_max_{axis}") else inf
+    return min(low, high), high
+
+
+def _check_can_float(bone: Any) -> None:
+    _check_unconnected(bone, "float")
+    if bone.tether.leave_out:
+        raise SceneError(f'Bone "{bone.name}" can\'t float: it is left out. Untick Leave Out, or float another bone.')
+    if all(bone.lock_location) and not any(bone.tether.slide):
+        raise SceneError(f'Bone "{bone.name}" can\'t float: its location is locked. Unlock it, or float another bone.')
+
+
+def _check_unconnected(bone: Any, motion: str) -> None:
+    if bone.bone.use_connect and bone.parent:
+        raise SceneError(
+            f'Bone "{bone.name}" can\'t {motion}: it is connected to its parent. '
+            "In Edit Mode, untick Connected under Bone > Relations."
+        )
+
+
+def _axes(ranges: list[Range], locks: Any = (False,) * 3, stiffness: Any = (0.0,) * 3) -> tuple[Any, Any, Any]:
+    x, y, z = (None if locks[index] else ikcore.Axis(*ranges[index], stiffness[index]) for index in range(3))
+    return x, y, z
+
+
+def _clamped(span: Range, later: Range) -> Range:
+    """What is left of a range once a later constraint has clamped it."""
+    low, high = (min(max(end, later[0]), later[1]) for end in span)
+    return low, high
+
+
+def euler_order(bone: Any, otherwise: str) -> str:
+    """The order of a pose bone's Euler angles, if it turns by them."""
+    return otherwise if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else bone.rotation_mode
+
+
+def _active(bone: Any, kind: str) -> list[Any]:
+    return [each for each in bone.constraints if each.type == kind and each.enabled and each.influence > 0]
+
+
+def _local(bone: Any, kind: str) -> list[Any]:
+    return [limit for limit in _active(bone, kind) if limit.owner_space == "LOCAL"]

@@ -1,0 +1,1 @@
+"""The geometry behind the 3D view's tools and overlays."""

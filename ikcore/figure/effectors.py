@@ -1,0 +1,209 @@
+"""The points and axes of bones that goals read, and how they move with the joints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, affine, apply, transposed
+from . import rotations
+from .kinematics import Kinematics, LinkState, at_link_frames, stacked_offsets
+from .masses import Masses
+from .skeleton import Skeleton
+
+# What a generator (3, 4) does to a point, and the angular velocity of a rigid one.
+_POINT_READOUT = np.einsum("ij,kl->kijl", np.eye(3), np.eye(4)).reshape(4, 36)
+_SPIN_READOUT = np.pad(rotations.skew(np.eye(3)) / 2, ((0, 0), (0, 0), (0, 1)))
+
+
+@dataclass(frozen=True)
+class Effector:
+    """A point of a bone.
+
+    Attributes:
+        bone: The bone's name.
+        offset: From its head, in its own axes.
+        turns: Whether the goal reads the bone's rotation too.
+    """
+
+    bone: str
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    turns: bool = False
+
+    @property
+    def parts(self) -> Sequence["Effector"]:
+        """The points of single bones that make up this one."""
+        return (self,)
+
+    @property
+    def bones(self) -> list[str]:
+        """The bones that it reads."""
+        return [part.bone for part in self.parts]
+
+
+@dataclass(frozen=True)
+class CentreOfMass(Effector):
+    """The weighted mean of points on many bones. Its `bone` is the heaviest.
+
+    Attributes:
+        centres: Each bone's own centre of mass.
+        shares: Each one's share of the whole mass.
+    """
+
+    centres: tuple[Effector, ...] = field(kw_only=True, repr=False)
+    shares: tuple[float, ...] = field(kw_only=True, repr=False)
+
+    @classmethod
+    def of(cls, skeleton: Skeleton, masses: Masses) -> "CentreOfMass":
+        """The centre of mass of a whole figure."""
+        masses.check(skeleton)
+        bones = np.flatnonzero(masses.mass)
+        centres = tuple(Effector(skeleton.names[bone], tuple(masses.centre[bone].tolist())) for bone in bones)
+        shares = tuple((masses.mass[bones] / masses.total).tolist())
+        return cls(skeleton.names[masses.mass.argmax()], centres=centres, shares=shares)
+
+    @property
+    def parts(self) -> Sequence[Effector]:
+        """See `Effector`."""
+        return self.centres
+
+
+class EffectorPose(NamedTuple):
+    """Where E effectors are: `points` (F, E, 3) and, if any of them turns, `rotations` (F, E, 3, 3)."""
+
+    points: Floats
+    rotations: Floats
+
+    def of(self, effectors: slice) -> "EffectorPose":
+        """The site of some of the effectors."""
+        return EffectorPose(self.points[:, effectors], self.rotations[:, effectors])
+
+    def seen_from_last(self) -> "EffectorPose":
+        """The other effectors, in the frame of the last one."""
+        back = transposed(self.rotations[:, -1:])
+        return EffectorPose(apply(back, self.points[:, :-1] - self.points[:, -1:]), back @ self.rotations[:, :-1])
+
+
+class EffectorJacobian(NamedTuple):
+    """How E effectors move with C values: `velocities` and, if any of them turns, `spins`, both (F, E, 3, C)."""
+
+    velocities: Floats
+    spins: Floats
+
+    def of(self, effectors: slice) -> "EffectorJacobian":
+        """The motion of some of the effectors."""
+        return EffectorJacobian(self.velocities[:, effectors], self.spins[:, effectors])
+
+    def seen_from_last(self, site: EffectorPose) -> "EffectorJacobian":
+        """The motion of `site.seen_from_last()`."""
+        back, levers = transposed(site.rotations[:, -1:]), site.points[:, :-1] - site.points[:, -1:]
+        velocities = self.velocities[:, :-1] - self.velocities[:, -1:] + rotations.skew(levers) @ self.spins[:, -1:]
+        return EffectorJacobian(back @ velocities, back @ (self.spins[:, :-1] - self.spins[:, -1:]))
+
+
+def effector_poses(world: Floats, skeleton: Skeleton, effectors: Sequence[Effector]) -> EffectorPose:
+    """The site of some effectors, given every bone's world matrices (F, B, 4, 4)."""
+    matrices = world[:, [skeleton.index(effector.bone) for effector in effectors]]
+    points = apply(matrices[..., :3, :], np.array([(*effector.offset, 1) for effector in effectors]))
+    for number, effector in enumerate(effectors):
+        if isinstance(effector, CentreOfMass):
+            offsets = np.array([(*part.offset, 1) for part in effector.parts])
+            centres = apply(world[:, [skeleton.index(bone) for bone in effector.bones], :3], offsets)
+            points[:, number] = np.array(effector.shares) @ centres
+    return EffectorPose(points, rotations.rotation_part(matrices))
+
+
+class _Bodies:
+    """A centre of mass on a linkage. A joint moves all that it carries as one augmented body."""
+
+    def __init__(self, skeleton: Skeleton, kinematics: Kinematics, centre: CentreOfMass) -> None:
+        mounts = [kinematics.linkage.mounts[skeleton.index(bone)] for bone in centre.bones]
+        self._links, link_of = np.unique([mount.link for mount in mounts], return_inverse=True)
+        frames = max(len(mount.offset) for mount in mounts)
+        self._moments = np.zeros((len(self._links), frames, 4))  # each link's mass times its centre, and its mass
+        for link, mount, part, share in zip(link_of, mounts, centre.parts, centre.shares, strict=True):
+            self._moments[link] += share * mount.offset @ (*part.offset, 1)
+        self._carries = kinematics.carries[self._links].astype(float)
+        roots = kinematics.root[self._links]
+        self._ruled = np.unique(roots[roots > 0])
+        self._under = (self._ruled[:, None] == roots).astype(float)
+
+    def moments(self, posture: LinkState) -> Floats:
+        """Each link's share (F, K, 4) of the centre of mass, in the world."""
+        return apply(posture.world[self._links], at_link_frames(self._moments, posture.frames)).swapaxes(0, 1)
+
+    def velocities(self, posture: LinkState) -> Floats:
+        """How (F, 3, C) the centre of mass moves with each value."""
+        moments = self.moments(posture)
+        augmented = transposed(moments) @ self._carries
+        velocities: Floats = (posture.generators.reshape(len(moments), 3, 4, -1) * augmented[:, None]).sum(2)
+        if len(self._ruled):
+            readouts = (self._under @ moments @ _POINT_READOUT).reshape(len(moments), -1, 3, 12)
+            velocities += posture.derivative(self._ruled, readouts, np.zeros(1)).sum(1)
+        return velocities
+
+
+class EffectorSet:
+    """All the effectors of a problem, mounted on its linkage.
+
+    Attributes:
+        links: (E,), the link of each one's bone.
+        centres: Those that are centres of mass, by their place.
+    """
+
+    def __init__(self, skeleton: Skeleton, kinematics: Kinematics, effectors: Sequence[Effector]) -> None:
+        mounts = [
+            kinematics.linkage.mounts[skeleton.index(effector.bone)].then(affine(None, np.array(effector.offset)))
+            for effector in effectors
+        ]
+        self.links, self._offsets = np.array([mount.link for mount in mounts]), stacked_offsets(mounts)
+        self._mask = kinematics.carries[self.links, None].astype(float)
+        self._turns, self._rigid = any(effector.turns for effector in effectors), kinematics.linkage.rigid
+        self.centres = {
+            place: _Bodies(skeleton, kinematics, effector)
+            for place, effector in enumerate(effectors)
+            if isinstance(effector, CentreOfMass)
+        }
+
+    def matrices(self, posture: LinkState) -> Floats:
+        """The effectors' world matrices (F, E, 4, 4)."""
+        matrices = (posture.world.take(self.links, 0) @ at_link_frames(self._offsets, posture.frames)).swapaxes(0, 1)
+        for place, bodies in self.centres.items():
+            matrices[:, place, :, 3] = bodies.moments(posture).sum(1)
+        return matrices
+
+    def site(self, matrices: Floats) -> EffectorPose:
+        """The points and rotations in the effectors' matrices."""
+        turns = matrices[..., :3, :3]
+        if self._turns and self._rigid:
+            turns = turns / rotations.even_scale(turns)[..., None, None]
+        elif self._turns:
+            turns = rotations.rotation_part(turns)
+        return EffectorPose(matrices[..., :3, 3], turns)
+
+    def motion(self, posture: LinkState, matrices: Floats, site: EffectorPose) -> EffectorJacobian:
+        """The derivatives of `site`."""
+        motion = self._motion_on_links(posture, matrices, site)
+        for place, bodies in self.centres.items():
+            motion.velocities[:, place] = bodies.velocities(posture)
+        return motion
+
+    def _motion_on_links(self, posture: LinkState, matrices: Floats, site: EffectorPose) -> EffectorJacobian:
+        readouts = (matrices[..., 3].reshape(-1, 4) @ _POINT_READOUT).reshape(*matrices.shape[:2], 3, 12)
+        if not self._turns:
+            velocities = posture.derivative(self.links, readouts, self._mask)
+            return EffectorJacobian(velocities, velocities[:, :, :0])
+        spin = _SPIN_READOUT if self._rigid else _stretched_spin_readout(matrices[..., :3, :3], site.rotations)
+        spin = np.broadcast_to(spin.reshape(*spin.shape[:-2], 12), readouts.shape)
+        both = posture.derivative(self.links, np.concatenate([readouts, spin], 2), self._mask)
+        return EffectorJacobian(both[:, :, :3], both[:, :, 3:])
+
+
+def _stretched_spin_readout(linear: Floats, turns: Floats) -> Floats:
+    """With M = V R and dM = X M, the angular velocity w of R obeys (tr(V) I - V) w = 2 unskew(X V)."""
+    stretch = linear @ transposed(turns)
+    inertia = np.trace(stretch, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - stretch
+    torque = rotations.skew(np.eye(3)) @ stretch[..., None, :, :]
+    readout = np.linalg.solve(inertia, torque.reshape(*stretch.shape[:-1], 9)).reshape(torque.shape)
+    return np.concatenate([readout, np.zeros((*readout.shape[:-1], 1))], -1)

@@ -1,0 +1,133 @@
+"""A clip of poses as smooth curves in the angles of its joints."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from ...arrays import Floats, Ints, dot, norm, unit
+from ...figure import rotations
+from ...figure.joints import LOCKED, SWING_TWIST
+from ...figure.pose import Pose
+from .body import LOCATION, ROTATION, SCALE, Body
+from .charts import QUATERNION
+from .setting import Setting
+
+_WIDEST_SWING = np.radians(120)  # swing and twist are singular at 180 degrees
+_CUT_RATIO, _SMALLEST_CUT = 3.0, 0.03  # a cut is so many times the steps beside it, and at least so many radians
+_EASING_SECONDS = 0.3
+
+
+def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angled: set[int]) -> Body:
+    """A body whose free channels are the unlocked axes of `bones`.
+
+    A free ball that floats or swings far gets a quaternion instead, unless it is among the `angled`.
+    """
+    modes, free = [QUATERNION] * len(setting.skeleton), []
+    for bone in bones:
+        joint = setting.problem.joint(bone)
+        places = [place for place, axis in enumerate(joint.slide + joint.turn) if axis and axis.low < axis.high]
+        swing = norm(rotations.to_swing_twist(unit(pose.rotation[:, bone]))[:, ::2]).max()
+        if joint.is_free_ball and bone not in angled and (bone == setting.floating or swing > _WIDEST_SWING):
+            places.append(6)
+        elif joint.turn != LOCKED:
+            modes[bone] = joint.order
+        free += [(bone, place) for place in places]
+    for bone in angled - set(bones):
+        modes[bone] = setting.skeleton.bones[bone].joint.order
+    return Body(setting.skeleton, setting.physics.masses, modes, free, setting.gravity, setting.floating, slanted=True)
+
+
+def jets_of(values: Floats, frames: Floats, frame_rate: float) -> Floats:
+    """The jet (3, T, ...) at fractional frames of the cubic spline through `values` (F, ...)."""
+    if len(values) == 1:
+        values = np.repeat(values, 2, 0)
+    curve = scipy.interpolate.CubicSpline(np.arange(len(values)), values)
+    return np.stack([curve(frames, order) * frame_rate**order for order in range(3)])
+
+
+class ClipCurves:
+    """A clip in the charts of a body, free of jumps by a whole turn or of a quaternion's sign.
+
+    Args:
+        body: Gives the charts.
+        pose: The clip.
+        frame_rate: Frames per second.
+        origin: The frame at which time is zero.
+        like: Curves whose choice among equivalent channels these should share.
+    """
+
+    def __init__(
+        self, body: Body, pose: Pose, frame_rate: float, origin: int, like: "ClipCurves | None" = None
+    ) -> None:
+        self._body, self._placement, self._rate, self._origin = body, pose.placement, frame_rate, origin
+        turns = unit(pose.rotation)
+        turns[1:] *= np.where(dot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod(0)[..., None]
+        if like:
+            turns *= np.where(dot(turns[:1], like.values[:1, :, ROTATION]) < 0, -1, 1)[..., None]
+        for bone in np.flatnonzero(body.modes != QUATERNION).tolist():
+            turns[:, bone, :3], turns[:, bone, 3] = _continuous_angles(body, bone, turns[:, bone]), 0
+            if like:
+                turns[:, bone, :3] = rotations.wrapped(turns[:, bone, :3], like.values[:, bone, 3:6])
+        self.values: Floats = np.concatenate([pose.location, turns, pose.scale], 2)
+
+    def jets(self, frames: Floats) -> tuple[Floats, Floats]:
+        """The jets of the channels (3, T, B, 10) and of the placement (3, T, 4, 4) at fractional frames."""
+        return jets_of(self.values, frames, self._rate), jets_of(self._placement, frames, self._rate)
+
+    def free_channels(self, seconds: Floats, order: int) -> Floats:
+        """A derivative (T, K) of the free channels."""
+        return jets_of(self.values[:, *self._body.free.T], self._origin + seconds * self._rate, self._rate)[order]
+
+    def without_cuts(self, frames: Floats, per_channel: Floats) -> Floats:
+        """The jet (3, T, K) of the free channels, with each cut between the first and last of `frames` eased over.
+
+        Staying close to a source that jumps, as where two clips meet, would keep the jump in every light limb.
+        """
+        values = self.values[:, *self._body.free.T]
+        steps, rows = np.diff(values, axis=0), np.arange(len(values))
+        around = np.pad(steps, ((1, 1), (0, 0)), "reflect")
+        usual = np.maximum(np.abs(around[:-2]), np.abs(around[2:]))
+        cuts = (np.abs(steps) > _CUT_RATIO * usual) & (np.abs(steps) * per_channel > _SMALLEST_CUT)
+        for row in np.flatnonzero(cuts.any(1) & (rows[:-1] >= frames[0]) & (rows[1:] <= frames[-1])):
+            reach = _EASING_SECONDS * self._rate
+            first, last = max(row - reach, frames[0]), min(row + 1 + reach, frames[-1])
+            share = ((rows - first) / (last - first)).clip(0, 1)
+            jump = (steps[row] - (around[row] + around[row + 2]) / 2) * cuts[row]
+            values = values + np.outer(share**2 * (3 - 2 * share) - (rows > row), jump)
+        return jets_of(values, frames, self._rate)
+
+    def pose(self, frames: Floats) -> Pose:
+        """The poses at fractional frames."""
+        channels, placement = self.jets(frames)
+        return pose_of(self._body, channels[0], placement[0])
+
+    def spliced(self, clip: Pose, frames: Ints, free: Floats) -> Pose:
+        """A copy of `clip` in which the moving bones follow these curves at `frames`, but with `free` (F, K)."""
+        channels, (bones, places) = self.values[frames], self._body.free.T
+        channels[:, bones, places] = free
+        location, rotation, turning = clip.location.copy(), clip.rotation.copy(), np.unique(bones[places >= 3])
+        location[frames[:, None], bones[places < 3], places[places < 3]] = free[:, places < 3]
+        rotation[frames[:, None], turning] = self._body.rotation(channels)[:, turning]
+        return replace(clip, location=location, rotation=rotation)
+
+
+def pose_of(body: Body, channels: Floats, placement: Floats) -> Pose:
+    """The poses of channels (T, B, 10) in a body's charts."""
+    return Pose(channels[..., LOCATION], body.rotation(channels), channels[..., SCALE], placement)
+
+
+def _continuous_angles(body: Body, bone: int, turns: Floats) -> Floats:
+    joint = body.skeleton.bones[bone].joint
+    angles = joint.angles(turns)
+    for frame in range(1, len(angles)) if np.abs(np.diff(angles, axis=0)).max(initial=0) > 2 else ():
+        now, before = angles[frame], angles[frame - 1]
+        if joint.order == SWING_TWIST:
+            swing = now * [1, 0, 1]
+            laps = np.round((before - swing) @ unit(swing) / (2 * np.pi))
+            angles[frame] = np.where([1, 0, 1], swing + 2 * np.pi * laps * unit(swing), rotations.wrapped(now, before))
+        else:
+            both = rotations.wrapped(np.array([now, rotations.other_euler(now, joint.order)]), before)
+            angles[frame] = both[norm(both - before).argmin()]
+    return angles

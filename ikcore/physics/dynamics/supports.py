@@ -1,0 +1,151 @@
+"""The pins that bear a figure's weight, and the forces that they can give."""
+
+import numpy as np
+
+from ...arrays import Flags, Floats, apply, cross, dot, norm, transposed, unit
+from ...goals.base import Goal, Row
+from .body import hanging
+from .constraints import holds
+from .jets import Linear, joined
+from .movement import Loads, Movement, wrenches
+from .setting import Setting
+
+_STILL = 0.02  # figure sizes a second
+_HEEL, _HALF_WIDTH = 0.3, 0.25  # of the length from the pinned bone's head to the tip of its toes
+_SHORTEST_SOLE = 0.03  # of the figure's size
+_FRICTION_SIDES = 8
+_RELUCTANCE = 1e-3  # makes the forces unique where two feet could strain against each other for nothing
+
+
+class Supports:
+    """C bones, each of which takes a force and a torque at the middle of a rectangular sole while it is pinned.
+
+    The six amounts of a support are pure numbers: forces in body weights along the sole, across it and upwards,
+    then torques about those axes in body weights times the sole's length.
+
+    Args:
+        setting: The problem.
+        world: (T, B, 4, 4), a motion in which the pins hold, at the moments.
+        frames: (T,), the moments, as fractional rows of the problem.
+        margin: For how many frames a pin bears nothing after it starts and before it ends.
+
+    Attributes:
+        bones: (C,).
+        active: (T, C).
+    """
+
+    def __init__(self, setting: Setting, world: Floats, frames: Floats, margin: float = 0.0) -> None:
+        self._setting = setting
+        bearing: dict[str, Flags] = {}
+        for goal in setting.problem.goals:
+            if (during := _bears(goal, setting) & holds(goal, frames)).any():
+                bearing[goal.bone] = during | bearing.get(goal.bone, False)
+        self.bones = np.array([setting.skeleton.index(name) for name in bearing], int)
+        self._pinned = np.array(list(bearing.values()), bool).reshape(-1, len(frames)).T
+        self.active = _shortened(self._pinned, frames, margin)
+        self._pushing = np.array([setting.physics.supports.get(name) != "GRIP" for name in bearing], bool)
+        self._units = np.zeros((len(frames), len(self.bones), 6, 4, 4))
+        self._floors: list[tuple[int, Floats, float, Flags]] = []
+        for index, bone in enumerate(self.bones):
+            self._place_sole(index, int(bone), world)
+
+    def __len__(self) -> int:
+        """How many amounts there are."""
+        return 6 * len(self.bones)
+
+    def _place_sole(self, index: int, bone: int, world: Floats) -> None:
+        setting, active, up = self._setting, self._pinned[:, index], self._setting.up
+        foot = np.flatnonzero(hanging(setting.skeleton)[bone])
+        heads = world[..., :3, 3][:, foot]
+        points = np.concatenate(
+            [heads, heads + apply(world[:, foot, :3, :3], 2 * setting.physics.masses.centre[foot])], 1
+        )
+        head = world[:, bone, :3, 3]
+        tip = points[:, norm(points - head[:, None])[active].mean(0).argmax()]
+        forward = tip - head - up * dot(tip - head, up)[:, None]
+        length = np.maximum(norm(forward), _SHORTEST_SOLE * setting.size)[:, None]
+        along = unit(forward + 1e-9 * setting.size * cross(up, np.eye(3)[np.abs(up).argmin()]))
+        middle = head + forward * (1 - _HEEL) / 2 + up * (points @ up - (head @ up)[:, None]).min(1, keepdims=True)
+        axes = np.stack([along, cross(up, along), np.broadcast_to(up, along.shape)], 1)
+        sizes = setting.weight * np.where(np.arange(6) < 3, 1, length) * self.active[:, index, None]
+        self._units[:, index] = wrenches(middle, axes) * sizes[..., None, None]
+        between = np.maximum.accumulate(active) & np.maximum.accumulate(active[::-1])[::-1] & ~active
+        if self._pushing[index] and between.any():
+            first = active.argmax()
+            for point in (head, tip):
+                offset = np.linalg.solve(world[first, bone], np.append(point[first], 1))[:3]
+                self._floors.append((bone, offset, float((point @ up)[active].min()), between))
+
+    def loads(self, amounts: Floats) -> Loads:
+        """The loads for amounts (T, 6 C)."""
+        return Loads(np.repeat(self.bones, 6), self._units.reshape(len(amounts), len(self), 4, 4), amounts)
+
+    def standing(self) -> Floats:
+        """Amounts (T, 6 C) that share the figure's weight evenly."""
+        shares = self.active / self.active.sum(1, keepdims=True).clip(1)
+        return (shares[..., None] * np.eye(6)[2]).reshape(len(shares), len(self))
+
+    def cone(self) -> Floats:
+        """Rows (T, r, 6 C) that, times the amounts, are at most zero if no support pulls, slips, tips or spins."""
+        friction, angles = self._setting.physics.friction, np.arange(_FRICTION_SIDES) * 2 * np.pi / _FRICTION_SIDES
+        sides = np.zeros((_FRICTION_SIDES + 6, 6))
+        sides[:-6, 0], sides[:-6, 1], sides[-6:, 3:] = (
+            np.cos(angles),
+            np.sin(angles),
+            np.vstack([np.eye(3), -np.eye(3)]),
+        )
+        sides[:-6, 2] = -friction * np.cos(np.pi / _FRICTION_SIDES)
+        sides[-6:, 2] = -np.tile([_HALF_WIDTH, (1 + _HEEL) / 2, friction * _HALF_WIDTH], 2)
+        pushing = np.repeat(self.active & self._pushing, len(sides), 1)
+        return np.kron(np.eye(len(self.bones)), sides) * pushing[..., None]
+
+    def sinking(self, movement: Movement) -> Linear:
+        """How far (T, r) heels and toes are below the ground between two contacts, as shares of the figure's size."""
+        parts, setting = [Linear(np.zeros((movement.count, 0)))], self._setting
+        for bone, offset, level, between in self._floors:
+            depth = movement.point(bone, offset).map(lambda point: -point @ setting.up[:, None], level)
+            parts.append(depth.scaled(between[:, None] / setting.size))
+        return joined(parts)
+
+    def settled(self, movement: Movement, weights: Floats) -> Linear:
+        """Torques (T, J) times `weights` (J,), once the supports have taken all that they can, in any direction.
+
+        The rows (T, 6 C) of the supports' own small cost follow. The slope allows for the forces' adapting.
+        """
+        if not len(self):
+            return movement.torques().scaled(weights)
+        loads = self.loads(np.zeros((movement.count, len(self))))
+        relief = movement.transmission(loads.bones, loads.units) * weights[:, None]
+        relief = np.concatenate([relief, np.tile(-_RELUCTANCE * np.eye(len(self)), (movement.count, 1, 1))], 1)
+        best = np.linalg.solve(transposed(relief) @ relief, transposed(relief))
+        amounts = apply(best[..., : len(weights)], movement.loaded(None, slopes=False).torques().value * weights)
+        torques = movement.loaded(self.loads(amounts), movement.slopes).torques().scaled(weights)
+        rows = joined([torques, Linear(_RELUCTANCE * amounts)])
+        if rows.slope is None:
+            return rows
+        slope = rows.slope[..., : len(movement.body.free)]
+        flat = slope.reshape(*slope.shape[:2], -1)
+        return Linear(rows.value, (flat - relief @ (best @ flat)).reshape(slope.shape))
+
+
+def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
+    """A contact that is too brief to lose its ends keeps them."""
+    active = pinned.copy()
+    for column in active.T:
+        for first, stop in np.flatnonzero(np.diff(column, prepend=False, append=False)).reshape(-1, 2):
+            during = frames[first:stop]
+            inner = ((first == 0) | (during >= during[0] + margin)) & (
+                (stop == len(frames)) | (during <= during[-1] - margin)
+            )
+            column[first:stop] = inner if inner.any() else True
+    return active
+
+
+def _bears(goal: Goal, setting: Setting) -> bool:
+    kind = setting.physics.supports.get(goal.bone)
+    if not goal.pin or len(goal.reads) > 1 or goal.rows.count(Row.LENGTH) < 3 or kind == "NONE":
+        return False
+    on = np.broadcast_to(goal.presence == 1, setting.problem.frames)
+    steps = norm(np.diff(np.broadcast_to(goal.target_points, (len(on), 3)), axis=0))[on[1:] & on[:-1]]
+    still = not len(steps) or np.median(steps) * setting.physics.frame_rate < _STILL * setting.size
+    return kind is not None or (setting.floating is not None and bool(still))

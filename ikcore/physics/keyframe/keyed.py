@@ -1,0 +1,229 @@
+"""The effort of a keyed motion, and what must hold between its keys, as rows over slopes and times."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from ...arrays import Flags, Floats, Ints, norm, transposed
+from ...figure import rotations
+from ...figure.joints import LOCKED
+from ...goals.base import Goal
+from ...optimize import gauss_newton
+from ...optimize.rows import Kind, Rows, cost
+from ..dynamics import demands as demanding
+from ..dynamics import jets
+from ..dynamics.body import ROTATION, Body
+from ..dynamics.constraints import Limits, goal_rows, holds, interpolated, one_sided
+from ..dynamics.curves import jets_of, pose_of
+from ..dynamics.figures import Figures
+from ..dynamics.jets import Linear, joined
+from ..dynamics.movement import Movement
+from ..dynamics.setting import Setting
+from ..dynamics.supports import Supports
+from .hermite import Knots, Unknowns
+
+# Weights against the effort, which is the mean square of torques in body weights times the figure's size.
+_CALM = 1e-3  # for a radian per beat squared
+_CLOSE = 0.05  # for a radian from the animator's curve
+_UNPOWERED = 3.0
+_DEMAND = 1e3
+_BOUND = 1e2
+
+_MARGIN = np.radians(1)  # kept from limits midway between keys, since a curve may bulge between two moments
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What is fixed throughout one Optimise Keys.
+
+    Attributes:
+        setting, body, demands: What is optimised.
+        source: The animator's curves.
+        frames: (M,), the keys' rows in the problem, at which goals and demands are read however the keys move.
+        axes: (D, 2), the degrees of freedom, as pairs of a bone and 0 to 2 for a slide or 3 to 5 for a turn.
+        held: (M,), which keys keep their velocity.
+        stretch: The factor by which the time between two keys may grow or shrink.
+    """
+
+    setting: Setting
+    body: Body
+    demands: Sequence[demanding.Demand]
+    source: Knots
+    frames: Floats
+    axes: Ints
+    held: Flags
+    stretch: float
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The shortest and longest seconds (M - 1,) between keys."""
+        lengths = np.diff(self.source.seconds)
+        return np.maximum(
+            lengths / self.stretch, np.minimum(lengths, 1 / self.setting.physics.frame_rate)
+        ), lengths * self.stretch
+
+    def directions(self, knots: Knots) -> Floats:
+        """How (N, K, D) each degree of freedom moves the free channels at each knot, whatever their chart."""
+        (bones, places), (owners, axes) = self.body.free.T, self.axes.T
+        turning = np.unique(owners)
+        channels = jets.still(knots.values[:, turning, ROTATION])
+        turns, spins = self.body.quaternions(channels, turning)[0], self.body.spins(channels, turning)[0]
+        rates = np.tile(np.eye(3), (*turns.shape[:2], 1, 1))
+        for slot, joint in enumerate(map(self.setting.problem.joint, turning)):
+            if None in joint.turn and joint.turn != LOCKED:
+                rates[:, slot] = rotations.to_matrix(turns[:, slot]) @ joint.rates(joint.angles(turns[:, slot]))
+        each = np.zeros((*turns.shape[:2], 7, 6))
+        each[..., :3, :3] = np.eye(3) * self.setting.skeleton.size / 4
+        each[..., 3:, 3:] = np.linalg.pinv(transposed(spins), 1e-3) @ rates
+        return each[:, np.searchsorted(turning, owners), places[:, None], axes] * (bones[:, None] == owners)
+
+
+class Moments:
+    """The plan at some phases (T,), each of which stands for the share `shares` of its segment."""
+
+    def __init__(self, plan: Plan, phases: Floats, shares: Floats) -> None:
+        self.plan, self.phases, self._shares, setting = plan, phases, shares, plan.setting
+        self.frames = np.interp(phases, np.arange(len(plan.frames)), plan.frames)
+        self._placement = jets_of(setting.source.placement, self.frames, setting.physics.frame_rate)
+        self._carried = demanding.carried(plan.demands, self.frames, setting)
+        source = pose_of(plan.body, plan.source.jets(phases)[0], self._placement[0])
+        self.limits = Limits(setting, np.unique(plan.axes[:, 0]).tolist(), source)
+        self.pins = [goal for goal in setting.problem.goals if goal.pin and holds(goal, self.frames).any()]
+        # Key poses are never changed, so what they miss is excused, fading from one key to the next.
+        at_keys = np.flatnonzero(phases % 1 == 0)
+        movement = self.movement(plan.source)
+        self._pin_marks = [
+            interpolated((self._pin(pin, movement).value * holds(pin, self.frames)[:, None])[at_keys], phases)
+            for pin in self.pins
+        ]
+        self._limit_marks = interpolated(self.limits.rows(movement).value[at_keys].clip(0), phases)
+
+    @classmethod
+    def for_integrals(cls, plan: Plan, knots: Knots, probes: Sequence[float]) -> "Moments":
+        """Gauss's points between all knots; and, standing for no time, the keys and the phases `probes`."""
+        phases = [np.union1d(np.arange(len(plan.frames), dtype=float), probes)]
+        shares = [np.zeros(len(phases[0]))]
+        for start, length in zip(knots.phases, np.diff(knots.phases), strict=False):
+            points, weights = np.polynomial.legendre.leggauss(7 if length == 1 else 5 if length > 0.3 else 4)
+            phases.append(start + length * (points + 1) / 2)
+            shares.append(length * weights / 2)
+        order = np.concatenate(phases).argsort()
+        return cls(plan, np.concatenate(phases)[order], np.concatenate(shares)[order])
+
+    @classmethod
+    def for_checks(cls, plan: Plan, knots: Knots, each: int = 16) -> "Moments":
+        """Even steps between all knots."""
+        phases = np.interp(
+            np.arange(each * (len(knots.phases) - 1) + 1) / each, np.arange(len(knots.phases)), knots.phases
+        )
+        return cls(plan, phases, np.gradient(phases))
+
+    def movement(self, knots: Knots, slopes: bool = False) -> Movement:
+        """The motion of some knots."""
+        return Movement(self.plan.body, knots.jets(self.phases), self._placement, slopes, carried=self._carried)
+
+    def seconds(self, knots: Knots) -> Floats:
+        """The time (T,) that each moment stands for."""
+        lengths = np.diff(knots.seconds)
+        return self._shares * lengths[self.phases.astype(int).clip(0, len(lengths) - 1)]
+
+    def _pin(self, pin: Goal, movement: Movement) -> Linear:
+        return goal_rows(pin, movement, self.frames, self.plan.setting)
+
+    def pin_rows(self, movement: Movement) -> list[Linear]:
+        """How far (T, r) each pin is from its mark, as shares of the figure's size."""
+        parts = []
+        for pin, mark in zip(self.pins, self._pin_marks, strict=True):
+            rows = self._pin(pin, movement).scaled(1, -np.where(one_sided(pin), mark.clip(0), mark))
+            parts.append(rows.scaled(holds(pin, self.frames)[:, None] & (~one_sided(pin) | (rows.value > 0))))
+        return parts
+
+    def limit_rows(self, movement: Movement) -> Linear:
+        """How far (T, r) each limit is passed."""
+        return self.limits.rows(movement).scaled(1, -self._limit_marks)
+
+    def key_misses(self) -> list[float]:
+        """How far each pin is from its target at the keys themselves, in world units."""
+        marks = (
+            np.where(one_sided(pin), mark.clip(0), mark) for pin, mark in zip(self.pins, self._pin_marks, strict=True)
+        )
+        return [float(norm(mark).max()) * self.plan.setting.size for mark in marks]
+
+
+class KeyframeProblem:
+    """The least-squares problem on one set of knots, with pins and limits at the weight `firmness`."""
+
+    def __init__(self, plan: Plan, knots: Knots, firmness: float, probes: Sequence[float] = ()) -> None:
+        self.plan, self._firmness, self.moments = plan, firmness, Moments.for_integrals(plan, knots, probes)
+        setting, phases = plan.setting, self.moments.phases
+        self.unknowns = Unknowns(knots, plan.body.free, plan.axes[:, 0], plan.directions(knots), setting.beat, phases)
+        self._source = plan.source.jets(phases)[0]
+        self._supports = Supports(setting, self.moments.movement(plan.source).world[0], self.moments.frames)
+
+    def rows(self, unknowns: Floats, slopes: bool) -> list[Rows]:
+        """The whole cost."""
+        plan, setting, knots = self.plan, self.plan.setting, self.unknowns.applied(unknowns)
+        if np.diff(knots.seconds).min() <= 0:
+            return [Rows(np.full((1, 1), np.inf), None, None)]
+        movement, whole = self.moments.movement(knots, slopes), np.ptp(plan.source.seconds)
+        weights = setting.per_torque(plan.body) * np.where(plan.body.unpowered, _UNPOWERED, 1)
+        effort = joined(
+            [self._supports.settled(movement, weights), self._jerkiness(movement), self._straying(movement)]
+        )
+        firmness = self._firmness * np.sqrt(self.moments.seconds(plan.source) / whole)[:, None]
+        asked = [demanding.misses(plan.demands, movement, self.moments.frames, setting).scaled(_DEMAND)]
+        margin = _MARGIN * np.abs(np.sin(np.pi * self.moments.phases))[:, None]
+        parts = [
+            (effort.scaled(np.sqrt(self.moments.seconds(knots) / whole)[:, None]), Kind.SQUARED, True),
+            (joined(asked + [rows.scaled(firmness) for rows in self.moments.pin_rows(movement)]), Kind.SQUARED, False),
+            (self.moments.limit_rows(movement).scaled(1, margin).scaled(self._firmness / 4), Kind.EXCESS, False),
+        ]
+        return [*self.unknowns.blocks(knots, [part for part in parts if part[0].value.size]), self._bounds(knots)]
+
+    def _jerkiness(self, movement: Movement) -> Linear:
+        body, setting = self.plan.body, self.plan.setting
+        each = np.tile(np.eye(len(body.free)), (movement.count, 1, 1))
+        accelerations = movement.linear(movement.channels[2][:, *body.free.T], 0 * each, 0 * each, each)
+        return accelerations.scaled(_CALM * setting.beat**2 * setting.per_channel(body))
+
+    def _straying(self, movement: Movement) -> Linear:
+        """Keeps a head or a spare arm from being flung to its limit as a counterweight."""
+        body, setting = self.plan.body, self.plan.setting
+        asked = setting.lineages(demand.bone for demand in self.plan.demands if demand.bone)
+        idle = np.flatnonzero(~np.isin(body.free[:, 0], list(asked)) & (body.free[:, 1] >= 3))
+        each = np.broadcast_to(np.eye(len(body.free))[:, idle], (movement.count, len(body.free), len(idle)))
+        changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[idle].T], each)
+        return changes.scaled(_CLOSE * setting.per_channel(body)[idle])
+
+    def _bounds(self, knots: Knots) -> Rows:
+        (shortest, longest), lengths, beat = self.plan.bounds(), np.diff(knots.seconds), self.plan.setting.beat
+        values = _BOUND * np.column_stack([shortest - lengths, lengths - longest]) / beat
+        slopes = _BOUND * np.tile([[1.0, -1.0], [-1.0, 1.0]], (len(lengths), 1, 1))
+        return Rows(values, slopes, self.unknowns.time_columns, Kind.EXCESS)
+
+    def at_times(self, seconds: Floats, unknowns: Floats | None = None) -> Floats:
+        """These unknowns, by default zero, with the keys moved to `seconds` (M,)."""
+        moved = np.zeros(self.unknowns.shape) if unknowns is None else unknowns.reshape(self.unknowns.shape).copy()
+        moved[self.unknowns.keys, 0] = (seconds - self.unknowns.knots.seconds) / self.plan.setting.beat
+        return moved.ravel()
+
+    def segment_costs(self, unknowns: Floats) -> Floats:
+        """The cost (M - 1,) of each segment, which depends on no other's length."""
+        by_moment = sum((rows.counted**2).sum(1) for rows in self.rows(unknowns, False)[:-1])
+        return np.bincount(self.unknowns.segments, by_moment * (self.moments.phases % 1 > 0)).astype(float)
+
+    def solved(
+        self, start: Floats, timed: Flags, steps: int, tolerance: float, pulse: Callable[[], None]
+    ) -> tuple[Floats, float]:
+        """The unknowns after at most `steps` steps, and their cost. `pulse` is called after each."""
+        free = self.unknowns.free(timed, self.plan.held)
+        best = start
+        for found in islice(gauss_newton.descend(self.rows, start, free, tolerance), steps):
+            best = found
+            pulse()
+        return best, cost(self.rows(best, False))
+
+    def figures(self, knots: Knots) -> Figures:
+        """What the motion of some knots takes."""
+        return Figures.of(self.moments.movement(knots), self.moments.seconds(knots), self._supports, self.plan.setting)

@@ -1,0 +1,229 @@
+"""Optimise Keys: the velocities and times of least effort for fixed key poses (chapter 4 of Liu's thesis)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+
+import numpy as np
+
+from ...arrays import Flags, Floats, norm
+from ...figure.pose import Pose
+from ...solver.problem import Problem
+from ..dynamics.demands import Demand
+from ..dynamics.outcome import Outcome, demand_misses
+from ..dynamics.rigid_body_tree import RigidBodyTree
+from ..dynamics.setting import Physics, PhysicsError, Setting
+from .hermite import Knots
+from .keyed import KeyframeProblem, Moments, Plan
+from .keyframes import Keys, movable_keys, on_plain_bones, planned, posed, source_knots
+
+_LOOSE, _FIRM = 2.0, 100.0  # the weight of pins and limits while the timing is sought, and afterwards
+_SCAN = 7  # lengths tried for each segment
+_ROUNDS = 6
+_FAR = 3.0  # tolerances; a stretch that strays so far needs two more keys, not one
+_PIN_TOLERANCE = 5e-4  # of the figure's size: under a millimetre on a person
+_LIMIT_TOLERANCE = np.radians(0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class OptimizedKeys(Outcome):
+    """What `optimize_keys` found.
+
+    Attributes:
+        frames: (N,), of the animator's keys and the extra ones, as rows of the problem.
+        extra: (N,), which are extra.
+        keyed: (N, B), which bones have a key on each.
+        values, slopes: (N, B, 10), laid out as in `Keys`. Between a bone's keys runs the cubic with these ends.
+        changed: (B, 10), which channels have been reshaped. The others only follow their keys' new times.
+        pose: Gives the poses at any frames (T,).
+    """
+
+    frames: Floats
+    extra: Flags
+    keyed: Flags
+    values: Floats
+    slopes: Floats
+    changed: Flags
+    pose: Callable[[Floats], Pose]
+
+
+def optimize_keys(
+    problem: Problem,
+    physics: Physics,
+    keys: Keys,
+    demands: Sequence[Demand] = (),
+    *,
+    stretch: float = 5.0,
+    whole_frames: bool = False,
+    tolerance: float | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> OptimizedKeys:
+    """Chooses the velocities at the keys, and the times of those that are not locked, for least effort.
+
+    Args:
+        problem: The skeleton, its pins, and its placement over the frames of the keys. Weighted goals are ignored.
+        physics: Masses and gravity.
+        keys: The key poses, which stay exactly.
+        demands: Each on the frame of a key, with which it moves.
+        stretch: The factor by which the time between two keys may grow or shrink.
+        whole_frames: Put the keys on whole frames.
+        tolerance: How far a pin may stray between keys, in world units. Extra keys are added until none does.
+        progress: Called with the share done. It may raise to cancel.
+    """
+    if not 1 <= stretch < np.inf or not (tolerance is None or tolerance > 0):
+        raise PhysicsError(f"The stretch is {stretch} and the tolerance {tolerance}. Give 1 or more, and above 0.")
+    whole = Setting(problem, physics)
+    plain, plain_keys = on_plain_bones(whole, keys, demands)
+    setting, steps = plain.setting, count(1)
+    plan = planned(setting, plain_keys, demands, stretch)
+    timed = movable_keys(setting, keys) & (stretch > 1)
+
+    def pulse() -> None:
+        if progress:
+            progress(1 - 0.97 ** next(steps))
+
+    fit = KeyframeProblem(plan, plan.source, _LOOSE)
+    before, knots = fit.figures(plan.source), fit.unknowns.applied(_best_timing(fit, timed, pulse))
+    if whole_frames:
+        knots, timed = replace(knots, seconds=_on_frames(knots.seconds, timed, physics.frame_rate)), timed & False
+    share = _PIN_TOLERANCE if tolerance is None else tolerance / setting.size
+    tolerance_of_cost = 1e-4 if timed.any() and not setting.problem.goals else 0.1
+    probes: list[float] = []
+    for attempt in range(_ROUNDS):
+        fit = KeyframeProblem(plan, knots, _FIRM * (_PIN_TOLERANCE / share) * 1.5**attempt, probes)
+        knots = fit.unknowns.applied(fit.solved(fit.at_times(knots.seconds), timed, 10, tolerance_of_cost, pulse)[0])
+        check = Moments.for_checks(plan, knots)
+        slipped, bent = _strays(check, knots, share)
+        strays = np.maximum(slipped, bent)
+        if not (strays > 1).any() or attempt == _ROUNDS - 1:
+            break
+        probes += check.phases[bent.argmax(0)[bent.max(0) > 1]].tolist()
+        # A limit mostly gives way only because no moment looked there, which needs no key.
+        knots = _refined(check, knots, slipped if attempt < _ROUNDS // 2 else strays, whole_frames)
+    missed, notes = demand_misses(demands, fit.moments.movement(knots), fit.moments.frames, setting)
+    notes += _notes(check, knots, strays, share)
+    return _answer(whole, keys, plain, plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
+
+
+def _best_timing(fit: KeyframeProblem, timed: Flags, pulse: Callable[[], None]) -> Floats:
+    """Effort has several minima in time: one swing, or a backswing first.
+
+    So after a descent from the animator's timing, each segment tries all its lengths, and the descent begins again
+    wherever one of them looks better.
+    """
+    plan = fit.plan
+    best, lowest = fit.solved(fit.at_times(plan.source.seconds), timed, 15, 1e-2, pulse)
+    lengths = np.geomspace(*plan.bounds(), _SCAN)
+    for _ in range(2 if timed.any() else 0):
+        costs = np.array([fit.segment_costs(fit.at_times(np.append(0, row.cumsum()), best)) for row in lengths])
+        wanted = np.take_along_axis(lengths, costs.argmin(0)[None], 0)[0]
+        now = np.diff(fit.unknowns.applied(best).seconds)
+        elsewhere = np.abs(np.log(wanted / now)) > np.log(lengths[1] / lengths[0])
+        if not elsewhere.any():
+            break
+        start = fit.at_times(_within_locks(np.where(elsewhere, wanted, now), plan.source.seconds, timed), best)
+        found, reached = fit.solved(start, timed, 15, 1e-2, pulse)
+        if reached >= lowest * 0.99:
+            break
+        best, lowest = found, reached
+    return best
+
+
+def _within_locks(lengths: Floats, seconds: Floats, timed: Flags) -> Floats:
+    """Times (M,) with these lengths between them, squeezed as the locked keys require."""
+    wanted, locked = np.append(0, lengths.cumsum()), np.flatnonzero(~timed)
+    return wanted + np.interp(wanted, wanted[locked], (seconds - wanted)[locked])
+
+
+def _on_frames(seconds: Floats, timed: Flags, frame_rate: float) -> Floats:
+    """Rounds each key's time, unless that would bring it up to a neighbour."""
+    seconds = seconds.copy()
+    for key in np.flatnonzero(timed):
+        after = seconds[key + 1] if key + 1 < len(seconds) else np.inf
+        for rounded in sorted(
+            np.floor(seconds[key] * frame_rate) + np.arange(2), key=lambda f: abs(f - seconds[key] * frame_rate)
+        ):
+            if seconds[key - 1] * frame_rate + 0.25 < rounded < after * frame_rate - 0.25:
+                seconds[key] = rounded / frame_rate
+                break
+    return seconds
+
+
+def _strays(check: Moments, knots: Knots, share: float) -> Floats:
+    """By how many tolerances (2, T, B) the pins that each bone serves are missed, and its own limits."""
+    movement, plan = check.movement(knots), check.plan
+    slipped, bent = strays = np.zeros((2, len(check.phases), len(plan.setting.skeleton)))
+    for pin, rows in zip(check.pins, check.pin_rows(movement), strict=True):
+        chain = sorted(plan.setting.problem.chain(pin))
+        slipped[:, chain] = np.maximum(slipped[:, chain], norm(rows.value)[:, None] / share)
+    np.maximum.at(bent.T, check.limits.owners, check.limit_rows(movement).value.T / _LIMIT_TOLERANCE)
+    return strays * np.isin(np.arange(strays.shape[2]), plan.axes[:, 0])
+
+
+def _refined(check: Moments, knots: Knots, strays: Floats, whole_frames: bool) -> Knots:
+    """Gives the bones that stray keys at both ends of, and within, each stretch where they do."""
+    phases, bones, rate = [], [], check.plan.setting.physics.frame_rate
+    for start, end in pairwise(knots.phases):
+        worst = strays[(start <= check.phases) & (check.phases <= end)].max(0)
+        if worst.max() > 1:
+            first, last = knots.time(np.array([start, end])) * rate
+            pieces = 2 if worst.max() < _FAR else 3
+            cuts = np.linspace(first, last, pieces + 1)
+            if whole_frames and last - first > 1.5:
+                cuts[1:-1] = cuts[1:-1].round()
+            phases += np.interp(cuts, (first, last), (start, end)).tolist()
+            bones += [worst > 1] * len(cuts)
+    if not phases:
+        return knots
+    unique, index = np.unique(phases, return_inverse=True)
+    merged = np.zeros((len(unique), strays.shape[1]), bool)
+    np.logical_or.at(merged, index, bones)
+    return knots.with_keys(unique, merged)
+
+
+def _notes(check: Moments, knots: Knots, strays: Floats, share: float) -> list[str]:
+    setting, notes = check.plan.setting, []
+    if extra := len(knots.phases) - len(knots.seconds):
+        notes.append(f"Added keys on {extra} frame{'s' * (extra > 1)}, so that pins and limits hold between yours.")
+    for pin, miss in zip(check.pins, check.key_misses(), strict=True):
+        if miss > share * setting.size:
+            notes.append(f'A key pose misses pin "{pin.label}" by {miss:.3g}. Solve that frame and key it again.')
+    if (strays > 1).any():
+        bone = setting.skeleton.names[strays.max(0).argmax()]
+        notes.append(f'A pin or limit of bone "{bone}" is missed between keys. Add a key there, or ask for less.')
+    if setting.floating is not None and not check.pins and setting.gravity.any():
+        notes.append("No pin bears the figure's weight, so it falls between keys. Pin the feet where they stand.")
+    return notes
+
+
+def _answer(
+    whole: Setting, keys: Keys, plain: RigidBodyTree, plan: Plan, found: Knots, outcome: Outcome
+) -> OptimizedKeys:
+    """What was found on the stand-in, on the whole rig."""
+    rate, phases = whole.physics.frame_rate, np.arange(len(found.seconds))
+    nowhere = np.zeros((len(found.phases), len(whole.skeleton)), bool)
+    knots = replace(source_knots(keys, rate).with_keys(found.phases, nowhere), seconds=found.seconds)
+    changed = np.zeros(knots.values.shape[1:], bool)
+    bones, places = plan.body.free[~plain.altered[plan.body.free[:, 0]]].T
+    changed[plain.bones[bones], places], knots.keyed[:, plain.bones] = True, found.keyed
+    for own, optimised in ((knots.values, found.values), (knots.slopes, found.slopes)):
+        own[:, plain.bones[bones], places] = optimised[:, bones, places]
+
+    if keys.animated is not None:  # a control rig's inner bones vary too, but are not the animator's to key
+        changed &= keys.animated | np.isin(np.arange(len(changed)), plain.bones[plan.axes[:, 0]])[:, None]
+
+    def pose(frames: Floats) -> Pose:
+        at = np.interp(frames, knots.seconds * rate, phases)
+        return posed(whole, keys.modes, knots.jets(at)[0], np.interp(at, phases, plan.frames))
+
+    frames = (knots.time(knots.phases) * rate).round(9)
+    return OptimizedKeys(
+        **vars(outcome),
+        frames=frames,
+        extra=knots.phases % 1 > 0,
+        keyed=knots.keyed,
+        values=knots.values,
+        slopes=knots.slopes / rate,
+        changed=changed,
+        pose=pose,
+    )

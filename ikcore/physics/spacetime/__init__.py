@@ -1,0 +1,1 @@
+"""Spacetime optimisation: whole trajectories under the laws of motion."""

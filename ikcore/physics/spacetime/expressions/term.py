@@ -1,0 +1,88 @@
+"""A compiled expression as rows of a spacetime problem."""
+
+import numpy as np
+
+from ....arrays import Floats
+from ....optimize.rows import Kind, Rows
+from ...dynamics.jets import Linear
+from ...dynamics.movement import Movement
+from ...dynamics.setting import Setting
+from ..window import Spacetime
+from .compiler import Compiler
+from .library import Library
+from .nodes import SCALAR, Addend, Context, flat, is_whole
+from .source import Expression
+
+_MET = 1e-3  # in the expression's own units
+
+
+class Compiled:
+    """An objective or some constraints.
+
+    Attributes:
+        bones, marks, angled: What it reads, as `Spacetime` needs to know.
+    """
+
+    def __init__(self, expression: Expression, library: Library) -> None:
+        self._expression = expression
+        if not 0 <= expression.weight < np.inf:
+            raise expression.error(1, f"Its weight is {expression.weight}. Give 0 or more.")
+        tree, compiler = expression.tree(), Compiler(expression, library)
+        self._constraints = compiler.constraints(tree) or []
+        self._parts: tuple[Addend, ...] = ()
+        if not self._constraints:
+            objective = compiler.node(tree)
+            if objective.shape != SCALAR or objective.varying:
+                raise expression.error(tree, "An objective is one number. Wrap it in square(), integral() or at().")
+            self._parts = objective.parts
+        self.bones, self.marks, self.angled = compiler.bones, compiler.marks, library.angled
+
+    def rows(self, spacetime: Spacetime, movement: Movement, stiffness: float) -> list[Rows]:
+        """See `Term`."""
+        context, weight = Context(spacetime, movement), self._expression.weight
+        blocks = []
+        for factor, node, span in self._parts:
+            weights = weight * factor * (spacetime.seconds_between(*span) if span else np.ones(1))
+            if node.root and factor > 0:
+                blocks.append(_rows(context, node.root.evaluate(context), np.sqrt(weights), Kind.SQUARED))
+            else:
+                blocks.append(_rows(context, node.evaluate(context), weights, Kind.PLAIN))
+        for node, kind, (first, last) in self._constraints:
+            during = (first <= spacetime.frames) & (spacetime.frames <= last) if node.varying else np.ones(1)
+            weights = stiffness * weight**0.5 / spacetime.setting.size * during
+            blocks.append(_rows(context, node.evaluate(context), weights, kind, hard=True))
+        return blocks
+
+    def check(self, spacetime: Spacetime) -> None:
+        """Raises an `ExpressionError` if the first guess leaves the domain of a function."""
+        if not all(
+            np.isfinite(rows.values).all() for rows in self.rows(spacetime, spacetime.movement(spacetime.start), 1)
+        ):
+            raise self._expression.error(
+                1, "It is not a number on the present motion. Check its divisions, roots and logs."
+            )
+
+    def notes(self, spacetime: Spacetime, movement: Movement) -> list[str]:
+        """A sentence if a constraint does not hold."""
+        scale = spacetime.setting.size / (self._expression.weight**0.5 or np.inf)
+        misses = [np.abs(rows.counted).max() * scale for rows in self.rows(spacetime, movement, 1) if rows.hard]
+        if max(misses, default=0) <= _MET:
+            return []
+        return [
+            f'Expression "{self._expression.label}" is missed by {max(misses):.3g}. Ask for less or free more bones.'
+        ]
+
+
+def compiled(expression: Expression, setting: Setting, first: int, last: int) -> Compiled:
+    """Compiles an expression over the problem's rows `first` to `last`, or raises an `ExpressionError`."""
+    return Compiled(expression, Library(setting, first, last))
+
+
+def _rows(context: Context, quantity: Linear, weights: Floats, kind: Kind, hard: bool = False) -> Rows:
+    quantity = flat(quantity).scaled(weights[:, None])
+    if quantity.slope is None:
+        slopes = np.zeros((*quantity.value.shape, 1)) if context.movement.slopes else None
+        return Rows(quantity.value, slopes, np.full((len(quantity.value), 1), -1), kind, hard)
+    if is_whole(quantity):
+        return Rows(quantity.value, quantity.slope[:, :, 0], None, kind, hard)
+    return context.spacetime.block(quantity, kind, hard)

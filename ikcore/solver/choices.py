@@ -1,0 +1,138 @@
+"""Settles, for each frame, which member of an any-of group is met and on which side a Keep Out is passed.
+
+A solver that takes the nearest as it goes gets stuck behind walls, and flickers where two are about as near. So the
+choice is made beforehand, from the motion without these goals, as the cheapest route through the frames.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from ..arrays import Floats, Ints, dot, norm, unit
+from ..figure.effectors import EffectorPose, effector_poses
+from ..goals import AnyOfGoal, Goal, KeepOutGoal
+from ..goals.hull import DIRECTIONS
+from .model import ANGLE_LEVER
+from .problem import Problem
+from .result import Result
+
+Solve = Callable[[Problem], Result]
+
+_MISS = 100  # how much worse it is to miss a member by some length than to move by it
+_PATIENCE = 12  # a change of member must save its jump's length on this many frames
+_DETOUR_FRAMES = 6  # about how long a detour takes to build up
+_MOST_FACES = 64  # of those that the motion comes nearest to, besides the even directions
+
+
+def settled(problem: Problem, solve: Solve, along_path: bool = False) -> Problem:
+    """The problem with every choice filled in. `solve` is called on problems that have none left open."""
+    goals = list(problem.goals)
+    waiting = [number for number, goal in enumerate(goals) if _is_open(goal) and goal.presence.any()]
+    if not waiting:
+        return problem
+    problem = replace(problem, source=problem.source_pose.spread(problem.frames))
+
+    def attempt(*trial: Goal) -> Result:
+        return solve(replace(problem, goals=[goal for n, goal in enumerate(goals) if n not in waiting] + [*trial]))
+
+    while waiting:
+        unaided, goal = attempt(), goals[waiting[0]]
+        if isinstance(goal, AnyOfGoal):
+            goals[waiting[0]] = _with_members(goal, unaided, attempt, along_path)
+        elif isinstance(goal, KeepOutGoal):
+            goals[waiting[0]] = _with_sides(goal, unaided, along_path)
+        waiting.pop(0)
+    return replace(problem, goals=goals)
+
+
+def cheapest_route(costs: Floats, moves: Callable[[int], Floats]) -> Ints:
+    """Viterbi's algorithm: a state (F,) for each frame.
+
+    Args:
+        costs: (F, S), of being in each state.
+        moves: Gives the cost (S, S) of going from each state before a frame to each state on it.
+    """
+    total, came_from = costs[0], np.zeros(costs.shape, int)
+    for frame in range(1, len(costs)):
+        ways = total[:, None] + moves(frame)
+        came_from[frame], total = ways.argmin(0), ways.min(0) + costs[frame]
+    route = np.full(len(costs), total.argmin())
+    for frame in range(len(costs) - 1, 0, -1):
+        route[frame - 1] = came_from[frame, route[frame]]
+    return route
+
+
+def _is_open(goal: Goal) -> bool:
+    if isinstance(goal, AnyOfGoal):
+        return goal.chosen is None
+    return isinstance(goal, KeepOutGoal) and goal.sides is None
+
+
+def _site(goal: Goal, result: Result) -> EffectorPose:
+    return goal.seen(effector_poses(result.world, result.problem.skeleton, goal.reads))
+
+
+def _with_members(group: AnyOfGoal, unaided: Result, attempt: Callable[[Goal], Result], along_path: bool) -> Goal:
+    """Tries each member throughout, and weighs how far it moves the effectors and what it leaves missed."""
+    frames, lever = np.arange(len(unaided.world)), _lever(unaided)
+
+    def places(result: Result) -> Floats:
+        points, axes = (part.reshape(len(frames), -1) for part in _site(group, result))
+        turns = np.repeat([effector.turns for effector in group.reads], 9)
+        return np.hstack([points, lever * axes * turns])
+
+    trials = [attempt(replace(group, chosen=np.array([number]))) for number in range(len(group.members))]
+    moved = np.stack([places(trial) - places(unaided) for trial in trials], 1)
+    costs = norm(moved)
+    for number, trial in enumerate(trials):
+        *others, _ = trial.misses
+        shift = trial._shifts.get(trial.problem.goals[-1])
+        distance, angle = group.member_misses(_site(group, trial), frames, shift)[number]
+        misses = [(group.pin, distance + lever * angle), *((m.pin, m.distance + lever * m.angle) for m in others)]
+        costs[:, number] += sum(_MISS ** (1 + pin) * miss for pin, miss in misses)
+    costs += group.barred(frames).T
+    if not along_path:
+        return replace(group, chosen=costs.argmin(1))
+    return replace(group, chosen=cheapest_route(costs, lambda at: _PATIENCE * norm(moved[at, :, None] - moved[at])))
+
+
+def _lever(result: Result) -> float:
+    """The length in the world that counts as much as one radian."""
+    scale = np.abs(np.linalg.det(result.world[0, 0, :3, :3])) ** (1 / 3)
+    return float(ANGLE_LEVER * result.problem.skeleton.size * scale)
+
+
+def _with_sides(goal: KeepOutGoal, unaided: Result, along_path: bool) -> Goal:
+    """Takes the nearest faces and, where the motion passes through the hull, turns from one to the next around it."""
+    frames = np.arange(len(unaided.world))
+    points = goal.in_target_frame(_site(goal, unaided), frames)
+    sides, heights = goal.nearest_faces(points, frames)
+    depths = (heights - dot(sides, points)) * (goal.presence > 0)
+    # A change of face throws the point sideways. That shows only if it is more than the point travels anyway.
+    throws = np.minimum(depths[1:], depths[:-1]) * norm(np.diff(sides, axis=0))
+    jumps = np.append(throws > norm(np.diff(points, axis=0)), False)
+    if along_path and jumps.any():
+        passage = scipy.ndimage.binary_propagation(jumps, mask=depths > 0)
+        near = scipy.ndimage.binary_dilation(passage, iterations=4 * _DETOUR_FRAMES) & (goal.presence > 0)
+        for (span,) in scipy.ndimage.find_objects(scipy.ndimage.label(near)[0]):
+            sides[span] = _detour(goal, points[span], sides[span], frames[span])
+    return goal.on_sides(sides)
+
+
+def _detour(goal: KeepOutGoal, points: Floats, nearest: Floats, frames: Ints) -> Floats:
+    """Normals (F, 3) whose half-spaces push the points (F, 3) little and, above all, steadily."""
+    faces = np.unique(nearest, axis=0)
+    ways = np.vstack([faces[:: len(faces) // _MOST_FACES + 1], DIRECTIONS])
+    depths = (goal.heights_along(np.broadcast_to(ways, (len(frames), *ways.shape)), frames) - points @ ways.T).clip(0)
+    cosines = ways @ ways.T
+    # Turning costs a little even where nothing is pushed, so that neighbouring normals can be averaged.
+    turning = 1e-2 * depths.min(1).max() ** 2 * (1 - cosines)
+
+    def moves(frame: int) -> Floats:
+        before, after = depths[frame - 1, :, None], depths[frame]
+        return _DETOUR_FRAMES**2 * (before**2 + after**2 - 2 * before * after * cosines) + turning
+
+    route = ways[cheapest_route(depths**2, moves)]
+    return unit(scipy.ndimage.gaussian_filter1d(route, _DETOUR_FRAMES / 4, axis=0, mode="nearest") + 1e-9 * route)

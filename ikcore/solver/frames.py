@@ -1,0 +1,78 @@
+"""Solving each frame on its own."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import SkeletonError
+from ..figure.pose import Pose
+from ..goals.base import Goal
+from .batch import TOLERANCE, FrameBatch
+from .choices import settled
+from .classic import method_named
+from .fading import faded, record_marks
+from .model import Model, batch_size
+from .parts import independent_parts
+from .problem import Problem
+from .result import Result
+
+_BATCH = 512  # frames at a time: enough to hide numpy's overhead, few enough to stay in the cache
+
+
+def solve(
+    problem: Problem,
+    start: Pose | None = None,
+    *,
+    method: str = "sqp",
+    tolerance: float = TOLERANCE,
+    seconds: float = np.inf,
+) -> Result:
+    """The best legal pose for each frame, whatever the other frames do. For motion, see `solve_clip`.
+
+    Args:
+        problem: What is asked.
+        start: A pose to go on from, such as the last answer; the result never flips away from it. Without one the
+            solve starts from the source, and looks further afield if it gets stuck.
+        method: The solver's name.
+        tolerance: How near is met, as a share of the figure's size.
+        seconds: After this long, the best pose so far is the answer. The result then depends on the machine.
+    """
+    solver, deadline = method_named(method), time.perf_counter() + seconds
+    if start is not None:
+        problem.skeleton.check(start)
+        if len(start) not in (1, problem.frames):
+            raise SkeletonError(f"The start has {len(start)} frames. Give it 1 or {problem.frames}.")
+    else:
+        attempt = partial(solve, method=method, tolerance=tolerance)
+        problem = settled(problem, lambda trial: attempt(trial, seconds=deadline - time.perf_counter()))
+
+    def solved(batch: FrameBatch) -> Floats:
+        model = batch.model
+        given = np.zeros(1) if start is None else model.coordinates.of_pose(start.at_frames(model.frames))
+        return solver(batch, batch.legal(given[batch.frames % len(given)].reshape(len(batch), -1)), start is None)
+
+    pose, shifts = problem.source_pose.spread(problem.frames), dict[Goal, Floats]()
+    for model in _models(problem):
+        batch = faded(replace(FrameBatch.of(model, tolerance), deadline=deadline), solved)
+        model.write(pose, solved(batch), batch.frames)
+        record_marks(shifts, batch)
+    return Result(problem, pose, (), shifts)
+
+
+def _models(problem: Problem) -> Iterator[Model]:
+    """A model for each independent part of each batch of frames at which the same goals are present."""
+    present = np.zeros((problem.frames, len(problem.goals) + 1), bool)
+    for number, goal in enumerate(problem.goals):
+        present[:, number] = goal.presence > 0
+    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        frames = np.flatnonzero(pattern_of == number)
+        for part in independent_parts(problem, list(compress(problem.goals, pattern))):
+            batch = batch_size(problem, part, _BATCH)
+            for first in range(0, len(frames), batch):
+                yield Model(problem, part, frames[first : first + batch])

@@ -1,0 +1,84 @@
+"""The default solver: all rows at once where they can be met, and rank by rank where they cannot."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..arrays import Flags, Floats, norm
+from ..goals.base import Priority
+from .batch import FrameBatch
+from .levenberg_marquardt import null_space_descent, solve_lm
+from .priority_sqp import solve_priority_sqp
+from .starts import bent, centred, restarted
+
+_CLOSE = 0.01
+
+
+def solve(batch: FrameBatch, start: Floats, cold: bool) -> Floats:
+    """The best parameters (n, N). A cold solve may look anywhere; a warm one stays on the branch of `start`."""
+    answers, met = solve_nearby(batch, start)
+    if not met.all():
+        answers[~met] = escape(batch[~met], answers[~met], (bent, restarted, centred) if cold else (bent,))
+    comfortable = batch.model.problem.comfort is not None
+    if cold or comfortable:
+        answers = null_space_descent(batch, answers, batch.preferred, rounds=40 if comfortable else 3)
+    return answers
+
+
+def solve_nearby(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
+    """The best parameters (n, N) near `start`, and which frames (n,) they meet. See `solve_lm` for `drift`."""
+    answers, met = _reach(batch, start, drift)
+    if not met.all():
+        rest, stalled = batch[~met], answers[~met]
+        # Unless it came close, trying for all at once has dragged the pins away and wrenched the joints.
+        close = norm(rest.violation(stalled))[:, None] < _CLOSE
+        ranked = solve_by_priority(rest, np.where(close, stalled, start[~met]))
+        answers[~met] = np.where(rest.improves(stalled, ranked)[:, None], stalled, ranked) if batch.expired else ranked
+        met[~met] = rest.is_met(rest.violation(answers[~met]))
+    return answers, met
+
+
+def escape(batch: FrameBatch, stuck: Floats, starts: Sequence[Callable[[FrameBatch, Floats], Floats]]) -> Floats:
+    """Tries to better a compromise from other starts, in turn. A missed pole alone is no reason to."""
+    answers = stuck.copy()
+    for find_start in starts:
+        missed = np.flatnonzero(batch.misses(answers)[:, : Priority.POLE].max(1) > batch.negligible)
+        if not len(missed) or batch.expired:
+            break
+        start = find_start(batch[missed], answers[missed])
+        moved = (start != answers[missed]).any(1)
+        if moved.any():
+            part, rows = batch[missed[moved]], missed[moved]
+            candidates = solve_by_priority(part, start[moved])
+            better = part.improves(candidates, answers[rows], by=0.002)
+            if better.any():
+                answers[rows[better]] = null_space_descent(
+                    part[better], candidates[better], stuck[rows[better]], rounds=2
+                )
+    return answers
+
+
+def _reach(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
+    """Like `solve_lm`, with a way out of the saddle that a straight chain is."""
+    answers, met = solve_lm(batch, start, drift)
+    if not met.all() and not batch.expired:
+        stalled = np.flatnonzero(~met)
+        trial, arrived = solve_lm(batch[stalled], bent(batch[stalled], answers[stalled]))
+        if arrived.any():  # most joints had no need to bend
+            rows = stalled[arrived]
+            answers[rows], met[rows] = null_space_descent(batch[rows], trial[arrived], start[rows], rounds=2), True
+    return answers, met
+
+
+def solve_by_priority(batch: FrameBatch, start: Floats) -> Floats:
+    """The best parameters (n, N) near `start`, for a task that cannot be met as a whole."""
+    answers, priorities = start.copy(), batch.priorities
+    for priority in priorities:
+        part = batch.only(batch.model.priority <= priority)
+        met = part.is_met(part.violation(answers))
+        if priority != priorities[-1] and not met.all():
+            trial, met = _reach(part.hold_residuals(answers, batch.model.priority < priority).unhurried(), answers)
+            answers[met] = trial[met]
+        if not met.all():
+            answers[~met] = solve_priority_sqp(part[~met], answers[~met], priority)
+    return answers
