@@ -1,0 +1,35 @@
+"""Long computations as generators, so that a caller can show progress and cancel without a thread."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+Steps: TypeAlias = Generator[float, None, T]
+"""Yields the share of its work that is done, from 0 to 1, and returns its result. Closing it cancels it."""
+
+
+def run(steps: Steps[T], progress: Callable[[float], object] | None = None) -> T:
+    """Runs `steps` to the end and returns the result. `progress` is called after each step, and may raise to cancel."""
+    with closing(steps):
+        while True:
+            try:
+                share = next(steps)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            if progress:
+                progress(share)
+
+
+def stage(steps: Steps[T], start: float, end: float) -> Steps[T]:
+    """Runs `steps` as the part of a larger computation that lies between the shares `start` and `end`."""
+    with closing(steps):
+        while True:
+            try:
+                share = next(steps)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            yield start + (end - start) * share
