@@ -1,8 +1,6 @@
 """Set-up files: a rig's goals, limits and options as JSON, for presets and for the command line's --setup."""
 
 import json
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +11,7 @@ from ..errors import SceneError
 from ..properties.format import FORMAT_VERSION, stamp_format
 from ..scene.animation.goal_keys import keep_keys_with_goals
 from ..scene.io import settings, target_objects
+from ..scene.io.atomic import draft_of
 from ..scene.io.settings import References, expect, shown
 from ..scene.problem.character import add_named
 from ..scene.rig.staging import require_known_format
@@ -89,13 +88,10 @@ def _write_text(path: Path, document: dict[str, Any]) -> None:
         raise SceneError(
             f"Can't save {path}: a setting or a target's transform is not a number. Correct it."
         ) from error
-    working_action = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
-        working_action.write_text(text + "\n", encoding="utf-8")
-        working_action.replace(path)
+        with draft_of(path) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
     except OSError as error:
-        with suppress(OSError):
-            working_action.unlink()
         raise SceneError(f"Can't save {path}: {error.strerror}. Choose another place.") from error
 
 
