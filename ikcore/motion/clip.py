@@ -1,6 +1,6 @@
 """Solving a clip as a whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from ..solver.model import Model, batch_size
 from ..solver.parts import independent_parts
 from ..solver.problem import Problem
 from ..solver.result import Result
+from ..steps import Steps, run
 from .smoothing import smooth
 from .tracking import finish, track
 
@@ -50,16 +51,30 @@ def solve_clip(
         tolerance: How near is met, as a share of the figure's size.
         progress: Called often, with the share that is done. It may raise to cancel.
     """
+    steps = clip_steps(problem, smoothness=smoothness, loop=loop, join=join, method=method, tolerance=tolerance)
+    return run(steps, progress)
+
+
+def clip_steps(
+    problem: Problem,
+    *,
+    smoothness: float = 2.5,
+    loop: bool = False,
+    join: tuple[bool, bool] = (False, False),
+    method: str = "sqp",
+    tolerance: float = TOLERANCE,
+) -> Steps[Result]:
+    """`solve_clip` as a generator."""
     if not 0 <= smoothness <= MAX_SMOOTHNESS:
         raise SolverError(f"The smoothness is {smoothness}. Give from 0 to {MAX_SMOOTHNESS} frames.")
-    report = progress or (lambda _share: None)
-    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance, progress=lambda _share: report(0.0))
+    yield 0.0
+    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance)
     problem = settled(problem, attempt, along_path=True)
     parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
-    clip = _Clip(problem, smoothness, tolerance, method, lambda frames: report(frames / problem.frames / len(parts)))
+    clip = _Clip(problem, smoothness, tolerance, method)
     for goals in parts:
-        clip.solve(goals, loop, join)
-    report(1.0)
+        yield from (frames / problem.frames / len(parts) for frames in clip.solve(goals, loop, join))
+    yield 1.0
     notes: tuple[str, ...] = ()
     if method != "sqp" and (smoothness or loop or any(join)):
         notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
@@ -69,17 +84,15 @@ def solve_clip(
 class _Clip:
     """The answer, as it grows window by window. Memory does not grow with the clip, apart from the answer itself."""
 
-    def __init__(
-        self, problem: Problem, smoothness: float, tolerance: float, method: str, report: Callable[[float], object]
-    ) -> None:
+    def __init__(self, problem: Problem, smoothness: float, tolerance: float, method: str) -> None:
         self._problem, self._tolerance, self._solver = problem, tolerance, method_named(method)
         self._whole = method == "sqp"
         self._smoothness = smoothness * self._whole
-        self._report, self._frames_done = report, 0.0
+        self._frames_done = 0.0
         self.pose: Pose = problem.source_pose.spread(problem.frames)
         self.shifts: dict[Goal, Floats] = {}
 
-    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> None:
+    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
         """Solves one independent part."""
         count, ahead = self._problem.frames, int(np.ceil(_LOOK_AHEAD * self._smoothness))
         length = max(batch_size(self._problem, goals, _WINDOW), 3 * ahead, 2 * _JOIN)
@@ -99,9 +112,11 @@ class _Clip:
             else:  # what the last window saw ahead is this one's beginning
                 answers = np.concatenate([answers[length:], self._track(batch[ahead:], answers[-1:])])
             self._frames_done += (last - first) / 2
+            yield self._frames_done
             answers = self._smoothed(batch, answers, (before, after), overlap=ahead if first else 0)
             self._keep(batch[: last - first], answers[: last - first])
             self._frames_done += (last - first) / 2
+            yield self._frames_done
             first = last
         if loop and self._whole and count > 2:
             self._close_seam(goals, ahead + _JOIN + 1)
@@ -126,7 +141,6 @@ class _Clip:
 
     def _task(self, goals: list[Goal], frames: Ints) -> FrameBatch:
         model = Model(self._problem, goals, frames)
-        model.heartbeat = lambda: self._report(self._frames_done)
         batch = _within_chains(FrameBatch.of(model, self._tolerance))
         return faded(batch, lambda unaided: self._relaxed(unaided, self._track(unaided)))
 

@@ -12,6 +12,7 @@ from ..arrays import Floats
 from ..errors import SkeletonError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..steps import Steps, run
 from .batch import TOLERANCE, FrameBatch
 from .choices import settled
 from .classic import method_named
@@ -42,6 +43,18 @@ def solve(
         tolerance: How near is met, as a share of the figure's size.
         seconds: After this long, the best pose so far is the answer. The result then depends on the machine.
     """
+    return run(solve_steps(problem, start, method=method, tolerance=tolerance, seconds=seconds))
+
+
+def solve_steps(
+    problem: Problem,
+    start: Pose | None = None,
+    *,
+    method: str = "sqp",
+    tolerance: float = TOLERANCE,
+    seconds: float = np.inf,
+) -> Steps[Result]:
+    """`solve` as a generator."""
     solver, deadline = method_named(method), time.perf_counter() + seconds
     if start is not None:
         problem.skeleton.check(start)
@@ -61,6 +74,7 @@ def solve(
         batch = faded(replace(FrameBatch.of(model, tolerance), deadline=deadline), solved)
         model.write(pose, solved(batch), batch.frames)
         record_marks(shifts, batch)
+        yield 0.0
     return Result(problem, pose, (), shifts)
 
 

@@ -1,6 +1,6 @@
 """A problem as numbers: parameters in, residuals and their derivatives out. Every solver works on this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..figure.limits import SwingEllipses
 from ..figure.linkage import Linkage
 from ..figure.pose import Pose
 from ..goals.base import Goal, Priority, Residual, Row
+from .log import SolveLog
 from .problem import Problem
 from .step import LeastSteps
 
@@ -36,7 +37,7 @@ class Model:
         size: The figure's size in the world.
         least_steps: By the number of rows, the quadratic programme of a Newton step.
         width: N + R, by whose square memory grows.
-        heartbeat: Called at each evaluation, so that a long solve can be cancelled by raising.
+        log: Counts the iterations and failures.
         spans: Each goal's rows.
         scale: (R,), from each row's own unit to the model's.
         rank, weight, one_sided: (R,), of each row.
@@ -71,13 +72,12 @@ class Model:
             rows: LeastSteps(len(self.coordinates), self.one_sided[:rows])
             for rows in (self.goal_rows, len(self.priority))
         }
-        self.heartbeat: Callable[[], object] = lambda: None
+        self.log = SolveLog()
         self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
-        self.heartbeat()
         # Solvers often ask again about the pose that they have just arrived at, with other marks or at the next frame.
         here, now = parameters.tobytes(), frames.tobytes()
         there, then, goals, last = self._last or (None, None, None, None)

@@ -17,15 +17,14 @@ from ..errors import SolverError
 from ..figure.effectors import effector_poses
 from ..figure.joints import LOCKED
 from ..figure.pose import Pose
-from ..goals import Goal, PoseGoal, PositionGoal
+from ..goals import PoseGoal, PositionGoal
+from ..steps import Steps, run, stage
 from .follower import Follower
 from .problem import Problem
 from .result import Result
 
 MAX_SOFTNESS = 0.25
 _EASE = 4  # with this power the knee's speed falls in a straight line, to zero at three margins beyond reach
-
-Solver = Callable[[Problem], Result]
 
 
 def solve_softly(
@@ -41,12 +40,22 @@ def solve_softly(
         progress: Is handed on to a solver that takes it.
     """
 
-    def part(first: float, share: float) -> Solver:
-        options = {"progress": lambda done: progress(first + share * done)} if progress else {}
-        return lambda asked: solver(asked, **options)
+    def steps(asked: Problem) -> Steps[Result]:
+        yield from ()
+        first = next(firsts)
+        return solver(asked, **({"progress": lambda done: progress(first + share * done)} if progress else {}))
 
+    firsts, share = iter((0.0, 0.5)), 0.5 if _reaches(problem, softness) else 1.0
+    return run(soft_steps(steps, problem, softness))
+
+
+def soft_steps(solver: Callable[[Problem], Steps[Result]], problem: Problem, softness: float) -> Steps[Result]:
+    """`solve_softly` as a generator, for a solver that is one."""
     reaches = _reaches(problem, softness)
-    return _softened(problem, reaches, part(0, 0.5), part(0.5, 0.5)) if reaches else part(0, 1)(problem)
+    if not reaches:
+        return (yield from solver(problem))
+    probed = yield from stage(solver(_probe(problem, reaches)), 0, 0.5)
+    return _measured_from(problem, (yield from stage(solver(_softened(problem, reaches, probed)), 0.5, 1)))
 
 
 class SoftFollower:
@@ -61,12 +70,10 @@ class SoftFollower:
         """See `Follower.follow`."""
         if self._probe is None:
             return self._follower.follow(targets, seconds)
-
-        def by(follower: Follower) -> Solver:
-            return lambda asked: follower.follow([goal.target for goal in asked.goals], seconds / 2)
-
-        self._problem = self._problem.with_targets(targets)
-        return _softened(self._problem, self._reaches, by(self._probe), by(self._follower))
+        problem = self._problem = self._problem.with_targets(targets)
+        probed = self._probe.follow([goal.target for goal in _probe(problem, self._reaches).goals], seconds / 2)
+        softened = _softened(problem, self._reaches, probed)
+        return _measured_from(problem, self._follower.follow([goal.target for goal in softened.goals], seconds / 2))
 
 
 class _Reach(NamedTuple):
@@ -103,26 +110,33 @@ def _reaches(problem: Problem, softness: float) -> dict[int, _Reach]:
     return reaches
 
 
-def _softened(problem: Problem, reaches: dict[int, _Reach], probe: Solver, solver: Solver) -> Result:
-    goals = problem.goals
-    outward = {number: unit(goals[number].target_points - reach.anchor) for number, reach in reaches.items()}
+def _probe(problem: Problem, reaches: dict[int, _Reach]) -> Problem:
+    """The problem with each softened target one margin further out."""
+    return _moved_outward(problem, reaches, {number: reach.margin for number, reach in reaches.items()})
 
-    def shifted(distances: dict[int, Floats]) -> Problem:
-        moved = {number: _moved(goals[number], outward[number] * far[:, None]) for number, far in distances.items()}
-        return replace(problem, goals=[moved.get(number, goal) for number, goal in enumerate(goals)])
 
-    probed, lags = probe(shifted({number: reach.margin for number, reach in reaches.items()})), {}
+def _softened(problem: Problem, reaches: dict[int, _Reach], probed: Result) -> Problem:
+    """The problem with each target pulled in by its lag, given the result of `_probe`."""
+    lags = {}
     for number, reach in reaches.items():
-        goal = probed.problem.goals[number]
+        goal, outward = probed.problem.goals[number], unit(problem.goals[number].target_points - reach.anchor)
         reached = effector_poses(probed.world, problem.skeleton, goal.effectors).points[:, 0]
-        depth = dot(goal.target_points - reached, outward[number]).clip(0, probed.misses[number].distance)
+        depth = dot(goal.target_points - reached, outward).clip(0, probed.misses[number].distance)
         slack = reach.margin * (1 - depth / (_EASE * reach.margin)).clip(0) ** _EASE
         lags[number] = reach.margin - depth - slack
-    result = solver(shifted(lags))
-    original = dict(zip(result.problem.goals, goals, strict=True))
+    return _moved_outward(problem, reaches, lags)
+
+
+def _moved_outward(problem: Problem, reaches: dict[int, _Reach], distances: dict[int, Floats]) -> Problem:
+    goals = list(problem.goals)
+    for number, distance in distances.items():
+        goal = goals[number]
+        points = goal.target_points + unit(goal.target_points - reaches[number].anchor) * distance[:, None]
+        goals[number] = replace(goal, target=affine(goal.target_rotations, points) if goal.turns else points)
+    return replace(problem, goals=goals)
+
+
+def _measured_from(problem: Problem, result: Result) -> Result:
+    """The result for softened targets, with its misses measured from the real ones."""
+    original = dict(zip(result.problem.goals, problem.goals, strict=True))
     return replace(result, problem=problem, _shifts={original[goal]: at for goal, at in result._shifts.items()})
-
-
-def _moved(goal: Goal, by: Floats) -> Goal:
-    points = goal.target_points + by
-    return replace(goal, target=affine(goal.target_rotations, points) if goal.turns else points)
