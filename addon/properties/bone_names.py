@@ -18,7 +18,7 @@ _PoseBone: Any = bpy.types.PoseBone
 
 @dataclass(frozen=True)
 class BoneName:
-    """Declares a bone's name in a `stored` group, as `bone: BoneName("Bone", "The tooltip")`.
+    """Declares a bone's name in a `stored` group, as `bone = BoneProperty("Bone", "The tooltip")`.
 
     Attributes:
         name: The label.

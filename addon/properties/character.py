@@ -1,15 +1,21 @@
 """`rig.tether.character`: what Set Up Character found, and the figure's real size and speed."""
 
-from typing import Any
+from typing import cast
 
 import bpy
 import numpy as np
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from .bone_names import BoneName
-from .limits import TetherBone
-from .rig import TetherRig
-from .storage import attach, stored
+from .storage import (
+    BoneProperty,
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    StringProperty,
+    collection,
+    stored,
+)
+from .types import Context, RigGroup
 
 LIMB_KINDS = [("LEG", "Leg", "The character stands on it", 0), ("ARM", "Arm", "The character reaches with it", 1)]
 SIDES = [
@@ -20,18 +26,18 @@ SIDES = [
 
 
 @stored
-class TetherLimb(bpy.types.PropertyGroup):
+class TetherLimb(RigGroup):
     """An arm or a leg."""
 
-    kind: EnumProperty(name="Kind", description="What the character does with this limb", items=LIMB_KINDS)
-    side: EnumProperty(name="Side", description="Which side of the body the limb is on", items=SIDES)
-    front: BoolProperty(name="From Chest", description="The limb hangs from the chest, as arms and forelegs do")
-    upper: BoneName("Upper", "The bone that starts at the hip or shoulder")
-    lower: BoneName("Lower", "The bone that starts at the knee or elbow")
-    end: BoneName("End", "The foot or hand: the bone that starts at the ankle or wrist")
-    toe: BoneName("Toe", "The bone that starts at the ball of the foot, or the paw")
-    on_toes: BoolProperty(name="On Toes", description="The heel is carried off the ground, so Pin Feet holds the toe")
-    flipped: BoolProperty(name="Flipped", description="The knee or elbow bends the other way than was found")
+    kind = EnumProperty(name="Kind", description="What the character does with this limb", items=LIMB_KINDS)
+    side = EnumProperty(name="Side", description="Which side of the body the limb is on", items=SIDES)
+    front = BoolProperty(name="From Chest", description="The limb hangs from the chest, as arms and forelegs do")
+    upper = BoneProperty("Upper", "The bone that starts at the hip or shoulder")
+    lower = BoneProperty("Lower", "The bone that starts at the knee or elbow")
+    end = BoneProperty("End", "The foot or hand: the bone that starts at the ankle or wrist")
+    toe = BoneProperty("Toe", "The bone that starts at the ball of the foot, or the paw")
+    on_toes = BoolProperty(name="On Toes", description="The heel is carried off the ground, so Pin Feet holds the toe")
+    flipped = BoolProperty(name="Flipped", description="The knee or elbow bends the other way than was found")
 
     @property
     def label(self) -> str:
@@ -41,24 +47,24 @@ class TetherLimb(bpy.types.PropertyGroup):
 
 
 @stored
-class TetherCharacter(bpy.types.PropertyGroup):
+class TetherCharacter(RigGroup):
     """The body that this rig moves."""
 
-    summary: StringProperty(name="Found", description="What Set Up Character found; empty until it has run")
-    pelvis: BoneName("Pelvis", "The bone that carries both the legs and the spine")
-    head: BoneName("Head", "The bone that starts at the top of the neck")
-    tail: BoneName("Tail", "The first bone of the tail")
-    limbs: CollectionProperty(name="Limbs", description="The arms and legs", type=TetherLimb)
-    active_limb_index: IntProperty(name="Active Limb", description="The limb whose bones are shown", min=0)
+    summary = StringProperty(name="Found", description="What Set Up Character found; empty until it has run")
+    pelvis = BoneProperty("Pelvis", "The bone that carries both the legs and the spine")
+    head = BoneProperty("Head", "The bone that starts at the top of the neck")
+    tail = BoneProperty("Tail", "The first bone of the tail")
+    limbs = collection(TetherLimb, name="Limbs", description="The arms and legs")
+    active_limb_index = IntProperty(name="Active Limb", description="The limb whose bones are shown", min=0)
 
-    height: FloatProperty(
+    height = FloatProperty(
         name="Height (m)",
         description="How tall the character really is, in metres, whatever its size in the scene. "
         "Contacts and physics need it. 0 trusts the scene's units",
         min=0,
         soft_max=3,
     )
-    capture_rate: FloatProperty(
+    capture_rate = FloatProperty(
         name="Capture Rate",
         description="How many of the animation's frames make a real second. An imported BVH keeps every sample "
         "as a frame, so this may be 120 in a scene of 24. 0 means the scene's rate",
@@ -66,7 +72,7 @@ class TetherCharacter(bpy.types.PropertyGroup):
         soft_max=240,
         precision=2,
     )
-    proportion: FloatProperty(
+    proportion = FloatProperty(
         description="The standing height over the armature's size at rest, which scaling does not change",
         default=1,
         min=1e-6,
@@ -79,40 +85,26 @@ class TetherCharacter(bpy.types.PropertyGroup):
 
     def rest_size(self) -> float:
         """The longest side of the box round the armature's joints at rest, in its own units."""
-        rig: Any = self.id_data
-        points = np.array([(bone.head_local, bone.tail_local) for bone in rig.data.bones])
+        points = np.array([(bone.head_local, bone.tail_local) for bone in self.id_data.data.bones])
         return float(np.ptp(points, axis=(0, 1)).max()) if len(points) else 1.0
 
     def scene_height(self) -> float:
         """How tall the character stands in the scene's units."""
-        rig: Any = self.id_data
-        return float(self.proportion * self.rest_size() * abs(rig.matrix_world.determinant()) ** (1 / 3))
+        return float(self.proportion * self.rest_size() * abs(self.id_data.matrix_world.determinant()) ** (1 / 3))
 
     def metres_per_unit(self) -> float:
         """The real length of one of the scene's units."""
-        scene: Any = bpy.context.scene
+        scene = cast(Context, bpy.context).scene
         tall = self.scene_height()
         return float(self.height / tall if self.height and tall else scene.unit_settings.scale_length)
 
-    def frame_rate(self, scene: Any) -> float:
+    def frame_rate(self, scene: bpy.types.Scene) -> float:
         """How many frames make a real second."""
         return float(self.capture_rate or scene.render.fps / scene.render.fps_base)
 
 
 @stored
-class TetherBoneSetUp(bpy.types.PropertyGroup):
+class TetherBoneSetUp(RigGroup):
     """What Set Up Character did to this bone."""
 
-    digest: StringProperty(description="Sums up the limits that were written, to tell whether they were edited since")
-
-
-def register() -> None:
-    """Adds `rig.tether.character` and `pose_bone.tether.set_up`."""
-    attach(TetherRig, "character", TetherCharacter)
-    attach(TetherBone, "set_up", TetherBoneSetUp)
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    delattr(TetherRig, "character")
-    delattr(TetherBone, "set_up")
+    digest = StringProperty(description="Sums up the limits that were written, to tell whether they were edited since")

@@ -1,17 +1,17 @@
 """`rig.tether.format_version`: which layout a rig's stored settings have, so that newer ones are never misread."""
 
-from typing import Any
+from .types import Rig
 
 FORMAT_VERSION = 1
 """Of stored settings and of set-up files. Raise it when a release could misread what a later one stores."""
 
 
-def is_newer(rig: Any) -> bool:
+def is_newer(rig: Rig) -> bool:
     """Whether a later Tether wrote the rig's settings."""
-    return bool(rig.tether.format_version > FORMAT_VERSION)
+    return rig.tether.format_version > FORMAT_VERSION
 
 
-def newer_message(rig: Any) -> str:
+def newer_message(rig: Rig) -> str:
     """Why this Tether leaves such a rig alone."""
     return (
         f'"{rig.name}" was set up by a newer Tether: its settings have format version {rig.tether.format_version}, '
@@ -19,7 +19,7 @@ def newer_message(rig: Any) -> str:
     )
 
 
-def stamp_format(rig: Any) -> None:
+def stamp_format(rig: Rig) -> None:
     """Stores the version with settings that have just been written."""
     if not rig.tether.is_property_set("format_version"):
         rig.tether.format_version = FORMAT_VERSION

@@ -1,21 +1,22 @@
 """One item of `rig.tether.goals`."""
 
-from typing import Any
-
 import bpy
-from bpy.props import (
+
+from .kinds import KIND_ITEMS, KINDS, Has
+from .posing import TetherVerdict
+from .storage import (
+    BoneProperty,
     BoolProperty,
     EnumProperty,
     FloatProperty,
     FloatVectorProperty,
     IntProperty,
-    PointerProperty,
     StringProperty,
+    nested,
+    pointer,
+    stored,
 )
-
-from .bone_names import BoneName
-from .kinds import KIND_ITEMS, KINDS, Has
-from .storage import stored
+from .types import Context, RigGroup
 
 TIMINGS = [
     ("LENGTH", "Even Speed", "Cover the same distance in every frame", 0),
@@ -33,48 +34,48 @@ AXES = [
 FREE_AXES = [("NONE", "None", "Match the target's rotation in full", 6), *AXES[:3]]
 
 
-def _group_names(goal: Any, _context: bpy.types.Context, _text: str) -> list[str]:
+def _group_names(goal: "TetherGoal", _context: Context, _text: str) -> list[str]:
     return sorted({other.any_of for other in goal.id_data.tether.goals} - {""})
 
 
-def _look_up_subtarget(goal: Any, _context: bpy.types.Context) -> None:
+def _look_up_subtarget(goal: "TetherGoal", _context: Context) -> None:
     goal.subtarget = goal.subtarget  # the name now means a bone of another object
 
 
 @stored
-class TetherGoal(bpy.types.PropertyGroup):
+class TetherGoal(RigGroup):
     """Ties a point of a bone to something in the scene."""
 
-    enabled: BoolProperty(name="Enabled", description="Use this goal in Solve and Bake", default=True)
-    kind: EnumProperty(name="Kind", description="What the goal asks of the bone", items=KIND_ITEMS)
-    bone: BoneName("Bone", "The bone that should reach the target")
-    head_tail: FloatProperty(
+    enabled = BoolProperty(name="Enabled", description="Use this goal in Solve and Bake", default=True)
+    kind = EnumProperty(name="Kind", description="What the goal asks of the bone", items=KIND_ITEMS)
+    bone = BoneProperty("Bone", "The bone that should reach the target")
+    head_tail = FloatProperty(
         name="Head/Tail",
         description="The point along the bone that should reach the target: 0 is its head, 1 its tail",
         min=0,
         max=1,
         subtype="FACTOR",
     )
-    offset: FloatVectorProperty(
+    offset = FloatVectorProperty(
         name="Offset", description="Shifts that point, along the bone's own axes", subtype="TRANSLATION"
     )
-    target: PointerProperty(
+    target = pointer(
+        bpy.types.Object,
         name="Target",
         description="The object to reach, or the curve to travel along",
-        type=bpy.types.Object,
         update=_look_up_subtarget,
     )
-    subtarget: BoneName("Target Bone", "The bone of the target armature to reach", lambda goal: goal.target)
+    subtarget = BoneProperty("Target Bone", "The bone of the target armature to reach", lambda goal: goal.target)
 
-    pin: BoolProperty(name="Pin", description="Hold this goal exactly, before every goal that is not a pin")
-    weight: FloatProperty(
+    pin = BoolProperty(name="Pin", description="Hold this goal exactly, before every goal that is not a pin")
+    weight = FloatProperty(
         name="Weight",
         description="How much this goal counts when not all goals can be met",
         default=1,
         min=0,
         soft_max=10,
     )
-    influence: FloatProperty(
+    influence = FloatProperty(
         name="Influence",
         description="How far the bone goes from its own animation to the target. At 0 the goal is off. Can be keyed",
         default=1,
@@ -83,56 +84,56 @@ class TetherGoal(bpy.types.PropertyGroup):
         subtype="FACTOR",
         options={"ANIMATABLE"},
     )
-    chain_length: IntProperty(
+    chain_length = IntProperty(
         name="Chain",
         description="How many bones may turn for this goal. 0 means all, up to the floating bone or the root",
         min=0,
         soft_max=20,
     )
 
-    any_of: StringProperty(
+    any_of = StringProperty(
         name="Any Of",
         description="Goals with the same name here form a group, of which only one needs to be met",
         search=_group_names,
     )
-    bears_weight: BoolProperty(
+    bears_weight = BoolProperty(
         name="Bears Weight",
         description="Let a Balance goal stand on this pin. Turn it off for a hand that only holds something",
         default=True,
     )
 
-    aim_axis: EnumProperty(name="Axis", description="The axis that points at the target", items=AXES, default="Y")
-    free_axis: EnumProperty(
+    aim_axis = EnumProperty(name="Axis", description="The axis that points at the target", items=AXES, default="Y")
+    free_axis = EnumProperty(
         name="Free Axis",
         description="Match only this axis and let the bone spin about it, as for a cup that must stay level",
         items=FREE_AXES,
         default="NONE",
     )
-    margin: FloatProperty(
+    margin = FloatProperty(
         name="Margin",
         description="How far to stay outside the mesh or, for Balance, inside the edge of the support",
         min=0,
         unit="LENGTH",
     )
-    shift_frames: IntProperty(
+    shift_frames = IntProperty(
         name="Shift",
         description="Over how many frames the weight leaves a foot before it lifts, and returns after it lands",
         default=8,
         min=0,
         soft_max=50,
     )
-    limb_start: BoneName("From", "The thigh or upper arm. If empty, the nearest bone above that can swing")
-    limb_end: BoneName("To", "The foot or hand. If empty, the bone's child")
+    limb_start = BoneProperty("From", "The thigh or upper arm. If empty, the nearest bone above that can swing")
+    limb_end = BoneProperty("To", "The foot or hand. If empty, the bone's child")
 
-    use_frame_range: BoolProperty(name="Frame Range", description="Use this goal on some frames only")
-    frame_start: IntProperty(name="Start", description="The goal's first frame", default=1)
-    frame_end: IntProperty(name="End", description="The goal's last frame", default=250)
-    fade_in: IntProperty(name="Fade In", description="How many frames the goal takes to gain full influence", min=0)
-    fade_out: IntProperty(name="Fade Out", description="How many frames the goal takes to let go at its end", min=0)
+    use_frame_range = BoolProperty(name="Frame Range", description="Use this goal on some frames only")
+    frame_start = IntProperty(name="Start", description="The goal's first frame", default=1)
+    frame_end = IntProperty(name="End", description="The goal's last frame", default=250)
+    fade_in = IntProperty(name="Fade In", description="How many frames the goal takes to gain full influence", min=0)
+    fade_out = IntProperty(name="Fade Out", description="How many frames the goal takes to let go at its end", min=0)
 
-    spline: IntProperty(name="Spline", description="Which of the curve's splines to follow, counted from 0", min=0)
-    timing: EnumProperty(name="Timing", description="How the bone is paced along the curve", items=TIMINGS)
-    progress: FloatProperty(
+    spline = IntProperty(name="Spline", description="Which of the curve's splines to follow, counted from 0", min=0)
+    timing = EnumProperty(name="Timing", description="How the bone is paced along the curve", items=TIMINGS)
+    progress = FloatProperty(
         name="Progress",
         description="The place on the curve, from 0 at its start to 1 at its end; a closed curve goes on for more "
         "laps. Once keyed, it sets the timing",
@@ -141,24 +142,25 @@ class TetherGoal(bpy.types.PropertyGroup):
         subtype="FACTOR",
         options={"ANIMATABLE"},
     )
-    follow_tangent: BoolProperty(
+    follow_tangent = BoolProperty(
         name="Follow Tangent",
         description="Turn the bone with the curve's direction and tilt. When off, it is turned as the curve object is",
         default=True,
     )
-    forward_axis: EnumProperty(
+    forward_axis = EnumProperty(
         name="Forward", description="The bone's axis that points along the curve", items=AXES, default="Y"
     )
 
-    measured: BoolProperty(name="Measured", description="A Solve or Bake has measured this goal's miss")
-    missed: BoolProperty(name="Missed", description="The last Solve or Bake could not meet this goal")
-    miss: FloatProperty(name="Miss", description="The worst distance from the target", unit="LENGTH", precision=4)
-    miss_angle: FloatProperty(name="Miss Angle", description="The worst angle from the target", subtype="ANGLE")
-    miss_frame: IntProperty(name="Miss Frame", description="The frame of the worst miss")
+    measured = BoolProperty(name="Measured", description="A Solve or Bake has measured this goal's miss")
+    missed = BoolProperty(name="Missed", description="The last Solve or Bake could not meet this goal")
+    miss = FloatProperty(name="Miss", description="The worst distance from the target", unit="LENGTH", precision=4)
+    miss_angle = FloatProperty(name="Miss Angle", description="The worst angle from the target", subtype="ANGLE")
+    miss_frame = IntProperty(name="Miss Frame", description="The frame of the worst miss")
 
-    key_index: IntProperty(
+    key_index = IntProperty(
         description="The place in the list to which this goal's keys point", default=-1, options={"HIDDEN"}
     )
+    verdict = nested(TetherVerdict)
 
     @property
     def label(self) -> str:

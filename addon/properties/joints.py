@@ -1,22 +1,18 @@
 """`rig.tether.joints`: ties between joints, the plane of a flat rig and the preferred pose. And `rig.tether.solver`."""
 
-from typing import Any
-
-import bpy
-from bpy.props import (
+from .goal import AXES
+from .storage import (
+    BoneProperty,
     BoolProperty,
     BoolVectorProperty,
-    CollectionProperty,
     EnumProperty,
     FloatProperty,
     FloatVectorProperty,
     IntProperty,
+    collection,
+    stored,
 )
-
-from .bone_names import BoneName
-from .goal import AXES
-from .rig import TetherRig
-from .storage import attach, stored
+from .types import RigGroup
 
 COUPLINGS = [
     ("GROUP", "Group", "Bones that bend as one, like a spine or a finger, each by its share", "GROUP_BONE", 0),
@@ -47,12 +43,12 @@ SOLVERS = [
 
 
 @stored
-class TetherMember(bpy.types.PropertyGroup):
+class TetherMember(RigGroup):
     """One bone of a group, or one angle of a relation."""
 
-    bone: BoneName("Bone", "The bone")
-    axis: EnumProperty(name="Axis", description="The axis about which the angle is measured", items=AXES[:3])
-    factor: FloatProperty(
+    bone = BoneProperty("Bone", "The bone")
+    axis = EnumProperty(name="Axis", description="The axis about which the angle is measured", items=AXES[:3])
+    factor = FloatProperty(
         name="Factor",
         description="In a group, this bone's share of the bend. In a relation, what its angle is multiplied by",
         default=1,
@@ -60,36 +56,36 @@ class TetherMember(bpy.types.PropertyGroup):
 
 
 @stored
-class TetherCorner(bpy.types.PropertyGroup):
+class TetherCorner(RigGroup):
     """One corner of a polygon of directions."""
 
-    x: FloatProperty(name="X", description="The swing from rest about the bone's X axis", subtype="ANGLE", precision=0)
-    z: FloatProperty(name="Z", description="The swing from rest about the bone's Z axis", subtype="ANGLE", precision=0)
+    x = FloatProperty(name="X", description="The swing from rest about the bone's X axis", subtype="ANGLE", precision=0)
+    z = FloatProperty(name="Z", description="The swing from rest about the bone's Z axis", subtype="ANGLE", precision=0)
 
 
 @stored
-class TetherCoupling(bpy.types.PropertyGroup):
+class TetherCoupling(RigGroup):
     """A tie between joints, which holds as strictly as a limit."""
 
-    enabled: BoolProperty(name="Enabled", description="Use this coupling in Solve and Bake", default=True)
-    kind: EnumProperty(name="Kind", description="How the joints are tied", items=COUPLINGS)
-    members: CollectionProperty(name="Members", description="The bones of a group or a relation", type=TetherMember)
-    axes: BoolVectorProperty(
+    enabled = BoolProperty(name="Enabled", description="Use this coupling in Solve and Bake", default=True)
+    kind = EnumProperty(name="Kind", description="How the joints are tied", items=COUPLINGS)
+    members = collection(TetherMember, name="Members", description="The bones of a group or a relation")
+    axes = BoolVectorProperty(
         name="Axes",
         description="The axes on which the bones bend as one. The others stay free",
         default=(True, True, True),
         subtype="XYZ",
     )
-    comparison: EnumProperty(name="Sum Is", description="What is asked of the sum", items=COMPARISONS)
-    value: FloatProperty(name="Value", description="What the sum is compared with", subtype="ANGLE")
-    from_source: BoolProperty(
+    comparison = EnumProperty(name="Sum Is", description="What is asked of the sum", items=COMPARISONS)
+    value = FloatProperty(name="Value", description="What the sum is compared with", subtype="ANGLE")
+    from_source = BoolProperty(
         name="Changes Only",
         description="Measure the angles from the animation instead of from rest, which leaves the animation alone",
     )
-    bone: BoneName("Bone", "The upper arm, or whichever bone swings")
-    corners: CollectionProperty(name="Corners", description="The polygon's corners, in order", type=TetherCorner)
-    clavicle: BoneName("Clavicle", "The bone that follows the arm")
-    share: FloatProperty(
+    bone = BoneProperty("Bone", "The upper arm, or whichever bone swings")
+    corners = collection(TetherCorner, name="Corners", description="The polygon's corners, in order")
+    clavicle = BoneProperty("Clavicle", "The bone that follows the arm")
+    share = FloatProperty(
         name="Share",
         description="How far the clavicle swings for each degree of the arm's own swing",
         default=0.3,
@@ -100,50 +96,30 @@ class TetherCoupling(bpy.types.PropertyGroup):
 
 
 @stored
-class TetherPreferred(bpy.types.PropertyGroup):
+class TetherPreferred(RigGroup):
     """One bone of the preferred pose."""
 
-    bone: BoneName("Bone", "The bone")
-    rotation: FloatVectorProperty(
+    bone = BoneProperty("Bone", "The bone")
+    rotation = FloatVectorProperty(
         name="Rotation", description="Its preferred rotation", size=4, default=(1, 0, 0, 0), subtype="QUATERNION"
     )
 
 
 @stored
-class TetherJoints(bpy.types.PropertyGroup):
+class TetherJoints(RigGroup):
     """How this armature's joints work together."""
 
-    couplings: CollectionProperty(name="Couplings", description="Ties between joints", type=TetherCoupling)
-    active_coupling_index: IntProperty(
+    couplings = collection(TetherCoupling, name="Couplings", description="Ties between joints")
+    active_coupling_index = IntProperty(
         name="Active Coupling", description="The coupling whose settings are shown", min=0
     )
-    planar: EnumProperty(name="Planar", description="Keep a flat rig, such as a cut-out, in its plane", items=PLANES)
-    use_preferred_pose: BoolProperty(
+    planar = EnumProperty(name="Planar", description="Keep a flat rig, such as a cut-out, in its plane", items=PLANES)
+    use_preferred_pose = BoolProperty(
         name="Comfort", description="Spend the freedom that the goals leave on nearing the preferred pose"
     )
-    preferred_pose: CollectionProperty(name="Preferred Pose", description="The stored pose", type=TetherPreferred)
+    preferred_pose = collection(TetherPreferred, name="Preferred Pose", description="The stored pose")
 
     @property
     def active(self) -> TetherCoupling | None:
         """The coupling that is chosen in the list."""
         return self.couplings[self.active_coupling_index] if self.active_coupling_index < len(self.couplings) else None
-
-
-def register() -> None:
-    """Adds `rig.tether.joints` and `rig.tether.solver`."""
-    attach(TetherRig, "joints", TetherJoints)
-    rig: Any = TetherRig
-    choice: Any = EnumProperty
-    rig.solver = choice(
-        name="Solver",
-        description="The method that Solve and Bake use. The default suits all work; the others are for comparison",
-        items=SOLVERS,
-        options=set(),
-        override={"LIBRARY_OVERRIDABLE"},
-    )
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    for field in ("solver", "joints"):
-        delattr(TetherRig, field)

@@ -1,11 +1,7 @@
 """`rig.tether.masses` and `pose_bone.tether.mass`: how heavy the figure and its bones are."""
 
-import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty
-
-from .limits import TetherBone
-from .rig import TetherRig
-from .storage import attach, stored
+from .storage import BoolProperty, EnumProperty, FloatProperty, stored
+from .types import RigGroup
 
 SOURCES = [
     ("AUTO", "Skin", "Share the mass out by the volume of the skinned meshes, or by bone size if there are none", 0),
@@ -14,10 +10,10 @@ SOURCES = [
 
 
 @stored
-class TetherMasses(bpy.types.PropertyGroup):
+class TetherMasses(RigGroup):
     """How heavy this figure is."""
 
-    total: FloatProperty(
+    total = FloatProperty(
         name="Mass",
         description="The mass that is shared out among the bones. A bone with a mass of its own replaces its share",
         default=70,
@@ -25,26 +21,14 @@ class TetherMasses(bpy.types.PropertyGroup):
         soft_max=1000,
         unit="MASS",
     )
-    source: EnumProperty(name="Estimate From", description="How the mass is shared out among the bones", items=SOURCES)
+    source = EnumProperty(name="Estimate From", description="How the mass is shared out among the bones", items=SOURCES)
 
 
 @stored
-class TetherBoneMass(bpy.types.PropertyGroup):
+class TetherBoneMass(RigGroup):
     """How heavy this bone is."""
 
-    use_own: BoolProperty(name="Own Mass", description="Give this bone a mass instead of its estimated share")
-    own: FloatProperty(
+    use_own = BoolProperty(name="Own Mass", description="Give this bone a mass instead of its estimated share")
+    own = FloatProperty(
         name="Mass", description="The mass of this bone and all that it holds", default=1, min=0, unit="MASS"
     )
-
-
-def register() -> None:
-    """Adds `rig.tether.masses` and `pose_bone.tether.mass`."""
-    attach(TetherRig, "masses", TetherMasses)
-    attach(TetherBone, "mass", TetherBoneMass)
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    delattr(TetherRig, "masses")
-    delattr(TetherBone, "mass")

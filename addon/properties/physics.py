@@ -1,21 +1,8 @@
 """`rig.tether.physics` and `pose_bone.tether.physics`: the settings of Optimise Keys and Optimise Motion."""
 
-from typing import Any
-
-import bpy
-from bpy.props import (
-    BoolProperty,
-    CollectionProperty,
-    EnumProperty,
-    FloatProperty,
-    IntProperty,
-    StringProperty,
-)
-
 from .demands import TetherDemand
-from .limits import TetherBone
-from .rig import TetherRig
-from .storage import attach, stored
+from .storage import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty, collection, stored
+from .types import RigGroup
 
 METHODS = [
     ("GAUSS_NEWTON", "Gauss-Newton", "The fastest by far, and the most exact", 0),
@@ -32,44 +19,42 @@ SUPPORTS = [
 
 
 @stored
-class TetherExpression(bpy.types.PropertyGroup):
+class TetherExpression(RigGroup):
     """An objective or a constraint, typed as text."""
 
-    enabled: BoolProperty(name="Enabled", description="Use this expression in Optimise Motion", default=True)
-    text: StringProperty(
+    enabled = BoolProperty(name="Enabled", description="Use this expression in Optimise Motion", default=True)
+    text = StringProperty(
         name="Expression",
         description='A comparison that must hold, such as position("hand").z <= 1.5, '
         'or a number to make small, such as integral(square(torque("forearm")))',
     )
-    weight: FloatProperty(name="Weight", description="How much this expression counts", default=1, min=0, soft_max=100)
+    weight = FloatProperty(name="Weight", description="How much this expression counts", default=1, min=0, soft_max=100)
 
 
 @stored
-class TetherPhysics(bpy.types.PropertyGroup):
+class TetherPhysics(RigGroup):
     """How this rig's motion is optimised."""
 
-    demands: CollectionProperty(name="Demands", description="What must happen on certain frames", type=TetherDemand)
-    active_demand_index: IntProperty(name="Active Demand", description="The demand whose settings are shown", min=0)
-    expressions: CollectionProperty(
-        name="Expressions", description="Typed objectives and constraints", type=TetherExpression
-    )
-    active_expression_index: IntProperty(name="Active Expression", description="The expression shown", min=0)
+    demands = collection(TetherDemand, name="Demands", description="What must happen on certain frames")
+    active_demand_index = IntProperty(name="Active Demand", description="The demand whose settings are shown", min=0)
+    expressions = collection(TetherExpression, name="Expressions", description="Typed objectives and constraints")
+    active_expression_index = IntProperty(name="Active Expression", description="The expression shown", min=0)
 
-    use_frame_range: BoolProperty(name="Frame Range", description="Optimise only these frames, and join the others")
-    frame_start: IntProperty(name="Start", description="The first frame to optimise", default=1)
-    frame_end: IntProperty(name="End", description="The last frame to optimise", default=48)
+    use_frame_range = BoolProperty(name="Frame Range", description="Optimise only these frames, and join the others")
+    frame_start = IntProperty(name="Start", description="The first frame to optimise", default=1)
+    frame_end = IntProperty(name="End", description="The last frame to optimise", default=48)
 
-    retime: BoolProperty(name="Move Keys", description="Let Optimise Keys move keys in time", default=True)
-    stretch: FloatProperty(
+    retime = BoolProperty(name="Move Keys", description="Let Optimise Keys move keys in time", default=True)
+    stretch = FloatProperty(
         name="Stretch",
         description="How many times longer or shorter the time between two keys may become",
         default=5,
         min=1,
         soft_max=10,
     )
-    whole_frames: BoolProperty(name="Whole Frames", description="Keep moved keys on whole frames", default=True)
+    whole_frames = BoolProperty(name="Whole Frames", description="Keep moved keys on whole frames", default=True)
 
-    effort: FloatProperty(
+    effort = FloatProperty(
         name="Least Effort",
         description="At 0 Optimise Motion stays as close to your animation as physics allows; "
         "at 1 it seeks the least effort",
@@ -78,72 +63,60 @@ class TetherPhysics(bpy.types.PropertyGroup):
         max=1,
         subtype="FACTOR",
     )
-    friction: FloatProperty(
+    friction = FloatProperty(
         name="Friction",
         description="How hard a foot can push sideways, as a share of how hard it presses down",
         default=0.8,
         min=0.01,
         soft_max=2,
     )
-    only_selected: BoolProperty(
+    only_selected = BoolProperty(
         name="Only Selected", description="Move only the selected bones, and those that goals and demands need"
     )
-    hold_ends: BoolProperty(
+    hold_ends = BoolProperty(
         name="Hold Ends", description="Keep the pose and the speed on the first and the last frame", default=True
     )
-    locked_levels: IntProperty(
+    locked_levels = IntProperty(
         name="Keep Broad",
         description="How many of the broadest levels of the motion stay as they are. At 0 all may change",
         min=0,
         soft_max=3,
     )
-    method: EnumProperty(name="Method", description="How Optimise Motion searches", items=METHODS)
-    iterations: IntProperty(
+    method = EnumProperty(name="Method", description="How Optimise Motion searches", items=METHODS)
+    iterations = IntProperty(
         name="Steps", description="The most steps in each round of Optimise Motion", default=30, min=1, soft_max=200
     )
-    only_expressions: BoolProperty(
+    only_expressions = BoolProperty(
         name="Only These", description="Minimise the typed objectives alone, with no regard to effort or closeness"
     )
 
-    show_paths: BoolProperty(
+    show_paths = BoolProperty(
         name="Show Paths", description="Draw the paths from before (grey) and after (orange)", default=True
     )
-    action: StringProperty(description="The name of the action that the record is about", options={"HIDDEN"})
-    record: StringProperty(description="The figures and paths of the last optimisation, as JSON", options={"HIDDEN"})
+    action = StringProperty(description="The name of the action that the record is about", options={"HIDDEN"})
+    record = StringProperty(description="The figures and paths of the last optimisation, as JSON", options={"HIDDEN"})
 
     @property
-    def active_demand(self) -> Any:
+    def active_demand(self) -> TetherDemand | None:
         """The demand that is chosen in the list, or None."""
         return self.demands[self.active_demand_index] if self.active_demand_index < len(self.demands) else None
 
     @property
-    def active_expression(self) -> Any:
+    def active_expression(self) -> TetherExpression | None:
         """The expression that is chosen in the list, or None."""
         index = self.active_expression_index
         return self.expressions[index] if index < len(self.expressions) else None
 
 
 @stored
-class TetherBonePhysics(bpy.types.PropertyGroup):
+class TetherBonePhysics(RigGroup):
     """What this bone can bear."""
 
-    support: EnumProperty(name="Support", description="What the pins on this bone can bear", items=SUPPORTS)
-    use_torque_limit: BoolProperty(name="Limit Torque", description="Limit this joint's strength in Optimise Motion")
-    torque_limit: FloatProperty(
+    support = EnumProperty(name="Support", description="What the pins on this bone can bear", items=SUPPORTS)
+    use_torque_limit = BoolProperty(name="Limit Torque", description="Limit this joint's strength in Optimise Motion")
+    torque_limit = FloatProperty(
         name="Torque",
         description="The most that this joint gives about each axis, in newton metres",
         default=100,
         min=0,
     )
-
-
-def register() -> None:
-    """Adds `rig.tether.physics` and `pose_bone.tether.physics`."""
-    attach(TetherRig, "physics", TetherPhysics)
-    attach(TetherBone, "physics", TetherBonePhysics)
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    delattr(TetherRig, "physics")
-    delattr(TetherBone, "physics")

@@ -3,24 +3,20 @@
 import json
 from collections.abc import Iterable
 
-import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
-
-from .goal import TetherGoal
-from .rig import TetherRig
-from .storage import attach, stored
+from .storage import BoolProperty, FloatProperty, StringProperty, stored
+from .types import RigGroup
 
 
 @stored
-class TetherPosing(bpy.types.PropertyGroup):
+class TetherPosing(RigGroup):
     """How this rig answers and looks in the viewport."""
 
-    use_soft_reach: BoolProperty(
+    use_soft_reach = BoolProperty(
         name="Soft Reach",
         description="Slow a limb into full extension, so that a knee or elbow does not snap straight. "
         "Goals near the end of their reach are then missed a little. Pins stay exact",
     )
-    soft_reach: FloatProperty(
+    soft_reach = FloatProperty(
         name="Softness",
         description="How far short of full reach a limb starts to slow, as a share of its length",
         default=0.02,
@@ -29,21 +25,21 @@ class TetherPosing(bpy.types.PropertyGroup):
         precision=3,
         subtype="FACTOR",
     )
-    show_goals: BoolProperty(
+    show_goals = BoolProperty(
         name="Goals and Pins", description="Mark goals green if met, or red with a line to their mark", default=True
     )
-    show_limits: BoolProperty(
+    show_limits = BoolProperty(
         name="Limits",
         description="Draw the ranges of the selected bones, with handles on the active one, and mark dragged joints "
         "that are at a limit",
         default=True,
     )
-    show_paths: BoolProperty(
+    show_paths = BoolProperty(
         name="Frames on Curves",
         description="Mark each frame along a goal's curve, in red where Bake or live mode missed it",
         default=True,
     )
-    show_balance: BoolProperty(
+    show_balance = BoolProperty(
         name="Balance", description="Draw the centre of mass, and the area on which the pinned parts stand"
     )
 
@@ -54,11 +50,11 @@ class TetherPosing(bpy.types.PropertyGroup):
 
 
 @stored
-class TetherVerdict(bpy.types.PropertyGroup):
+class TetherVerdict(RigGroup):
     """Why and when a goal was missed."""
 
-    reason: StringProperty(name="Reason", description="Why the goal was missed on its worst frame")
-    frame_record: StringProperty(description="The frames on which it was missed, as JSON", default="[]")
+    reason = StringProperty(name="Reason", description="Why the goal was missed on its worst frame")
+    frame_record = StringProperty(description="The frames on which it was missed, as JSON", default="[]")
 
     @property
     def missed_frames(self) -> list[int]:
@@ -68,15 +64,3 @@ class TetherVerdict(bpy.types.PropertyGroup):
     def note_frames(self, solved: Iterable[int], missed: Iterable[int]) -> None:
         """Replaces what is known about the frames `solved`."""
         self.frame_record = json.dumps(sorted(set(self.missed_frames).difference(solved).union(missed)))
-
-
-def register() -> None:
-    """Adds both groups."""
-    attach(TetherRig, "posing", TetherPosing)
-    attach(TetherGoal, "verdict", TetherVerdict)
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    delattr(TetherRig, "posing")
-    delattr(TetherGoal, "verdict")

@@ -1,40 +1,42 @@
-"""`rig.tether`: an armature object's goals and bake settings.
-
-A feature with settings of its own imports `TetherRig` and calls `attach(TetherRig, ...)` in its `register()`.
-"""
+"""`rig.tether`: an armature object's goals and bake settings, and one nested group for each feature."""
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty, PointerProperty
 
-from .bone_names import BoneName
+from .baking import TetherBaking
+from .character import TetherCharacter
 from .contacts import TetherContact, TetherGround
 from .goal import TetherGoal
-from .storage import attach, stored
+from .joints import SOLVERS, TetherJoints
+from .masses import TetherMasses
+from .physics import TetherPhysics
+from .posing import TetherPosing
+from .storage import BoneProperty, BoolProperty, EnumProperty, FloatProperty, IntProperty, collection, nested, stored
+from .types import RigGroup
 
 
 @stored
-class TetherRig(bpy.types.PropertyGroup):
+class TetherRig(RigGroup):
     """Tether's goals and settings for this armature."""
 
-    format_version: IntProperty(
+    format_version = IntProperty(
         name="Format Version",
         description="The layout of this rig's Tether settings",
         default=1,  # for good: it is what settings with no stamp have
         options={"HIDDEN"},
     )
-    goals: CollectionProperty(name="Goals", description="What the bones of this rig should reach", type=TetherGoal)
-    active_goal_index: IntProperty(name="Active Goal", description="The goal whose settings are shown", min=0)
-    floating_bone: BoneName(
+    goals = collection(TetherGoal, name="Goals", description="What the bones of this rig should reach")
+    active_goal_index = IntProperty(name="Active Goal", description="The goal whose settings are shown", min=0)
+    floating_bone = BoneProperty(
         "Floating Bone",
         "The bone that may shift as well as turn, usually the hips. Bones above it never move. "
         "Leave empty to keep the body in place",
     )
-    use_frame_range: BoolProperty(
+    use_frame_range = BoolProperty(
         name="Frame Range", description="Bake these frames instead of the action's range, or else the scene's"
     )
-    frame_start: IntProperty(name="Start", description="The first frame to bake", default=1)
-    frame_end: IntProperty(name="End", description="The last frame to bake", default=250)
-    smoothness: FloatProperty(
+    frame_start = IntProperty(name="Start", description="The first frame to bake", default=1)
+    frame_end = IntProperty(name="End", description="The last frame to bake", default=250)
+    smoothness = FloatProperty(
         name="Smoothness",
         description="Over about how many frames a bake evens out its changes. At 0 it does not smooth them",
         default=2.5,
@@ -42,11 +44,11 @@ class TetherRig(bpy.types.PropertyGroup):
         max=1000,
         soft_max=12,
     )
-    loop: BoolProperty(name="Loop", description="Bake a cycle, whose last frame joins its first with no jump")
-    use_few_keys: BoolProperty(
+    loop = BoolProperty(name="Loop", description="Bake a cycle, whose last frame joins its first with no jump")
+    use_few_keys = BoolProperty(
         name="Few Keys", description="Fit a few Bezier keys that are easy to edit, instead of keying every frame"
     )
-    key_tolerance: FloatProperty(
+    key_tolerance = FloatProperty(
         name="Tolerance",
         description="How far Few Keys may move a goal's bone from the full bake, between the keys too",
         default=0.001,
@@ -56,9 +58,20 @@ class TetherRig(bpy.types.PropertyGroup):
         precision=4,
         unit="LENGTH",
     )
-    contacts: CollectionProperty(name="Contacts", description="When feet and hands are planted", type=TetherContact)
-    active_contact_index: IntProperty(name="Active Contact", description="The contact that is shown", min=0)
-    ground: PointerProperty(name="Ground", description="How contacts are found and held", type=TetherGround)
+    contacts = collection(TetherContact, name="Contacts", description="When feet and hands are planted")
+    active_contact_index = IntProperty(name="Active Contact", description="The contact that is shown", min=0)
+    ground = nested(TetherGround, "Ground", "How contacts are found and held")
+    baking = nested(TetherBaking)
+    character = nested(TetherCharacter)
+    joints = nested(TetherJoints)
+    solver = EnumProperty(
+        name="Solver",
+        description="The method that Solve and Bake use. The default suits all work; the others are for comparison",
+        items=SOLVERS,
+    )
+    masses = nested(TetherMasses)
+    physics = nested(TetherPhysics)
+    posing = nested(TetherPosing)
 
     @property
     def active_goal(self) -> TetherGoal | None:
@@ -68,7 +81,7 @@ class TetherRig(bpy.types.PropertyGroup):
 
 def register() -> None:
     """Adds `Object.tether`."""
-    attach(bpy.types.Object, "tether", TetherRig)
+    bpy.types.Object.tether = nested(TetherRig)  # type: ignore[attr-defined]
 
 
 def unregister() -> None:

@@ -10,7 +10,7 @@ from .main import SubPanel, paragraph
 class TETHER_UL_limbs(bpy.types.UIList):
     """Each arm and leg, with a button to flip its bend."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, _context: Any, layout: Any, _data: Any, limb: Any, _icon: int, _active: Any, _field: str, index: int
     ) -> None:
         row = layout.row(align=True)

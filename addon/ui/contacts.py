@@ -11,7 +11,7 @@ from .main import SubPanel, paragraph
 class TETHER_UL_contacts(bpy.types.UIList):
     """Each contact with its frames."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, context: Any, layout: Any, _data: Any, contact: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         rig = contact.id_data

@@ -14,7 +14,7 @@ ICONS = {kind: icon for kind, _, _, icon, _ in COUPLINGS}
 class TETHER_UL_couplings(bpy.types.UIList):
     """Each coupling, with its switch."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, _context: Any, layout: Any, _data: Any, coupling: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         row = layout.row(align=True)

@@ -26,7 +26,7 @@ class SidebarPanel(bpy.types.Panel):
 class TETHER_UL_goals(bpy.types.UIList):
     """Each goal with its worst miss."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, context: Any, layout: Any, _data: Any, goal: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         row = layout.row(align=True)

@@ -15,7 +15,7 @@ ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 class TETHER_UL_demands(bpy.types.UIList):
     """Each demand with its frame."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, context: Any, layout: Any, _data: Any, demand: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         layout.use_property_split = False
@@ -30,7 +30,7 @@ class TETHER_UL_demands(bpy.types.UIList):
 class TETHER_UL_expressions(bpy.types.UIList):
     """Each expression's text."""
 
-    def draw_item(  # type: ignore[override]
+    def draw_item(
         self, context: Any, layout: Any, _data: Any, item: Any, _icon: int, _active_data: Any, _active_field: str
     ) -> None:
         layout.use_property_split = False
