@@ -1,4 +1,4 @@
-"""What a skeleton's bones are to the creature that they move."""
+"""The body map: which bones are the pelvis, head, tail and limbs."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Ranges that hold an animation."""
+"""Fits joint limits to an animation."""
 
 from dataclasses import replace
 from itertools import product
@@ -16,9 +16,9 @@ _SLACK = 1e-4  # radians, so that a range still holds its clip after being store
 
 
 def widened(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
-    """The joint, with its ranges opened as far as it takes to hold the rotations `turns` (F, 4).
+    """Widens a joint's limits until they contain the rotations `turns` (F, 4).
 
-    An end that has to move goes `margin` radians further.
+    A limit that has to move goes `margin` radians further.
     """
     angles = joint.angles(turns)
     ends = np.array([(axis.low, axis.high) if axis else (-np.inf, np.inf) for axis in joint.turn], float)
@@ -35,7 +35,7 @@ def widened(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
 
 
 def fitted(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
-    """The joint, with ranges that hold the rotations `turns` (F, 4) and `margin` radians more, and nothing else.
+    """Replaces a joint's limits by the range of the rotations `turns` (F, 4), plus `margin` radians.
 
     Its locks, axes and stiffness stay. A cone is centred on the mean rotation.
     """
@@ -52,7 +52,7 @@ def fitted(joint: Joint, turns: Floats, margin: float = 0.0) -> Joint:
 
 
 def _cone_around(swings: Floats, ends: Floats, margin: float) -> Floats:
-    """The X and Z ends (2, 2), pushed out until their four quarter ellipses hold the swing vectors (F, 2)."""
+    """Widens the X and Z limits (2, 2) of a swing cone until it contains the swing vectors (F, 2)."""
     angle = norm(swings)[:, None]
     points = swings / (angle + TINY) * np.sin(angle / 2)
     ends = np.stack([ends[:, 0].clip(-np.pi, 0), ends[:, 1].clip(0, np.pi)], 1)
@@ -65,7 +65,7 @@ def _cone_around(swings: Floats, ends: Floats, margin: float) -> Floats:
 
 
 def _ellipse_around(points: Floats, radii: Floats, margin: float) -> Floats:
-    """The radii (2,), each at most 1, that hold points (N, 2) and add the least angle to those given."""
+    """The least enlargement of an ellipse's radii (2,), each at most 1, that contains the points (N, 2)."""
     if not (norm(points / (radii + TINY)) > 1).any():
         return radii
     widths = np.sin(np.linspace(np.arcsin(radii[0]), np.pi / 2, _WIDTHS_TRIED))

@@ -1,4 +1,4 @@
-"""Gives each bone of a body its joint."""
+"""Anatomical joint axes, limits and stiffness for each bone of a body."""
 
 from dataclasses import replace
 from math import inf
@@ -20,7 +20,7 @@ _HINGE_TURN, _HINGE_WOBBLE = np.radians(5), np.radians(0.5)
 def natural_joints(stance: Stance) -> dict[str, Joint]:
     """Anatomical joints for the bones of a body, whatever their rest pose and roll. `widened` fits them to a clip.
 
-    What has no trunk keeps its freedom, but for a lone limb's hinge and twist bones and the `machine_hinges`.
+    A skeleton with no trunk gets only a single limb's hinge and twist joints, and the `machine_hinges`.
     """
     joints = machine_hinges(stance.shape) if stance.body.kind == "OTHER" else {}
     for name, role in find_roles(stance).items():
@@ -33,7 +33,7 @@ def natural_joints(stance: Stance) -> dict[str, Joint]:
 
 
 def pelvis_stiffness(stance: Stance) -> Floats:
-    """How stiffly the pelvis should shift along each of its rest axes, (3,)."""
+    """The stiffness of the pelvis's translation along each of its rest axes, (3,)."""
     pelvis = stance.shape.index(stance.body.pelvis)
     carried = stance.carried(pelvis)[stance.pose] if stance.shape.skeleton.bones[pelvis].local_location else np.eye(3)
     upward = (stance.up @ carried) ** 2
@@ -41,7 +41,7 @@ def pelvis_stiffness(stance: Stance) -> Floats:
 
 
 def machine_hinges(shape: Shape) -> dict[str, Joint]:
-    """An unlimited hinge for each bone that the clip turns about one axis and no other."""
+    """An unlimited hinge for each bone that the clip rotates about one axis and no other."""
     hinges = {}
     for bone in shape.parents:
         turns = shape.poses.rotation[shape.FRAMES, bone]
@@ -68,7 +68,7 @@ def _frame(x: Floats, y: Floats) -> Floats:
 
 
 def _joint(stance: Stance, bone: int, turn: Axes, frame: Floats, neutral: Floats | None = None) -> Joint:
-    """A joint whose axes are `frame` (3, 3) in the stance, and whose angles are zero once those lie as `neutral`."""
+    """A joint with the axes `frame` (3, 3) in the stance. Its angles are zero when those axes equal `neutral`."""
     own = stance.shape.turns(bone)[stance.pose]
     zero = stance.shape.poses.rotation[stance.pose, bone]
     if neutral is not None:
@@ -81,7 +81,7 @@ def _table(stance: Stance) -> dict[str, ranges.Ranges]:
 
 
 def _direction(stance: Stance, bone: int) -> Floats:
-    """Towards the next joint below a bone; for the last bone, onwards from the joint before."""
+    """The direction (3,) to the bone's next joint, or for a leaf bone the direction from its previous joint."""
     shape = stance.shape
     ahead = [each for each in shape.chain(bone) if shape.distance(each, bone) > 0]
     behind = [each for each in shape.lineage(bone) if shape.distance(each, bone) > 0]
@@ -116,7 +116,7 @@ def _limb_joint(stance: Stance, bone: int, part: str, limb: Limb) -> Joint:
     if part.endswith("twist"):
         return _joint(stance, bone, spans.axes(mirrored=mirrored), _frame(hinge, along))
     if limb.kind == LEG:
-        sideways = hinge * np.copysign(1, dot(hinge, stance.left))  # a bird's knee is no reason to turn its thigh
+        sideways = hinge * np.copysign(1, dot(hinge, stance.left))  # the same hip axes if the knee bends backwards
         straight = _frame(stance.left, -stance.up) if part == "upper" and stance.upright else None
         return _joint(stance, bone, spans.axes(mirrored=mirrored), _frame(sideways, along), straight)
     return _arm_joint(stance, bone, part, limb, _frame(hinge, along))
@@ -140,7 +140,7 @@ def _arm_joint(stance: Stance, bone: int, part: str, limb: Limb, frame: Floats) 
 
 
 def _hinge(stance: Stance, limb: Limb, spans: ranges.Ranges) -> Joint:
-    """A knee or elbow, whose angle counts from the stance and so starts below zero by the bend that it has there."""
+    """The hinge of a knee or elbow. Its angle is zero in the stance, so the limits are offset by that bend."""
     axis, bend = stance.hinge(limb)
     if limb.flipped:
         axis, bend = -axis, -bend

@@ -1,4 +1,4 @@
-"""Carries joints from one side of a body to the other."""
+"""Mirrors joint limits from one side of a body to the other."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -15,14 +15,14 @@ _MIRROR_X = np.diag([-1.0, 1.0, 1.0])
 
 
 class Mirror:
-    """The symmetry of a body. For anything else it is the skeleton's X axis."""
+    """Reflection in a body's sagittal plane. A skeleton with no body is reflected along its X axis."""
 
     def __init__(self, stance: Stance) -> None:
         self._stance = stance
         self._normal = np.eye(3)[0] if stance.body.kind == "OTHER" else stance.left
 
     def twins(self) -> dict[str, str]:
-        """For each bone of a left limb, its twin on the right, as far as the two are built alike."""
+        """Maps each bone of a left limb to its counterpart on the right, where it has one."""
         stance, shape = self._stance, self._stance.shape
         twins = []
         for limb in (limb for limb in stance.body.limbs if limb.side == "LEFT"):
@@ -41,7 +41,7 @@ class Mirror:
         return {shape.name(left): shape.name(right) for left, right in twins}
 
     def joint(self, joint: Joint, bone: str, twin: str) -> Joint:
-        """The joint that lets `twin` make the mirror image of all that `joint` lets `bone` do."""
+        """The mirror image, for the bone `twin`, of the `joint` of `bone`."""
         reflection, zero, twin_zero = self._reflection(bone, twin)
         axes = reflection @ _matrix(joint.axes) @ _MIRROR_X
         neutral = twin_zero @ reflection @ zero.T @ _matrix(joint.neutral) @ reflection.T
@@ -60,7 +60,7 @@ class Mirror:
         return natural_joints(self._stance)
 
     def _reflection(self, bone: str, twin: str) -> tuple[Floats, Floats, Floats]:
-        """The map (3, 3) from one bone's axes to its twin's, and a rotation of each at which they are images."""
+        """The reflection (3, 3) from a bone's axes to its twin's, and a rotation of each that is symmetric."""
         stance, shape = self._stance, self._stance.shape
         if stance.pose != shape.REST and bone in self._natural and twin in self._natural:  # no pose is symmetric
             one, other = self._natural[bone], self._natural[twin]
@@ -72,7 +72,7 @@ class Mirror:
         return vectors - 2 * (vectors @ self._normal)[..., None] * self._normal
 
     def _nearest(self, bone: int, others: list[int]) -> int:
-        """Of some bones, the one whose place under its parent and whose reach are most like the image of `bone`."""
+        """The bone among `others` whose offset and chain length best match the mirror image of `bone`."""
         shape, heads = self._stance.shape, self._stance.heads
         offset = self._reflected(heads[bone] - heads[shape.parents[bone]])
         return min(

@@ -1,4 +1,4 @@
-"""How far the joints of people and animals turn, and how readily.
+"""Ranges of motion and stiffness of the joints of people and animals.
 
 Every range is for the left side, in axes whose Y runs along the part and whose X is the axis of its main bend. On the
 trunk, hips and ankles X points left: a positive turn bows the trunk, swings a leg back and points the toes.

@@ -19,11 +19,11 @@ _MOST_FRAMES = 120  # of a clip, enough to show how its joints bend
 
 @dataclass(frozen=True)
 class Outline:
-    """The bones that pose a control rig, without its machinery.
+    """The hierarchy of a control rig's FK controls, without its mechanism bones.
 
     Attributes:
-        parents: Each such bone, and the one that carries it or None.
-        steers: For a control that turns others from aside, as a chest control turns the spine, those others.
+        parents: Each control's parent control, or None.
+        steers: The bones that a control rotates through constraints, as a chest control rotates the spine.
     """
 
     parents: Mapping[str, str | None]
@@ -55,7 +55,7 @@ class Shape:
             self.children.setdefault(parent, []).append(bone)
         if len(self.below(NONE)) != len(self.parents):
             raise SkeletonError("The outline is no tree. List every parent in it, and let no bone carry itself.")
-        self.poses = _telling_poses(skeleton, self.clip)
+        self.poses = _sampled_poses(skeleton, self.clip)
         self.world = skeleton.world(self.poses)
         self.heads = self.world[..., :3, 3]
         self.reach: dict[int, float] = {}
@@ -132,7 +132,7 @@ def angle_between(a: Floats, b: Floats) -> Floats:
     return 2 * np.arctan2(norm(unit(a) - unit(b)), norm(unit(a) + unit(b)))
 
 
-def _telling_poses(skeleton: Skeleton, clip: Pose) -> Pose:
+def _sampled_poses(skeleton: Skeleton, clip: Pose) -> Pose:
     frames = clip[np.unique(np.linspace(0, len(clip) - 1, _MOST_FRAMES).round().astype(int))]
     poses = skeleton.rest_pose(2 + len(frames))
     location = np.concatenate([poses.location[:1], frames.location.mean(0)[None], frames.location])
