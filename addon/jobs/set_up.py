@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from math import radians
-from typing import Any
+
+import bpy
 
 from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job
+from ..properties.types import Context, Rig
 from ..scene.control_rig.outline import handle_of, read_outline
 from ..scene.problem.character import (
     animated_span,
@@ -24,13 +26,13 @@ from ..scene.rig.armature import read_skeleton
 from .goals import add_goal
 
 BALL_MARGIN = radians(3)  # room beyond the animation; a hinge gets none, or a straight knee could bend backwards
-# Metres. A figure whose size in the scene, or that in centimetres, is believable keeps it; any other gets the last.
+# The least, greatest and default real height in metres.
 HEIGHTS = {"BIPED": (0.9, 2.6, 1.75), "QUADRUPED": (0.15, 3.0, 0.7)}
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a set-up did.
+    """The result of Set Up Character.
 
     Attributes:
         summary: What was found, as a sentence.
@@ -47,24 +49,24 @@ class Findings:
     warnings: list[str]
 
 
-def set_up(context: Any, rig: Any, find: bool = True, keep_limits: bool = True) -> Job[Findings]:
+def set_up(context: Context, rig: Rig, find: bool = True, keep_limits: bool = True) -> Job[Findings]:
     """The job that sets a rig up. It writes only Tether's own settings, and the pose does not move.
 
     Args:
         context: Gives the scene.
         rig: An armature object. If it has neither keys nor goals, its feet are pinned the first time.
-        find: Search for the body afresh. Otherwise use the stored findings, with the user's corrections.
+        find: Search for the body afresh. Otherwise use the stored body, with the user's corrections.
         keep_limits: Leave the bones alone whose limits the user set or edited.
 
     Raises:
-        TetherError: The rig or a corrected finding is unusable. Nothing has changed.
+        TetherError: The rig or a bone of the stored body is unusable. Nothing has changed.
     """
     staging.require_posable(rig)
     return _set_up(context, rig, find, keep_limits)
 
 
-def flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
-    """The job that makes a knee or elbow bend the other way. `index` is its limb's place in the findings."""
+def flip_limb(context: Context, rig: Rig, index: int) -> Job[None]:
+    """The job that makes a knee or elbow bend the other way. `index` is the limb's index in the stored body."""
     staging.require_posable(rig)
     limbs = rig.tether.character.limbs
     if not 0 <= index < len(limbs):
@@ -72,7 +74,7 @@ def flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
     return _flip_limb(context, rig, index)
 
 
-def pin_feet(context: Any, rig: Any) -> list[str]:
+def pin_feet(context: Context, rig: Rig) -> list[str]:
     """Pins each foot where it stands now, unless it has a pin, and returns the bones that were pinned."""
     staging.require_posable(rig)
     legs = [limb for limb in present_stance(rig).body.limbs if limb.kind == "LEG"]
@@ -88,7 +90,7 @@ def pin_feet(context: Any, rig: Any) -> list[str]:
     return [leg.sole for leg in free]
 
 
-def present_stance(rig: Any, poses: ikcore.Pose | None = None, find: bool = False) -> ikcore.anatomy.Stance:
+def present_stance(rig: Rig, poses: ikcore.Pose | None = None, find: bool = False) -> ikcore.anatomy.Stance:
     """The rig's body: the stored one, or a newly found one on request or if the rig was never set up."""
     outline = read_outline(rig)
     shape = ikcore.anatomy.Shape(read_skeleton(rig), poses or present_pose(rig), outline)
@@ -101,18 +103,20 @@ def present_stance(rig: Any, poses: ikcore.Pose | None = None, find: bool = Fals
 
 
 def _top_control(shape: ikcore.anatomy.Shape, body: ikcore.anatomy.Body) -> str:
-    """The highest control that carries the pelvis from close by. A lower one may leave the tail behind."""
+    """The highest ancestor control within a thigh's length of the pelvis. A lower one may not move the tail."""
     pelvis, leg = shape.index(body.pelvis), body.limbs[0]
     near = shape.distance(shape.index(leg.upper), shape.index(leg.lower))
     return shape.name([bone for bone in shape.lineage(pelvis) if shape.distance(bone, pelvis) <= near][-1])
 
 
-def _set_up(context: Any, rig: Any, find: bool, keep_limits: bool) -> Job[Findings]:
+def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Findings]:
     scene, layer = context.scene, context.view_layer
     poses = yield from sample_poses(scene, layer, rig)
     stance = present_stance(rig, poses, find)
     bones, character, body = rig.pose.bones, rig.tether.character, stance.body
-    joints = {name: _holding(stance, name, joint) for name, joint in ikcore.anatomy.natural_joints(stance).items()}
+    joints = {
+        name: _widened_to_clip(stance, name, joint) for name, joint in ikcore.anatomy.natural_joints(stance).items()
+    }
     kept = [name for name in joints if keep_limits and has_user_limits(bones[name])]
     is_first = not character.summary
 
@@ -131,22 +135,22 @@ def _set_up(context: Any, rig: Any, find: bool, keep_limits: bool) -> Job[Findin
     return Findings(character.summary, [name for name in joints if name not in kept], kept, pinned, warnings)
 
 
-def _flip_limb(context: Any, rig: Any, index: int) -> Job[None]:
+def _flip_limb(context: Context, rig: Rig, index: int) -> Job[None]:
     poses = yield from sample_poses(context.scene, context.view_layer, rig)
-    present_stance(rig, poses)  # refuses faulty findings before anything changes
+    present_stance(rig, poses)  # refuses an invalid body before anything changes
     limb = rig.tether.character.limbs[index]
     limb.flipped = not limb.flipped
     stance = present_stance(rig, poses)
     hinge = ikcore.anatomy.natural_joints(stance)[limb.lower]
-    write_set_up_limits(rig.pose.bones[limb.lower], _holding(stance, limb.lower, hinge))
+    write_set_up_limits(rig.pose.bones[limb.lower], _widened_to_clip(stance, limb.lower, hinge))
 
 
-def _holding(stance: ikcore.anatomy.Stance, bone: str, joint: ikcore.Joint) -> ikcore.Joint:
+def _widened_to_clip(stance: ikcore.anatomy.Stance, bone: str, joint: ikcore.Joint) -> ikcore.Joint:
     turns = stance.shape.clip.rotation[:, stance.shape.index(bone)]
     return ikcore.anatomy.widened(joint, turns, BALL_MARGIN if joint.turn[2] else 0)
 
 
-def _float_pelvis(rig: Any, stance: ikcore.anatomy.Stance, kept: list[str]) -> list[str]:
+def _float_pelvis(rig: Rig, stance: ikcore.anatomy.Stance, kept: list[str]) -> list[str]:
     """Makes the pelvis the floating bone, and returns a warning if it cannot be."""
     if not stance.body.pelvis:
         return []
@@ -161,7 +165,7 @@ def _float_pelvis(rig: Any, stance: ikcore.anatomy.Stance, kept: list[str]) -> l
     return []
 
 
-def _real_height(scene: Any, kind: str, scene_height: float) -> float:
+def _real_height(scene: bpy.types.Scene, kind: str, scene_height: float) -> float:
     if kind not in HEIGHTS:
         return 0.0
     least, most, usual = HEIGHTS[kind]

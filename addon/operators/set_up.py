@@ -1,17 +1,20 @@
-"""Set Up Character, and the tools beside it."""
+"""Set Up Character, and the operators that edit its result."""
 
 from __future__ import annotations
 
 from math import pi, radians
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
-from ..deferred import backend
 from ..progress import Job
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import selected_bones
 from .base import JobOperator
 from .rig_operator import RigOperator
+
+if TYPE_CHECKING:
+    from ..jobs.set_up import Findings
 
 
 def _bones(count: int) -> str:
@@ -22,10 +25,12 @@ def _only_selected() -> Any:
     return BoolProperty(name="Only Selected", description="Change only the selected bones", options={"SKIP_SAVE"})
 
 
-def _chosen_bones(rig: Any, only_selected: bool) -> list[str]:
+def _chosen_bones(rig: Rig, only_selected: bool) -> list[str]:
+    from ..errors import SceneError
+
     bones = selected_bones(rig) if only_selected else []
     if only_selected and not bones:
-        raise backend.SceneError(f'No bone of "{rig.name}" is selected. Select some, or untick Only Selected.')
+        raise SceneError(f'No bone of "{rig.name}" is selected. Select some, or untick Only Selected.')
     return bones
 
 
@@ -49,13 +54,15 @@ class TETHER_OT_set_up_character(JobOperator):
     )
 
     @classmethod
-    def description(cls, _context: Any, properties: Any) -> str:
+    def description(cls, _context: object, properties: Any) -> str:
         return "" if properties.find else "Write the limits again, for the bones that are chosen here"
 
-    def job(self, context: Any, rig: Any) -> Job[backend.Findings]:
-        return backend.set_up(context, rig, self.find, self.keep_limits)
+    def job(self, context: Context, rig: Rig) -> Job[Findings]:
+        from ..jobs.set_up import set_up
 
-    def finish(self, context: Any, result: backend.Findings) -> None:
+        return set_up(context, rig, self.find, self.keep_limits)
+
+    def finish(self, context: Context, result: Findings) -> None:
         kept = f". Kept your limits on {_bones(len(result.kept))}" if result.kept else ""
         self.report({"INFO"}, result.summary + kept + ". Pinned the feet" * bool(result.pinned))
         for warning in result.warnings:
@@ -70,10 +77,12 @@ class TETHER_OT_flip_limb(JobOperator):
 
     index: IntProperty(name="Limb", description="The limb's place in the list, counted from 0", min=0)
 
-    def job(self, context: Any, rig: Any) -> Job[None]:
-        return backend.flip_limb(context, rig, self.index)
+    def job(self, context: Context, rig: Rig) -> Job[None]:
+        from ..jobs.set_up import flip_limb
 
-    def finish(self, context: Any, result: None) -> None:
+        return flip_limb(context, rig, self.index)
+
+    def finish(self, context: Context, result: None) -> None:
         self.report({"INFO"}, "The joint now bends the other way")
 
 
@@ -83,9 +92,11 @@ class TETHER_OT_add_limb(RigOperator):
     bl_idname = "tether.add_limb"
     bl_label = "Add Limb"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..scene.problem.character import add_named
+
         character = rig.tether.character
-        backend.add_named(character.limbs, "Limb")
+        add_named(character.limbs, "Limb")
         character.active_limb_index = len(character.limbs) - 1
 
 
@@ -95,13 +106,15 @@ class TETHER_OT_remove_limb(RigOperator):
     bl_idname = "tether.remove_limb"
     bl_label = "Remove Limb"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+
         character = rig.tether.character
         limbs, index = character.limbs, character.active_limb_index
         if index >= len(limbs):
-            raise backend.SceneError(f'"{rig.name}" has no limb to remove. Choose one in the list.')
-        if rig.override_library and index < len(rig.override_library.reference.tether.character.limbs):
-            raise backend.SceneError(f"The {limbs[index].label} belongs to the linked file. Remove it there.")
+            raise SceneError(f'"{rig.name}" has no limb to remove. Choose one in the list.')
+        if rig.override_library and index < len(cast(Rig, rig.override_library.reference).tether.character.limbs):
+            raise SceneError(f"The {limbs[index].label} belongs to the linked file. Remove it there.")
         limbs.remove(index)
         character.active_limb_index = max(index - 1, 0)
 
@@ -112,8 +125,10 @@ class TETHER_OT_pin_feet(RigOperator):
     bl_idname = "tether.pin_feet"
     bl_label = "Pin Feet"
 
-    def act(self, context: Any, rig: Any) -> None:
-        pinned = backend.pin_feet(context, rig)
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..jobs.set_up import pin_feet
+
+        pinned = pin_feet(context, rig)
         self.report({"INFO"}, f"Pinned {', '.join(pinned)}" if pinned else "The feet are pinned already")
 
 
@@ -131,12 +146,12 @@ class TETHER_OT_limits_from_animation(JobOperator):
     )
     only_selected: _only_selected()
 
-    def job(self, context: Any, rig: Any) -> Job[list[str]]:
-        return backend.limits_from_animation(
-            context, rig, _chosen_bones(rig, self.only_selected), self.widen, self.margin
-        )
+    def job(self, context: Context, rig: Rig) -> Job[list[str]]:
+        from ..jobs.limits import limits_from_animation
 
-    def finish(self, context: Any, result: list[str]) -> None:
+        return limits_from_animation(context, rig, _chosen_bones(rig, self.only_selected), self.widen, self.margin)
+
+    def finish(self, context: Context, result: list[str]) -> None:
         self.report({"INFO"}, f"Changed the limits of {_bones(len(result))}")
 
 
@@ -156,8 +171,10 @@ class TETHER_OT_mirror_limits(JobOperator):
     )
     only_selected: _only_selected()
 
-    def job(self, context: Any, rig: Any) -> Job[list[str]]:
-        return backend.mirror_limits(context, rig, self.from_side, _chosen_bones(rig, self.only_selected))
+    def job(self, context: Context, rig: Rig) -> Job[list[str]]:
+        from ..jobs.limits import mirror_limits
 
-    def finish(self, context: Any, result: list[str]) -> None:
+        return mirror_limits(context, rig, self.from_side, _chosen_bones(rig, self.only_selected))
+
+    def finish(self, context: Context, result: list[str]) -> None:
         self.report({"INFO"}, f"Mirrored the limits of {_bones(len(result))}")
