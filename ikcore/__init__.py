@@ -4,7 +4,7 @@ from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics 
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
 from .figure.couplings import Group, Relation
-from .figure.effectors import CentreOfMass
+from .figure.effectors import CentreOfMass, Effector, EffectorPose
 from .figure.joints import Axis, Joint
 from .figure.masses import Masses
 from .figure.pose import Pose
@@ -29,6 +29,7 @@ from .goals import (
     RootGoal,
     SupportGoal,
 )
+from .goals.base import Residual, Row
 from .motion import Path, solve_clip
 from .solver.classic import SOLVERS
 from .solver.follower import Follower
@@ -38,7 +39,7 @@ from .solver.reasons import why_missed
 from .solver.result import MET_ANGLE, MET_DISTANCE, Miss, Result
 from .solver.soft_reach import SoftFollower, solve_softly
 
-# The modules that are left out serve the add-on, and are no promise to anyone else.
+# The public API. Other modules are internal to Tether and may change.
 __all__ = [
     "MET_ANGLE",
     "MET_DISTANCE",
@@ -50,6 +51,8 @@ __all__ = [
     "BalanceGoal",
     "Bone",
     "CentreOfMass",
+    "Effector",
+    "EffectorPose",
     "Follower",
     "Footprint",
     "Goal",
@@ -71,8 +74,10 @@ __all__ = [
     "PositionGoal",
     "Problem",
     "Relation",
+    "Residual",
     "Result",
     "RootGoal",
+    "Row",
     "Skeleton",
     "SkeletonError",
     "SoftFollower",

@@ -1,4 +1,4 @@
-"""One kind of goal a file."""
+"""The kinds of goal, one in each module. `base` has the interface that they implement."""
 
 from .aim import AimGoal
 from .any_of import AnyOfGoal

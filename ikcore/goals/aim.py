@@ -1,4 +1,4 @@
-"""Point at the target."""
+"""Aim (look-at) goal."""
 
 from dataclasses import dataclass, field
 
@@ -24,10 +24,10 @@ class AimGoal(Goal):
     turns = True
     rows = (Row.ANGLE,) * 2
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """How the line of sight leans from the axis."""
-        to_bone = transposed(site.rotations[:, 0] @ self._basis("axis"))
-        sight = at_frames(self.target_points, frames) - site.points[:, 0]
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The swing (two angles) from the axis to the direction of the target."""
+        to_bone = transposed(poses.rotations[:, 0] @ self._basis("axis"))
+        sight = at_frames(self.target_points, frames) - poses.points[:, 0]
         residual, by_local = lean(apply(to_bone, sight))
         by_sight = by_local @ to_bone
         return Residual(residual, -by_sight, by_sight @ rotations.skew(sight))

@@ -1,4 +1,4 @@
-"""Meet one of several goals."""
+"""Disjunction of goals."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ class AnyOfGoal(Goal):
     """Met when one of its members is (Zhao and Badler, section 8). Make it as `AnyOfGoal([a, b], pin=True)`.
 
     The members may be of any kinds and on any bones. The pin and the weight are the group's, not theirs. A member
-    can be chosen only where it is present, and the group has the influence of the strongest.
+    can be chosen only on frames where it is active, and the group has the influence of the strongest.
 
     Attributes:
         members: The goals to choose from.
@@ -43,13 +43,13 @@ class AnyOfGoal(Goal):
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
-        """Room for the rows of any one member."""
+        """Enough rows of each type to hold the residual of any one member."""
         counts = [Counter(member.rows) for member in self.members]
         return tuple(row for row in Row for _ in range(max(count[row] for count in counts)))
 
     @property
     def effectors(self) -> tuple[Effector, ...]:
-        """All that the members read."""
+        """The effectors of all members."""
         return tuple(effector for member in self.members for effector in member.reads)
 
     @cached_property
@@ -65,50 +65,54 @@ class AnyOfGoal(Goal):
         return counts | {len(self._own_presence), 1 if self.chosen is None else len(self.chosen)}
 
     def with_target(self, target: ArrayLike) -> Goal:
-        """Refused, since each member has its own."""
+        """Raises GoalError, since each member has its own target."""
         raise GoalError(f'The any-of group "{self.label}" has no target of its own. Give None for it.')
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The chosen member's rows; the rest are zero."""
-        chosen = self._choice(site, frames)
+        chosen = self._choice(poses, frames)
         residual = np.zeros((len(chosen), len(self.rows)))
-        by_site = np.zeros((2, *residual.shape, 3 * len(self.reads)))
+        jacobians = np.zeros((2, *residual.shape, 3 * len(self.reads)))
         for number, (member, reads) in enumerate(self._members_and_reads()):
             rows, slots = np.flatnonzero(chosen == number), self._slots[number]
             if len(rows):
-                own = EffectorPose(*(part[rows] for part in site.of(reads)))
+                own = EffectorPose(*(part[rows] for part in poses.of(reads)))
                 measure = member.measure_in_world(own, frames[rows])
                 residual[rows[:, None], slots] = measure.residual
-                for block, derivative in zip(by_site, measure[1:], strict=True):
+                for block, derivative in zip(jacobians, measure[1:], strict=True):
                     if derivative is not None:
                         block[rows[:, None], slots, 3 * reads.start : 3 * reads.stop] = derivative
-        return Residual(residual, by_site[0], by_site[1] if any(effector.turns for effector in self.reads) else None)
+        return Residual(
+            residual, jacobians[0], jacobians[1] if any(effector.turns for effector in self.reads) else None
+        )
 
-    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
+    def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
         """The miss of the member that is nearest to being met or, while the group fades, of the chosen one."""
-        shift = np.broadcast_to(shift, (len(frames), len(self.rows)))
-        misses = self.member_misses(site, frames, shift)
-        counted = np.where(shift.any(1), self._choice(site, frames), self._nearest(misses, frames))
+        residual_offset = np.broadcast_to(residual_offset, (len(frames), len(self.rows)))
+        misses = self.member_misses(poses, frames, residual_offset)
+        counted = np.where(residual_offset.any(1), self._choice(poses, frames), self._nearest(misses, frames))
         distance, angle = misses[counted, :, np.arange(len(frames))].T * (at_frames(self.presence, frames) > 0)
         return distance, angle
 
-    def member_misses(self, site: EffectorPose, frames: Ints, shift: Floats | None = None) -> Floats:
+    def member_misses(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | None = None) -> Floats:
         """Each member's distance and angle (M, 2, F)."""
         return np.array(
             [
-                member.miss(member.seen(site.of(reads)), frames, 0.0 if shift is None else shift[:, slots])
+                member.miss(
+                    member.seen(poses.of(reads)), frames, 0.0 if residual_offset is None else residual_offset[:, slots]
+                )
                 for (member, reads), slots in zip(self._members_and_reads(), self._slots, strict=True)
             ]
         )
 
     def barred(self, frames: Ints) -> Floats:
-        """(M, F): infinite where a member is absent and another is not, and otherwise zero."""
+        """A selection cost (M, F): infinite where a member is inactive while another is active, else zero."""
         absent = np.array([np.broadcast_to(at_frames(m.presence, frames) == 0, len(frames)) for m in self.members])
         return np.where(absent & ~absent.all(0), np.inf, 0)
 
-    def _choice(self, site: EffectorPose, frames: Ints) -> Ints:
+    def _choice(self, poses: EffectorPose, frames: Ints) -> Ints:
         if self.chosen is None:
-            return self._nearest(self.member_misses(site, frames), frames)
+            return self._nearest(self.member_misses(poses, frames), frames)
         return np.broadcast_to(at_frames(self.chosen, frames), len(frames))
 
     def _nearest(self, misses: Floats, frames: Ints) -> Ints:
@@ -124,7 +128,7 @@ class AnyOfGoal(Goal):
 
     @cached_property
     def _slots(self) -> list[Ints]:
-        """Where each member's rows go."""
+        """For each member, the indices of its rows among the group's."""
         return [
             np.array([self.rows.index(row) + member.rows[:place].count(row) for place, row in enumerate(member.rows)])
             for member in self.members

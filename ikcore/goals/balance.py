@@ -12,7 +12,7 @@ from ..figure import rotations
 from ..figure.effectors import CentreOfMass, Effector, EffectorPose
 from .base import Goal, Residual, Row
 
-_LIGHT = 0.01  # no bone moves just to shift a part with less than this share of the mass
+_MIN_MASS_SHARE = 0.01  # no bone joins the chain only to move a part with less than this share of the mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,10 @@ class MassGoal(Goal):
 
     @cached_property
     def driven(self) -> tuple[Effector, ...]:
-        """The parts that are heavy enough to matter."""
+        """The body parts whose share of the mass is not negligible."""
         if self.chain_length:
             return (Effector(self.bone, turns=True),)
-        least = min(_LIGHT, max(self.centre.shares) / 4)
+        least = min(_MIN_MASS_SHARE, max(self.centre.shares) / 4)
         return tuple(part for part, share in zip(self.centre.parts, self.centre.shares, strict=True) if share >= least)
 
 
@@ -64,11 +64,15 @@ class BalanceGoal(MassGoal):
         """The centre of mass, and the carrier if there is one."""
         return super().effectors + (() if self.carrier is None else (Effector(self.carrier, turns=True),))
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The level part of the vector from the target to the centre of mass."""
-        level, mark = self._basis("up")[:, :2].T, at_frames(self.target_points, frames)
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The horizontal part of the vector from the target to the centre of mass."""
+        horizontal, target = self._basis("up")[:, :2].T, at_frames(self.target_points, frames)
         if self.carrier is None:
-            return Residual((site.points[:, 0] - mark) @ level.T, level)
-        lever = apply(site.rotations[:, 1], mark)
-        by_turn = np.concatenate([np.zeros((len(lever), 2, 3)), level @ rotations.skew(lever)], 2)
-        return Residual((site.points[:, 0] - site.points[:, 1] - lever) @ level.T, np.hstack([level, -level]), by_turn)
+            return Residual((poses.points[:, 0] - target) @ horizontal.T, horizontal)
+        lever = apply(poses.rotations[:, 1], target)
+        by_turn = np.concatenate([np.zeros((len(lever), 2, 3)), horizontal @ rotations.skew(lever)], 2)
+        return Residual(
+            (poses.points[:, 0] - poses.points[:, 1] - lever) @ horizontal.T,
+            np.hstack([horizontal, -horizontal]),
+            by_turn,
+        )

@@ -1,4 +1,7 @@
-"""What every goal has. A goal turns points and axes into a residual and its derivative, and knows no skeleton."""
+"""The goal interface: a residual of effector poses, with its Jacobian. Pink and mink call this a task.
+
+A goal knows no skeleton. `goal_jacobian` carries its derivatives on to the joints.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,7 +23,7 @@ Item = TypeVar("Item")
 
 
 class Priority(IntEnum):
-    """A lower number comes strictly first."""
+    """Strict priority levels. Lower levels are solved first, then held."""
 
     LIMIT = 0
     ROOT = 1
@@ -30,7 +33,7 @@ class Priority(IntEnum):
 
 
 class Row(Enum):
-    """What one entry of a residual measures."""
+    """The type of one row of a residual, which sets its unit and whether it is an equality or an inequality."""
 
     LENGTH = "a length in the world that should be zero"
     AT_MOST = "a length in the world that should be zero or less"
@@ -38,12 +41,14 @@ class Row(Enum):
 
 
 class Residual(NamedTuple):
-    """A goal's R rows. The derivatives broadcast over the frames, and None stands for zero.
+    """A goal's residual r of R rows on F frames, and its Jacobians with respect to the poses of its E effectors.
+
+    A Jacobian that is the same on every frame may leave out the first axis. None stands for zero.
 
     Attributes:
         residual: (F, R).
-        by_point: (F, R, 3 E), by the E effectors' points.
-        by_turn: (F, R, 3 E), by small turns of the effectors about the world's axes.
+        by_point: (F, R, 3 E), dr/dp, for the effectors' positions p.
+        by_turn: (F, R, 3 E), dr/dw, for small rotations w of the effectors about the axes in which the poses are given.
     """
 
     residual: Floats
@@ -53,17 +58,19 @@ class Residual(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Goal(ABC):
-    """Ties a point of a bone to a target.
+    """Base class of goals: a residual between an effector, which is a point on a bone, and a target.
+
+    A subclass defines `rows` and `measure`, and sets `turns` if it uses the effector's rotation.
 
     Attributes:
         bone: The effector's bone.
         target: A point (3,) or a matrix (4, 4), or one for each frame: (F, 3) or (F, 4, 4).
         offset: The effector, from the bone's head in the bone's axes.
         pin: A pin is exact, and outranks every weighted goal.
-        weight: Settles conflicts among goals of one rank: twice the weight, half the miss. At 0 a goal that is no
-            pin is absent.
-        influence: From 0 to 1, or one for each frame. At 0 the goal is absent; between, its mark lies that share
-            of the way to the target from where the effector would otherwise be.
+        weight: The factor on the squared residual, among goals of one priority: twice the weight, half the miss.
+            At 0 the goal is inactive, unless it is a pin.
+        influence: From 0 to 1, or one for each frame. At 0 the goal is inactive. At w, the residual is held at
+            (1 - w) times its value without the goal, which blends the target.
         chain_length: How many bones may move for this goal, counted up from the first that moves the effector.
             0: all, up to the floating bone or the root.
         relative_to: A bone in whose frame the target is given (its head, and its rotation without stretch). The
@@ -88,25 +95,30 @@ class Goal(ABC):
     @property
     @abstractmethod
     def rows(self) -> tuple[Row, ...]:
-        """What each entry of the residual measures."""
+        """The type of each row of the residual. A class attribute will do."""
 
     @abstractmethod
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The residual at the site of `effectors`, whose rows stand for these frames."""
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The residual and its Jacobians.
+
+        Args:
+            poses: The poses of `effectors` on F frames, in the world or in the frame of `relative_to`.
+            frames: (F,), the index of each of those frames into per-frame data such as `target_points`.
+        """
 
     @property
     def label(self) -> str:
-        """What reports call this goal."""
+        """The goal's name in reports and errors."""
         return self.name or self.bone
 
     @property
     def priority(self) -> Priority:
-        """Whom this goal yields to."""
+        """The priority level."""
         return Priority.PIN if self.pin else Priority.WEIGHTED
 
     @property
     def effectors(self) -> tuple[Effector, ...]:
-        """The points that the goal reads."""
+        """The effectors whose poses `measure` takes."""
         x, y, z = self._numbers("offset", (3,))[0].tolist()
         return (Effector(self.bone, (x, y, z), self.turns),)
 
@@ -122,23 +134,23 @@ class Goal(ABC):
 
     @property
     def parts(self) -> Sequence["Goal"]:
-        """The goals that this one is made of, if any. Their chains are then its chain."""
+        """The sub-goals of a composite goal. Its chain is the union of theirs."""
         return ()
 
     @cached_property
     def reads(self) -> tuple[Effector, ...]:
-        """The effectors, and last the bone that the target is relative to."""
+        """Every effector whose world pose is needed: `effectors`, then the bone `relative_to` if there is one."""
         return self.effectors + (() if self.relative_to is None else (Effector(self.relative_to, turns=True),))
 
     @cached_property
     def target_points(self) -> Floats:
-        """(F, 3), with F = 1 for a target that stands still."""
+        """The target's positions (F, 3), with F = 1 for a static target."""
         target = self._numbers("target", (3,), (4, 4))
         return target if target.ndim == 2 else np.ascontiguousarray(target[:, :3, 3])
 
     @cached_property
     def target_rotations(self) -> Floats:
-        """(F, 3, 3), without stretch or mirroring. A point has the world's axes."""
+        """The target's rotations (F, 3, 3), without scale or mirroring. For a point, the identity."""
         target = self._numbers("target", (3,), (4, 4))
         if target.ndim == 2:
             return np.eye(3)[None]
@@ -148,7 +160,7 @@ class Goal(ABC):
 
     @cached_property
     def presence(self) -> Floats:
-        """The influence (F,), which is zero throughout for a weighted goal without weight."""
+        """The effective influence (F,): `influence`, or zero for a weighted goal of weight 0."""
         return self._own_presence
 
     @cached_property
@@ -162,37 +174,34 @@ class Goal(ABC):
 
     @property
     def frame_counts(self) -> set[int]:
-        """The lengths of all that the goal has for each frame."""
+        """The lengths of the goal's per-frame arrays. Each must be 1 or the problem's frame count."""
         return {len(self.target_points), len(self.presence)}
 
     def with_target(self, target: ArrayLike) -> "Goal":
-        """This goal with another target of as many frames."""
+        """A copy with another target, which must have the same number of frames."""
         goal = replace(self, target=target)
         if len(goal.target_points) != len(self.target_points):
             raise GoalError(f'The new target of goal "{self.label}" must have {len(self.target_points)} frames.')
         return goal
 
-    def seen(self, site: EffectorPose) -> EffectorPose:
-        """The site that `measure` takes, from that of `reads` in the world."""
-        return site if self.relative_to is None else site.seen_from_last()
+    def seen(self, poses: EffectorPose) -> EffectorPose:
+        """Converts the world poses of `reads` to the poses that `measure` takes."""
+        return poses if self.relative_to is None else poses.seen_from_last()
 
-    def measure_in_world(self, site: EffectorPose, frames: Ints) -> Residual:
-        """Like `measure`, at the site of `reads` in the world and with derivatives by that."""
-        measure = self.measure(self.seen(site), frames)
+    def measure_in_world(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """`measure` as a function of the world poses of `reads`, with Jacobians with respect to those."""
+        measure = self.measure(self.seen(poses), frames)
         if self.relative_to is None:
             return measure
-        each_way = np.eye(6 * len(self.reads)).reshape(2, 1, len(self.reads), 3, -1)
-        moves = (
-            part.reshape(len(part), -1, each_way.shape[-1]) for part in EffectorJacobian(*each_way).seen_from_last(site)
-        )
-        by_site = sum(by @ move for by, move in zip(measure[1:], moves, strict=True) if by is not None)
-        return Residual(measure.residual, *np.split(np.asarray(by_site), 2, -1))
+        identity = np.eye(6 * len(self.reads)).reshape(2, 1, len(self.reads), 3, -1)
+        jacobian = goal_jacobian(self, measure, poses, EffectorJacobian(*identity))
+        return Residual(measure.residual, *np.split(jacobian, 2, -1))
 
-    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
-        """The distance (F,) and the angle (F,) from the marks, at which the residual is `shift`; zero where absent."""
-        return self._sizes(self.measure(site, frames).residual - shift, self.rows, frames)
+    def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
+        """The position error (F,) and angle error (F,) of the residual less its offset; zero where inactive."""
+        return self._error_norms(self.measure(poses, frames).residual - residual_offset, self.rows, frames)
 
-    def _sizes(self, residual: Floats, rows: Sequence[Row], frames: Ints) -> tuple[Floats, Floats]:
+    def _error_norms(self, residual: Floats, rows: Sequence[Row], frames: Ints) -> tuple[Floats, Floats]:
         one_sided, angular = (np.array([row is kind for row in rows]) for kind in (Row.AT_MOST, Row.ANGLE))
         residual = np.where(one_sided, residual.clip(0), residual) * (at_frames(self.presence, frames) > 0)[:, None]
         return norm(residual[:, ~angular]), norm(residual[:, angular])
@@ -212,7 +221,7 @@ class Goal(ABC):
         return {}
 
     def _numbers(self, field: str, *shapes: tuple[int, ...]) -> Floats:
-        """A field as finite numbers, with a leading axis of frames before one of these shapes."""
+        """A field as a finite array (F, *shape), for one of `shapes`. Raises GoalError otherwise."""
 
         def wanted() -> str:
             return f'The {field} of goal "{self.label}" must be numbers of shape {" or ".join(map(str, shapes))}'
@@ -231,8 +240,43 @@ class Goal(ABC):
         return values
 
 
+def goal_jacobian(
+    goal: Goal,
+    residual: Residual,
+    poses: EffectorPose,
+    motion: EffectorJacobian,
+    reads: slice = slice(None),
+    out: Floats | None = None,
+) -> Floats:
+    """The chain rule from a goal's residual to C variables: J = by_point @ velocities + by_turn @ spins.
+
+    For a goal with `relative_to`, the effectors' Jacobian is first expressed in that bone's frame.
+
+    Args:
+        goal: The goal.
+        residual: What its `measure` returned.
+        poses: The world poses of some effectors.
+        motion: Their Jacobian with respect to the variables.
+        reads: Which of those effectors are `goal.reads`. By default all.
+        out: (F, R, C), filled with zeros, to receive the result.
+
+    Returns:
+        The Jacobian (F, R, C).
+    """
+    if goal.relative_to is not None:
+        motion, reads = motion.of(reads).seen_from_last(poses.of(reads)), slice(None)
+    (_, by_point, by_turn), (velocities, spins), count = residual, motion, len(motion.velocities)
+    if out is None:
+        out = np.zeros((count, len(goal.rows), velocities.shape[-1]))
+    if by_point is not None:
+        np.matmul(by_point, velocities[:, reads].reshape(count, by_point.shape[-1], -1), out)
+    if by_turn is not None:
+        out += by_turn @ spins[:, reads].reshape(count, by_turn.shape[-1], -1)
+    return out
+
+
 def distinct(items: Sequence[Item]) -> tuple[list[Item], Ints]:
-    """The different objects among `items`, and each item's place among them: what repeats is prepared once."""
+    """The unique objects among `items`, by identity, and each item's index into them."""
     objects = {id(item): item for item in items}
-    places = {key: place for place, key in enumerate(objects)}
-    return list(objects.values()), np.array([places[id(item)] for item in items])
+    indices = {key: index for index, key in enumerate(objects)}
+    return list(objects.values()), np.array([indices[id(item)] for item in items])

@@ -1,4 +1,4 @@
-"""Be on a line, in a plane or on one side of it: each holds some of the effector's coordinates in the target's axes."""
+"""Line, plane and half-space goals. Each constrains some of the effector's coordinates in the target's frame."""
 
 from typing import ClassVar
 
@@ -11,10 +11,10 @@ class _FlatGoal(Goal):
     _axes: ClassVar[slice]
     _sign: ClassVar[int] = 1
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The effector's coordinates along the held axes."""
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The effector's coordinates along the constrained axes."""
         axes = self._sign * transposed(at_frames(self.target_rotations, frames))[:, self._axes]
-        return Residual(apply(axes, site.points[:, 0] - at_frames(self.target_points, frames)), axes)
+        return Residual(apply(axes, poses.points[:, 0] - at_frames(self.target_points, frames)), axes)
 
 
 class LineGoal(_FlatGoal):

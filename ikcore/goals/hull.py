@@ -7,7 +7,7 @@ import scipy
 
 from ..arrays import Floats, norm
 
-_SPREAD = 128  # directions in which a hull's corners are bevelled, and in which a detour may lead
+_DIRECTION_COUNT = 128  # directions in which a hull's corners are bevelled, and in which a detour may lead
 
 
 def _even_directions(count: int) -> Floats:
@@ -16,7 +16,7 @@ def _even_directions(count: int) -> Floats:
     return np.stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height], 1)
 
 
-DIRECTIONS = _even_directions(_SPREAD)
+DIRECTIONS = _even_directions(_DIRECTION_COUNT)
 
 
 def face_normals(points: Floats) -> Floats:
@@ -34,7 +34,7 @@ class Hull:
 
     def __init__(self, points: Floats, margin: float) -> None:
         self._centre, self._margin = points.mean(0), margin
-        if self.is_flat(points):  # any thickness gives it faces; the heights are still those of the points
+        if self.is_flat(points):  # thickened to get face normals; the heights still come from the points
             points_around = (points[:, None] + 1e-3 * margin * np.vstack([np.eye(3), -np.eye(3)])).reshape(-1, 3)
             self._points, faces = points, face_normals(points_around)
         else:
@@ -45,12 +45,12 @@ class Hull:
 
     @staticmethod
     def is_flat(points: Floats) -> bool:
-        """Whether points (V, 3) enclose nothing."""
+        """Whether points (V, 3) are coplanar, and so enclose no volume."""
         spread = points - points.mean(0)
         return bool(np.linalg.matrix_rank(spread, 1e-6 * norm(spread.ravel())) < 3)
 
     def heights_along(self, directions: Floats) -> Floats:
-        """How far (n,) the body reaches in unit directions (n, 3)."""
+        """The support function (n,) of the hull with its margin, in unit directions (n, 3)."""
         return _heights(self._corners, directions)
 
     @cached_property

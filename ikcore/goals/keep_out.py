@@ -37,9 +37,9 @@ class KeepOutGoal(Goal):
         """See `Goal`."""
         return super().frame_counts | {len(self._hulls[1]), 1 if self.sides is None else len(self.sides)}
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """How deep the effector is behind the face."""
-        points = self.in_target_frame(site, frames)
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The penetration depth behind the chosen face."""
+        points = self.in_target_frame(poses, frames)
         if self.sides is None:
             normals, heights = self.nearest_faces(points, frames)
         else:
@@ -47,19 +47,21 @@ class KeepOutGoal(Goal):
         outward = apply(at_frames(self.target_rotations, frames), normals)
         return Residual((heights - dot(normals, points))[:, None], -outward[:, None])
 
-    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
-        """The true depth, whichever side was planned."""
-        points = self.in_target_frame(site, frames)
+    def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
+        """The penetration depth behind the nearest face, whichever face `sides` chose."""
+        points = self.in_target_frame(poses, frames)
         normals, heights = self.nearest_faces(points, frames)
-        return self._sizes((heights - dot(normals, points))[:, None] - np.maximum(shift, 0), self.rows, frames)
+        return self._error_norms(
+            (heights - dot(normals, points))[:, None] - np.maximum(residual_offset, 0), self.rows, frames
+        )
 
-    def in_target_frame(self, site: EffectorPose, frames: Ints) -> Floats:
-        """The effector (F, 3), where the hull's points are given."""
+    def in_target_frame(self, poses: EffectorPose, frames: Ints) -> Floats:
+        """The effector's position (F, 3) in the target's frame."""
         back = transposed(at_frames(self.target_rotations, frames))
-        return apply(back, site.points[:, 0] - at_frames(self.target_points, frames))
+        return apply(back, poses.points[:, 0] - at_frames(self.target_points, frames))
 
     def nearest_faces(self, points: Floats, frames: Ints) -> tuple[Floats, Floats]:
-        """The normals (F, 3) and heights (F,) of the faces that points (F, 3) are least deep behind."""
+        """The normals (F, 3) and heights (F,) of the faces of least penetration for points (F, 3)."""
         normals, heights = np.empty_like(points), np.empty(len(points))
         for hull, rows in self._hulls_at(frames):
             faces = (hull.heights - points[rows] @ hull.normals.T).argmin(1)
@@ -67,7 +69,7 @@ class KeepOutGoal(Goal):
         return normals, heights
 
     def heights_along(self, directions: Floats, frames: Ints) -> Floats:
-        """How far (F, n) the body and its margin reach in unit directions (F, n, 3)."""
+        """The support function (F, n) of the hull with its margin, in unit directions (F, n, 3)."""
         heights = np.empty((len(directions), len(directions[0])))
         for hull, rows in self._hulls_at(frames):
             heights[rows] = hull.heights_along(directions[rows].reshape(-1, 3)).reshape(-1, len(directions[0]))

@@ -1,4 +1,4 @@
-"""Weigh a goal's directions differently."""
+"""A goal with a weight matrix."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from ..figure.effectors import Effector, EffectorPose
 from .base import Goal, Priority, Residual, Row
 
 _NEGLIGIBLE = 1e-12
-_MOST_SPREAD = 1e4
+_MAX_CONDITION = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class MatrixGoal(Goal):
     """A goal with a full weight matrix W: its residual r costs `r @ W @ r` times its own weight.
 
     Make it as `MatrixGoal(goal, W)`; the pin, influence, chain and name are those of `goal`. Directions without
-    weight are free, also for a pin. Where a goal has both lengths and angles, W alone sets their exchange.
+    weight are free, also for a pin. Where a goal has both lengths and angles, W alone sets their relative cost.
 
     Attributes:
         goal: Any goal without one-sided rows.
@@ -40,7 +40,7 @@ class MatrixGoal(Goal):
 
     @property
     def parts(self) -> Sequence[Goal]:
-        """The goal inside."""
+        """The wrapped goal."""
         return (self.goal,)
 
     @property
@@ -55,7 +55,7 @@ class MatrixGoal(Goal):
 
     @property
     def effectors(self) -> tuple[Effector, ...]:
-        """All that the goal reads."""
+        """The effectors of the wrapped goal."""
         return self.goal.reads
 
     @cached_property
@@ -72,15 +72,15 @@ class MatrixGoal(Goal):
         """See `Goal`."""
         return replace(self, goal=self.goal.with_target(target))
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The goal's rows, mixed by a square root of the matrix."""
-        root, (residual, *derivatives) = self._factors[1], self.goal.measure_in_world(site, frames)
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """S r, for the wrapped goal's residual r and a square root S of the matrix."""
+        root, (residual, *derivatives) = self._factors[1], self.goal.measure_in_world(poses, frames)
         return Residual(residual @ root.T, *(None if by is None else root @ by for by in derivatives))
 
-    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
-        """The goal's own miss, less its parts in the free directions."""
-        unmixed = (self.measure(site, frames).residual - shift) @ np.linalg.pinv(self._factors[1]).T
-        return self._sizes(unmixed, self.goal.rows, frames)
+    def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
+        """The wrapped goal's error, without its components in the directions of zero weight."""
+        unweighted = (self.measure(poses, frames).residual - residual_offset) @ np.linalg.pinv(self._factors[1]).T
+        return self._error_norms(unweighted, self.goal.rows, frames)
 
     @cached_property
     def _factors(self) -> tuple[float, Floats]:
@@ -97,5 +97,7 @@ class MatrixGoal(Goal):
                 f'The matrix of goal "{self.label}" must be symmetric, with a positive eigenvalue and no negative one.'
             )
         kept = weights > _NEGLIGIBLE * largest
-        least = max(weights[kept][0], largest / _MOST_SPREAD)  # so that light directions are met as exactly as any row
+        least = max(
+            weights[kept][0], largest / _MAX_CONDITION
+        )  # so that light directions are met as exactly as any row
         return float(least), (directions[:, kept] * (1 if self.pin else np.sqrt(weights[kept] / least))).T

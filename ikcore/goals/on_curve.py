@@ -1,4 +1,4 @@
-"""Be anywhere on a curve."""
+"""Point-on-curve goal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Curve(Protocol):
     """What the goal needs of a curve, which a `Path` has."""
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """The nearest points (F, 3), and w (F, 3) such that they slide by w wᵀ times the move of `points`."""
+        """The nearest points (F, 3), and t (F, 3) such that their Jacobian with respect to `points` is t tᵀ."""
         ...
 
 
@@ -38,17 +38,17 @@ class OnCurveGoal(Goal):
         """See `Goal`."""
         return super().frame_counts | {len(self._paths[1])}
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The vector to the effector from the nearest point of the curve."""
         axes, (paths, path_of) = at_frames(self.target_rotations, frames), self._paths
-        points = apply(transposed(axes), site.points[:, 0] - at_frames(self.target_points, frames))
-        nearest, ways = np.empty_like(points), np.empty_like(points)
+        points = apply(transposed(axes), poses.points[:, 0] - at_frames(self.target_points, frames))
+        nearest, tangents = np.empty_like(points), np.empty_like(points)
         path_of = np.broadcast_to(at_frames(path_of, frames), len(points))
         for number in np.unique(path_of):
             rows = path_of == number
-            nearest[rows], ways[rows] = paths[number].project(points[rows])
-        ways = apply(axes, ways)
-        return Residual(apply(axes, points - nearest), np.eye(3) - ways[:, :, None] * ways[:, None])
+            nearest[rows], tangents[rows] = paths[number].project(points[rows])
+        tangents = apply(axes, tangents)
+        return Residual(apply(axes, points - nearest), np.eye(3) - tangents[:, :, None] * tangents[:, None])
 
     @cached_property
     def _paths(self) -> tuple[list[Curve], Ints]:

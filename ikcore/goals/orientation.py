@@ -1,4 +1,4 @@
-"""Be turned like the target."""
+"""Orientation goal."""
 
 from dataclasses import dataclass, field
 
@@ -29,13 +29,13 @@ class OrientationGoal(Goal):
         """Three angles, or two with a free axis."""
         return (Row.ANGLE,) * (3 if self.free_axis is None else 2)
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The rotation vector from the target to the bone, or how the free axis leans from the target's."""
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The rotation vector from the target to the bone, or the swing of the free axis from the target's."""
         back = transposed(at_frames(self.target_rotations, frames))
         if self.free_axis is None:
-            residual = rotations.matrix_to_vector(site.rotations[:, 0] @ back)
+            residual = rotations.matrix_to_vector(poses.rotations[:, 0] @ back)
             return Residual(residual, by_turn=rotations.vector_derivative(residual))
         basis = self._basis("free_axis")
-        to_target, axis = basis.T @ back, site.rotations[:, 0] @ basis[:, 2]
+        to_target, axis = basis.T @ back, poses.rotations[:, 0] @ basis[:, 2]
         residual, by_local = lean(apply(to_target, axis))
         return Residual(residual, by_turn=-by_local @ to_target @ rotations.skew(axis))

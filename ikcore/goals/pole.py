@@ -1,4 +1,4 @@
-"""Turn a knee or an elbow towards a point."""
+"""Pole goal: turns a knee or an elbow towards a point."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -9,14 +9,14 @@ from ..arrays import TINY, Floats, Ints, at_frames, cross, dot
 from ..figure.effectors import Effector, EffectorPose
 from .base import Goal, Priority, Residual, Row
 
-_STRAIGHT = 5e-3  # a knee this near to its limb's axis, as a share of the limb's length, hardly points anywhere
+_STRAIGHT = 5e-3  # of the limb's length: nearer than this to the limb's axis, a knee's direction is ill-defined
 
 
 @dataclass(frozen=True, eq=False)
 class PoleGoal(Goal):
     """A limb swivels about the line between its ends until the effector, the knee or elbow, faces the target.
 
-    Unless it is a pin, it yields to the limits and to every other goal. It asks nothing of a straight limb,
+    Unless it is a pin, its priority is below every other goal's. Its residual is zero for a straight limb,
     unless `offset` puts the effector a little in front of the knee: the limb then faces the target before it bends.
 
     Attributes:
@@ -44,17 +44,17 @@ class PoleGoal(Goal):
 
     @property
     def driven(self) -> tuple[Effector, ...]:
-        """The head of the knee's bone, which has no need to bend for the pole."""
+        """The head of the knee's bone, so that the knee itself does not bend for the pole."""
         return (Effector(self.bone),)
 
     @property
     def spared(self) -> tuple[Effector, ...]:
-        """The start."""
+        """The start of the limb, unless there is a chain length."""
         return () if self.chain_length else self.effectors[1:2]
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The swivel from the target to the knee, which fades as either comes near the axis."""
-        knee, start, end = site.points.swapaxes(0, 1)
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The swivel angle from the target to the knee, faded to zero as either nears the limb's axis."""
+        knee, start, end = poses.points.swapaxes(0, 1)
         length = np.sqrt(_dot(end - start, end - start)) + TINY
         axis = (end - start) / length
         arms = np.array(np.broadcast_arrays(knee - start, at_frames(self.target_points, frames) - start)) / length
@@ -63,7 +63,7 @@ class PoleGoal(Goal):
         squares = _dot(out, out)
         angle = np.arctan2(_dot(cross(out[1], out[0]), axis), _dot(out[1], out[0]))
         fade = np.minimum(squares / _STRAIGHT**2, 1).prod(0)
-        # The fade's own slope is left out, or the solver would meet a pole by straightening the limb.
+        # The fade's derivative is left out, or the solver would meet a pole by straightening the limb.
         by_arms = fade * cross(axis, out) / (squares * length + TINY) * np.array([1, -1])[:, None, None]
         by_end = -(along * by_arms + _dot(by_arms, out) * axis).sum(0)
         by_point = np.concatenate([by_arms[0], -by_arms.sum(0) - by_end, by_end], 1)

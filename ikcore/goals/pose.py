@@ -1,4 +1,4 @@
-"""Be at the target, and turned like it."""
+"""Pose goal: position and orientation."""
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from .orientation import OrientationGoal
 
 
 class PoseGoal(OrientationGoal):
-    """A position and an orientation in one."""
+    """The effector has the target's position and orientation."""
 
     @property
     def rows(self) -> tuple[Row, ...]:
         """The position, then the orientation."""
         return (Row.LENGTH,) * 3 + super().rows
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """The vector and the turn from the target to the effector."""
-        turn = super().measure(site, frames)
-        residual = np.concatenate([site.points[:, 0] - at_frames(self.target_points, frames), turn.residual], 1)
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The translation and the rotation vector from the target to the effector."""
+        turn = super().measure(poses, frames)
+        residual = np.concatenate([poses.points[:, 0] - at_frames(self.target_points, frames), turn.residual], 1)
         by_turn = np.zeros((*residual.shape, 3))
         by_turn[:, 3:] = turn.by_turn
         return Residual(residual, np.eye(residual.shape[1], 3), by_turn)

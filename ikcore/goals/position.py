@@ -1,4 +1,4 @@
-"""Be at a point."""
+"""Position goal."""
 
 import numpy as np
 
@@ -14,6 +14,6 @@ class PositionGoal(Goal):
 
     rows = (Row.LENGTH,) * 3
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The vector from the target to the effector."""
-        return Residual(site.points[:, 0] - at_frames(self.target_points, frames), _BY_POINT)
+        return Residual(poses.points[:, 0] - at_frames(self.target_points, frames), _BY_POINT)

@@ -1,4 +1,4 @@
-"""Make any bone the one about which the body moves."""
+"""Root goal: re-roots the figure at any bone."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from .pose import PoseGoal
 
 @dataclass(frozen=True, eq=False)
 class RootGoal(PoseGoal):
-    """Holds a bone at the target before even the pins, as if the hierarchy started there (Bawa, section 5.1.1).
+    """Holds a bone at the target with priority over the pins, as if the hierarchy started there (Bawa, section 5.1.1).
 
     The problem needs a floating bone, so that the true root can move about this one.
     """

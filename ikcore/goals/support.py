@@ -1,4 +1,4 @@
-"""Keep the centre of mass over the parts that are pinned."""
+"""Static balance: the centre of mass stays over the support polygon."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -21,13 +21,13 @@ from .pose import PoseGoal
 from .position import PositionGoal
 
 _PLANTED = 0.999  # the influence from which a pin bears weight
-_HURRIED = 0.9
+_HURRIED = 0.9  # the load factor that some footprint must reach, or the weight transfer is too fast
 _SQUARE = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
 
 
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """What one part stands on.
+    """The contact points of one supporting body part.
 
     Attributes:
         points: (F, N, 3), in the world; F may be 1.
@@ -51,7 +51,7 @@ class Footprint:
 
 @dataclass(frozen=True, eq=False)
 class SupportGoal(MassGoal):
-    """The centre of mass is over the convex polygon of the planted footprints. With none planted it is absent.
+    """The centre of mass is over the convex polygon of the planted footprints. With none planted it is inactive.
 
     Attributes:
         footprints: Usually `Footprint.of_pins(goals, skeleton, source)`.
@@ -71,11 +71,11 @@ class SupportGoal(MassGoal):
         if not self.footprints:
             raise GoalError(f'Goal "{self.label}" has nothing to stand on. Pin a foot, or give the goal a target.')
         if not (0 <= self.margin < np.inf and 0 <= self.shift_frames < np.inf):
-            raise GoalError(f'The margin and the shift frames of goal "{self.label}" must be 0 or more.')
+            raise GoalError(f'The margin and the residual_offset frames of goal "{self.label}" must be 0 or more.')
 
     @property
     def rows(self) -> tuple[Row, ...]:
-        """One for each edge of the polygon that has most."""
+        """One inequality for each edge, on the frame whose polygon has the most edges."""
         return (Row.AT_MOST,) * self._edges[1].shape[1]
 
     @cached_property
@@ -90,30 +90,30 @@ class SupportGoal(MassGoal):
 
     @property
     def hurried(self) -> Flags:
-        """(F,): where the weight must change parts faster than `shift_frames`, as they share it too briefly."""
-        hurried: Flags = self._firmness.max(0) < _HURRIED * self._supported * (self._own_presence > 0)
+        """(F,): the frames on which double support is too short to transfer the weight over `shift_frames`."""
+        hurried: Flags = self._load.max(0) < _HURRIED * self._supported * (self._own_presence > 0)
         return hurried
 
-    def measure(self, site: EffectorPose, frames: Ints) -> Residual:
-        """How far the centre of mass is beyond each edge."""
+    def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
+        """The signed distance of the centre of mass outside each edge."""
         normals, heights = (at_frames(part, frames) for part in self._edges)
-        return Residual(apply(normals, site.points[:, 0]) - heights, normals)
+        return Residual(apply(normals, poses.points[:, 0]) - heights, normals)
 
-    def miss(self, site: EffectorPose, frames: Ints, shift: Floats | float) -> tuple[Floats, Floats]:
-        """How far it is beyond the worst edge."""
-        worst = (self.measure(site, frames).residual - shift).max(1, keepdims=True)
-        return self._sizes(worst, (Row.AT_MOST,), frames)
+    def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
+        """The largest distance outside an edge."""
+        worst = (self.measure(poses, frames).residual - residual_offset).max(1, keepdims=True)
+        return self._error_norms(worst, (Row.AT_MOST,), frames)
 
     @cached_property
-    def _firmness(self) -> Floats:
-        """(K, F): from 0 where a footprint is lifted to 1 once it is `shift_frames` away from that."""
+    def _load(self) -> Floats:
+        """The load factor (K, F) of each footprint: 0 while lifted, easing to 1 over `shift_frames` frames."""
         planted = np.array(np.broadcast_arrays(*(each.planted for each in self.footprints)), bool)
         return np.array([self._eased(row) for row in planted])
 
     @cached_property
     def _supported(self) -> Floats:
-        """(F,): like `_firmness`, for all footprints together."""
-        return self._eased(self._firmness.max(0) > 0)
+        """(F,): like `_load`, for all footprints together."""
+        return self._eased(self._load.max(0) > 0)
 
     def _eased(self, holds: Flags) -> Floats:
         wait = np.where(holds.all(), np.inf, scipy.ndimage.distance_transform_edt(holds))
@@ -122,13 +122,13 @@ class SupportGoal(MassGoal):
 
     @cached_property
     def _corners(self) -> Floats:
-        """(F, N, 2), on the ground. A footprint that is not firm is drawn in towards those that are."""
-        level, firmness = self._basis("up")[:, :2], self._firmness[..., None, None]
-        firmness = firmness / (firmness.max(0) + TINY)
+        """The support points (F, N, 2) on the ground. A partly loaded footprint shrinks towards the loaded ones."""
+        level, load = self._basis("up")[:, :2], self._load[..., None, None]
+        load = load / (load.max(0) + TINY)
         prints = [each.points @ level for each in self.footprints]
         middles = np.array(np.broadcast_arrays(*(points.mean(1, keepdims=True) for points in prints)))
-        middle = (firmness**2 * middles).sum(0) / ((firmness**2).sum(0) + TINY)
-        return np.concatenate([middle + share * (at - middle) for share, at in zip(firmness, prints, strict=True)], 1)
+        middle = (load**2 * middles).sum(0) / ((load**2).sum(0) + TINY)
+        return np.concatenate([middle + share * (at - middle) for share, at in zip(load, prints, strict=True)], 1)
 
     @cached_property
     def _edges(self) -> tuple[Floats, Floats]:
