@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import ikcore
-from ..progress import Job, compute, stage
+from ..progress import Job, stage
 from ..scene.animation.transaction import Shape, Transaction
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
@@ -82,10 +82,9 @@ class BakeWork:
     def _solve(self, problem: ikcore.Problem, _start: ikcore.Pose | None) -> Job[ikcore.Result]:
         settings, source = self._settings, problem.source_pose
         options = {"smoothness": settings.smoothness, "loop": settings.loop, "join": self._join}
-        solver = partial(ikcore.solve_clip, method=self._reader.method, **options)
-        result = yield from stage(
-            compute(partial(ikcore.solve_softly, solver, problem, settings.posing.softness)), 0, 0.7
-        )
+        solver = partial(ikcore.motion.clip.clip_steps, method=self._reader.method, **options)
+        steps = ikcore.solver.soft_reach.soft_steps(solver, problem, settings.posing.softness)
+        result = yield from stage(steps, 0, 0.7)
         if not ikcore.motion.has_lone_first_pose(source) or any(goal.presence[0] for goal in problem.goals):
             return result
         # The body prepares for what is coming, but a T-pose before a capture is no part of the motion.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import ikcore
-from ..progress import Job, compute, stage
+from ..progress import Job, stage
 from ..scene.animation.keys import Keyframes
 from ..scene.animation.transaction import Played, Shape, Transaction
 from ..scene.control_rig import shown_world
@@ -123,8 +123,7 @@ class KeyFitter:
             return (placement @ local)[:, :3].swapaxes(1, 2)
 
         placements = self._result.pose.placement
-        fit = partial(
-            ikcore.motion.fit_keys,
+        fitted, self._error = yield from ikcore.motion.fit_keys(
             [motion.values for motion in motions.values()],
             points,
             tolerance,
@@ -132,7 +131,6 @@ class KeyFitter:
             pinned=np.stack(list(watched.values()), 1) if self._is_plain else None,
             cyclic=self._cyclic,
         )
-        fitted, self._error = yield from compute(lambda progress: fit(progress=progress))
         start = (self._frames[0], 0)
         return {
             channel: [_without_idle(Keyframes.bezier(part + start).aligned(keys.smooth)) for part in keys.points]

@@ -9,6 +9,7 @@ import ikcore
 from ikcore import motion
 from ikcore.arrays import affine, norm
 from ikcore.figure import rotations
+from ikcore.steps import run
 
 HEEL, TOE = motion.Spot("foot", carrier="foot"), motion.Spot("foot", (0, 0.15, 0), "foot")
 FOOT = ikcore.Skeleton([ikcore.Bone("foot", length=1.8)])
@@ -123,7 +124,7 @@ def test_fitted_keys_hold_the_tolerance_across_windows_and_on_noise(frames, nois
     jitter = np.random.default_rng(1).normal(0, noise, (2, frames))
     curves = [(np.sin(time / length) + jitter[row])[:, None] for row, length in enumerate((31, 17))]
 
-    fitted, error = motion.fit_keys(curves, arm_tip, 0.002, slack=[1, 1])
+    fitted, error = run(motion.fit_keys(curves, arm_tip, 0.002, slack=[1, 1]))
 
     wanted = arm_tip(times, [motion.between_frames(curve, times) for curve in curves])
     assert norm(arm_tip(times, [played(keys, times)[:, None] for keys in fitted]) - wanted).max() < 0.002
@@ -134,6 +135,6 @@ def test_fitted_keys_hold_the_tolerance_across_windows_and_on_noise(frames, nois
 
 def test_bad_settings_are_refused():
     with pytest.raises(ikcore.SolverError, match="tolerance"):
-        motion.fit_keys([np.zeros((5, 1))], arm_tip, 0, slack=[1])
+        run(motion.fit_keys([np.zeros((5, 1))], arm_tip, 0, slack=[1]))
     with pytest.raises(ikcore.SolverError, match="frame rate"):
         spans(np.zeros((5, 3)), rate=0)
