@@ -43,7 +43,8 @@ def spacetime(guess):
 def history(task, method):
     """The processor seconds and the cost (steps + 1, 2) after each step of one descent."""
     seconds, steps, started = [0.0], [task.start], time.process_time()
-    for unknowns in islice(descent(task, task.start, STIFFNESS, method, tolerance=1e-6), STEPS):
+    iterates = descent(task, task.start, STIFFNESS, method, tolerance=1e-6)
+    for unknowns in islice((iterate for iterate in iterates if iterate is not None), STEPS):
         seconds.append(time.process_time() - started)
         steps.append(unknowns)
     return np.column_stack([seconds, [cost(task.rows(unknowns, False, STIFFNESS)) for unknowns in steps]])

@@ -1,10 +1,13 @@
 """Long computations as generators, so that a caller can show progress and cancel without a thread."""
 
+import inspect
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import TypeAlias, TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeAlias, TypeVar, get_args
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 Steps: TypeAlias = Generator[float, None, T]
 """Yields the share of its work that is done, from 0 to 1, and returns its result. Closing it cancels it."""
@@ -21,6 +24,19 @@ def run(steps: Steps[T], progress: Callable[[float], object] | None = None) -> T
                 return result
             if progress:
                 progress(share)
+
+
+def blocking(function: Callable[P, Steps[T]]) -> Callable[P, T]:
+    """Makes `name` from the generator function `name_steps`: the same arguments and docstring, run to the end."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        return run(function(*args, **kwargs))
+
+    signature = inspect.signature(function)
+    vars(call)["__signature__"] = signature.replace(return_annotation=get_args(signature.return_annotation)[-1])
+    call.__name__ = call.__qualname__ = function.__name__.removesuffix("_steps")
+    return call
 
 
 def stage(steps: Steps[T], start: float, end: float) -> Steps[T]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..progress import Job, Progress, compute, stage
+from ..progress import Job, stage
 from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.key_poses import KeyPoses, with_machinery
 from ..scene.problem.physics import DemandReader, read_expressions
@@ -42,17 +42,17 @@ def optimize_motion(
     rig: Any,
     frame_start: int | None = None,
     frame_end: int | None = None,
-    enough: Callable[[], bool] = lambda: False,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> Job[PhysicsReport]:
     """The job that optimises a rig's whole motion over the given range, else the stored one, else Bake's.
 
-    Once `enough` returns True it stops and keeps what it has, and the next run goes on from there.
+    Once `should_stop` returns True it stops and keeps what it has, and the next run goes on from there.
 
     Raises:
         TetherError: The rig, a demand or an expression is unusable. The scene is left as it was.
     """
     first, last = _range(rig, frame_start, frame_end, None, context.scene)
-    return _optimize_motion(context.scene, context.view_layer, rig, first, last, enough)
+    return _optimize_motion(context.scene, context.view_layer, rig, first, last, should_stop)
 
 
 def _range(
@@ -88,10 +88,9 @@ def _optimize_keys(scene: Any, layer: Any, rig: Any, first: int, last: int) -> J
         fit = yield from work.read(frames, (poses.frames[0], poses.frames[-1]))
         keys = poses.read(work.tables[0], origin, *_locks(poses, work.demands))
         keys = with_machinery(keys, fit.problem, work.source, work.physics.masses)
-        size = ikcore.physics.dynamics.body.world_size(fit.problem.skeleton, work.source.placement)
+        size = ikcore.figure.scales.world_size(fit.problem.skeleton, work.source.placement)
         tolerance = min(_PIN_METRES / rig.tether.character.metres_per_unit(), _PIN_SHARE * size)
-        optimize = partial(
-            ikcore.physics.optimize_keys,
+        steps = ikcore.physics.optimize_keys_steps(
             fit.problem,
             work.physics,
             keys,
@@ -100,7 +99,7 @@ def _optimize_keys(scene: Any, layer: Any, rig: Any, first: int, last: int) -> J
             whole_frames=settings.whole_frames,
             tolerance=tolerance,
         )
-        found = yield from stage(compute(lambda progress: optimize(progress=progress)), 0.05, 0.95)
+        found = yield from stage(steps, 0.05, 0.95)
         poses.write(found, work.tables[0], origin)
         world = yield from stage(work.measure(frames), 0.95, 0.97)
         result = fit.observe(ikcore.Result(fit.problem, work.source), world)
@@ -123,7 +122,7 @@ def _locks(poses: KeyPoses, demands: DemandReader) -> Any:
 
 
 def _optimize_motion(
-    scene: Any, layer: Any, rig: Any, first: int, last: int, enough: Callable[[], bool]
+    scene: Any, layer: Any, rig: Any, first: int, last: int, should_stop: Callable[[], bool]
 ) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"motion {first} {last}") as work:
@@ -132,8 +131,7 @@ def _optimize_motion(
         before, after = (_MARGIN * joins for joins in transaction.joins(first, last))
         frames, window = np.arange(first - before, last + after + 1), slice(before, before + last - first + 1)
         fit = yield from work.read(frames, (first, last))
-        optimize = partial(
-            ikcore.physics.optimize_motion,
+        steps = ikcore.physics.optimize_motion_steps(
             fit.problem,
             work.physics,
             work.demands.read(first - before, work.physics),
@@ -145,14 +143,8 @@ def _optimize_motion(
             method=settings.method,
             locked_levels=settings.locked_levels,
             iterations=settings.iterations,
+            progress=lambda share: should_stop(),
         )
-
-        def search(progress: Progress) -> ikcore.physics.OptimizedMotion:
-            def report(share: float) -> bool:
-                progress(share)
-                return enough()
-
-            return optimize(progress=report)
 
         def show(driven: ikcore.Result) -> Job[Any]:
             motions = transaction.channels.motions(
@@ -162,8 +154,8 @@ def _optimize_motion(
             yield from stage(transaction.key(frames[window], work.tables[window], inside), 0.0, 0.5)
             return (yield from stage(work.measure(frames), 0.5, 1.0))
 
-        found = yield from stage(compute(search), 0.05, 0.9)
-        if enough():
+        found = yield from stage(steps, 0.05, 0.9)
+        if should_stop():
             transaction.purpose = "stopped"
             found = replace(found, warnings=("Stopped early. Edit the result if you like, and run again to go on.",))
         result = yield from stage(fit.settle(partial(_repinned, found.result), show), 0.9, 0.97)
@@ -172,9 +164,9 @@ def _optimize_motion(
 
 def _repinned(optimized: ikcore.Result, problem: ikcore.Problem, start: ikcore.Pose | None) -> Job[ikcore.Result]:
     """The optimised motion; and if a control rig has not followed it exactly, the same with its pins met again."""
-    yield 0.0
     if start is None:
         return optimized
     source = replace(problem.source_pose, location=optimized.pose.location, rotation=optimized.pose.rotation)
     pins = [goal for goal in optimized.problem.goals if goal.pin]
-    return replace(optimized, pose=ikcore.solve(replace(problem, goals=pins, source=source, comfort=None)).pose)
+    solved = yield from ikcore.solver.frames.solve_steps(replace(problem, goals=pins, source=source, comfort=None))
+    return replace(optimized, pose=solved.pose)

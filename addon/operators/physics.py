@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from contextlib import closing
-from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bpy.props import EnumProperty, IntProperty, StringProperty
 
-from ..deferred import backend
 from ..progress import Job
 from ..properties.demands import KINDS
 from ..scene.rig.selection import active_bone
 from .base import JobOperator, announce
 from .rig_operator import RigOperator
+
+if TYPE_CHECKING:
+    from ..jobs.physics_report import PhysicsReport
 
 
 class PhysicsOperator(JobOperator):
@@ -22,22 +23,24 @@ class PhysicsOperator(JobOperator):
     frame_start: IntProperty(name="Start", description="The first frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
 
-    def shown(self, context: Any, job: Job[backend.PhysicsReport]) -> Job[backend.PhysicsReport]:
+    def shown(self, context: Any, job: Job[PhysicsReport]) -> Job[PhysicsReport]:
         """`job`, with its progress where the panel finds it."""
+        from ..jobs.physics_report import running
+
         areas = [area for area in getattr(context.screen, "areas", ()) if area.type == "VIEW_3D"]
         with closing(job):
             try:
                 while True:
                     share = next(job)
-                    if round(share, 2) != backend.running.get(self.bl_label):
-                        backend.running[self.bl_label] = round(share, 2)
+                    if round(share, 2) != running.get(self.bl_label):
+                        running[self.bl_label] = round(share, 2)
                         _redraw_sidebars(areas)
                     yield share
             except StopIteration as done:
-                report: backend.PhysicsReport = done.value
+                report: PhysicsReport = done.value
                 return report
             finally:
-                backend.running.clear()
+                running.clear()
                 _redraw_sidebars(areas)
 
     def given_range(self) -> dict[str, int]:
@@ -46,7 +49,7 @@ class PhysicsOperator(JobOperator):
             name: getattr(self, name) for name in ("frame_start", "frame_end") if self.properties.is_property_set(name)
         }
 
-    def finish(self, context: Any, result: backend.PhysicsReport) -> None:
+    def finish(self, context: Any, result: PhysicsReport) -> None:
         done = f"Optimised frames {result.frame_start} to {result.frame_end}"
         if result.missed or all(met for _, met in result.demands):
             announce(self, result, done)
@@ -68,8 +71,10 @@ class TETHER_OT_optimize_keys(PhysicsOperator):
         "Keep your key poses, and choose their handles and timing for the least effort. The original action is kept"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[backend.PhysicsReport]:
-        return self.shown(context, backend.physics.optimize_keys(context, rig, **self.given_range()))
+    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+        from ..jobs.physics import optimize_keys
+
+        return self.shown(context, optimize_keys(context, rig, **self.given_range()))
 
 
 class TETHER_OT_optimize_motion(PhysicsOperator):
@@ -82,15 +87,15 @@ class TETHER_OT_optimize_motion(PhysicsOperator):
         "Press Enter to stop early and keep what there is"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[backend.PhysicsReport]:
-        self._enough = Event()
-        return self.shown(
-            context, backend.physics.optimize_motion(context, rig, enough=self._enough.is_set, **self.given_range())
-        )
+    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+        from ..jobs.physics import optimize_motion
+
+        self._stop = False
+        return self.shown(context, optimize_motion(context, rig, should_stop=lambda: self._stop, **self.given_range()))
 
     def modal(self, context: Any, event: Any) -> set[Any]:
         if event.type in ("RET", "NUMPAD_ENTER") and event.value == "PRESS":
-            self._enough.set()
+            self._stop = True
         return super().modal(context, event)
 
 
@@ -106,8 +111,10 @@ class TETHER_OT_add_demand(RigOperator):
     kind: EnumProperty(name="Kind", description="What must happen", items=KINDS)
 
     def act(self, context: Any, rig: Any) -> None:
+        from ..scene.problem.character import add_named
+
         settings, bone = rig.tether.physics, active_bone(rig)
-        demand = backend.add_named(settings.demands, next(label for kind, label, *_ in KINDS if kind == self.kind))
+        demand = add_named(settings.demands, next(label for kind, label, *_ in KINDS if kind == self.kind))
         demand.kind, demand.frame, demand.lock_time = self.kind, context.scene.frame_current_final, self.kind == "KEY"
         if bone and bone.name != rig.tether.floating_bone:
             demand.bone = bone.name
@@ -137,8 +144,10 @@ class TETHER_OT_add_expression(RigOperator):
     text: StringProperty(name="Expression", description="The objective or constraint", options={"SKIP_SAVE"})
 
     def act(self, context: Any, rig: Any) -> None:
+        from ..scene.problem.character import add_named
+
         settings = rig.tether.physics
-        backend.add_named(settings.expressions, "Expression").text = self.text
+        add_named(settings.expressions, "Expression").text = self.text
         settings.active_expression_index = len(settings.expressions) - 1
 
 
@@ -154,12 +163,12 @@ class TETHER_OT_remove_expression(RigOperator):
 
 
 def _remove(settings: Any, collection: str, active: str) -> None:
+    from ..errors import SceneError
+
     items, index = getattr(settings, collection), getattr(settings, active)
     if index < len(items):
         try:
             items.remove(index)
         except TypeError:
-            raise backend.SceneError(
-                "This comes from the linked file, and cannot be removed here. Turn it off."
-            ) from None
+            raise SceneError("This comes from the linked file, and cannot be removed here. Turn it off.") from None
         setattr(settings, active, max(min(index, len(items) - 1), 0))

@@ -4,7 +4,6 @@ from typing import Any
 
 import bpy
 
-from ..deferred import backend
 from ..properties.demands import KINDS
 from ..scene.rig.selection import active_bone
 from .main import SubPanel, draw_frame_range, paragraph
@@ -47,8 +46,10 @@ class TETHER_PT_physics(SubPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        from ..jobs.physics_report import recalled, running
+
         settings = rig.tether.physics
-        for label, share in backend.running.items():
+        for label, share in running.items():
             layout.progress(factor=share, text=f"{share:.0%}")
             layout.label(text="Esc: Cancel")
             if label == "Optimise Motion":
@@ -61,7 +62,7 @@ class TETHER_PT_physics(SubPanel):
         column = layout.column(align=True)
         column.use_property_split = False
         column.prop(settings, "effort", slider=True)
-        if report := backend.recalled(rig):
+        if report := recalled(rig):
             _draw_report(context, layout.box(), report)
             layout.prop(settings, "show_paths")
         row = layout.row(align=True)
@@ -108,9 +109,11 @@ class TETHER_PT_physics_body(PhysicsSubPanel):
     bl_label = "Body"
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        from ..scene.problem.physics import gravity
+
         layout.prop(rig.tether.masses, "total")
         layout.prop(rig.tether.masses, "source", text="From")
-        pull, rate = sum(backend.gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
+        pull, rate = sum(gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
         paragraph(layout, context, f"Gravity {pull:.3g} m/s², at {rate:.4g} frames a second")
         if bone := active_bone(rig):
             layout.label(text=bone.name, icon="BONE_DATA", translate=False)
@@ -125,6 +128,8 @@ class TETHER_PT_physics_expressions(PhysicsSubPanel):
     bl_label = "Expressions"
 
     def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+        from ..core import ikcore
+
         settings = rig.tether.physics
         row = layout.row(align=True)
         row.operator("tether.add_expression", text="Add", icon="ADD")
@@ -137,8 +142,8 @@ class TETHER_PT_physics_expressions(PhysicsSubPanel):
         if item := settings.active_expression:
             layout.prop(item, "text", text="")
             try:
-                backend.ikcore.physics.Expression(item.text or "0").tree()
-            except backend.ikcore.TetherError as error:
+                ikcore.physics.Expression(item.text or "0").tree()
+            except ikcore.TetherError as error:
                 paragraph(layout, context, str(error).rpartition('", ')[2].capitalize(), "ERROR")
             layout.prop(item, "weight")
         layout.prop(settings, "only_expressions")

@@ -5,7 +5,6 @@ from typing import Any
 
 import bpy
 
-from ..deferred import backend
 from ..scene.rig.selection import active_rig
 
 BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
@@ -18,7 +17,9 @@ def _draw() -> None:
     rig = active_rig(context)
     if rig is None or not rig.tether.physics.show_paths or not context.space_data.overlay.show_overlays:
         return
-    if report := backend.recalled(rig):
+    from ..jobs.physics_report import recalled
+
+    if report := recalled(rig):
         for paths, colour in zip(report["paths"], (BEFORE, AFTER), strict=True):
             for path in paths:
                 _draw_path(path, colour, context.preferences.system.ui_scale)

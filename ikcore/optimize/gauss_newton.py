@@ -1,6 +1,6 @@
 """Damped Gauss-Newton steps for unknowns that are ordered in time, so that the normal matrix is a band."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ _CORRECTIONS = 3
 _TRIES = 12
 
 
-def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) -> Iterator[Floats]:
+def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) -> Iterator[Floats | None]:
     """Yields better and better unknowns, until a step gains less than the share `tolerance` of the cost.
 
     Args:
@@ -31,12 +31,13 @@ def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) ->
         before = cost(blocks)
         if not TINY < abs(before) < np.inf:
             return
+        yield None
         model = _Model(blocks, free)
         for _ in range(_TRIES):
-            step, promised = model.step(damping * abs(before))
+            step, promised = yield from model.step(damping * abs(before))
             if promised < tolerance * abs(before) / 10 and damping < 1:
                 return
-            trial, after = _corrected(evaluate, model, unknowns, step, before - promised / 4)
+            trial, after = yield from _corrected(evaluate, model, unknowns, step, before - promised / 4)
             if after < before:
                 break
             damping = max(damping * 10, 1e-2)
@@ -49,14 +50,16 @@ def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) ->
             return
 
 
-def _corrected(evaluate: Evaluate, model: "_Model", start: Floats, step: Floats, enough: float) -> tuple[Floats, float]:
+def _corrected(
+    evaluate: Evaluate, model: "_Model", start: Floats, step: Floats, enough: float
+) -> Generator[None, None, tuple[Floats, float]]:
     """A step along a stiff, curved constraint leaves it. Pulling the step back lets it be long."""
     blocks = evaluate(start + step, False)
     best, lowest = step, cost(blocks)
     for _ in range(_CORRECTIONS):
         if lowest < enough or lowest == np.inf:
             break
-        trial = model.corrected(best, blocks)
+        trial = yield from model.corrected(best, blocks)
         blocks = evaluate(start + trial, False)
         if not cost(blocks) < lowest:
             break
@@ -91,27 +94,28 @@ class _Model:
         starts, indices = self._loose.indptr[filled], self._loose.indices
         self._wide[filled] = np.maximum.reduceat(indices, starts) - np.minimum.reduceat(indices, starts) > self.width
 
-    def step(self, damping: float) -> tuple[Floats, float]:
+    def step(self, damping: float) -> Generator[None, None, tuple[Floats, float]]:
         """The step (n,) to the damped model's least cost, and the gain that it promises."""
         self._damping, self._active = damping, np.ones(len(self._one_sided) + 1, bool)  # unlike any real set
-        step = self._solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
+        step = yield from self._solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
         moved = [replace(rows, values=rows.values + self._change(rows, step)) for rows in self._blocks]
         return step, max(cost(self._blocks) - cost(moved), 0)
 
-    def corrected(self, step: Floats, found: list[Rows]) -> Floats:
+    def corrected(self, step: Floats, found: list[Rows]) -> Generator[None, None, Floats]:
         """The step again, for a model that has been shifted to agree with the rows `found` at its end."""
         values = [
             rows.values if plain else real.values - self._change(rows, step)
             for rows, real, plain in zip(self._blocks, found, self._plain, strict=True)
         ]
-        return self._solve(values, step)
+        return (yield from self._solve(values, step))
 
-    def _solve(self, values: list[Floats], guess: Floats) -> Floats:
+    def _solve(self, values: list[Floats], guess: Floats) -> Generator[None, None, Floats]:
         """Newton's method with an exact line search on the model, which is convex and piecewise quadratic."""
         banded, loose = self._split(list(zip(self._blocks, values, strict=True)))
         pull = sum((pulled(rows, part, len(self.free)) for rows, part in banded), np.zeros(len(self.free)))[self.free]
         offsets, step = _joined([part for _, part in loose]), guess[self.free]
         for _ in range(_ACTIVE_SET_ROUNDS):
+            yield
             residuals = offsets + self._loose @ step
             active = ~self._one_sided | (residuals > 0)
             if not np.array_equal(active, self._active):

@@ -9,9 +9,11 @@ from .dynamics.outcome import Outcome as Outcome
 from .dynamics.setting import Physics, PhysicsError
 from .keyframe.keyframes import Keys
 from .keyframe.keys import OptimizedKeys, optimize_keys
+from .keyframe.keys import optimize_keys_steps as optimize_keys_steps
 from .spacetime.expressions import Expression, ExpressionError
 from .spacetime.methods import METHODS
 from .spacetime.motion import OptimizedMotion, optimize_motion
+from .spacetime.motion import optimize_motion_steps as optimize_motion_steps
 
 __all__ = [
     "METHODS",

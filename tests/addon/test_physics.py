@@ -184,7 +184,7 @@ def test_a_window_changes_nothing_outside_and_expressions_use_scene_frames():
 def test_a_stopped_or_edited_result_is_gone_on_from_and_a_finished_one_redone():
     rig = arm()
     rig.tether.physics.effort = 1
-    stopped = run(jobs.optimize_motion(bpy.context, rig, enough=lambda: True))
+    stopped = run(jobs.optimize_motion(bpy.context, rig, should_stop=lambda: True))
     first, again = (run(jobs.optimize_motion(bpy.context, rig)) for _ in range(2))
     assert first.effort[0] == pytest.approx(stopped.effort[1], rel=0.05)
     assert again.effort == first.effort

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Flags, Floats, Ints, norm
+from ...arrays import Flags, Floats, Ints
 from ...errors import SkeletonError, suggestions
 from ...figure import rotations
 from ...figure.masses import Masses
@@ -114,8 +114,3 @@ def hanging(skeleton: Skeleton) -> Flags:
     for bone in range(len(skeleton)):
         below[list(skeleton.lineage(bone)), bone] = True
     return below
-
-
-def world_size(skeleton: Skeleton, placement: Floats) -> float:
-    """The figure's size in the world, under the matrices (F, 4, 4) that place it."""
-    return skeleton.size * float(norm(placement[0, :3, :3].T).mean())

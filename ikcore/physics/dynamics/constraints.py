@@ -10,13 +10,11 @@ from ...figure.coordinates import Coordinates
 from ...figure.couplings import Group, Relation
 from ...figure.effectors import CentreOfMass, Effector, EffectorJacobian, effector_poses
 from ...figure.pose import Pose
+from ...figure.scales import PHYSICS_GOAL_LEVER
 from ...goals.base import Goal, Row
 from .jets import Linear
 from .movement import Movement
 from .setting import Setting
-
-ANGLE_LEVER = 0.15
-"""A goal's miss of one radian counts as this share of the figure's size, about the length of a foot."""
 
 
 def interpolated(values: Floats, frames: Floats) -> Floats:
@@ -49,7 +47,7 @@ def goal_rows(goal: Goal, movement: Movement, frames: Floats, setting: Setting) 
     residual = measure.residual
     if goal.frame_counts != {1} and (before != after).any():
         residual = residual + (goal.measure(seen, after).residual - residual) * (frames - before)[:, None]
-    scale = np.array([ANGLE_LEVER if row is Row.ANGLE else 1 / setting.size for row in goal.rows])
+    scale = np.array([PHYSICS_GOAL_LEVER if row is Row.ANGLE else 1 / setting.size for row in goal.rows])
     if not movement.slopes:
         return Linear(residual * scale)
     motion = EffectorJacobian(*np.stack([_motion(effector, movement) for effector in goal.reads], 2))

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints, affine, apply, cross, transposed
 from ...figure import rotations
+from ...figure.scales import world_scale
 from . import jets
 from .body import LOCATION, ROTATION, SCALE, Body
 from .jets import Linear
@@ -223,7 +224,7 @@ class Movement:
         turned = rotations.to_matrix(rotations.multiply(self.turns[0][:, driven], self.body.slants[driven]))
         local = np.zeros((self.count, len(bones), 4, 4))
         local[..., :3, :3] = rotations.skew(transposed(turned)[:, owner, axes % 3] * (axes >= 3)[:, None])
-        scale = np.abs(rotations.even_scale(pivots[..., :3, :3]))[:, owner, None]
+        scale = world_scale(pivots)[:, owner, None]
         local[..., :3, 3] = self._slide_directions(bones, axes) / scale
         return pivots[:, owner] @ local @ np.linalg.inv(pivots)[:, owner]
 

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from ...arrays import Flags, Floats, norm, unit
 from ...errors import SkeletonError, TetherError, suggestions
 from ...figure.masses import Masses
+from ...figure.scales import FORCE_LEVER, world_size
 from ...solver.problem import Problem
-from .body import EARTH, Body, hanging, world_size
+from .body import EARTH, Body, hanging
 
 SUPPORTS = ("PUSH", "GRIP", "NONE")
 
 _LIGHT = 0.002  # a limb below this share of the mass, such as a finger, is not worth optimising
-_SLIDE_LEVER = 0.25  # a force counts as the torque that it has at this share of the figure's size
 
 
 class PhysicsError(TetherError):
@@ -78,7 +78,7 @@ class Setting:
         self.gravity = vector(physics.gravity, "Gravity")
         self.up = -unit(self.gravity) if self.gravity.any() else np.array([0.0, 0.0, 1.0])
         self.size = world_size(self.skeleton, self.source.placement)
-        self.slide_lever = _SLIDE_LEVER * self.size
+        self.slide_lever = FORCE_LEVER * self.size
         pull = max(float(norm(self.gravity)), self.size / 10)
         self.weight, self.beat = physics.masses.total * pull, (self.size / pull) ** 0.5
 
@@ -103,7 +103,7 @@ class Setting:
         """What (K,) turns a change of each free channel into about radians."""
         bones, places = body.free.T
         turning = np.where(body.modes[bones] == "QUATERNION", 2.0, 1.0)
-        return np.where(places < 3, 1 / (_SLIDE_LEVER * self.skeleton.size), turning)
+        return np.where(places < 3, 1 / (FORCE_LEVER * self.skeleton.size), turning)
 
 
 def vector(value: ArrayLike, what: str) -> Floats:

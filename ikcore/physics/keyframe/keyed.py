@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
 from ...arrays import Flags, Floats, Ints, norm, transposed
 from ...figure import rotations
 from ...figure.joints import LOCKED
+from ...figure.scales import FORCE_LEVER
 from ...goals.base import Goal
 from ...optimize import gauss_newton
 from ...optimize.rows import Kind, Rows, cost
+from ...steps import Steps
 from ..dynamics import demands as demanding
 from ..dynamics import jets
 from ..dynamics.body import ROTATION, Body
@@ -74,7 +75,7 @@ class Plan:
             if None in joint.turn and joint.turn != LOCKED:
                 rates[:, slot] = rotations.to_matrix(turns[:, slot]) @ joint.rates(joint.angles(turns[:, slot]))
         each = np.zeros((*turns.shape[:2], 7, 6))
-        each[..., :3, :3] = np.eye(3) * self.setting.skeleton.size / 4
+        each[..., :3, :3] = np.eye(3) * self.setting.skeleton.size * FORCE_LEVER
         each[..., 3:, 3:] = np.linalg.pinv(transposed(spins), 1e-3) @ rates
         return each[:, np.searchsorted(turning, owners), places[:, None], axes] * (bones[:, None] == owners)
 
@@ -214,14 +215,15 @@ class KeyframeProblem:
         return np.bincount(self.unknowns.segments, by_moment * (self.moments.phases % 1 > 0)).astype(float)
 
     def solved(
-        self, start: Floats, timed: Flags, steps: int, tolerance: float, pulse: Callable[[], None]
-    ) -> tuple[Floats, float]:
+        self, start: Floats, timed: Flags, steps: int, tolerance: float, advance: Callable[[bool], float]
+    ) -> Steps[tuple[Floats, float]]:
         """The unknowns after at most `steps` steps, and their cost. `pulse` is called after each."""
-        free = self.unknowns.free(timed, self.plan.held)
         best = start
-        for found in islice(gauss_newton.descend(self.rows, start, free, tolerance), steps):
-            best = found
-            pulse()
+        for iterate in gauss_newton.descend(self.rows, start, self.unknowns.free(timed, self.plan.held), tolerance):
+            best, steps = (best, steps) if iterate is None else (iterate, steps - 1)
+            yield advance(iterate is not None)
+            if not steps:
+                break
         return best, cost(self.rows(best, False))
 
     def figures(self, knots: Knots) -> Figures:

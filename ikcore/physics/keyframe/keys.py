@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from ...arrays import Flags, Floats, norm
 from ...figure.pose import Pose
 from ...solver.problem import Problem
+from ...steps import Steps, blocking
 from ..dynamics.demands import Demand
 from ..dynamics.outcome import Outcome, demand_misses
 from ..dynamics.rigid_body_tree import RigidBodyTree
@@ -47,7 +48,7 @@ class OptimizedKeys(Outcome):
     pose: Callable[[Floats], Pose]
 
 
-def optimize_keys(
+def optimize_keys_steps(
     problem: Problem,
     physics: Physics,
     keys: Keys,
@@ -57,7 +58,7 @@ def optimize_keys(
     whole_frames: bool = False,
     tolerance: float | None = None,
     progress: Callable[[float], object] | None = None,
-) -> OptimizedKeys:
+) -> Steps[OptimizedKeys]:
     """Chooses the velocities at the keys, and the times of those that are not locked, for least effort.
 
     Args:
@@ -74,16 +75,20 @@ def optimize_keys(
         raise PhysicsError(f"The stretch is {stretch} and the tolerance {tolerance}. Give 1 or more, and above 0.")
     whole = Setting(problem, physics)
     plain, plain_keys = on_plain_bones(whole, keys, demands)
-    setting, steps = plain.setting, count(1)
+    setting, iterations = plain.setting, 0
     plan = planned(setting, plain_keys, demands, stretch)
     timed = movable_keys(setting, keys) & (stretch > 1)
 
-    def pulse() -> None:
-        if progress:
-            progress(1 - 0.97 ** next(steps))
+    def advance(iterated: bool) -> float:
+        """The share that is done, after an iteration or at a pause within one."""
+        nonlocal iterations
+        iterations += iterated
+        if iterated and progress:
+            progress(1 - 0.97**iterations)
+        return 1 - 0.97**iterations
 
     fit = KeyframeProblem(plan, plan.source, _LOOSE)
-    before, knots = fit.figures(plan.source), fit.unknowns.applied(_best_timing(fit, timed, pulse))
+    before, knots = fit.figures(plan.source), fit.unknowns.applied((yield from _best_timing(fit, timed, advance)))
     if whole_frames:
         knots, timed = replace(knots, seconds=_on_frames(knots.seconds, timed, physics.frame_rate)), timed & False
     share = _PIN_TOLERANCE if tolerance is None else tolerance / setting.size
@@ -91,9 +96,11 @@ def optimize_keys(
     probes: list[float] = []
     for attempt in range(_ROUNDS):
         fit = KeyframeProblem(plan, knots, _FIRM * (_PIN_TOLERANCE / share) * 1.5**attempt, probes)
-        knots = fit.unknowns.applied(fit.solved(fit.at_times(knots.seconds), timed, 10, tolerance_of_cost, pulse)[0])
+        unknowns, _ = yield from fit.solved(fit.at_times(knots.seconds), timed, 10, tolerance_of_cost, advance)
+        knots = fit.unknowns.applied(unknowns)
         check = Moments.for_checks(plan, knots)
         slipped, bent = _strays(check, knots, share)
+        yield advance(False)
         strays = np.maximum(slipped, bent)
         if not (strays > 1).any() or attempt == _ROUNDS - 1:
             break
@@ -105,24 +112,30 @@ def optimize_keys(
     return _answer(whole, keys, plain, plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
 
 
-def _best_timing(fit: KeyframeProblem, timed: Flags, pulse: Callable[[], None]) -> Floats:
+optimize_keys = blocking(optimize_keys_steps)
+
+
+def _best_timing(fit: KeyframeProblem, timed: Flags, advance: Callable[[bool], float]) -> Steps[Floats]:
     """Effort has several minima in time: one swing, or a backswing first.
 
     So after a descent from the animator's timing, each segment tries all its lengths, and the descent begins again
     wherever one of them looks better.
     """
     plan = fit.plan
-    best, lowest = fit.solved(fit.at_times(plan.source.seconds), timed, 15, 1e-2, pulse)
+    best, lowest = yield from fit.solved(fit.at_times(plan.source.seconds), timed, 15, 1e-2, advance)
     lengths = np.geomspace(*plan.bounds(), _SCAN)
     for _ in range(2 if timed.any() else 0):
-        costs = np.array([fit.segment_costs(fit.at_times(np.append(0, row.cumsum()), best)) for row in lengths])
-        wanted = np.take_along_axis(lengths, costs.argmin(0)[None], 0)[0]
+        costs = []
+        for row in lengths:
+            costs.append(fit.segment_costs(fit.at_times(np.append(0, row.cumsum()), best)))
+            yield advance(False)
+        wanted = np.take_along_axis(lengths, np.argmin(costs, 0)[None], 0)[0]
         now = np.diff(fit.unknowns.applied(best).seconds)
         elsewhere = np.abs(np.log(wanted / now)) > np.log(lengths[1] / lengths[0])
         if not elsewhere.any():
             break
         start = fit.at_times(_within_locks(np.where(elsewhere, wanted, now), plan.source.seconds, timed), best)
-        found, reached = fit.solved(start, timed, 15, 1e-2, pulse)
+        found, reached = yield from fit.solved(start, timed, 15, 1e-2, advance)
         if reached >= lowest * 0.99:
             break
         best, lowest = found, reached

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from ...arrays import Flags, Floats
 from ...optimize import bfgs, gauss_newton
 from ...optimize.rows import Evaluate, Rows, cost, violation
+from ...steps import Steps
 from .wavelets import Wavelets
 from .window import STIFFEST_GOAL, Spacetime
 
@@ -24,8 +24,8 @@ _DETAIL = 1e-3  # radians; a wavelet taller than this is refined
 
 
 def optimum(
-    spacetime: Spacetime, method: str, locked: int, iterations: int, progress: Callable[[float], bool | None]
-) -> Floats:
+    spacetime: Spacetime, method: str, locked: int, iterations: int, progress: Callable[[float], bool | None] | None
+) -> Steps[Floats]:
     """The best unknowns, or the latest once `progress` returns True.
 
     Constraints are penalties that are stiffened until they hold. If they cannot, more stiffness would only contort
@@ -35,10 +35,14 @@ def optimum(
     budget = iterations * (1 if method == GAUSS_NEWTON else _BFGS_STEPS)
     least = _STIFFENING * STIFFEST_GOAL * spacetime.yardstick * bool(spacetime.setting.problem.goals)
     for stage in range(_STAGES):
-        latest = unknowns
-        for step, latest in enumerate(islice(descent(spacetime, unknowns, stiffness, method, locked), budget), 1):
-            if progress(1 - 0.6 ** (stage + step / (step + budget / 8))):
+        latest, step = unknowns, 0
+        for iterate in descent(spacetime, unknowns, stiffness, method, locked) if budget > 0 else ():
+            latest, step = (latest, step) if iterate is None else (iterate, step + 1)
+            yield (share := 1 - 0.6 ** (stage + step / (step + budget / 8)))
+            if iterate is not None and progress and progress(share):
                 return latest
+            if step == budget:
+                break
         miss = violation(spacetime.rows(latest, False, 1.0))
         feeble = (stiffness * miss) ** 2 < 10 * abs(_objective(spacetime, latest))  # the objective still has its way
         if miss > missed / 2 and miss > _MET and not feeble:
@@ -55,7 +59,7 @@ def _objective(spacetime: Spacetime, unknowns: Floats) -> float:
 
 def descent(
     spacetime: Spacetime, start: Floats, stiffness: float, method: str, locked: int = 0, tolerance: float = _TOLERANCE
-) -> Iterator[Floats]:
+) -> Iterator[Floats | None]:
     """Yields ever better unknowns at one stiffness, keeping the `locked` coarsest levels of the first guess."""
     evaluate: Evaluate = partial(spacetime.rows, stiffness=stiffness)
     if method == GAUSS_NEWTON:

@@ -10,9 +10,10 @@ from ...errors import suggestions
 from ...figure.coordinates import Coordinates
 from ...figure.pose import Pose
 from ...solver.choices import settled
-from ...solver.frames import solve
+from ...solver.frames import solve, solve_steps
 from ...solver.problem import Problem
 from ...solver.result import Result
+from ...steps import Steps, blocking, stage
 from ..dynamics.demands import Demand
 from ..dynamics.figures import Figures
 from ..dynamics.outcome import Outcome, demand_misses
@@ -41,7 +42,7 @@ class OptimizedMotion(Outcome):
     result: Result
 
 
-def optimize_motion(
+def optimize_motion_steps(
     problem: Problem,
     physics: Physics,
     demands: Sequence[Demand] = (),
@@ -56,7 +57,7 @@ def optimize_motion(
     locked_levels: int = 0,
     iterations: int = 30,
     progress: Callable[[float], bool | None] | None = None,
-) -> OptimizedMotion:
+) -> Steps[OptimizedMotion]:
     """Reshapes a clip so that it obeys the laws of motion, its goals and its limits.
 
     Args:
@@ -89,7 +90,8 @@ def optimize_motion(
     terms = [compiled(expression, setting, first, last) for expression in expressions]
     moving = _moving(setting, bones, named)
     _check_size(setting, moving, spans, method)
-    guide = solve(settled(setting.problem, solve, along_path=True))
+    yield 0.0
+    guide = yield from stage(solve_steps(settled(setting.problem, solve, along_path=True)), 0, 0)
     setting = Setting(guide.problem, setting.physics)
     marks, angled = [mark for term in terms for mark in term.marks], {bone for term in terms for bone in term.angled}
     spacetime = Spacetime(
@@ -98,10 +100,10 @@ def optimize_motion(
     for term in terms:
         term.check(spacetime)
 
-    unknowns = methods.optimum(spacetime, method, locked_levels, iterations, progress or (lambda share: None))
-    result = _exact(
-        problem, plain.restored(spacetime.pose(unknowns), moving), plain.bones[moving].tolist(), first, last
-    )
+    yield 0.0
+    unknowns = yield from methods.optimum(spacetime, method, locked_levels, iterations, progress)
+    pose = plain.restored(spacetime.pose(unknowns), moving)
+    result = yield from stage(_exact(problem, pose, plain.bones[moving].tolist(), first, last), 1, 1)
     movement = spacetime.movement(unknowns)
     before, after = (
         Figures.of(state, spacetime.seconds, spacetime.supports, setting)
@@ -112,6 +114,9 @@ def optimize_motion(
     missed, notes = demand_misses(demands, movement, spacetime.frames, setting)
     notes += _notes(spacetime, unknowns) + [note for term in terms for note in term.notes(spacetime, movement)]
     return OptimizedMotion(before, after, missed, tuple(notes), result)
+
+
+optimize_motion = blocking(optimize_motion_steps)
 
 
 def _check(
@@ -155,7 +160,7 @@ def _moving(setting: Setting, bones: Iterable[str] | None, needed: set[str]) -> 
     return moving
 
 
-def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: int) -> Result:
+def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: int) -> Steps[Result]:
     """Penalties leave limits and pins a hair short, and frames may lie between knots. A solve closes that."""
     frames, source = np.arange(len(pose)), problem.source_pose.spread(len(pose))
     inside = (first <= frames) & (frames <= last)
@@ -166,7 +171,8 @@ def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: in
     )
     # A fading goal's mark is wherever the motion has taken it.
     goals = [replace(goal, influence=(goal.presence == 1) * inside * 1.0) for goal in problem.goals]
-    exact = solve(replace(problem, goals=[goal for goal in goals if goal.pin], source=legal, comfort=None)).pose
+    pins = [goal for goal in goals if goal.pin]
+    exact = (yield from solve_steps(replace(problem, goals=pins, source=legal, comfort=None))).pose
     source.location[inside], source.rotation[inside] = exact.location[inside], exact.rotation[inside]
     return Result(replace(problem, goals=goals), source)
 

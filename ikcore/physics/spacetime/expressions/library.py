@@ -8,6 +8,7 @@ import numpy as np
 
 from .... import arrays
 from ....figure import rotations
+from ....figure.scales import world_scale
 from ...dynamics.jets import Linear
 from ...dynamics.movement import Movement
 from ...dynamics.setting import Setting
@@ -103,7 +104,7 @@ class Library:
         return self.setting.physics.masses.spread[bone] * self._scale(bone) ** 2
 
     def _scale(self, bone: int) -> float:
-        return abs(float(rotations.even_scale(self.setting.skeleton.world(self.setting.source[0])[0, bone, :3, :3])))
+        return float(world_scale(self.setting.skeleton.world(self.setting.source[0])[0, bone]))
 
     # Time.
 
