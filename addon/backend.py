@@ -5,7 +5,7 @@ from .errors import SceneError
 from .jobs import goals, joints, live, physics, setups
 from .jobs.bake import back_to_source, bake, default_range, has_bake, keep_bake
 from .jobs.contacts import Found, add_contact, find_contacts
-from .jobs.dragging import MOVE_SECONDS, Drag
+from .jobs.dragging import Drag
 from .jobs.keying import key_pose
 from .jobs.limits import limits_from_animation, mirror_limits
 from .jobs.physics_report import PhysicsReport, recalled, running
@@ -24,7 +24,6 @@ from .scene.viewport.limit_gizmo import LimitGizmo
 from .scene.viewport.screen import Grip, Pointer, Screen
 
 __all__ = [
-    "MOVE_SECONDS",
     "Drag",
     "Findings",
     "Found",

@@ -1,4 +1,4 @@
-"""What the add-on raises when a scene can't be solved as it stands."""
+"""The add-on's exception for an unusable scene."""
 
 from .core import ikcore
 

@@ -51,7 +51,8 @@ def rigify():
 
 def measure(rig, bone, sweep, laps):
     """For each move: Tether's and Blender's milliseconds, and the grip's and the worst pin's miss in millimetres."""
-    from tether_ik.jobs.dragging import MOVE_SECONDS, Drag
+    from tether_ik.jobs.dragging import Drag
+    from tether_ik.operators.drag import MOVE_SECONDS
     from tether_ik.scene.viewport.screen import Grip
 
     drag, rows = Drag(bpy.context, rig, Grip(bone)), []

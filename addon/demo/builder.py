@@ -110,7 +110,7 @@ def _add_path(context: Any) -> Any:
 
 
 def _face_the_viewports() -> None:
-    """The saved file opens on the figure."""
+    """Points every 3D view at the figure, so that the saved file opens on it."""
     screens: Any = bpy.data.screens
     for space in (area.spaces.active for screen in screens for area in screen.areas if area.type == "VIEW_3D"):
         view = space.region_3d

@@ -1,4 +1,4 @@
-"""A wooden artist's figure for Rigify's basic human, so that the demo has a body."""
+"""A wooden mannequin mesh for Rigify's basic human, so that the demo has a body."""
 
 from typing import Any
 

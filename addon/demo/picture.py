@@ -1,4 +1,4 @@
-"""The demo's picture: moments of the baked motion side by side."""
+"""Renders the demo's picture: several poses of the baked motion side by side."""
 
 from math import radians
 from pathlib import Path
@@ -12,7 +12,7 @@ from mathutils import Matrix, Vector
 from ..errors import SceneError
 from .mannequin import material
 
-MOMENTS = 5
+POSES = 5
 SPACING = 1.35  # metres between the figures
 SIZE = (1120, 440)
 TURN = Matrix.Rotation(radians(32), 4, "Z")  # a three-quarter view shows both the reach and the squat
@@ -25,15 +25,15 @@ def render(context: Any, rig: Any, path: Path) -> None:
     pins = [goal.target for goal in rig.tether.goals if goal.pin]
     shown = [obj for obj in scene.objects if obj.type in {"MESH", "CURVE"}]
     marker = _disc("Pin", 0.13, (0.02, 0.25, 0.9))
-    for column, frame in enumerate(np.linspace(scene.frame_start, scene.frame_end, MOMENTS, endpoint=False)):
+    for column, frame in enumerate(np.linspace(scene.frame_start, scene.frame_end, POSES, endpoint=False)):
         scene.frame_set(round(frame))
-        place = Matrix.Translation(((column - (MOMENTS - 1) / 2) * SPACING, 0, 0)) @ TURN
+        place = Matrix.Translation(((column - (POSES - 1) / 2) * SPACING, 0, 0)) @ TURN
         for obj in shown:
             frozen = bpy.data.meshes.new_from_object(obj.evaluated_get(context.evaluated_depsgraph_get()))
-            _put(stage, frozen, place @ obj.matrix_world)
+            _add_object(stage, frozen, place @ obj.matrix_world)
         for pin in pins:
-            _put(stage, marker, place @ Matrix.Translation((pin.location.x, pin.location.y - 0.07, 0.001)))
-    _put(stage, _disc("Floor", 200, (0.8, 0.8, 0.8)), Matrix())
+            _add_object(stage, marker, place @ Matrix.Translation((pin.location.x, pin.location.y - 0.07, 0.001)))
+    _add_object(stage, _disc("Floor", 200, (0.8, 0.8, 0.8)), Matrix())
     _light(stage)
     _aim_camera(stage)
     _configure(stage, path)
@@ -43,7 +43,7 @@ def render(context: Any, rig: Any, path: Path) -> None:
         raise SceneError(f"The picture could not be rendered. {error}") from error
 
 
-def _put(stage: Any, data: Any, matrix: Matrix) -> Any:
+def _add_object(stage: Any, data: Any, matrix: Matrix) -> Any:
     obj = bpy.data.objects.new(data.name, data)
     obj.matrix_world = matrix
     stage.collection.objects.link(obj)
@@ -67,7 +67,7 @@ def _facing(direction: tuple[float, float, float]) -> Matrix:
 def _light(stage: Any) -> None:
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy, sun.angle = 2.2, radians(25)
-    _put(stage, sun, _facing((-0.5, -0.7, 1)))
+    _add_object(stage, sun, _facing((-0.5, -0.7, 1)))
     stage.world = bpy.data.worlds.new("Sky")
     if bpy.app.version < (5, 0):
         stage.world.use_nodes = True
@@ -77,9 +77,9 @@ def _light(stage: Any) -> None:
 
 def _aim_camera(stage: Any) -> None:
     camera = bpy.data.cameras.new("Camera")
-    camera.type, camera.ortho_scale = "ORTHO", MOMENTS * SPACING
+    camera.type, camera.ortho_scale = "ORTHO", POSES * SPACING
     back = Matrix.Translation((0, 0, 20))
-    stage.camera = _put(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
+    stage.camera = _add_object(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
 
 
 def _configure(stage: Any, path: Path) -> None:

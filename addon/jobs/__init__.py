@@ -1,1 +1,1 @@
-"""The work behind the operators and the command line: plain functions that report their progress."""
+"""The work behind the operators and the command line, as plain functions. Long ones are jobs: see `progress`."""

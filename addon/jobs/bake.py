@@ -17,17 +17,19 @@ from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from .bake_work import BakeWork
-from .misses import store_misses
+from .misses import store_diagnoses, store_misses
 from .report import Report
-from .verdicts import store_verdicts
 
 __all__ = ["back_to_source", "bake", "checked_range", "default_range", "has_bake", "keep_bake"]
 
-LAST_FRAME = 1_048_573  # Blender's timeline, less a frame for the guard key
+LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
 
 
 def default_range(scene: Any, rig: Any) -> tuple[int, int]:
-    """The rig's stored range, else its source action's, else the scene's. An action of one pose has no range."""
+    """The frames to bake by default: the rig's stored range, else its source action's, else the scene's.
+
+    An action that holds a single pose counts as having no range.
+    """
     if rig.tether.use_frame_range:
         return rig.tether.frame_start, rig.tether.frame_end
     source = source_assignment(rig)
@@ -39,7 +41,11 @@ def default_range(scene: Any, rig: Any) -> tuple[int, int]:
 
 
 def checked_range(scene: Any, rig: Any, frame_start: int | None, frame_end: int | None) -> tuple[int, int]:
-    """A range whose missing ends come from `default_range`. Raises SceneError if it is unusable."""
+    """The frame range, with missing ends taken from `default_range`.
+
+    Raises:
+        TetherError: The range is empty, lies outside Blender's timeline or exceeds the size limits.
+    """
     if frame_start is None or frame_end is None:
         first, last = default_range(scene, rig)
         frame_start, frame_end = first if frame_start is None else frame_start, last if frame_end is None else frame_end
@@ -52,10 +58,10 @@ def checked_range(scene: Any, rig: Any, frame_start: int | None, frame_end: int 
 
 
 def bake(context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
-    """The job that bakes a rig's goals. An end of the range that is not given comes from `default_range`.
+    """Returns a job that bakes the rig's goals. Missing ends of the range come from `default_range`.
 
     Raises:
-        TetherError: The rig, a goal or the range is unusable. The scene is left as it was.
+        TetherError: The rig, a goal or the range is unusable. The scene is left unchanged.
     """
     staging.require_posable(rig)
     return _bake(context.scene, context.view_layer, rig, *checked_range(context.scene, rig, frame_start, frame_end))
@@ -71,12 +77,12 @@ def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report
         yield from work.run()
         transaction.commit()
     store_misses(rig, reader.goals, work.goals)
-    store_verdicts(reader.goals, work.modelled, frames)
+    store_diagnoses(reader.goals, work.model_result, frames)
     return Report(first, last, work.goals, work.warnings, time.perf_counter() - started, *work.slides)
 
 
 def back_to_source(context: Any, rig: Any) -> None:
-    """Gives the rig the action and pose that it had before its bake. An edited bake stays in the file."""
+    """Restores the action and pose from before the bake. The bake is deleted, unless the user has edited it."""
     channels = Channels(rig)
     baked = _require_bake(channels)
     unsolved = without_solve(channels, channels.read(), context.scene.frame_current_final)
@@ -107,7 +113,7 @@ def _require_bake(channels: Channels) -> Bake:
 
 
 def _with_goal_keys(baked: Bake, rig: Any) -> Assignment:
-    """The bake's source; a copy of it, if it lacks goal settings that were keyed since."""
+    """The bake's source action. If goal settings were keyed after the bake, a copy of it with those keys."""
     source, curves = baked.source, Curves(baked.assignment)
     if fingerprint(curves.settings()) == fingerprint(Curves(source).settings()):
         return source

@@ -1,4 +1,4 @@
-"""The steps of one bake: read the source, close its loop, solve, key, and thin the keys out."""
+"""The stages of one bake: sample the source, close the loop, solve, write keys and reduce them."""
 
 from dataclasses import replace
 from functools import partial
@@ -21,60 +21,60 @@ from .report import GoalReport
 
 
 class BakeWork:
-    """Fills a revision's draft. The attributes are there once `run` has ended.
+    """Bakes into a transaction's working action. The attributes are set once `run` has finished.
 
     Attributes:
-        goals: The misses, as Blender plays the keys.
-        warnings: What the user should know.
-        slides: How far the contacts slide, before and after.
-        modelled: The result as the solver knows it.
+        goals: Each goal's miss, measured on Blender's evaluated pose.
+        warnings: Messages for the user.
+        slides: The largest slide of a contact, before and after the bake.
+        model_result: The result on the solver's own skeleton, without Blender's constraints and drivers.
     """
 
     goals: list[GoalReport]
     slides: tuple[float, float]
-    modelled: ikcore.Result
+    model_result: ikcore.Result
 
     def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Any) -> None:
-        self._revision, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph
+        self._transaction, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph
         self._rig, self._settings = transaction.channels.rig, transaction.channels.rig.tether
-        self._is_plain = not reader.rigging.watched
+        self._is_fk = not reader.rigging.watched
         self._join = (False, False) if self._settings.loop else transaction.joins(int(frames[0]), int(frames[-1]))
         self.warnings = reader.warnings  # shared: the reader adds to it when it makes the problem
 
     def run(self) -> Job[None]:
-        """The job that does it all."""
+        """Runs all the stages."""
         reader, frames, settings = self._reader, self._frames, self._settings
         self._tables, placement = yield from stage(self._sample(reader), 0.0, 0.2)
-        self._source = self._revision.channels.pose(self._tables, placement, frames)
-        start = (yield from stage(self._closed(), 0.2, 0.2)) if settings.loop else self._source
-        fit, few = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
-        result = yield from stage(fit.settle(self._solve, self._show), 0.2, 0.6 if few else 1.0)
-        self.modelled = fit.modelled(result)
-        self.warnings += [*result.warnings, *self._revision.working_action.warnings]
+        self._source = self._transaction.channels.pose(self._tables, placement, frames)
+        start = (yield from stage(self._close_loop(), 0.2, 0.2)) if settings.loop else self._source
+        fit, reduce_keys = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
+        result = yield from stage(fit.settle(self._solve, self._evaluate), 0.2, 0.6 if reduce_keys else 1.0)
+        self.model_result = fit.modelled(result)
+        self.warnings += [*result.warnings, *self._transaction.working_action.warnings]
         if settings.loop:
-            self.warnings += loop_warnings(self.modelled)
+            self.warnings += loop_warnings(self.model_result)
         if any(self._join):
             self.warnings += join_warnings(result, reader.rigging.world(start), frames, self._join)
-        if few:
-            fitter = KeyFitter(self._revision, frames, self._tables, result, self._is_plain)
+        if reduce_keys:
+            fitter = KeyFitter(self._transaction, frames, self._tables, result, self._is_fk)
             result = result.measured_on((yield from stage(fitter.rekey(partial(self._key, result)), 0.6, 1.0)))
             self.warnings += fitter.warnings
         reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
-        self.goals = fitter.judged(reports) if few else reports
+        self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
         self.slides = reader.contacts.slide(), reader.contacts.slide(result.world)
 
     def _sample(self, reader: Any) -> Job[tuple[Table, Floats]]:
-        return self._revision.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
+        return self._transaction.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
 
-    def _closed(self) -> Job[ikcore.Pose]:
-        """The source, with its seam closed."""
+    def _close_loop(self) -> Job[ikcore.Pose]:
+        """The source motion, adjusted so that its end joins its start."""
         if ikcore.motion.has_lone_first_pose(self._source):
             first = self._frames[0]
-            self.warnings.append(f"Frame {first} is a pose of its own, which spoils the loop. Start a frame later.")
+            self.warnings.append(f"Frame {first} is a separate pose, such as a T-pose, and breaks the loop. Start a frame later.")
         skeleton, floating = read_skeleton(self._rig, joints=False), self._settings.floating_bone or None
         cycle = ikcore.motion.close_loop(skeleton, self._source, floating)
         self._reader.contacts.period = cycle.period
-        if not self._is_plain:  # a control rig is modelled on what Blender shows
+        if not self._is_fk:  # a control rig's model is fitted to Blender's evaluated pose, so sample that again
             yield from self._key(ikcore.Result(ikcore.Problem(skeleton, [], self._source), cycle.pose))
             yield from self._sample(self._reader.rigging)
         return cycle.pose
@@ -87,25 +87,26 @@ class BakeWork:
         result = yield from stage(steps, 0, 0.7)
         if not ikcore.motion.has_lone_first_pose(source) or any(goal.presence[0] for goal in problem.goals):
             return result
-        # The body prepares for what is coming, but a T-pose before a capture is no part of the motion.
+        # Smoothing spreads corrections to earlier frames. Keep them off the T-pose that starts a capture.
         pose = result.pose.spread(len(result.pose))
         pose.location[0], pose.rotation[0] = source.location[0], source.rotation[0]
         return replace(result, pose=pose)
 
-    def _show(self, driven: ikcore.Result) -> Job[Floats]:
+    def _evaluate(self, driven: ikcore.Result) -> Job[Floats]:
+        """Keys a result, and returns the world matrices (F, B, 4, 4) that Blender evaluates from the keys."""
         yield from stage(self._key(driven), 0.7, 0.75)
         skeleton = driven.problem.skeleton
         names = [bone for goal in driven.problem.goals for each in goal.reads for bone in each.bones]
         names += [spot.bone for footing in self._reader.contacts.footings for spot in footing.spots]
         bones = set(skeleton.needed_for(map(skeleton.index, names)))
-        return (yield from stage(self._revision.measure(self._frames, bones), 0.75, 1.0))
+        return (yield from stage(self._transaction.measure(self._frames, bones), 0.75, 1.0))
 
     def _key(self, driven: ikcore.Result, shape: Shape | None = None) -> Job[None]:
-        """Keys what differs from the source as it was sampled, before a loop was closed."""
+        """Keys the channels that differ from the source as sampled, that is, before any loop was closed."""
         against_source = replace(driven, problem=replace(driven.problem, source=self._source))
-        motions = self._revision.channels.motions(self._tables, against_source)
+        motions = self._transaction.channels.motions(self._tables, against_source)
         scaled = (driven.pose.scale != self._source.scale).any(0)
         for bone in np.flatnonzero(scaled.any(1)).tolist():
             motions[Channel(bone, "scale")] = ChannelCurve(driven.pose.scale[:, bone], scaled[bone])
         cyclic = self._settings.loop and ends_on_its_start(driven)
-        return self._revision.key(self._frames, self._tables, motions, shape, cyclic)
+        return self._transaction.key(self._frames, self._tables, motions, shape, cyclic)

@@ -1,4 +1,4 @@
-"""Says where a goal keeps a bake from joining the untouched animation, or its own start, without a jump."""
+"""Continuity warnings: goals that make a bake jump at the ends of its range, or where its loop repeats."""
 
 import numpy as np
 
@@ -6,55 +6,59 @@ from ..core import ikcore
 from ..scene.rig.rotation_modes import Floats
 from ..scene.rig.sampling import Frames
 
-JUMP = 1e-3  # of the figure's size
-SAME_TURN = np.radians(0.1)
+JUMP = 1e-3  # the smallest jump that is reported, as a fraction of the figure's size
+ANGLE_TOLERANCE = np.radians(0.1)
 
 
 def join_warnings(result: ikcore.Result, source: Floats, frames: Frames, join: tuple[bool, bool]) -> list[str]:
-    """Names the goals that, on an end frame that is joined, hold a bone away from the `source` (F, B, 4, 4)."""
-    untouched, size = result.measured_on(source), _size(result)
-    warnings = []
+    """Warns of goals that pull the pose away from the source on the first or last frame.
+
+    Args:
+        result: The bake.
+        source: The source's world matrices (F, B, 4, 4).
+        frames: (F,).
+        join: Whether the animation continues before the range, and after it.
+    """
+    scales = ikcore.figure.scales
+    untouched, size = result.measured_on(source), scales.world_size(result.problem.skeleton, result.pose.placement[0])
+    warnings, lever = [], scales.GOAL_LEVER
     for row, side, joined in zip((0, -1), ("before", "after"), join, strict=True):
-        away = [miss for miss in untouched.misses if miss.distance[row] + size / 4 * miss.angle[row] > JUMP * size]
-        if joined and away:
+        unmet = [miss for miss in untouched.misses if miss.distance[row] / size + lever * miss.angle[row] > JUMP]
+        if joined and unmet:
             warnings.append(
                 f"The motion jumps {side} frame {frames[row]}, because the animation there does not meet "
-                f"{_named(away)}. Fade the goal in and out, or bake a longer range."
+                f"{_named(unmet)}. Fade the goal in and out, or bake a longer range."
             )
     return warnings
 
 
 def loop_warnings(result: ikcore.Result) -> list[str]:
-    """Names the goals that ask for another pose at the end of a loop than at its start."""
+    """Warns of goals that require different poses at the end of a loop and at its start."""
     if result.problem.frames < 4:
         return []
-    seam, beside = _turns_at_seam(result)
-    jumping, problem = set(np.flatnonzero(seam > 2 * beside + SAME_TURN).tolist()), result.problem
+    wrap, adjacent = _angles_at_wrap(result)
+    jumping, problem = set(np.flatnonzero(wrap > 2 * adjacent + ANGLE_TOLERANCE).tolist()), result.problem
     causes = [miss for goal, miss in zip(problem.goals, result.misses, strict=True) if problem.chain(goal) & jumping]
     if not causes:
         return []
-    return [f"The loop jumps at its seam, because {_named(causes)} must hold. Make each goal end where it starts."]
+    return [f"The loop jumps where it repeats, because of {_named(causes)}. Make each goal end where it starts."]
 
 
 def ends_on_its_start(result: ikcore.Result) -> bool:
-    """Whether a loop's last frame is its first one again."""
-    return result.problem.frames >= 4 and bool(_turns_at_seam(result)[0].max() <= SAME_TURN)
+    """Whether a loop's last frame repeats the pose of its first."""
+    return result.problem.frames >= 4 and bool(_angles_at_wrap(result)[0].max() <= ANGLE_TOLERANCE)
 
 
-def _turns_at_seam(result: ikcore.Result) -> tuple[Floats, Floats]:
-    """How far (B,) each bone turns from the last frame to the first, and in the faster of the steps beside those."""
+def _angles_at_wrap(result: ikcore.Result) -> tuple[Floats, Floats]:
+    """Each bone's rotation angle (B,) from the last frame to the first, and the larger of the two adjacent steps."""
     problem, rotations = result.problem, ikcore.figure.rotations
-    turns = ikcore.arrays.unit(result.pose.rotation[[-2, -1, 0, 1]])
-    steps = ikcore.arrays.norm(rotations.to_vector(rotations.multiply(rotations.inverse(turns[:-1]), turns[1:])))
-    meant = ikcore.arrays.norm(np.diff(problem.source_pose.rotation[[-1, 0]], axis=0)[0]) > SAME_TURN
-    carries = problem.skeleton.parents < 0
+    quaternions = ikcore.arrays.unit(result.pose.rotation[[-2, -1, 0, 1]])
+    steps = ikcore.arrays.norm(rotations.to_vector(rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:])))
+    turns_in_source = ikcore.arrays.norm(np.diff(problem.source_pose.rotation[[-1, 0]], axis=0)[0]) > ANGLE_TOLERANCE
+    is_root = problem.skeleton.parents < 0
     if problem.floating:
-        carries[list(problem.skeleton.lineage(problem.skeleton.index(problem.floating)))] = True
-    return steps[1] * ~(meant & carries), np.maximum(steps[0], steps[2])  # a cycle may turn a corner
-
-
-def _size(result: ikcore.Result) -> float:
-    return float(result.problem.skeleton.size * abs(np.linalg.det(result.pose.placement[0, :3, :3])) ** (1 / 3))
+        is_root[list(problem.skeleton.lineage(problem.skeleton.index(problem.floating)))] = True
+    return steps[1] * ~(turns_in_source & is_root), np.maximum(steps[0], steps[2])  # the root may turn from one cycle to the next
 
 
 def _named(misses: list[ikcore.Miss]) -> str:

@@ -20,13 +20,12 @@ from .bake import default_range
 from .interactive_solver import InteractiveSolver
 from .misses import store_misses
 
-MOVE_SECONDS = 0.002  # for the solver on each mouse move; what it leaves undone is finished while the mouse rests
-FINISH_SECONDS = 0.25
-STILL = 100 * UNMOVED
+FINISH_SECONDS = 0.25  # the time budget of each solve when the mouse is released
+STILL = 100 * UNMOVED  # the largest change in a channel that counts as none
 
 
-class Carried(NamedTuple):
-    """An empty that goes along with the dragged bone, its goal, and its transform when the drag began."""
+class CarriedEmpty(NamedTuple):
+    """A target empty that moves with the dragged bone, with its goal and its transforms at the start of the drag."""
 
     empty: Any
     goal: ikcore.Goal
@@ -35,17 +34,17 @@ class Carried(NamedTuple):
 
 
 class Drag:
-    """Starts from the pose that the rig shows, which is the source throughout. Nothing is built on a move.
+    """One drag. The rig's pose at its start is the source pose throughout.
 
-    The bone's own position and pose goals yield to the drag, and their empties go along unless `carry` is off.
+    The drag overrides the bone's own Position and Pose goals. Their empties move with the bone unless `carry` is off.
 
     Attributes:
         shown: The drag that the overlay draws, if any.
-        origin, point: Where the grip was, and where it should be.
-        longest: How many bones could move for the grip.
-        chain_length: How many may, or 0 for all.
-        chain: Their names, from the top down.
-        settled: Whether the last move changed nothing that shows.
+        origin, point: The world position of the dragged point at the start, and its present target.
+        longest: The number of bones in the longest possible chain.
+        chain_length: How many of them may move, or 0 for all.
+        chain: The names of those, parents first.
+        settled: Whether the last move left the pose visibly unchanged.
     """
 
     shown: ClassVar["Drag | None"] = None
@@ -56,42 +55,42 @@ class Drag:
         layer.update()
         self.rig, self.grip = rig, grip
         self.origin = self.point = grip.place(rig)
-        self._pull = ikcore.PositionGoal(grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag")
+        self._drag_goal = ikcore.PositionGoal(grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag")
         frames, span = np.array([scene.frame_current_final]), default_range(scene, rig)
-        reader = ProblemReader(rig, frames, span, extra=[self._pull])
+        reader = ProblemReader(rig, frames, span, extra=[self._drag_goal])
         with staging.revealed(scene, layer, reader.watched):
             layer.update()
             self.solver = InteractiveSolver(context, Channels(rig), reader)
         problem = self.solver.solved.problem
-        self.longest = len(problem.chain(self._pull))
+        self.longest = len(problem.chain(self._drag_goal))
         if not self.longest:
             raise SceneError(f'No bone may move "{grip.bone}". Unlock a bone above it, or make it the floating bone.')
         stored = dict(zip(problem.goals, reader.goals, strict=False))
-        own = [goal for goal in stored if goal.bone == grip.bone and _places(goal)]
-        self._others = [goal for goal in problem.goals if goal not in (*own, self._pull) and goal.presence[0]]
+        own = [goal for goal in stored if goal.bone == grip.bone and _holds_position(goal)]
+        self._others = [goal for goal in problem.goals if goal not in (*own, self._drag_goal) and goal.presence[0]]
         self._others += [_orientation_of(goal) for goal in own if goal.turns]
         empties = {stored[goal].target: goal for goal in own if carry and _has_own_empty(stored[goal])}
         self._carried = [
-            Carried(obj, goal, obj.matrix_world.copy(), obj.matrix_basis.copy()) for obj, goal in empties.items()
+            CarriedEmpty(obj, goal, obj.matrix_world.copy(), obj.matrix_basis.copy()) for obj, goal in empties.items()
         ]
         self.set_chain(0)
 
     def set_chain(self, length: int, start: ikcore.Pose | None = None) -> None:
-        """Lets so many bones move, or all for 0. The next move goes on from `start`, or from the first pose."""
+        """Sets the chain length; 0 is all. The next move starts from `start`, or else from the source pose."""
         self.chain_length = length if 0 < length < self.longest else 0
-        pull, problem = replace(self._pull, chain_length=self.chain_length), self.solver.solved.problem
-        chain, skeleton = problem.chain(pull), problem.skeleton
+        drag_goal, problem = replace(self._drag_goal, chain_length=self.chain_length), self.solver.solved.problem
+        chain, skeleton = problem.chain(drag_goal), problem.skeleton
         self.chain = [skeleton.names[bone] for bone in skeleton.needed_for(chain) if bone in chain]
-        self.solver.aim([*_disturbed(problem, self._others, chain), pull], start)
+        self.solver.set_goals([*_affected_goals(problem, self._others, chain), drag_goal], start)
         self.settled = True
 
     def move(self, point: Vector, seconds: float = inf) -> None:
-        """Poses the rig for the grip to be at `point`, as well as the solver can in `seconds`."""
+        """Moves the target to `point` and solves, for at most about `seconds`."""
         solver, last = self.solver, self.solver.table
         self.point = point
         if point == self.origin:
             self.cancel()
-            solver.aim(solver.solved.problem.with_targets(self._targets()).goals, None)
+            solver.set_goals(solver.solved.problem.with_targets(self._targets()).goals, None)
         else:
             solver.follow(self._targets(), seconds)
             for carried in self._carried:
@@ -99,7 +98,7 @@ class Drag:
         self.settled = bool(np.abs(solver.table - last).max() < STILL)
 
     def reason(self) -> str:
-        """Why the grip is not at its point, or "" if it is."""
+        """Why the dragged point misses its target, or an empty string if it doesn't."""
         return ikcore.why_missed(self.solver.solved, len(self.solver.solved.problem.goals) - 1)
 
     def stopped(self) -> list[str]:
@@ -110,7 +109,7 @@ class Drag:
         return [name for name, bone in joints if at_ends(problem.joint(bone), pose.rotation[0, bone]).any()]
 
     def cancel(self) -> None:
-        """Puts back the pose and the empties."""
+        """Restores the pose and the empties."""
         self.solver.write(self.solver.source)
         for carried in self._carried:
             carried.empty.matrix_basis = carried.basis
@@ -135,12 +134,12 @@ class Drag:
         return [*[None] * (len(self.solver.solved.problem.goals) - 1), self.point[:]]
 
 
-def _places(goal: ikcore.Goal) -> bool:
+def _holds_position(goal: ikcore.Goal) -> bool:
     return isinstance(goal, ikcore.PositionGoal | ikcore.PoseGoal) and bool(goal.presence[0])
 
 
 def _orientation_of(goal: ikcore.Goal) -> ikcore.Goal:
-    """So that a pinned foot stays flat while it is dragged."""
+    """The orientation part of a pose goal, which keeps a pinned foot flat while it is dragged."""
     return ikcore.OrientationGoal(goal.bone, goal.target, relative_to=goal.relative_to, name=goal.label)
 
 
@@ -151,8 +150,8 @@ def _has_own_empty(stored: Any) -> bool:
     return alone and target.type == "EMPTY" and not (target.library or target.constraints or target.children)
 
 
-def _disturbed(problem: ikcore.Problem, goals: list[ikcore.Goal], chain: set[int]) -> list[ikcore.Goal]:
-    """The goals that feel the chain move, or the chains of those that do. The rest of the body is left alone."""
+def _affected_goals(problem: ikcore.Problem, goals: list[ikcore.Goal], chain: set[int]) -> list[ikcore.Goal]:
+    """The goals that moving `chain` affects, directly or through the chains of other affected goals."""
     movers, moving = {goal: problem.movers(goal) for goal in goals}, set(chain)
     while joining := [goal for goal, bones in movers.items() if bones & moving]:
         for goal in joining:

@@ -11,15 +11,15 @@ from ..properties.joints import COUPLINGS
 from ..scene.problem.character import add_named
 from ..scene.rig.armature import find_bone
 
-FIRST_CORNERS = 6
-FIRST_OPENING = np.radians(60)
+DEFAULT_CORNERS = 6
+DEFAULT_SWING = np.radians(60)
 
 
 def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
-    """Appends a coupling of some bones to `rig.tether.joints.couplings`, makes it the active one and returns it.
+    """Adds a coupling of `bones` to the rig, makes it the active one and returns it.
 
-    A relation starts out making the first bone's X angle the sum of the others'. A polygon starts as a hexagon, and it
-    and a shoulder are for the last of the bones.
+    A new relation sets the first bone's X angle to the sum of the others'. A new polygon is a hexagon. Polygon and
+    shoulder couplings apply to the bone that is deepest in the hierarchy.
     """
     chosen = sorted((find_bone(rig, bone, "Can't add the coupling") for bone in bones), key=_depth)
     if kind == "SHOULDER" and chosen[-1].parent is None:
@@ -35,15 +35,22 @@ def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
     elif kind == "SHOULDER":
         coupling.clavicle = (chosen[0] if len(chosen) > 1 else chosen[0].parent).name
     else:
-        for turn in np.linspace(0, 2 * np.pi, FIRST_CORNERS, endpoint=False):
+        for turn in np.linspace(0, 2 * np.pi, DEFAULT_CORNERS, endpoint=False):
             corner = add_named(coupling.corners, "Corner")
-            corner.x, corner.z = FIRST_OPENING * np.cos(turn), FIRST_OPENING * np.sin(turn)
+            corner.x, corner.z = DEFAULT_SWING * np.cos(turn), DEFAULT_SWING * np.sin(turn)
     joints.active_coupling_index = len(joints.couplings) - 1
     return coupling
 
 
+def active_coupling(rig: Any) -> Any:
+    """The coupling that is chosen in the list. Raises SceneError if there is none."""
+    if (coupling := rig.tether.joints.active) is None:
+        raise SceneError(f'"{rig.name}" has no active coupling. Add one, or choose one in the list.')
+    return coupling
+
+
 def add_members(coupling: Any, bones: Sequence[str]) -> None:
-    """Adds bones to a group that lacks them, or to a relation."""
+    """Adds bones to a group or a relation. A group takes each bone only once."""
     present = {member.bone for member in coupling.members if coupling.kind == "GROUP"}
     for bone in bones:
         if bone not in present:
@@ -51,7 +58,7 @@ def add_members(coupling: Any, bones: Sequence[str]) -> None:
 
 
 def add_corner(rig: Any, coupling: Any) -> None:
-    """Adds the direction in which the polygon's bone now points, between the corners where it is the least detour."""
+    """Adds the bone's current direction as a corner, on the edge where it lengthens the polygon least."""
     bone = find_bone(rig, coupling.bone, f'Coupling "{coupling.name}"')
     swing = ikcore.figure.rotations.to_swing_twist(_rotation(bone))[::2]
     corners = np.array([(corner.x, corner.z) for corner in coupling.corners]).reshape(-1, 2)
@@ -59,7 +66,7 @@ def add_corner(rig: Any, coupling: Any) -> None:
     detours = norm(swing - before) + norm(corners - swing) - norm(corners - before)
     corner = add_named(coupling.corners, "Corner")
     corner.x, corner.z = swing
-    if len(corners) and not rig.override_library:  # an override's own items stay after those of its file
+    if len(corners) and not rig.override_library:  # a library override can't reorder linked items
         coupling.corners.move(len(corners), int(detours.argmin()))
 
 
@@ -74,7 +81,7 @@ def remove_item(items: Any, index: int) -> None:
 
 
 def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
-    """Makes the present rotations of some bones their preferred ones, and turns Comfort on."""
+    """Stores the current rotations of `bones` as their preferred ones, and turns Comfort on."""
     joints = rig.tether.joints
     places = {stored.bone: place for place, stored in enumerate(joints.preferred_pose)}
     for bone in bones:
@@ -84,7 +91,7 @@ def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
 
 
 def forget_preferred_pose(rig: Any) -> None:
-    """Empties the preferred pose, as far as it is this file's, and turns Comfort off."""
+    """Clears the preferred pose, except for entries from a linked file, and turns Comfort off."""
     joints = rig.tether.joints
     linked = len(rig.override_library.reference.tether.joints.preferred_pose) if rig.override_library else 0
     for index in reversed(range(linked, len(joints.preferred_pose))):

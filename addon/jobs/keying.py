@@ -1,4 +1,4 @@
-"""Keys the pose that a rig shows, in its active action, as Blender's own Insert Keyframe would."""
+"""Keys a rig's current pose in its active action, as Blender's Insert Keyframe does."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,8 +16,8 @@ from ..scene.rig.selection import visible_bones
 def key_pose(context: Any, rig: Any) -> int:
     """Keys the current frame, and returns how many bones got keys.
 
-    That is the rotation of each visible bone that can turn, the floating bone's location, and every other location or
-    rotation that is animated or away from rest, so that the next pose has one to come from.
+    It keys the rotation of each visible, unlocked bone, the floating bone's location, and every other location or
+    rotation that is animated or differs from the rest pose.
     """
     staging.require_posable(rig)
     if not _can_key(rig):
@@ -35,9 +35,9 @@ def key_pose(context: Any, rig: Any) -> int:
 
 
 def auto_key(context: Any, rig: Any, before: Table | None = None, free: Iterable[int] = ()) -> None:
-    """If Auto Keying is on, keys what the last Solve moved, and whatever differs from the table `before`.
+    """If Auto Keying is on, keys the channels that the last Solve changed, or that differ from `before`.
 
-    The bones that were `free` to move are keyed too if they have keys: one that rests at a limit must stay there.
+    Bones that were `free` to move are keyed too if they already have keys, so that one held at a limit stays there.
     """
     tools, preferences = context.scene.tool_settings, context.preferences.edit
     if not tools.use_keyframe_insert_auto or not _can_key(rig):
@@ -89,8 +89,8 @@ def _differing(channels: Channels, table: Table, other: Table) -> set[Channel]:
 
 
 def _insert(context: Any, channels: Channels, chosen: set[Channel], options: set[str]) -> None:
-    """The pose becomes the source. New keys have Blender play the action, which must not undo unkeyed changes."""
-    rig: Any = channels.rig
+    """Inserts keys and makes the pose the source. Blender then replays the action, so unkeyed edits are restored."""
+    rig = channels.rig
     shown, kind = channels.read(), context.scene.tool_settings.keyframe_type
     for channel in sorted(chosen):
         rig.keyframe_insert(channels.path(channel), group=channels.names[channel.bone], options=options, keytype=kind)

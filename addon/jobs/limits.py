@@ -22,14 +22,14 @@ STILL = 1e-5  # the most that a quaternion varies on a bone that is not animated
 def limits_from_animation(
     context: Any, rig: Any, bones: Sequence[str] = (), widen: bool = False, margin: float = 0.0
 ) -> Job[list[str]]:
-    """The job that gives bones the ranges of their animation, and returns the names of those that it changed.
+    """Returns a job that fits joint limits to the animation, and gives the names of the bones that it changed.
 
     Args:
         context: Gives the scene.
         rig: An armature object with an action or NLA strips.
-        bones: By default all that the animation turns, apart from the floating bone.
-        widen: Only open the present ranges where the animation leaves them.
-        margin: Radians of room beyond the animation.
+        bones: By default all that the animation rotates, apart from the floating bone.
+        widen: Only widen the current limits, where the animation exceeds them.
+        margin: Extra range on each side, in radians.
     """
     staging.require_posable(rig)
     for name in bones:
@@ -40,10 +40,9 @@ def limits_from_animation(
 
 
 def mirror_limits(context: Any, rig: Any, from_side: str = "LEFT", bones: Sequence[str] = ()) -> Job[list[str]]:
-    """The job that mirrors the limits of one side, "LEFT" or "RIGHT", and returns the bones that it changed.
+    """A job that copies limits from "LEFT" or "RIGHT" to the other side, and returns the bones that it changed.
 
-    Twins are found by the body's shape, and else by names such as "ear.L". With `bones`, only those and their twins
-    take part.
+    Bones are paired by the body's symmetry, or else by names such as "ear.L". With `bones`, only their pairs change.
     """
     staging.require_posable(rig)
     poses = yield from sample_poses(context.scene, context.view_layer, rig)

@@ -1,6 +1,6 @@
 """Live mode: rigs are solved again whenever their targets, their settings or the frame change.
 
-It belongs to the session, not to the file. Its handlers exist only while some rig is live.
+It is not saved in the file. Its handlers are registered only while some rig is live.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,13 +13,13 @@ import bpy
 from ..core import ikcore
 from .preview import Preview
 
-REST_SECONDS = 0.15  # without a change, before the slower work is done
-WATCHED_OPERATORS = {"TETHER_OT_drag_limit"}  # all of Tether's other modal operators pose the rig themselves
+IDLE_SECONDS = 0.15  # how long after the last change the user counts as idle
+LIVE_OPERATORS = {"TETHER_OT_drag_limit"}  # all of Tether's other modal operators pose the rig themselves
 
 
 @dataclass
 class _State:
-    previews: dict[int, Preview] = field(default_factory=dict)  # by `session_uid`, which outlasts undo and renaming
+    previews: dict[int, Preview] = field(default_factory=dict)  # by `session_uid`, which survives undo and renaming
     busy: bool = False
     rendering: bool = False
 
@@ -28,7 +28,7 @@ _state = _State()
 
 
 def preview_of(rig: Any) -> Preview | None:
-    """What keeps a rig solved, or None if it is not live."""
+    """The rig's live preview, or None if it is not live."""
     return _state.previews.get(rig.session_uid)
 
 
@@ -50,13 +50,13 @@ def stop(rig: Any = None) -> None:
         for handlers, handler in _handlers():
             if handler in handlers:
                 handlers.remove(handler)
-        if bpy.app.timers.is_registered(_on_rest):
-            bpy.app.timers.unregister(_on_rest)
+        if bpy.app.timers.is_registered(_on_timer):
+            bpy.app.timers.unregister(_on_timer)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Leaves the scene to other work, and solves the live rigs afterwards."""
+    """Suspends live solving inside the block, and solves the live rigs after it."""
     try:
         with _working():
             yield
@@ -64,12 +64,12 @@ def paused() -> Iterator[None]:
         _for_live_rigs(Preview.solve)
 
 
-def rest() -> None:
-    """Does what waits for the user to let go. See `Preview.rest`."""
+def on_idle() -> None:
+    """Does the slower work that waits until the user is idle. See `Preview.on_idle`."""
     context: Any = bpy.context
-    context.view_layer.update()  # a change that is still due would be lost among our own
+    context.view_layer.update()  # handle pending changes now, since the handlers ignore those made while we work
     with suppress(ikcore.TetherError):  # the next solve reports it
-        _for_live_rigs(Preview.rest, rest_later=False)
+        _for_live_rigs(Preview.on_idle, schedule_idle=False)
 
 
 @contextmanager
@@ -81,20 +81,20 @@ def _working() -> Iterator[None]:
         _state.busy = before
 
 
-def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], rest_later: bool = True) -> None:
-    """`work` returns False if it had nothing to do."""
+def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], schedule_idle: bool = True) -> None:
+    """Calls `work` on each live rig, unless Blender is busy. `work` returns False if it had nothing to do."""
     if not _state.previews or _state.busy or _is_rendering():
         return
-    if _is_tether_at_work():
-        _rest_soon()
+    if _is_tether_modal():
+        _schedule_idle()
         return
     context: Any = bpy.context
     with _working():
         done = [work(preview, context, rig) for preview, rig in _live_rigs(context)]
         if any(each is not False for each in done):
-            context.view_layer.update()  # now, or these writes would come back as changes
-            if rest_later:
-                _rest_soon()
+            context.view_layer.update()  # while busy, so that our own writes trigger no new solve
+            if schedule_idle:
+                _schedule_idle()
 
 
 def _live_rigs(context: Any) -> Iterator[tuple[Preview, Any]]:
@@ -102,15 +102,15 @@ def _live_rigs(context: Any) -> Iterator[tuple[Preview, Any]]:
         preview, bake = _state.previews[rig.session_uid], rig.tether.baking.bake_record
         if bake and bake != preview.bake:  # the preview would hide the new bake
             del _state.previews[rig.session_uid]
-            _rest_soon()
+            _schedule_idle()
         else:
             yield preview, rig
 
 
-def _rest_soon() -> None:
-    if bpy.app.timers.is_registered(_on_rest):
-        bpy.app.timers.unregister(_on_rest)
-    bpy.app.timers.register(_on_rest, first_interval=REST_SECONDS)
+def _schedule_idle() -> None:
+    if bpy.app.timers.is_registered(_on_timer):
+        bpy.app.timers.unregister(_on_timer)
+    bpy.app.timers.register(_on_timer, first_interval=IDLE_SECONDS)
 
 
 def _modal_operators() -> list[str]:
@@ -118,8 +118,8 @@ def _modal_operators() -> list[str]:
     return [operator.bl_idname for window in manager.windows for operator in window.modal_operators if operator]
 
 
-def _is_tether_at_work() -> bool:
-    return any(name.startswith("TETHER_OT") and name not in WATCHED_OPERATORS for name in _modal_operators())
+def _is_tether_modal() -> bool:
+    return any(name.startswith("TETHER_OT") and name not in LIVE_OPERATORS for name in _modal_operators())
 
 
 def _is_transforming() -> bool:
@@ -140,7 +140,7 @@ def _on_change(_scene: Any, depsgraph: Any) -> None:
     if not _state.busy and _is_viewport(depsgraph):
         updates = (update for update in depsgraph.updates if update.is_updated_transform or update.is_updated_geometry)
         changed = {update.id.original.session_uid for update in updates}
-        _for_live_rigs(lambda preview, context, rig: preview.notice(context, rig, changed, _is_transforming()))
+        _for_live_rigs(lambda preview, context, rig: preview.on_change(context, rig, changed, _is_transforming()))
 
 
 def _on_frame(_scene: Any, depsgraph: Any) -> None:
@@ -148,18 +148,18 @@ def _on_frame(_scene: Any, depsgraph: Any) -> None:
         _for_live_rigs(Preview.solve)
 
 
-def _on_rest() -> float | None:
-    if _is_transforming() or _is_rendering() or _is_tether_at_work():
-        return REST_SECONDS
-    rest()
+def _on_timer() -> float | None:
+    if _is_transforming() or _is_rendering() or _is_tether_modal():
+        return IDLE_SECONDS
+    on_idle()
     if not _state.previews.keys() & {obj.session_uid for obj in bpy.data.objects}:
-        stop()  # not from a handler: Blender would skip the next add-on's
+        stop()  # in a timer, since removing a handler from within one makes Blender skip the next
     return None
 
 
 def _on_undo(*_: Any) -> None:
     for preview in _state.previews.values():
-        preview.pursuit = None
+        preview.tracker = None
 
 
 def _on_load(*_: Any) -> None:

@@ -1,4 +1,4 @@
-"""Turns a result, measured on Blender's evaluated pose, into what the panel and the report show."""
+"""Reports how far each goal is missed, on which frames and why, and stores that for the panel and the overlay."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,13 @@ from ..core import ikcore
 from ..scene.rig.sampling import Frames
 from .report import GoalReport
 
+MAX_EXPLAINED = 6  # goals; each explanation costs a few solves
+
 
 def goal_reports(goals: Sequence[Any], result: ikcore.Result, frames: Frames, size: float) -> list[GoalReport]:
-    """The worst miss of each stored goal, and then of those that follow them in the problem, such as contacts.
+    """The largest miss of each of the rig's `goals`, then of the problem's further goals, such as contacts.
 
-    `size` is the figure's, and weighs angle against distance in choosing the frame.
+    The worst frame is the one with the largest `distance + size * angle`, where `size` is the figure's.
     """
     reports = []
     for goal, miss in zip([*goals, *result.problem.goals[len(goals) :]], result.misses, strict=True):
@@ -22,9 +24,24 @@ def goal_reports(goals: Sequence[Any], result: ikcore.Result, frames: Frames, si
 
 
 def store_misses(rig: Any, goals: Sequence[Any] = (), reports: Sequence[GoalReport] = ()) -> None:
-    """Puts the misses on their goals, and marks the rig's other goals as not measured."""
+    """Stores each report on its goal, and flags the rig's other goals as not measured."""
     for goal in rig.tether.goals:
         goal.measured = goal.missed = False
     for goal, report in zip(goals, reports, strict=False):
         goal.miss, goal.miss_angle, goal.miss_frame = report.miss, report.miss_angle, report.frame
         goal.measured, goal.missed = True, not report.met
+
+
+def store_diagnoses(goals: Sequence[Any], result: ikcore.Result, frames: Frames, explain: bool = True) -> None:
+    """Stores the frames on which each goal is missed and, with `explain`, the reason on its worst frame.
+
+    `goals` are the rig's settings for the first goals of the result's problem, and `frames` is (F,).
+    """
+    left = MAX_EXPLAINED * explain
+    for number, (goal, miss) in enumerate(zip(goals, result.misses, strict=False)):
+        goal.verdict.note_frames(frames.tolist(), frames[~miss.met].tolist())
+        reason = ""
+        if left and not miss.met.all():
+            error = (miss.distance + result.problem.skeleton.size * miss.angle) * ~miss.met
+            reason, left = ikcore.why_missed(result, number, int(error.argmax())), left - 1
+        goal.verdict.reason = reason

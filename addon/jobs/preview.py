@@ -1,4 +1,4 @@
-"""One rig in live mode: which changes of the scene matter to it, and the quickest way to answer each."""
+"""One rig in live mode: decides which scene changes affect it, and solves it again for each."""
 
 from contextlib import ExitStack
 from math import inf
@@ -13,16 +13,15 @@ from ..scene.rig.channels import Channels
 from . import keying
 from .bake import default_range
 from .interactive_solver import InteractiveSolver
-from .misses import goal_reports, store_misses
+from .misses import goal_reports, store_diagnoses, store_misses
 from .solve import solve
-from .verdicts import store_verdicts
 
-MOVE_SECONDS = 0.008
-FIRST_SECONDS = 0.25
+MOVE_SECONDS = 0.008  # the solver's time budget on each move of a target
+FIRST_SECONDS = 0.25  # and on the first
 
 
 class Preview:
-    """Keeps a rig solved. Only `pursuit` refers to Blender's data, and it is dropped before an undo.
+    """Keeps a rig solved. Only `tracker` refers to Blender's data, and it is dropped before an undo.
 
     Attributes:
         bake: The rig's last bake when live mode began.
@@ -32,54 +31,54 @@ class Preview:
 
     def __init__(self, rig: Any) -> None:
         self.bake, self.fault, self.solves = rig.tether.baking.bake_record, "", 0
-        self.pursuit: Pursuit | None = None
+        self.tracker: TargetTracker | None = None
         self._unexplained = False
         self._targets = _targets(rig)
-        self._rested: list[Any] = []  # where the targets were before the user's move
+        self._last_placements: list[Any] = []  # where the targets were before the user's move
 
-    def notice(self, context: Any, rig: Any, changed: set[int], hurry: bool) -> bool:
-        """Answers changes to the data with these `session_uid`s, and returns whether any mattered."""
+    def on_change(self, context: Any, rig: Any, changed: set[int], interactive: bool) -> bool:
+        """Solves again if the datablocks whose `session_uid`s are `changed` affect the rig. Returns whether they do."""
         if {rig.session_uid, rig.data.session_uid} & changed or _targets(rig) != self._targets:
             self.solve(context, rig)
         elif changed.intersection(self._targets):
-            self._pursue(context, rig, MOVE_SECONDS if hurry else inf)
+            self._track(context, rig, MOVE_SECONDS if interactive else inf)
         else:
             return False
         return True
 
     def solve(self, context: Any, rig: Any) -> None:
-        """Does what the Solve button does, but leaves the reasons for later."""
-        self.pursuit, self._targets, self.fault = None, _targets(rig), ""
+        """Solves as the Solve button does, but leaves explaining the misses to `on_idle`."""
+        self.tracker, self._targets, self.fault = None, _targets(rig), ""
         try:
             self._unexplained = bool(solve(context, rig, explain=False).missed)
             self.solves += 1
         except ikcore.TetherError as error:
             self.fault, self._unexplained = str(error), False
-        self._rested = _placements(context, rig)
+        self._last_placements = _placements(context, rig)
 
-    def rest(self, context: Any, rig: Any) -> None:
-        """Once the user has let go: finishes the solve, says why goals are missed, and honours Auto Keying."""
-        if self.pursuit is not None:
-            self.pursuit.finish(context, rig)
-            free, self.pursuit = self.pursuit.solver.free, None
-            before, self._rested = self._rested, _placements(context, rig)
-            if before != self._rested:  # else the move was cancelled
+    def on_idle(self, context: Any, rig: Any) -> None:
+        """Finishes the solve, explains the misses, and inserts keys if Auto Keying is on."""
+        if self.tracker is not None:
+            self.tracker.finish(context, rig)
+            free, self.tracker = self.tracker.solver.free, None
+            before, self._last_placements = self._last_placements, _placements(context, rig)
+            if before != self._last_placements:  # else the move was cancelled
                 keying.auto_key(context, rig, free=free)
         elif self._unexplained:
             solve(context, rig)
         self._unexplained = False
 
-    def _pursue(self, context: Any, rig: Any, seconds: float) -> None:
+    def _track(self, context: Any, rig: Any, seconds: float) -> None:
         try:
-            self.pursuit = self.pursuit or Pursuit(context, rig)
-            self.pursuit.move(seconds)
+            self.tracker = self.tracker or TargetTracker(context, rig)
+            self.tracker.move(seconds)
             self.solves, self.fault = self.solves + 1, ""
         except ikcore.TetherError:
             self.solve(context, rig)
 
 
-class Pursuit:
-    """Follows targets that the user is moving, from where Solve would put the rig."""
+class TargetTracker:
+    """Tracks targets while the user moves them, starting from the pose that Solve would give."""
 
     def __init__(self, context: Any, rig: Any) -> None:
         scene, layer, channels = context.scene, context.view_layer, Channels(rig)
@@ -92,10 +91,10 @@ class Pursuit:
         self.solver.solved = ikcore.solve(self.solver.solved.problem, seconds=FIRST_SECONDS)
 
     def move(self, seconds: float) -> None:
-        """Poses the rig for the targets as they stand."""
+        """Solves for the current targets, for at most about `seconds`."""
         solver = self.solver
         goals = solver.read().goals
-        solver.aim(goals, solver.solved.pose)
+        solver.set_goals(goals, solver.solved.pose)
         solver.follow([None] * len(goals), seconds)
         remember_solve(solver.channels, self._unsolved, solver.table)
 
@@ -105,17 +104,17 @@ class Pursuit:
         result = solver.settle(inf)
         remember_solve(solver.channels, self._unsolved, solver.table)
         store_misses(rig, goals, goal_reports(goals, result, frames, result.problem.skeleton.size))
-        store_verdicts(goals, result, frames)
+        store_diagnoses(goals, result, frames)
 
 
 def _targets(rig: Any) -> list[int]:
-    """Identifies each goal's target; 0 stands for none, or one that was deleted."""
+    """The `session_uid` of each goal's target, or 0 if it has none or it was deleted."""
     targets = (goal.target for goal in rig.tether.goals)
     return [target.session_uid if target and target.users_collection else 0 for target in targets]
 
 
 def _placements(context: Any, rig: Any) -> list[Any]:
-    """Where the targets are, and the points of those that are curves."""
+    """The targets' transforms and curve points, for telling whether any has moved."""
     found: list[Any] = []
     for goal in rig.tether.goals:
         if goal.target:

@@ -1,4 +1,4 @@
-"""Record Path: a movement of the mouse becomes a curve, and a goal that follows it with the movement's timing."""
+"""Record Path: turns a mouse movement into a curve, and a goal that follows it with the same timing."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -15,58 +15,55 @@ from .dragging import FINISH_SECONDS, Drag
 from .goals import add_goal
 from .pins import HOLDING_KINDS
 
-TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which evens out the hand's tremor
+TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which smooths out hand tremor
 FADE_SECONDS = 0.4
 
 
 class Recording:
-    """A drag that goes on from frame to frame, and notes where the mouse was on each.
+    """A drag during playback, which records the mouse's position on each frame.
 
     Attributes:
         trail: The samples that the overlay draws.
-        drag: That of the present frame.
-        samples: The mouse's point on each frame.
+        drag: The drag of the current frame.
+        samples: The mouse's world position on each frame.
     """
 
     trail: ClassVar[dict[float, Vector]] = {}
 
     def __init__(self, context: Any, rig: Any, grip: Grip) -> None:
         self._rig = rig
-        self._take_back(context)
+        self.end(context)
         self.drag = Drag(context, rig, grip, carry=False)
         self.samples: dict[float, Vector] = {context.scene.frame_current: self.drag.origin}
 
     def move(self, point: Vector, seconds: float) -> None:
-        """Poses the rig, as a preview that is no part of its source."""
+        """Poses the rig as a preview, which does not change its source pose."""
         self.drag.move(point, seconds)
         remember_solve(self.drag.solver.channels, self.drag.solver.source, self.drag.solver.table)
 
     def next_frame(self, context: Any) -> bool:
-        """Goes on to the scene's frame. Returns False, and notes nothing, once the timeline has jumped back."""
+        """Records a sample on the scene's frame. Returns False instead once playback has looped."""
         last, frame = self.drag, context.scene.frame_current
         if frame < max(self.samples):
             return False
         self.samples[frame] = last.point
-        self._take_back(context)
+        self.end(context)
         self.drag = Drag(context, self._rig, last.grip, carry=False)
         self.drag.set_chain(last.chain_length, last.solver.solved.pose)
         self.move(last.point, FINISH_SECONDS / 10)
         return True
 
     def end(self, context: Any) -> None:
-        """Takes the preview away."""
-        self._take_back(context)
-
-    def _take_back(self, context: Any) -> None:
+        """Removes the preview, and restores the source pose."""
         channels = Channels(self._rig)
         channels.write(without_solve(channels, channels.read(), context.scene.frame_current_final))
 
 
 def add_path(context: Any, rig: Any, grip: Grip, frames: Sequence[float], points: Sequence[Vector]) -> Any:
-    """Adds a curve through `points`, and returns a new goal that is at each on its frame.
+    """Adds a curve through `points`, and returns a new goal that reaches each point on its frame.
 
-    The goal fades in before the first frame and out after the last. Goals that hold the same bone somewhere else
-    meanwhile are turned off.
+    The goal fades in before the first frame and out after the last. Other goals that position the same bone on those
+    frames are turned off.
     """
     size = rig.tether.character.rest_size() * rig.matrix_world.median_scale
     stroke = ikcore.motion.strokes.fit(frames, [point[:] for point in points], TOLERANCE * size)
@@ -83,7 +80,7 @@ def add_path(context: Any, rig: Any, grip: Grip, frames: Sequence[float], points
     return goal
 
 
-def _curve(context: Any, name: str, stroke: Any) -> Any:
+def _curve(context: Any, name: str, stroke: ikcore.motion.strokes.Stroke) -> Any:
     data: Any = bpy.data.curves.new(name, "CURVE")
     data.dimensions, data.resolution_u = "3D", 24
     knots = data.splines.new("BEZIER").bezier_points
@@ -97,7 +94,7 @@ def _curve(context: Any, name: str, stroke: Any) -> Any:
     return curve
 
 
-def _key_progress(rig: Any, goal: Any, stroke: Any) -> None:
+def _key_progress(rig: Any, goal: Any, stroke: ikcore.motion.strokes.Stroke) -> None:
     for frame, progress in zip(stroke.frames, stroke.progress, strict=True):
         goal.progress = progress
         goal.keyframe_insert("progress", frame=frame)

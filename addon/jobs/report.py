@@ -11,9 +11,9 @@ class GoalReport:
         name: The goal's name.
         bone: The bone that it moves.
         pin: Whether it is a pin.
-        miss: The largest distance from its mark, in scene units.
-        miss_angle: The largest angle from its mark, in radians.
-        frame: The frame on which it does worst.
+        miss: The largest distance from its target, in scene units.
+        miss_angle: The largest angle from its target, in radians.
+        frame: The frame with the largest miss.
         met: Whether it holds on every frame.
     """
 
@@ -34,9 +34,9 @@ class Report:
         frame_start: The first frame solved.
         frame_end: The last frame solved.
         goals: One entry for each enabled goal.
-        warnings: What the user should know, in whole sentences.
+        warnings: Messages for the user.
         seconds: How long the job took.
-        slide_before: The furthest that a contact gets from where it came down in the source, in scene units.
+        slide_before: The furthest that a contact slides from where it landed in the source, in scene units.
         slide_after: The same in the bake, on Blender's evaluated pose.
     """
 

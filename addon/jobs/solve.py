@@ -14,16 +14,17 @@ from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import read_world
 from .bake import default_range
-from .misses import goal_reports, store_misses
+from .misses import goal_reports, store_diagnoses, store_misses
 from .report import Report
-from .verdicts import store_verdicts
 
 
 def solve(context: Any, rig: Any, explain: bool = True) -> Report:
-    """Moves the rig from the current frame's source pose to its goals. To `explain` a miss takes more solves.
+    """Solves the rig's goals on the current frame, starting from the source pose.
+
+    With `explain`, the reason for each miss is stored too, which takes extra solves.
 
     Raises:
-        TetherError: The rig or a goal is unusable. The scene is left as it was.
+        TetherError: The rig or a goal is unusable. The scene is left unchanged.
     """
     started = time.perf_counter()
     scene, layer = context.scene, context.view_layer
@@ -36,24 +37,24 @@ def solve(context: Any, rig: Any, explain: bool = True) -> Report:
         shown = channels.read()
         on_failure.callback(channels.show, shown, layer)
         unsolved, source = source_tables(channels, layer, scene.frame_current_final)
-        channels.show(source, layer)  # a target may hang from the rig
+        channels.show(source, layer)  # a target may be parented to the rig
         reader.read_frame(0, layer.depsgraph)
         pose = channels.pose(source[None], np.array([rig.matrix_world], float), frames)
         fit = reader.rigging.fit(reader.problem(pose))
 
-        def solved(problem: ikcore.Problem, start: ikcore.Pose | None) -> ikcore.Result:
+        def solve_problem(problem: ikcore.Problem, start: ikcore.Pose | None) -> ikcore.Result:
             solver = partial(ikcore.solve, start=start, method=reader.method)
             return ikcore.solve_softly(solver, problem, rig.tether.posing.softness)
 
-        def show(driven: ikcore.Result) -> np.ndarray:
+        def evaluate(driven: ikcore.Result) -> np.ndarray:
             channels.show(channels.posed(source, driven), layer)
             return read_world(channels)[None]
 
-        result = fit.settle_now(solved, show)
+        result = fit.settle_now(solve_problem, evaluate)
         remember_solve(channels, unsolved, channels.posed(source, result))
         on_failure.pop_all()
     goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)
     store_misses(rig, reader.goals, goals)
-    store_verdicts(reader.goals, fit.modelled(result), frames, explain)
+    store_diagnoses(reader.goals, fit.modelled(result), frames, explain)
     warnings = [*reader.warnings, *result.warnings]
     return Report(scene.frame_current, scene.frame_current, goals, warnings, time.perf_counter() - started)

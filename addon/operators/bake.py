@@ -4,7 +4,6 @@ from typing import Any
 
 from bpy.props import IntProperty
 
-from ..deferred import backend
 from ..jobs.report import Report
 from ..progress import Job
 from ..scene.rig.selection import active_rig
@@ -23,7 +22,9 @@ class TETHER_OT_bake(JobOperator):
     frame_end: IntProperty(name="End", description="The last frame to bake", options={"SKIP_SAVE", "HIDDEN"})
 
     def job(self, context: Any, rig: Any) -> Job[Report]:
-        return backend.bake(context, rig, **given_range(self))
+        from ..jobs.bake import bake
+
+        return bake(context, rig, **given_range(self))
 
     def finish(self, context: Any, result: Report) -> None:
         announce(self, result, f"Baked frames {result.frame_start} to {result.frame_end}")
@@ -34,10 +35,12 @@ class BakedRigOperator(RigOperator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
+        from ..scene.animation.source import has_bake
+
         if not super().poll(context):
             return False
         cls.poll_message_set("The rig's active action is not a bake")
-        return backend.has_bake(active_rig(context))
+        return has_bake(active_rig(context))
 
 
 class TETHER_OT_back_to_source(BakedRigOperator):
@@ -48,7 +51,9 @@ class TETHER_OT_back_to_source(BakedRigOperator):
     bl_description = "Return to the animation and pose from before the bake. A bake that you edited stays in the file"
 
     def act(self, context: Any, rig: Any) -> None:
-        backend.back_to_source(context, rig)
+        from ..jobs.bake import back_to_source
+
+        back_to_source(context, rig)
 
 
 class TETHER_OT_keep_bake(BakedRigOperator):
@@ -59,4 +64,6 @@ class TETHER_OT_keep_bake(BakedRigOperator):
     bl_description = "Make this bake the rig's own animation, so that the next Bake builds on it instead of redoing it"
 
     def act(self, context: Any, rig: Any) -> None:
-        backend.keep_bake(rig)
+        from ..jobs.bake import keep_bake
+
+        keep_bake(rig)

@@ -1,6 +1,4 @@
-"""What the operators over jobs share: their messages, and for long jobs progress and Esc."""
-
-from __future__ import annotations
+"""The base class of long-running operators, with progress and Esc, and the messages that report a result."""
 
 import time
 from contextlib import ExitStack, closing
@@ -8,14 +6,13 @@ from typing import Any
 
 import bpy
 
-from ..deferred import backend
 from ..jobs.report import Report
 from ..progress import Job, run
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
-SLICE_SECONDS = 0.05  # how long a job works between two looks at the keyboard
-MOST_NAMED = 3  # missed goals that one message names
+SLICE_SECONDS = 0.05  # how long a job runs on each timer event, before Blender handles input again
+MAX_NAMED = 3  # missed goals that one message names
 
 
 def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
@@ -25,8 +22,8 @@ def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
     if not report.missed:
         operator.report({"INFO"}, f"{done}: every goal is met")
         return
-    named = ", ".join(f'"{goal.name}" on frame {goal.frame}' for goal in report.missed[:MOST_NAMED])
-    others = len(report.missed) - MOST_NAMED
+    named = ", ".join(f'"{goal.name}" on frame {goal.frame}' for goal in report.missed[:MAX_NAMED])
+    others = len(report.missed) - MAX_NAMED
     operator.report({"WARNING"}, f"{done}, but missed {named}" + (f" and {others} more" if others > 0 else ""))
 
 
@@ -47,7 +44,7 @@ class JobOperator(RigOperator):
         raise NotImplementedError
 
     def finish(self, context: Any, result: Any) -> None:
-        """Is given what the job returned."""
+        """Reports the job's result to the user."""
         raise NotImplementedError
 
     def act(self, context: Any, rig: Any) -> None:
@@ -56,12 +53,12 @@ class JobOperator(RigOperator):
     def invoke(self, context: Any, event: Any) -> set[Any]:
         if bpy.app.background or context.window is None:
             return self.execute(context)
-        try:
-            self._job = self.job(context, active_rig(context))
-        except backend.ikcore.TetherError as error:
-            return self._refuse(error)
-        manager = context.window_manager
-        self._cleanup = ExitStack()
+        with self.reporting_errors():
+            return self._start(context, self.job(context, active_rig(context)))
+        return {"CANCELLED"}
+
+    def _start(self, context: Any, job: Job[Any]) -> set[Any]:
+        manager, self._job, self._cleanup = context.window_manager, job, ExitStack()
         self._cleanup.callback(manager.event_timer_remove, manager.event_timer_add(0.001, window=context.window))
         self._cleanup.callback(context.workspace.status_text_set, None)
         self._cleanup.callback(context.window.cursor_modal_restore)
@@ -76,27 +73,23 @@ class JobOperator(RigOperator):
             self.report({"INFO"}, f"{self.bl_label} cancelled")
             return {"CANCELLED"}
         if event.type != "TIMER":
-            return {"RUNNING_MODAL"}  # swallowed: an edit or an undo would pull the scene from under the job
-        with self._cleanup:
+            return {"RUNNING_MODAL"}  # block other input: an edit or an undo would invalidate the job's data
+        with self._cleanup, self.reporting_errors():
             try:
                 share = self._advance()
             except StopIteration as done:
                 self.finish(context, done.value)
                 return {"FINISHED"}
-            except backend.ikcore.TetherError as error:
-                return self._refuse(error)
             context.workspace.status_text_set(f"{self.bl_label}: {share:.0%}    Esc: Cancel")
             self._cleanup = self._cleanup.pop_all()
-        return {"RUNNING_MODAL"}
+            return {"RUNNING_MODAL"}
+        return {"CANCELLED"}
 
     def cancel(self, context: Any) -> None:
         self._cleanup.close()
 
-    def _refuse(self, error: backend.ikcore.TetherError) -> set[Any]:
-        self.report({"ERROR"}, str(error))
-        return {"CANCELLED"}
-
     def _advance(self) -> float:
+        """Runs the job for one time slice and returns its progress. Raises StopIteration once it is done."""
         deadline = time.perf_counter() + SLICE_SECONDS
         share = next(self._job)
         while time.perf_counter() < deadline:

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import time
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 from mathutils import Vector
 
-from ..deferred import backend
 from ..scene.rig.selection import active_bone, active_rig, select_bones
 from .gesture import CANCEL, PRECISE, GestureOperator, Hint, is_release, show_hints
 
+if TYPE_CHECKING:
+    from ..jobs.dragging import Drag
+    from ..jobs.recording import Recording
+    from ..scene.viewport.screen import Pointer, Screen
+
 AXES = ("EVENT_X", "EVENT_Y", "EVENT_Z")
-HINTS: list[Hint] = [
-    CANCEL,
-    (AXES, "Axis"),
-    (("EVENT_SHIFT", *AXES), "Plane"),
-    PRECISE,
-    (("MOUSE_MMB",), "Wheel: Chain"),
-]
+HINTS = [CANCEL, (AXES, "Axis"), (("EVENT_SHIFT", *AXES), "Plane"), PRECISE, (("MOUSE_MMB",), "Wheel: Chain")]
 WAITING_HINTS: list[Hint] = [(("MOUSE_LMB_DRAG",), "Drag a joint, or draw beside the rig for the active bone"), CANCEL]
 CHAIN_KEYS = {"WHEELUPMOUSE": 1, "PAGE_UP": 1, "WHEELDOWNMOUSE": -1, "PAGE_DOWN": -1}
-RESTING_SECONDS = 0.01  # for the solver on each tick while the mouse rests
-EXPLAIN_AFTER = 12  # ticks of rest
+MOVE_SECONDS = 0.002  # the solver's time budget on each mouse move
+IDLE_SECONDS = 0.01  # and on each timer tick while the mouse is still, to finish what is left
+EXPLAIN_AFTER = 12  # timer ticks without a mouse move, before the header explains a miss
 SCRIPTED_STEP = 0.02  # of the rig's size: a script's drag goes in steps, as the mouse would
 
 
@@ -47,50 +46,57 @@ class TETHER_OT_drag(GestureOperator):
     )
 
     def act(self, context: Any, rig: Any) -> None:
-        drag, way = backend.Drag(context, rig, backend.Grip(self.bone, self.head_tail)), Vector(self.translation)
+        from ..jobs.dragging import Drag
+        from ..scene.viewport.screen import Grip
+
+        drag, translation = Drag(context, rig, Grip(self.bone, self.head_tail)), Vector(self.translation)
         drag.set_chain(self.chain_length)
-        steps = ceil(min(way.length / (SCRIPTED_STEP * (rig.dimensions.length or 1)), 50))
+        steps = ceil(min(translation.length / (SCRIPTED_STEP * (rig.dimensions.length or 1)), 50))
         try:
             for step in range(1, steps + 1):
-                drag.move(drag.origin + way * step / steps)
+                drag.move(drag.origin + translation * step / steps)
         except BaseException:
             drag.cancel()
             raise
         drag.finish(context)
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
+        from ..scene.viewport.screen import Pointer, Screen
+
         if self.bone or not _in_view(context):
             return self.execute(context)
-        screen, rig = backend.Screen(context), active_rig(context)
+        screen, rig = Screen(context), active_rig(context)
         self._press = screen.mouse(event)
         grip = screen.pick(rig, self._press)
-        if grip is None or context.screen.is_animation_playing:  # Record Path takes that press
+        if grip is None or context.screen.is_animation_playing:  # during playback, Record Path handles the press
             return {"PASS_THROUGH"}
-        self._grip, self._pointer = grip, backend.Pointer(screen, grip.place(rig), self._press)
-        self._drag: backend.Drag | None = None
+        self._grip, self._pointer = grip, Pointer(screen, grip.place(rig), self._press)
+        self._drag: Drag | None = None
         self._ticks = 0  # since the mouse last moved
         return self.begin(context, HINTS)
 
     def respond(self, context: Any, event: Any) -> set[Any] | None:
+        from ..jobs.dragging import Drag
+
         if self._drag is None:
             if is_release(event):
                 return self._click(context)
             travel = (Vector(self.screen.mouse(event)) - Vector(self._press)).length
             if travel <= context.preferences.inputs.drag_threshold_mouse * self.screen.scale:
                 return None
-            self._drag = backend.Drag.shown = backend.Drag(context, active_rig(context), self._grip)
-            self.cleanup.callback(setattr, backend.Drag, "shown", None)
+            self._drag = Drag.shown = Drag(context, active_rig(context), self._grip)
+            self.cleanup.callback(setattr, Drag, "shown", None)
         drag = self._drag
         if is_release(event):
             drag.finish(context)
             select_bones(drag.rig, [self._grip.bone])
             return {"FINISHED"}
-        if _steer(self.screen, self._pointer, drag, event):
-            drag.move(self._pointer.point, backend.MOVE_SECONDS)
+        if _apply_input(self.screen, self._pointer, drag, event):
+            drag.move(self._pointer.point, MOVE_SECONDS)
             drag.settled, self._ticks = False, 0
-            _show(context, self._pointer, drag)
+            _update_header(context, self._pointer, drag)
         elif event.type == "TIMER":
-            self._rest(context, drag)
+            self._on_idle(context, drag)
         return None
 
     def abort(self, _context: Any) -> None:
@@ -98,21 +104,21 @@ class TETHER_OT_drag(GestureOperator):
             self._drag.cancel()
 
     def _click(self, context: Any) -> set[Any]:
+        from ..jobs.pins import toggle_pin
+
         rig, bone = active_rig(context), self._grip.bone
         if self._grip.is_joint:
-            self.report(
-                {"INFO"}, f'{"Pinned" if backend.toggle_pin(context, rig, self._grip) else "Unpinned"} "{bone}"'
-            )
+            self.report({"INFO"}, f'{"Pinned" if toggle_pin(context, rig, self._grip) else "Unpinned"} "{bone}"')
         select_bones(rig, [bone])
         return {"FINISHED"}
 
-    def _rest(self, context: Any, drag: backend.Drag) -> None:
+    def _on_idle(self, context: Any, drag: Drag) -> None:
         self._ticks += 1
         if self._ticks == EXPLAIN_AFTER:
             drag.settled = True
-            _show(context, self._pointer, drag, drag.reason())
+            _update_header(context, self._pointer, drag, drag.reason())
         elif not drag.settled:
-            drag.move(drag.point, RESTING_SECONDS)
+            drag.move(drag.point, IDLE_SECONDS)
 
 
 class TETHER_OT_record_path(GestureOperator):
@@ -129,18 +135,22 @@ class TETHER_OT_record_path(GestureOperator):
     )
 
     def act(self, _context: Any, _rig: Any) -> None:
-        raise backend.SceneError("Record Path follows the mouse. Start it from a 3D view.")
+        from ..errors import SceneError
+
+        raise SceneError("Record Path follows the mouse. Start it from a 3D view.")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
+        from ..scene.viewport.screen import Screen
+
         if not _in_view(context):
             return self.execute(context)
         if not self.wait_for_input:
-            screen = backend.Screen(context)
+            screen = Screen(context)
             if not (context.screen.is_animation_playing and screen.pick(active_rig(context), screen.mouse(event))):
                 return {"PASS_THROUGH"}
-        self._recording: backend.Recording | None = None
+        self._recording: Recording | None = None
         self._samples: dict[float, Vector] = {}
-        self._over = False
+        self._ended = False
         status = self.begin(context, WAITING_HINTS)
         context.window.cursor_modal_set("PAINT_BRUSH")
         self.cleanup.callback(context.window.cursor_modal_restore)
@@ -150,13 +160,13 @@ class TETHER_OT_record_path(GestureOperator):
         if not self._samples:
             if (event.type, event.value) == ("LEFTMOUSE", "PRESS"):
                 self._start(context, event)
-        elif is_release(event) or self._over:
+        elif is_release(event) or self._ended:
             return self._finish(context)
         elif self._recording is None:
             self._draw(context, event)
-        elif _steer(self.screen, self._pointer, self._recording.drag, event):
-            self._recording.move(self._pointer.point, backend.MOVE_SECONDS)
-            _show(context, self._pointer, self._recording.drag)
+        elif _apply_input(self.screen, self._pointer, self._recording.drag, event):
+            self._recording.move(self._pointer.point, MOVE_SECONDS)
+            _update_header(context, self._pointer, self._recording.drag)
         return None
 
     def abort(self, context: Any) -> None:
@@ -164,34 +174,40 @@ class TETHER_OT_record_path(GestureOperator):
             self._recording.end(context)
 
     def _start(self, context: Any, event: Any) -> None:
+        from ..errors import SceneError
+        from ..jobs.recording import Recording
+        from ..scene.viewport.screen import Grip, Pointer
+
         rig, mouse = active_rig(context), self.screen.mouse(event)
         grip, self._started = self.screen.pick(rig, mouse), time.monotonic()
         if grip:
-            self._grip, self._recording = grip, backend.Recording(context, rig, grip)
-            self._pointer = backend.Pointer(self.screen, self._recording.drag.origin, mouse)
+            self._grip, self._recording = grip, Recording(context, rig, grip)
+            self._pointer = Pointer(self.screen, self._recording.drag.origin, mouse)
             self._samples = self._recording.samples
             self._play(context, self._recording)
         elif bone := active_bone(rig):
-            self._grip, self._first = backend.Grip(bone.name), context.scene.frame_current
+            self._grip, self._first = Grip(bone.name), context.scene.frame_current
             self._samples = {self._first: self.screen.beside(mouse, self._grip.place(rig))}
         else:
-            raise backend.SceneError("There is no active bone to draw a path for. Select one, or start on a joint.")
-        backend.Recording.trail = self._samples
-        self.cleanup.callback(setattr, backend.Recording, "trail", {})
+            raise SceneError("There is no active bone to draw a path for. Select one, or start on a joint.")
+        Recording.trail = self._samples
+        self.cleanup.callback(setattr, Recording, "trail", {})
 
-    def _play(self, context: Any, recording: backend.Recording) -> None:
+    def _play(self, context: Any, recording: Recording) -> None:
+        from ..jobs.dragging import Drag
+
         def on_frame(*_: Any) -> None:
-            if not self._over:
-                self._over = True  # and stays so if this fails
-                self._over = not recording.next_frame(bpy.context)
-                backend.Drag.shown = recording.drag
+            if not self._ended:
+                self._ended = True  # and stays so if this fails
+                self._ended = not recording.next_frame(bpy.context)
+                Drag.shown = recording.drag
 
         if not context.screen.is_animation_playing:
             bpy.ops.screen.animation_play()
             self.cleanup.callback(bpy.ops.screen.animation_cancel, restore_frame=False)
         bpy.app.handlers.frame_change_post.append(on_frame)
         self.cleanup.callback(bpy.app.handlers.frame_change_post.remove, on_frame)
-        self.cleanup.callback(setattr, backend.Drag, "shown", None)
+        self.cleanup.callback(setattr, Drag, "shown", None)
         show_hints(context, HINTS)
 
     def _draw(self, context: Any, event: Any) -> None:
@@ -203,8 +219,10 @@ class TETHER_OT_record_path(GestureOperator):
             context.area.tag_redraw()
 
     def _finish(self, context: Any) -> set[Any]:
+        from ..jobs.recording import add_path
+
         self.abort(context)
-        goal = backend.add_path(
+        goal = add_path(
             context, active_rig(context), self._grip, list(self._samples), list(self._samples.values())
         )
         self.report({"INFO"}, f'Recorded "{goal.target.name}". Turn on Live to see it, or Bake')
@@ -215,7 +233,7 @@ def _in_view(context: Any) -> bool:
     return not bpy.app.background and context.area is not None and context.area.type == "VIEW_3D"
 
 
-def _steer(screen: backend.Screen, pointer: backend.Pointer, drag: backend.Drag, event: Any) -> bool:
+def _apply_input(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bool:
     """Applies a mouse move or one of the keys, and returns whether the event was either."""
     if event.type == "MOUSEMOVE":
         pointer.move(screen.mouse(event), event.shift)
@@ -228,7 +246,7 @@ def _steer(screen: backend.Screen, pointer: backend.Pointer, drag: backend.Drag,
     return True
 
 
-def _show(context: Any, pointer: backend.Pointer, drag: backend.Drag, reason: str = "") -> None:
+def _update_header(context: Any, pointer: Pointer, drag: Drag, reason: str = "") -> None:
     lock = pointer.axis and f"{'Locking' if pointer.across else 'Along'} {pointer.axis}"
     parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", lock, reason)
     context.area.header_text_set("    ".join(filter(None, parts)))

@@ -1,4 +1,4 @@
-"""`tether.drag_limit`, which the handles on the active bone's ranges run."""
+"""`tether.drag_limit`, which runs when a handle of the limit gizmo is dragged."""
 
 from math import degrees, radians
 from typing import Any
@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
 
-from ..deferred import backend
 from ..scene.rig.selection import active_bone, active_rig
 from .gesture import CANCEL, PRECISE, GestureOperator, is_release
 
-SEARCH = np.radians(np.linspace(-60, 60, 1201))  # round the last angle, since an arc seen edge on crosses itself
+SEARCH = np.radians(np.linspace(-60, 60, 1201))  # stays near the last angle, as an edge-on arc overlaps itself
 SNAP = radians(5)
 
 
@@ -25,17 +24,22 @@ class TETHER_OT_drag_limit(GestureOperator):
     is_max: BoolProperty(name="Maximum", description="Drag the upper end, not the lower")
 
     def act(self, _context: Any, _rig: Any) -> None:
-        raise backend.SceneError("Drag Limit follows the mouse. Drag a handle of the active bone's range.")
+        from ..errors import SceneError
+
+        raise SceneError("Drag Limit follows the mouse. Drag a handle of the active bone's range.")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
+        from ..scene.viewport.limit_gizmo import LimitGizmo
+        from ..scene.viewport.screen import Pointer, Screen
+
         bone = active_bone(active_rig(context))
-        if bone is None or context.region_data is None or self.axis not in backend.LimitGizmo(bone).limited:
+        if bone is None or context.region_data is None or self.axis not in LimitGizmo(bone).limited:
             return self.execute(context)
-        self._dial, screen = backend.LimitGizmo(bone), backend.Screen(context)
-        self._field = self._dial.field(self.axis, self.is_max)
+        self._gizmo, screen = LimitGizmo(bone), Screen(context)
+        self._field = self._gizmo.field(self.axis, self.is_max)
         self._before = self._angle = self._field.get()
-        handle = self._dial.arc(self.axis, np.array([self._angle]))[0]
-        self._pointer = backend.Pointer(screen, handle.tolist(), screen.mouse(event))
+        handle = self._gizmo.arc(self.axis, np.array([self._angle]))[0]
+        self._pointer = Pointer(screen, handle.tolist(), screen.mouse(event))
         return self.begin(context, [CANCEL, PRECISE, (("EVENT_CTRL",), "Snap")])
 
     def respond(self, context: Any, event: Any) -> set[Any] | None:
@@ -44,12 +48,10 @@ class TETHER_OT_drag_limit(GestureOperator):
         if event.type == "MOUSEMOVE":
             self._pointer.move(self.screen.mouse(event), event.shift)
             angles = (self._angle + SEARCH).clip(min(-np.pi, self._before), max(np.pi, self._before))
-            gaps = self.screen.pixels(self._dial.arc(self.axis, angles)) - self._pointer.pixel[:]
-            self._angle = angles[np.nan_to_num(np.hypot(*gaps.T), nan=np.inf).argmin()]
-            angle, (low, high) = (
-                SNAP * round(self._angle / SNAP) if event.ctrl else self._angle,
-                self._dial.ends(self.axis),
-            )
+            offsets = self.screen.pixels(self._gizmo.arc(self.axis, angles)) - self._pointer.pixel[:]
+            self._angle = angles[np.nan_to_num(np.hypot(*offsets.T), nan=np.inf).argmin()]
+            angle = SNAP * round(self._angle / SNAP) if event.ctrl else self._angle
+            low, high = self._gizmo.ends(self.axis)
             self._field.set(max(angle, low) if self.is_max else min(angle, high))
             name = f"{'XYZ'[self.axis]} {'Max' if self.is_max else 'Min'}"
             context.area.header_text_set(f"{name}: {degrees(self._field.get()):.1f}°")

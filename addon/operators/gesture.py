@@ -1,9 +1,8 @@
-"""What the operators that follow the mouse share: confirming, cancelling, their status bar, and tidying up."""
+"""The base class of modal operators that follow the mouse: confirming, cancelling, key hints and clean-up."""
 
 from contextlib import ExitStack
 from typing import Any
 
-from ..deferred import backend
 from ..properties.format import stamp_format
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
@@ -21,8 +20,10 @@ class GestureOperator(RigOperator):
     bl_options = {"UNDO", "BLOCKING"}
 
     def begin(self, context: Any, hints: list[Hint]) -> set[Any]:
-        """Starts to take events. `invoke` returns what this does."""
-        manager, self.cleanup, self.screen = context.window_manager, ExitStack(), backend.Screen(context)
+        """Starts the modal loop, and returns the status for `invoke`."""
+        from ..scene.viewport.screen import Screen
+
+        manager, self.cleanup, self.screen = context.window_manager, ExitStack(), Screen(context)
         self.cleanup.callback(manager.event_timer_remove, manager.event_timer_add(TICK_SECONDS, window=context.window))
         self.cleanup.callback(context.workspace.status_text_set, None)
         self.cleanup.callback(context.area.header_text_set, None)
@@ -36,24 +37,22 @@ class GestureOperator(RigOperator):
         raise NotImplementedError
 
     def abort(self, context: Any) -> None:
-        """Puts the scene back."""
+        """Restores the scene to its state before the gesture."""
         raise NotImplementedError
 
     def modal(self, context: Any, event: Any) -> set[Any]:
         if event.type in ("ESC", "RIGHTMOUSE") and event.value == "PRESS":
             self.cancel(context)
             return {"CANCELLED"}
-        with ExitStack() as on_failure:
+        status: set[Any] | None = {"CANCELLED"}
+        with ExitStack() as on_failure, self.reporting_errors():
             on_failure.callback(self.cancel, context)
-            try:
-                status = self.respond(context, event)
-            except backend.ikcore.TetherError as error:
-                self.report({"ERROR"}, str(error))
-                return {"CANCELLED"}
+            status = self.respond(context, event)
             on_failure.pop_all()
+            if status:
+                stamp_format(active_rig(context))
+                self.cleanup.close()
         if status:
-            stamp_format(active_rig(context))
-            self.cleanup.close()
             return status
         return {"PASS_THROUGH"} if event.type.startswith("TIMER") else {"RUNNING_MODAL"}  # playback runs on timers
 

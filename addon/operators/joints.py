@@ -4,7 +4,6 @@ from typing import Any
 
 from bpy.props import EnumProperty, IntProperty
 
-from ..deferred import backend
 from ..properties.joints import COUPLINGS
 from ..scene.rig.selection import selected_bones
 from .goals import bone_option, chosen_bones
@@ -12,16 +11,18 @@ from .rig_operator import RigOperator
 
 
 class TETHER_OT_add_coupling(RigOperator):
-    """Tie the joints of the selected bones together."""
+    """Couple the joints of the selected bones, so that they limit or drive each other."""
 
     bl_idname = "tether.add_coupling"
     bl_label = "Add Coupling"
 
-    kind: EnumProperty(name="Kind", description="How the joints are tied", items=COUPLINGS)
+    kind: EnumProperty(name="Kind", description="How the joints are coupled", items=COUPLINGS)
     bone: bone_option()
 
     def act(self, _context: Any, rig: Any) -> None:
-        backend.joints.add_coupling(rig, self.kind, chosen_bones(rig, self.bone))
+        from ..jobs.joints import add_coupling
+
+        add_coupling(rig, self.kind, chosen_bones(rig, self.bone))
 
 
 class TETHER_OT_remove_coupling(RigOperator):
@@ -31,14 +32,16 @@ class TETHER_OT_remove_coupling(RigOperator):
     bl_label = "Remove Coupling"
 
     def act(self, _context: Any, rig: Any) -> None:
-        _active(rig)
+        from ..jobs.joints import active_coupling, remove_item
+
+        active_coupling(rig)  # raises if there is none
         settings = rig.tether.joints
-        backend.joints.remove_item(settings.couplings, settings.active_coupling_index)
+        remove_item(settings.couplings, settings.active_coupling_index)
         settings.active_coupling_index = max(0, min(settings.active_coupling_index, len(settings.couplings) - 1))
 
 
 class TETHER_OT_extend_coupling(RigOperator):
-    """Add the selected bones to the coupling, or to a polygon a corner where its bone now points."""
+    """Add the selected bones to the coupling. For a polygon, add a corner where its bone now points."""
 
     bl_idname = "tether.extend_coupling"
     bl_label = "Extend Coupling"
@@ -46,11 +49,13 @@ class TETHER_OT_extend_coupling(RigOperator):
     bone: bone_option()
 
     def act(self, _context: Any, rig: Any) -> None:
-        coupling = _active(rig)
+        from ..jobs.joints import active_coupling, add_corner, add_members
+
+        coupling = active_coupling(rig)
         if coupling.kind == "POLYGON":
-            backend.joints.add_corner(rig, coupling)
+            add_corner(rig, coupling)
         else:
-            backend.joints.add_members(coupling, chosen_bones(rig, self.bone))
+            add_members(coupling, chosen_bones(rig, self.bone))
 
 
 class TETHER_OT_trim_coupling(RigOperator):
@@ -62,32 +67,32 @@ class TETHER_OT_trim_coupling(RigOperator):
     index: IntProperty(name="Index", description="Its place in the coupling, from 0", min=0, options={"HIDDEN"})
 
     def act(self, _context: Any, rig: Any) -> None:
-        coupling = _active(rig)
-        backend.joints.remove_item(coupling.corners if coupling.kind == "POLYGON" else coupling.members, self.index)
+        from ..jobs.joints import active_coupling, remove_item
+
+        coupling = active_coupling(rig)
+        remove_item(coupling.corners if coupling.kind == "POLYGON" else coupling.members, self.index)
 
 
 class TETHER_OT_store_preferred_pose(RigOperator):
-    """Remember how the selected bones, or else all, are turned now. Spare freedom then goes towards that pose."""
+    """Store the rotations of the selected bones, or of all. The solver leans towards them where the goals allow."""
 
     bl_idname = "tether.store_preferred_pose"
     bl_label = "Store Preferred Pose"
 
     def act(self, _context: Any, rig: Any) -> None:
+        from ..jobs.joints import store_preferred_pose
+
         selected = selected_bones(rig) if rig.mode == "POSE" else []
-        backend.joints.store_preferred_pose(rig, selected or rig.pose.bones.keys())
+        store_preferred_pose(rig, selected or rig.pose.bones.keys())
 
 
 class TETHER_OT_forget_preferred_pose(RigOperator):
-    """Forget the preferred pose, so that spare freedom stays with the animation."""
+    """Clear the preferred pose, so that the solver stays close to the animation instead."""
 
     bl_idname = "tether.forget_preferred_pose"
     bl_label = "Forget Preferred Pose"
 
     def act(self, _context: Any, rig: Any) -> None:
-        backend.joints.forget_preferred_pose(rig)
+        from ..jobs.joints import forget_preferred_pose
 
-
-def _active(rig: Any) -> Any:
-    if rig.tether.joints.active is None:
-        raise backend.SceneError(f'"{rig.name}" has no active coupling. Add one, or choose one in the list.')
-    return rig.tether.joints.active
+        forget_preferred_pose(rig)

@@ -4,7 +4,6 @@ from typing import Any
 
 from bpy.props import BoolProperty
 
-from ..deferred import backend
 from .rig_operator import RigOperator
 
 
@@ -18,20 +17,26 @@ class TETHER_OT_live(RigOperator):
     enable: BoolProperty(name="Enable", description="Turn live mode on, not off", default=True, options={"SKIP_SAVE"})
 
     def act(self, _context: Any, rig: Any) -> None:
-        (backend.live.start if self.enable else backend.live.stop)(rig)
+        from ..jobs import live
+
+        (live.start if self.enable else live.stop)(rig)
 
 
 class TETHER_OT_key_pose(RigOperator):
-    """Key the whole pose that the rig shows on this frame, in its active action."""
+    """Key the rig's whole current pose on this frame, in its active action."""
 
     bl_idname = "tether.key_pose"
     bl_label = "Key Pose"
 
     def act(self, context: Any, rig: Any) -> None:
-        count = backend.key_pose(context, rig)
+        from ..jobs.keying import key_pose
+
+        count = key_pose(context, rig)
         self.report({"INFO"}, f"Keyed {count} bone{'s' * (count != 1)} on frame {context.scene.frame_current}")
 
 
 def unregister() -> None:
     """Ends live mode."""
-    backend.live.stop()
+    from ..jobs import live
+
+    live.stop()

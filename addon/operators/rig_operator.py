@@ -1,10 +1,11 @@
-"""What the operators that act on a rig at once have in common."""
+"""The base class of the operators that act on the active rig."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
 
-from ..deferred import backend
 from ..properties.format import is_newer, newer_message, stamp_format
 from ..scene.rig.selection import active_rig
 
@@ -30,15 +31,25 @@ class RigOperator(bpy.types.Operator):
         return False
 
     def execute(self, context: Any) -> Any:
+        from ..jobs import live
+
         rig = active_rig(context)
-        try:
-            with backend.live.paused():
+        with self.reporting_errors():
+            with live.paused():
                 self.act(context, rig)
-        except backend.ikcore.TetherError as error:
+            stamp_format(rig)
+            return {"FINISHED"}
+        return {"CANCELLED"}
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Catches a `TetherError` raised in the block, and shows it as an error message."""
+        from ..core import ikcore
+
+        try:
+            yield
+        except ikcore.TetherError as error:
             self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        stamp_format(rig)
-        return {"FINISHED"}
 
     def act(self, context: Any, rig: Any) -> None:
         """Does the work. It must check its input before it changes anything."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..deferred import backend
 from .base import announce
 from .rig_operator import RigOperator
 
@@ -15,4 +14,6 @@ class TETHER_OT_solve(RigOperator):
     bl_description = "Pose the rig so that it meets its goals on this frame. No key is written"
 
     def act(self, context: Any, rig: Any) -> None:
-        announce(self, backend.solve(context, rig), "Solved")
+        from ..jobs.solve import solve
+
+        announce(self, solve(context, rig), "Solved")

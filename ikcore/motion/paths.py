@@ -1,4 +1,4 @@
-"""Curves in space: where they are at a share of their length, and how a rider on them is turned."""
+"""Space curves, parameterised by arc length, with rotation-minimising frames and closest-point queries."""
 
 from functools import cached_property
 
@@ -10,16 +10,17 @@ from ..arrays import TINY, Flags, Floats, Ints, affine, dot, norm, unit
 from ..errors import GoalError
 from ..figure import rotations
 
-SAMPLES = 8192  # of a whole path, for its length and its frames, unless that breaks the next bounds
-SAMPLES_A_SPAN = (16, 256)
+SAMPLES = 8192  # per path, for its arc length and frames
+SAMPLES_PER_SPAN = (16, 256)  # the least and the most, which override SAMPLES
 PAIRS_AT_ONCE = 2**20  # bounds the memory of `nearest`
 
 
 class Path:
     """A rational B-spline with a tilt. Make one with `poly`, `bezier` or `nurbs`.
 
-    A place on it is a share of its length, from 0 to 1. Past the ends an open path stops, and a cyclic one goes round.
-    Each maker takes `tilts`, a roll in radians at each point, and `up`, which sets the frames' Z axis at the start.
+    Positions along it are given as `shares`: arc length divided by total length, from 0 to 1. Beyond that range an
+    open path clamps and a cyclic one wraps. Each constructor takes `tilts`, a roll in radians at each point, and `up`,
+    the direction of the frames' Z axis at the start. They raise `GoalError` for unusable points.
 
     Attributes:
         length: In the units of the points.
@@ -39,7 +40,7 @@ class Path:
         )
         first, last = knots[self._degree], knots[len(points)]
         spans = round(last - first)
-        density = 1 if self._degree == 1 else int(np.clip(SAMPLES // max(spans, 1), *SAMPLES_A_SPAN))
+        density = 1 if self._degree == 1 else int(np.clip(SAMPLES // max(spans, 1), *SAMPLES_PER_SPAN))
         # Where a knot repeats at the very end, the spline has a value only just before it.
         self._parameters = np.linspace(first, np.nextafter(last, first), spans * density + 1)
         self._samples = self._evaluate(self._parameters)[:, :3]
@@ -53,7 +54,7 @@ class Path:
     def poly(
         cls, points: ArrayLike, *, tilts: ArrayLike = 0.0, cyclic: bool = False, up: ArrayLike = (0, 0, 1)
     ) -> "Path":
-        """Straight lines through `points` (N, 3)."""
+        """A polyline through `points` (N, 3)."""
         return cls.nurbs(points, order=2, tilts=tilts, cyclic=cyclic, up=up)
 
     @classmethod
@@ -67,13 +68,13 @@ class Path:
         cyclic: bool = False,
         up: ArrayLike = (0, 0, 1),
     ) -> "Path":
-        """Cubic spans through `points` (N, 3). Each leaves by a right handle (N, 3) and arrives by a left one."""
+        """A cubic Bezier spline through `points` (N, 3), with their handles (N, 3) as absolute positions."""
         anchors = _points(points)
         left, right = (_each(handles, anchors.shape, "handle") for handles in (left_handles, right_handles))
-        visits = np.arange(len(anchors) + cyclic) % len(anchors)
-        control = np.stack([left, anchors, right], 1)[visits].reshape(-1, 3)[1:-1]
-        stops = np.arange(len(visits), dtype=float)
-        rolls = np.interp(np.arange(len(control)) / 3, stops, _each(tilts, (len(anchors),), "tilt")[visits])
+        indices = np.arange(len(anchors) + cyclic) % len(anchors)
+        control = np.stack([left, anchors, right], 1)[indices].reshape(-1, 3)[1:-1]
+        stops = np.arange(len(indices), dtype=float)
+        rolls = np.interp(np.arange(len(control)) / 3, stops, _each(tilts, (len(anchors),), "tilt")[indices])
         knots = np.r_[0, stops.repeat(3), stops[-1]]
         return cls(control, rolls, np.ones(len(control)), knots, cyclic=cyclic, up=up)
 
@@ -96,23 +97,23 @@ class Path:
         """
         control = _points(points)
         order = int(np.clip(order, 2, len(control)))
-        visits = np.arange(len(control) + cyclic * (order - 1)) % len(control)
-        rolls = _each(tilts, (len(control),), "tilt")[visits]
-        pulls = _each(weights, (len(control),), "weight")[visits]
+        indices = np.arange(len(control) + cyclic * (order - 1)) % len(control)
+        rolls = _each(tilts, (len(control),), "tilt")[indices]
+        point_weights = _each(weights, (len(control),), "weight")[indices]
         if order == 2:  # weights would only slide along the straight lines
-            pulls = np.sign(pulls)
+            point_weights = np.sign(point_weights)
         knots = _knots(len(control), order, cyclic, endpoint, bezier)
-        return cls(control[visits], rolls, pulls, knots, cyclic=cyclic, up=up)
+        return cls(control[indices], rolls, point_weights, knots, cyclic=cyclic, up=up)
 
     def points(self, shares: ArrayLike) -> Floats:
         """The points (..., 3) at shares of the length."""
         return self._at(self._on_path(shares))[..., :3]
 
     def frames(self, shares: ArrayLike) -> Floats:
-        """Rigid matrices (..., 4, 4) at shares of the length, with Y along the path.
+        """Rotation-minimising frames (..., 4, 4) at `shares`, with Y along the path, rolled by the tilt.
 
-        They twist as little as they can, so they never flip, and then roll by the tilt. On a cyclic path the twist
-        that a lap leaves over is spread along it. A poly path turns gradually from corner to corner.
+        They never flip. On a cyclic path, the twist that remains after one lap is spread evenly along it. On a
+        polyline, the frame turns gradually from corner to corner.
         """
         along = self._on_path(shares)
         values = self._at(along)
@@ -122,7 +123,7 @@ class Path:
         return affine(rotations.to_matrix(tilted), values[..., :3])
 
     def by_point(self, progress: ArrayLike) -> Floats:
-        """The shares of the length at a `progress`, from 0 to 1, that spends equal time on each span."""
+        """Converts `progress`, from 0 to 1 with an equal part for each span, to shares of the length."""
         return np.interp(self._on_path(progress), np.linspace(0, 1, len(self._shares)), self._shares)
 
     def nearest(self, points: ArrayLike) -> Floats:
@@ -132,34 +133,36 @@ class Path:
         return (self._shares[chords] + parts * np.diff(self._shares)[chords]).reshape(queries.shape[:-1])
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
-        """The path's nearest points (F, 3), and how they slide: by w wᵀ times the move of `points`, for w (F, 3).
+        """Closest-point projection of `points` (F, 3) onto the path.
 
-        At an end or a corner, w is zero.
+        Returns:
+            The closest points (F, 3), and w (F, 3) such that their Jacobian with respect to `points` is w wᵀ. At an
+            end or a corner, w is zero.
         """
         chords, parts = self._nearest_chords(points)
         along = self._samples[chords + 1] - self._samples[chords]
         nearest = self._samples[chords] + parts[:, None] * along
         slides = ((parts > 0) & (parts < 1)) | (norm(points - nearest) < 1e-9 * self.length)
-        ways = unit(along) * slides[:, None]
+        directions = unit(along) * slides[:, None]
         if self._degree > 1:
             step = self._parameters[1] - self._parameters[0]
-            exact, exact_ways, found = self._refined(points, self._parameters[chords] + parts * step, step)
-            nearest[found], ways[found] = exact[found], exact_ways[found]
-        return nearest, ways
+            exact, exact_directions, found = self._refined(points, self._parameters[chords] + parts * step, step)
+            nearest[found], directions[found] = exact[found], exact_directions[found]
+        return nearest, directions
 
     def _refined(self, points: Floats, start: Floats, reach: float) -> tuple[Floats, Floats, Flags]:
-        """`project` on the spline itself, by Newton's method near the parameters `start`; and where that converged."""
+        """`project` by Newton's method, within `reach` of the parameters `start`. Also returns where it converged."""
         low, high = np.maximum(start - reach, self._parameters[0]), np.minimum(start + reach, self._parameters[-1])
         parameters = start
         for _ in range(3):
-            value, slope, bend = (self._spline(parameters, order) for order in range(3))
+            value, first, second = (self._spline(parameters, order) for order in range(3))
             place = value[:, :3] / value[:, 4:]
-            velocity = (slope[:, :3] - place * slope[:, 4:]) / value[:, 4:]
-            turn = (bend[:, :3] - 2 * velocity * slope[:, 4:] - place * bend[:, 4:]) / value[:, 4:]
-            stiffness = np.maximum(dot(velocity, velocity) - dot(points - place, turn), TINY)
-            step = dot(points - place, velocity) / stiffness
+            velocity = (first[:, :3] - place * first[:, 4:]) / value[:, 4:]
+            acceleration = (second[:, :3] - 2 * velocity * first[:, 4:] - place * second[:, 4:]) / value[:, 4:]
+            hessian = np.maximum(dot(velocity, velocity) - dot(points - place, acceleration), TINY)
+            step = dot(points - place, velocity) / hessian
             parameters = (parameters + step).clip(low, high)
-        return place, velocity / np.sqrt(stiffness)[:, None], (np.abs(step) < 1e-5 * reach) & (stiffness > TINY)
+        return place, velocity / np.sqrt(hessian)[:, None], (np.abs(step) < 1e-5 * reach) & (hessian > TINY)
 
     def _nearest_chords(self, points: Floats) -> tuple[Ints, Floats]:
         """The chord (F,) between samples that is nearest to each point, and how far (F,) along it."""
@@ -200,11 +203,11 @@ class Path:
         stops = self._shares[distinct]
         tangents = _tangents(self._samples[distinct], self.cyclic, smooth=self._degree > 1)
         normals = _any_normals(tangents)
-        rolls = _rolls_of_least_twist(tangents, normals)
+        rolls = _transport_rolls(tangents, normals)
         if self.cyclic:
             rolls -= stops * rotations.wrapped(rolls[-1])
-        leans_up = norm(np.cross(tangents[0], unit(self._up))) > 1e-4
-        rolls += _angles_about(tangents[0], normals[0], self._up) if leans_up else 0
+        has_up = norm(np.cross(tangents[0], unit(self._up))) > 1e-4
+        rolls += _angles_about(tangents[0], normals[0], self._up) if has_up else 0
         plain = rotations.from_matrix(np.stack([np.cross(tangents, normals), tangents, normals], -1))
         turns = rotations.multiply(plain, rotations.from_vector(rolls[:, None] * [0, 1, 0]))
         turns[1:] *= np.where(dot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod()[:, None]
@@ -238,7 +241,7 @@ def _knots(count: int, order: int, cyclic: bool, endpoint: bool, bezier: bool) -
 
 
 def _tangents(samples: Floats, cyclic: bool, smooth: bool) -> Floats:
-    """Unit directions (S, 3) that halve the angle between the chords on both sides of each sample."""
+    """Unit tangents (S, 3), which bisect the chords on both sides of each sample."""
     chords = unit(np.diff(samples, axis=0))
     before = np.concatenate([chords[-1:] if cyclic else chords[:1], chords])
     after = np.concatenate([chords, chords[:1] if cyclic else chords[-1:]])
@@ -254,8 +257,8 @@ def _any_normals(tangents: Floats) -> Floats:
     return unit(axes - dot(axes, tangents)[:, None] * tangents)
 
 
-def _rolls_of_least_twist(tangents: Floats, normals: Floats) -> Floats:
-    """How far (S,) to roll each normal so that it is the first one, carried along without twisting."""
+def _transport_rolls(tangents: Floats, normals: Floats) -> Floats:
+    """The roll (S,) that turns each normal into the parallel transport of the first."""
     halfway = unit(tangents[:-1] + tangents[1:])
     carried = normals[:-1] - 2 * dot(normals[:-1], halfway)[:, None] * halfway
     return np.r_[0, _angles_about(tangents[1:], normals[1:], carried).cumsum()]

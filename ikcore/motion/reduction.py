@@ -195,7 +195,9 @@ class _Fit:
         columns = []
         for delta in _EPSILON * np.eye(wanted[number].shape[1]):
             perturbed = [*wanted[:number], wanted[number] + delta, *wanted[number + 1 :]]
-            columns.append((self._points(self._times, perturbed) - self._target).reshape(len(self._times), -1) / _EPSILON)
+            columns.append(
+                (self._points(self._times, perturbed) - self._target).reshape(len(self._times), -1) / _EPSILON
+            )
         return np.stack(columns, -1)
 
     def _measured(self) -> Floats:
@@ -205,7 +207,9 @@ class _Fit:
         spline = self._splines[number]
         before = spline.error
         spline.fit(knots)
-        self.error = self.error + (self._jacobians[number] @ (spline.error - before)[..., None]).reshape(self.error.shape)
+        self.error = self.error + (self._jacobians[number] @ (spline.error - before)[..., None]).reshape(
+            self.error.shape
+        )
 
     def _insert_knots(self, share: float) -> Steps[None]:
         """Inserts knots until the exact error is within the limit, or no knot can help."""

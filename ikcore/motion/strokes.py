@@ -1,4 +1,4 @@
-"""Turns a movement of the hand into a Bezier curve of few points, and keys that pace a rider along it."""
+"""Fits a Bezier curve of few points to a mouse stroke, with progress keys that reproduce its timing."""
 
 from typing import Any, NamedTuple
 
@@ -13,12 +13,12 @@ _SAMPLES = 400
 
 
 class Stroke(NamedTuple):
-    """A cubic Bezier curve of N points, with K keys of the share of its length that has been covered.
+    """A cubic Bezier curve of N points, with K keys of progress: the fraction of its length covered so far.
 
     Attributes:
         points, left_handles, right_handles: (N, 3).
-        frames, progress: (K,). The progress never falls.
-        slopes: (K,), progress a frame at each key, for cubic interpolation.
+        frames, progress: (K,). The progress never decreases.
+        slopes: (K,), in progress per frame, for cubic interpolation.
     """
 
     points: Floats
@@ -30,7 +30,11 @@ class Stroke(NamedTuple):
 
 
 def fit(frames: ArrayLike, points: ArrayLike, tolerance: float) -> Stroke:
-    """The stroke through `points` (S, 3) at the rising `frames` (S,), true to about `tolerance` in their units."""
+    """Fits a stroke to `points` (S, 3) at increasing `frames` (S,), to within about `tolerance` in their units.
+
+    Raises:
+        GoalError: The samples are not finite, or are too few or too close together.
+    """
     frames, points = np.asarray(frames, float), np.asarray(points, float)
     if points.shape != (len(frames), 3) or not np.isfinite(points).all() or not tolerance > 0:
         raise GoalError("A stroke needs one finite point for each frame, and a tolerance above zero.")
@@ -39,7 +43,7 @@ def fit(frames: ArrayLike, points: ArrayLike, tolerance: float) -> Stroke:
     covered = np.r_[0, norm(np.diff(points, axis=0)).cumsum()]
     if covered[-1] <= 2 * tolerance:
         raise GoalError("The stroke has no length. Move further.")
-    spline = _smoothed(points, covered / covered[-1], tolerance)
+    spline = _smoothing_spline(points, covered / covered[-1], tolerance)
     stops = np.unique(spline.t)
     thirds = np.diff(stops)[:, None] / 3
     anchors, tangents = spline(stops), spline(stops, 1)
@@ -47,11 +51,11 @@ def fit(frames: ArrayLike, points: ArrayLike, tolerance: float) -> Stroke:
     along = np.linspace(0, 1, _SAMPLES)
     lengths = np.r_[0, norm(np.diff(spline(along), axis=0)).cumsum()]
     progress = np.interp(covered / covered[-1], along, lengths / lengths[-1])
-    return Stroke(anchors, left, right, *_paced(frames, progress, tolerance / lengths[-1]))
+    return Stroke(anchors, left, right, *_timing_keys(frames, progress, tolerance / lengths[-1]))
 
 
-def _smoothed(points: Floats, shares: Floats, tolerance: float) -> "scipy.interpolate.BSpline":
-    """Evenly resampled first, so that a pause weighs no more than a sweep. The ends are held."""
+def _smoothing_spline(points: Floats, shares: Floats, tolerance: float) -> "scipy.interpolate.BSpline":
+    """A smoothing spline with fixed ends. The points are resampled by arc length, so that pauses add no weight."""
     along = np.linspace(0, 1, _SAMPLES)
     even = np.stack([np.interp(along, shares, part) for part in points.T])
     weights = np.r_[_SAMPLES, np.ones(_SAMPLES - 2), _SAMPLES]
@@ -60,13 +64,13 @@ def _smoothed(points: Floats, shares: Floats, tolerance: float) -> "scipy.interp
     return scipy.interpolate.BSpline(knots, np.transpose(control), degree)
 
 
-def _paced(frames: Floats, progress: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
-    """Adds a key where the error is worst, until none is left. Monotone cubics never run backwards."""
+def _timing_keys(frames: Floats, progress: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
+    """Fits a monotone cubic to `progress`, adding a key at the largest error until all are within `tolerance`."""
     keys = np.array([0, len(frames) - 1])
     while True:
-        pace = scipy.interpolate.PchipInterpolator(frames[keys], progress[keys])
-        error = np.abs(pace(frames) - progress)
+        timing = scipy.interpolate.PchipInterpolator(frames[keys], progress[keys])
+        error = np.abs(timing(frames) - progress)
         error[keys] = 0
         if error.max() <= tolerance:
-            return frames[keys], progress[keys], pace(frames[keys], 1)
+            return frames[keys], progress[keys], timing(frames[keys], 1)
         keys = np.union1d(keys, [error.argmax()])

@@ -220,7 +220,7 @@ def test_a_control_rig_follows_a_drag_and_a_live_target(data):
     bpy.ops.tether.live()
     rig.tether.goals[-1].target.location -= way / 4
     bpy.context.view_layer.update()
-    live.rest()
+    live.on_idle()
     live.stop()
     for goal in rig.tether.goals:
         near(Grip(goal.bone).place(rig), goal.target.location, 1e-3)

@@ -59,7 +59,7 @@ def test_one_change_is_one_solve_and_other_changes_cost_none(rig):
         bpy.context.view_layer.update()
     assert preview.solves == before
     move_goal(SECOND)
-    live.rest()
+    live.on_idle()
     bpy.context.view_layer.update()
     assert preview.solves == before + 1
 
@@ -84,12 +84,12 @@ def test_the_reason_and_the_keys_come_once_the_user_lets_go(rig, scene):
     bpy.context.preferences.edit.use_keyframe_insert_available = False
     for place in (SECOND, FIRST):  # a cancelled move
         move_goal(place)
-    live.rest()
+    live.on_idle()
     scene.frame_set(5)
-    live.rest()
+    live.on_idle()
     assert rig.animation_data is None
     bpy.data.objects["Goal"].location = (0, -2, 1.1)
-    live.rest()
+    live.on_idle()
     assert rig.tether.goals[0].verdict.reason == "Out of reach."
     live.stop()
     rig.pose.bones["thigh"].rotation_quaternion = (1, 0, 0, 0)
@@ -187,7 +187,7 @@ def test_deleting_the_target_by_hand_or_the_rig_raises_nothing(rig):
     assert live.preview_of(rig).fault
     bpy.data.objects.remove(rig)
     bpy.context.scene.frame_set(2)
-    live.rest()
+    live.on_idle()
 
 
 def test_disabling_the_addon_leaves_no_handler(rig, addon):
