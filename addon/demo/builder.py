@@ -1,13 +1,14 @@
 """The demo scene: Rigify's basic human with joint limits, its feet pinned and a hand on a curve."""
 
 from math import radians
-from typing import Any
+from typing import Any, cast
 
 import addon_utils
 import bpy
 from mathutils import Matrix, Vector
 
 from ..errors import SceneError
+from ..properties.types import Context, Rig
 from . import mannequin
 
 FRAMES = 96
@@ -33,7 +34,7 @@ LIMITS: dict[str, tuple[Range, ...]] = {
 STIFFNESS = {"spine": 0.92, "spine.001": 0.92, "spine.002": 0.92, "spine.003": 0.92, "shoulder.L": 0.8, "hand.L": 0.7}
 
 
-def build(context: Any) -> Any:
+def build(context: Context) -> Rig:
     """Adds the figure and its goals to the scene, ready to bake, and returns the rig."""
     rig = _add_metarig(context)
     _set_limits(rig)
@@ -52,7 +53,7 @@ def build(context: Any) -> Any:
     return rig
 
 
-def _add_metarig(context: Any) -> Any:
+def _add_metarig(context: Context) -> Rig:
     was_enabled = addon_utils.check("rigify")[1]
     if not was_enabled:
         addon_utils.enable("rigify", default_set=True)
@@ -63,12 +64,12 @@ def _add_metarig(context: Any) -> Any:
     finally:
         if not was_enabled:
             addon_utils.disable("rigify", default_set=True)
-    rig = context.view_layer.objects.active
+    rig = cast(Rig, context.view_layer.objects.active)
     rig.name, rig.location = "Figure", (0, 0, 0)
     return rig
 
 
-def _set_limits(rig: Any) -> None:
+def _set_limits(rig: Rig) -> None:
     for bone in rig.pose.bones:
         left = bone.name.replace(".R", ".L")
         for axis, span in zip("xyz", LIMITS.get(left, ()), strict=False):
@@ -85,7 +86,7 @@ def _set_limits(rig: Any) -> None:
     sway.min_x, sway.max_x = sway.min_z, sway.max_z = -SWAY, SWAY
 
 
-def _stand_at_ease(context: Any, rig: Any) -> None:
+def _stand_at_ease(context: Context, rig: Rig) -> None:
     """The source pose: feet apart, the idle arm lowered."""
     for name, degrees in [("thigh.L", -7), ("foot.L", 7), ("thigh.R", 7), ("foot.R", -7), ("upper_arm.L", 35)]:
         bone = rig.pose.bones[name]
@@ -94,7 +95,7 @@ def _stand_at_ease(context: Any, rig: Any) -> None:
         context.view_layer.update()
 
 
-def _add_path(context: Any) -> Any:
+def _add_path(context: Context) -> bpy.types.Object:
     curve = bpy.data.curves.new("Path", "CURVE")
     curve.dimensions, curve.resolution_u, curve.bevel_depth = "3D", 24, 0.009
     curve.materials.append(mannequin.material("Path", (1.0, 0.25, 0.02)))

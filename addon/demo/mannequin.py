@@ -6,6 +6,8 @@ import bmesh
 import bpy
 from mathutils import Matrix
 
+from ..properties.types import Context, Rig
+
 # Each bone's ellipsoid: its radii along the bone's X and Z in metres, and its length as a share of the bone's.
 PARTS = {
     "spine": (0.15, 0.105, 1.55),
@@ -26,7 +28,7 @@ PARTS = {
 JOINT_RADII = {"upper_arm": 0.055, "forearm": 0.036, "hand": 0.026, "shin": 0.05, "foot": 0.038}
 
 
-def material(name: str, colour: tuple[float, float, float]) -> Any:
+def material(name: str, colour: tuple[float, float, float]) -> bpy.types.Material:
     """A plain material that looks the same in the viewport and in a render."""
     made: Any = bpy.data.materials.new(name)
     if bpy.app.version < (5, 0):
@@ -36,7 +38,7 @@ def material(name: str, colour: tuple[float, float, float]) -> Any:
     return made
 
 
-def add(context: Any, rig: Any) -> Any:
+def add(context: Context, rig: Rig) -> bpy.types.Object:
     """Adds the body as one mesh, a child of `rig` and skinned to it."""
     body: Any = bpy.data.objects.new("Body", bpy.data.meshes.new("Body"))
     mesh: Any = bmesh.new()

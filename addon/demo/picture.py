@@ -10,6 +10,7 @@ import numpy as np
 from mathutils import Matrix, Vector
 
 from ..errors import SceneError
+from ..properties.types import Context, Rig
 from .mannequin import material
 
 POSES = 5
@@ -18,7 +19,7 @@ SIZE = (1120, 440)
 TURN = Matrix.Rotation(radians(32), 4, "Z")  # a three-quarter view shows both the reach and the squat
 
 
-def render(context: Any, rig: Any, path: Path) -> None:
+def render(context: Context, rig: Rig, path: Path) -> None:
     """Renders a PNG in a scene of its own. Cycles on the CPU needs no display and no graphics driver."""
     scene = context.scene
     stage = bpy.data.scenes.new("Picture")
@@ -43,14 +44,14 @@ def render(context: Any, rig: Any, path: Path) -> None:
         raise SceneError(f"The picture could not be rendered. {error}") from error
 
 
-def _add_object(stage: Any, data: Any, matrix: Matrix) -> Any:
+def _add_object(stage: bpy.types.Scene, data: bpy.types.ID, matrix: Matrix) -> bpy.types.Object:
     obj = bpy.data.objects.new(data.name, data)
     obj.matrix_world = matrix
     stage.collection.objects.link(obj)
     return obj
 
 
-def _disc(name: str, radius: float, colour: tuple[float, float, float]) -> Any:
+def _disc(name: str, radius: float, colour: tuple[float, float, float]) -> bpy.types.Mesh:
     data, mesh = bpy.data.meshes.new(name), bmesh.new()
     bmesh.ops.create_circle(mesh, cap_ends=True, segments=48, radius=radius)
     mesh.to_mesh(data)
@@ -64,7 +65,7 @@ def _facing(direction: tuple[float, float, float]) -> Matrix:
     return Vector(direction).to_track_quat("Z", "Y").to_matrix().to_4x4()
 
 
-def _light(stage: Any) -> None:
+def _light(stage: bpy.types.Scene) -> None:
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy, sun.angle = 2.2, radians(25)
     _add_object(stage, sun, _facing((-0.5, -0.7, 1)))
@@ -75,14 +76,14 @@ def _light(stage: Any) -> None:
     sky.inputs["Color"].default_value = (0.55, 0.57, 0.62, 1)
 
 
-def _aim_camera(stage: Any) -> None:
+def _aim_camera(stage: bpy.types.Scene) -> None:
     camera = bpy.data.cameras.new("Camera")
     camera.type, camera.ortho_scale = "ORTHO", POSES * SPACING
     back = Matrix.Translation((0, 0, 20))
     stage.camera = _add_object(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
 
 
-def _configure(stage: Any, path: Path) -> None:
+def _configure(stage: bpy.types.Scene, path: Path) -> None:
     import _cycles  # type: ignore[import-not-found]
 
     settings = stage.render

@@ -3,13 +3,14 @@
 import math
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Scene, ViewLayer
 
 from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job
+from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
 from ..scene.animation.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
 from ..scene.animation.transaction import discard, protect, revising
@@ -25,7 +26,7 @@ __all__ = ["back_to_source", "bake", "checked_range", "default_range", "has_bake
 LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
 
 
-def default_range(scene: Any, rig: Any) -> tuple[int, int]:
+def default_range(scene: Scene, rig: Rig) -> tuple[int, int]:
     """The frames to bake by default: the rig's stored range, else its source action's, else the scene's.
 
     An action that holds a single pose counts as having no range.
@@ -40,7 +41,7 @@ def default_range(scene: Any, rig: Any) -> tuple[int, int]:
     return math.floor(round(span[0], 2)), math.ceil(round(span[1], 2))
 
 
-def checked_range(scene: Any, rig: Any, frame_start: int | None, frame_end: int | None) -> tuple[int, int]:
+def checked_range(scene: Scene, rig: Rig, frame_start: int | None, frame_end: int | None) -> tuple[int, int]:
     """The frame range, with missing ends taken from `default_range`.
 
     Raises:
@@ -57,7 +58,7 @@ def checked_range(scene: Any, rig: Any, frame_start: int | None, frame_end: int 
     return frame_start, frame_end
 
 
-def bake(context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
+def bake(context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
     """Returns a job that bakes the rig's goals. Missing ends of the range come from `default_range`.
 
     Raises:
@@ -67,7 +68,7 @@ def bake(context: Any, rig: Any, frame_start: int | None = None, frame_end: int 
     return _bake(context.scene, context.view_layer, rig, *checked_range(context.scene, rig, frame_start, frame_end))
 
 
-def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report]:
+def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Job[Report]:
     started = time.perf_counter()
     frames = np.arange(first, last + 1)
     reader = ProblemReader(rig, frames, (first, last))
@@ -81,7 +82,7 @@ def _bake(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[Report
     return Report(first, last, work.goals, work.warnings, time.perf_counter() - started, *work.slides)
 
 
-def back_to_source(context: Any, rig: Any) -> None:
+def back_to_source(context: Context, rig: Rig) -> None:
     """Restores the action and pose from before the bake. The bake is deleted, unless the user has edited it."""
     channels = Channels(rig)
     baked = _require_bake(channels)
@@ -99,7 +100,7 @@ def back_to_source(context: Any, rig: Any) -> None:
     context.view_layer.update()
 
 
-def keep_bake(rig: Any) -> None:
+def keep_bake(rig: Rig) -> None:
     """Makes the bake the source of the next one. The old source stays in the file."""
     _require_bake(Channels(rig))
     forget_bake(rig)
@@ -112,7 +113,7 @@ def _require_bake(channels: Channels) -> Bake:
     return baked
 
 
-def _with_goal_keys(baked: Bake, rig: Any) -> Assignment:
+def _with_goal_keys(baked: Bake, rig: Rig) -> Assignment:
     """The bake's source action. If goal settings were keyed after the bake, a copy of it with those keys."""
     source, curves = baked.source, Curves(baked.assignment)
     if fingerprint(curves.settings()) == fingerprint(Curves(source).settings()):

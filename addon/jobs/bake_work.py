@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from bpy.types import Depsgraph
 
 from ..core import ikcore
 from ..progress import Job, stage
 from ..scene.animation.transaction import Shape, Transaction
+from ..scene.control_rig import Rigging
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channel, ChannelCurve, Table
@@ -34,7 +35,7 @@ class BakeWork:
     slides: tuple[float, float]
     model_result: ikcore.Result
 
-    def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Any) -> None:
+    def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Depsgraph) -> None:
         self._transaction, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph
         self._rig, self._settings = transaction.channels.rig, transaction.channels.rig.tether
         self._is_fk = not reader.rigging.watched
@@ -63,14 +64,16 @@ class BakeWork:
         self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
         self.slides = reader.contacts.slide(), reader.contacts.slide(result.world)
 
-    def _sample(self, reader: Any) -> Job[tuple[Table, Floats]]:
+    def _sample(self, reader: ProblemReader | Rigging) -> Job[tuple[Table, Floats]]:
         return self._transaction.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
 
     def _close_loop(self) -> Job[ikcore.Pose]:
         """The source motion, adjusted so that its end joins its start."""
         if ikcore.motion.has_lone_first_pose(self._source):
             first = self._frames[0]
-            self.warnings.append(f"Frame {first} is a separate pose, such as a T-pose, and breaks the loop. Start a frame later.")
+            self.warnings.append(
+                f"Frame {first} is a separate pose, such as a T-pose, and breaks the loop. Start a frame later."
+            )
         skeleton, floating = read_skeleton(self._rig, joints=False), self._settings.floating_bone or None
         cycle = ikcore.motion.close_loop(skeleton, self._source, floating)
         self._reader.contacts.period = cycle.period

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from math import inf
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from bpy.types import Object
 from mathutils import Matrix, Vector
 
 from ..core import ikcore
 from ..errors import SceneError
+from ..properties.goal import TetherGoal
+from ..properties.types import Context, Rig
 from ..scene.animation.source import forget_solve
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
@@ -27,7 +30,7 @@ STILL = 100 * UNMOVED  # the largest change in a channel that counts as none
 class CarriedEmpty(NamedTuple):
     """A target empty that moves with the dragged bone, with its goal and its transforms at the start of the drag."""
 
-    empty: Any
+    empty: Object
     goal: ikcore.Goal
     world: Matrix
     basis: Matrix
@@ -49,13 +52,15 @@ class Drag:
 
     shown: ClassVar["Drag | None"] = None
 
-    def __init__(self, context: Any, rig: Any, grip: Grip, *, carry: bool = True) -> None:
+    def __init__(self, context: Context, rig: Rig, grip: Grip, *, carry: bool = True) -> None:
         staging.require_posable(rig)
         scene, layer, length = context.scene, context.view_layer, find_bone(rig, grip.bone, "Can't drag").bone.length
         layer.update()
         self.rig, self.grip = rig, grip
         self.origin = self.point = grip.place(rig)
-        self._drag_goal = ikcore.PositionGoal(grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag")
+        self._drag_goal = ikcore.PositionGoal(
+            grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag"
+        )
         frames, span = np.array([scene.frame_current_final]), default_range(scene, rig)
         reader = ProblemReader(rig, frames, span, extra=[self._drag_goal])
         with staging.revealed(scene, layer, reader.watched):
@@ -114,7 +119,7 @@ class Drag:
         for carried in self._carried:
             carried.empty.matrix_basis = carried.basis
 
-    def finish(self, context: Any) -> None:
+    def finish(self, context: Context) -> None:
         """Makes the pose the rig's source, and keys it if Auto Keying is on."""
         if self.point == self.origin:
             return
@@ -130,7 +135,7 @@ class Drag:
         forget_solve(self.rig)
         store_misses(self.rig)
 
-    def _targets(self) -> list[Any]:
+    def _targets(self) -> list[tuple[float, ...] | None]:
         return [*[None] * (len(self.solver.solved.problem.goals) - 1), self.point[:]]
 
 
@@ -143,7 +148,7 @@ def _orientation_of(goal: ikcore.Goal) -> ikcore.Goal:
     return ikcore.OrientationGoal(goal.bone, goal.target, relative_to=goal.relative_to, name=goal.label)
 
 
-def _has_own_empty(stored: Any) -> bool:
+def _has_own_empty(stored: TetherGoal) -> bool:
     """Whether a stored goal's target is a plain empty that serves no other goal of the rig."""
     target = stored.target
     alone = sum(goal.target == target for goal in stored.id_data.tether.goals) == 1

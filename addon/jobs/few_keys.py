@@ -47,7 +47,12 @@ class KeyFitter:
     def __init__(
         self, transaction: Transaction, frames: Frames, source: Table, result: ikcore.Result, is_fk: bool
     ) -> None:
-        self._transaction, self._channels, self._frames, self._result = transaction, transaction.channels, frames, result
+        self._transaction, self._channels, self._frames, self._result = (
+            transaction,
+            transaction.channels,
+            frames,
+            result,
+        )
         rig, self._is_fk = transaction.channels.rig, is_fk
         self._skeleton = result.problem.skeleton if is_fk else read_skeleton(rig, joints=False)
         self._tolerance, self._error = rig.tether.key_tolerance, 0.0
@@ -61,7 +66,9 @@ class KeyFitter:
 
     def rekey(self, key: Callable[[Shape], Job[None]]) -> Job[Floats]:
         """Writes the reduced keys through `key`, and returns Blender's world matrices (F, B, 4, 4) with them."""
-        if self._is_fk and not any(bone.constraints for bone in self._channels.bones):  # a constraint may alter the pose
+        if self._is_fk and not any(
+            bone.constraints for bone in self._channels.bones
+        ):  # a constraint may alter the pose
             yield from stage(key(partial(self._fit_curves, self._tolerance)), 0.0, 0.7)
             bones = self._skeleton.needed_for([bone for bone, _ in self._effectors])
             world = yield from stage(self._transaction.measure(self._frames, bones), 0.7, 1.0)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core import ikcore
+from ..properties.types import Context
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels, Table
 from ..scene.rig.sampling import read_world
@@ -21,7 +22,7 @@ class InteractiveSolver:
         solved: The last result, on the solver's own skeleton.
     """
 
-    def __init__(self, context: Any, channels: Channels, reader: ProblemReader) -> None:
+    def __init__(self, context: Context, channels: Channels, reader: ProblemReader) -> None:
         rig = channels.rig
         self.channels, self._reader, self._layer = channels, reader, context.view_layer
         self.source = self.table = channels.read()
@@ -50,7 +51,7 @@ class InteractiveSolver:
         self._follower = ikcore.SoftFollower(problem, self._softness, start)
         self.solved = ikcore.Result(problem, start or problem.source_pose)
 
-    def follow(self, targets: Sequence[Any], seconds: float) -> None:
+    def follow(self, targets: Sequence[ArrayLike | None], seconds: float) -> None:
         """Solves for one new target per goal, None keeping the old one. Blender evaluates the pose when it redraws."""
         if self._unevaluated:  # correct the controls of IK limbs by how Blender evaluated their last pose
             self._layer.update()

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..properties.joints import COUPLINGS
+from ..properties.joints import COUPLINGS, TetherCoupling
+from ..properties.types import Rig, RigBone
 from ..scene.problem.character import add_named
 from ..scene.rig.armature import find_bone
 
@@ -15,7 +16,7 @@ DEFAULT_CORNERS = 6
 DEFAULT_SWING = np.radians(60)
 
 
-def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
+def add_coupling(rig: Rig, kind: str, bones: Sequence[str]) -> TetherCoupling:
     """Adds a coupling of `bones` to the rig, makes it the active one and returns it.
 
     A new relation sets the first bone's X angle to the sum of the others'. A new polygon is a hexagon. Polygon and
@@ -42,14 +43,14 @@ def add_coupling(rig: Any, kind: str, bones: Sequence[str]) -> Any:
     return coupling
 
 
-def active_coupling(rig: Any) -> Any:
+def active_coupling(rig: Rig) -> TetherCoupling:
     """The coupling that is chosen in the list. Raises SceneError if there is none."""
     if (coupling := rig.tether.joints.active) is None:
         raise SceneError(f'"{rig.name}" has no active coupling. Add one, or choose one in the list.')
     return coupling
 
 
-def add_members(coupling: Any, bones: Sequence[str]) -> None:
+def add_members(coupling: TetherCoupling, bones: Sequence[str]) -> None:
     """Adds bones to a group or a relation. A group takes each bone only once."""
     present = {member.bone for member in coupling.members if coupling.kind == "GROUP"}
     for bone in bones:
@@ -57,7 +58,7 @@ def add_members(coupling: Any, bones: Sequence[str]) -> None:
             add_named(coupling.members, bone).bone = bone
 
 
-def add_corner(rig: Any, coupling: Any) -> None:
+def add_corner(rig: Rig, coupling: TetherCoupling) -> None:
     """Adds the bone's current direction as a corner, on the edge where it lengthens the polygon least."""
     bone = find_bone(rig, coupling.bone, f'Coupling "{coupling.name}"')
     swing = ikcore.figure.rotations.to_swing_twist(_rotation(bone))[::2]
@@ -80,7 +81,7 @@ def remove_item(items: Any, index: int) -> None:
         raise SceneError("This belongs to the linked file, so it can't be removed here. Turn it off instead.") from None
 
 
-def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
+def store_preferred_pose(rig: Rig, bones: Sequence[str]) -> None:
     """Stores the current rotations of `bones` as their preferred ones, and turns Comfort on."""
     joints = rig.tether.joints
     places = {stored.bone: place for place, stored in enumerate(joints.preferred_pose)}
@@ -90,7 +91,7 @@ def store_preferred_pose(rig: Any, bones: Sequence[str]) -> None:
     joints.use_preferred_pose = True
 
 
-def forget_preferred_pose(rig: Any) -> None:
+def forget_preferred_pose(rig: Rig) -> None:
     """Clears the preferred pose, except for entries from a linked file, and turns Comfort off."""
     joints = rig.tether.joints
     linked = len(rig.override_library.reference.tether.joints.preferred_pose) if rig.override_library else 0
@@ -99,9 +100,9 @@ def forget_preferred_pose(rig: Any) -> None:
     joints.use_preferred_pose = False
 
 
-def _rotation(bone: Any) -> np.ndarray:
+def _rotation(bone: RigBone) -> np.ndarray:
     return np.array(bone.matrix_basis.decompose()[1])
 
 
-def _depth(bone: Any) -> int:
+def _depth(bone: RigBone) -> int:
     return len(bone.parent_recursive)

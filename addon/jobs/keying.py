@@ -1,11 +1,12 @@
 """Keys a rig's current pose in its active action, as Blender's Insert Keyframe does."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
+from bpy.types import Object, PreferencesEdit, ToolSettings
 
 from ..errors import SceneError
+from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.source import forget_solve, without_solve
 from ..scene.rig import staging
@@ -13,7 +14,7 @@ from ..scene.rig.channels import COLUMNS, REST, Channel, Channels, Table
 from ..scene.rig.selection import visible_bones
 
 
-def key_pose(context: Any, rig: Any) -> int:
+def key_pose(context: Context, rig: Rig) -> int:
     """Keys the current frame, and returns how many bones got keys.
 
     It keys the rotation of each visible, unlocked bone, the floating bone's location, and every other location or
@@ -34,7 +35,7 @@ def key_pose(context: Any, rig: Any) -> int:
     return len({channel.bone for channel in chosen})
 
 
-def auto_key(context: Any, rig: Any, before: Table | None = None, free: Iterable[int] = ()) -> None:
+def auto_key(context: Context, rig: Rig, before: Table | None = None, free: Iterable[int] = ()) -> None:
     """If Auto Keying is on, keys the channels that the last Solve changed, or that differ from `before`.
 
     Bones that were `free` to move are keyed too if they already have keys, so that one held at a limit stays there.
@@ -50,7 +51,7 @@ def auto_key(context: Any, rig: Any, before: Table | None = None, free: Iterable
         _insert(context, channels, chosen, _auto_options(tools, preferences))
 
 
-def auto_key_object(context: Any, obj: Any, fields: Iterable[str]) -> None:
+def auto_key_object(context: Context, obj: Object, fields: Iterable[str]) -> None:
     """If Auto Keying is on, keys these properties of an object."""
     tools = context.scene.tool_settings
     if tools.use_keyframe_insert_auto and _can_key(obj):
@@ -58,7 +59,7 @@ def auto_key_object(context: Any, obj: Any, fields: Iterable[str]) -> None:
             obj.keyframe_insert(field, options=_auto_options(tools, context.preferences.edit))
 
 
-def _auto_options(tools: Any, preferences: Any) -> set[str]:
+def _auto_options(tools: ToolSettings, preferences: PreferencesEdit) -> set[str]:
     switches = {
         "INSERTKEY_REPLACE": tools.auto_keying_mode == "REPLACE_KEYS",
         "INSERTKEY_AVAILABLE": preferences.use_keyframe_insert_available,
@@ -71,12 +72,12 @@ def _is_keyed(curves: Curves, path: str) -> bool:
     return any(curves.playing(path, index) for index in range(4))
 
 
-def _can_key(obj: Any) -> bool:
+def _can_key(obj: Object) -> bool:
     action = Assignment.of(obj).action
     return action is None or action.library is None
 
 
-def _solved(context: Any, channels: Channels) -> set[Channel]:
+def _solved(context: Context, channels: Channels) -> set[Channel]:
     shown = channels.read()
     return _differing(channels, shown, without_solve(channels, shown, context.scene.frame_current_final))
 
@@ -88,7 +89,7 @@ def _differing(channels: Channels, table: Table, other: Table) -> set[Channel]:
     return {channel for channel in both if differs[channel.cells].any()}
 
 
-def _insert(context: Any, channels: Channels, chosen: set[Channel], options: set[str]) -> None:
+def _insert(context: Context, channels: Channels, chosen: set[Channel], options: set[str]) -> None:
     """Inserts keys and makes the pose the source. Blender then replays the action, so unkeyed edits are restored."""
     rig = channels.rig
     shown, kind = channels.read(), context.scene.tool_settings.keyframe_type

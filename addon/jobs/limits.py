@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job
+from ..properties.types import Context, Rig
 from ..scene.problem.character import animated_span, has_set_up_limits, sample_poses, write_set_up_limits
 from ..scene.rig import staging
 from ..scene.rig.armature import find_bone
@@ -20,7 +20,7 @@ STILL = 1e-5  # the most that a quaternion varies on a bone that is not animated
 
 
 def limits_from_animation(
-    context: Any, rig: Any, bones: Sequence[str] = (), widen: bool = False, margin: float = 0.0
+    context: Context, rig: Rig, bones: Sequence[str] = (), widen: bool = False, margin: float = 0.0
 ) -> Job[list[str]]:
     """Returns a job that fits joint limits to the animation, and gives the names of the bones that it changed.
 
@@ -39,7 +39,7 @@ def limits_from_animation(
     return _limits_from_animation(context, rig, bones, widen, margin)
 
 
-def mirror_limits(context: Any, rig: Any, from_side: str = "LEFT", bones: Sequence[str] = ()) -> Job[list[str]]:
+def mirror_limits(context: Context, rig: Rig, from_side: str = "LEFT", bones: Sequence[str] = ()) -> Job[list[str]]:
     """A job that copies limits from "LEFT" or "RIGHT" to the other side, and returns the bones that it changed.
 
     Bones are paired by the body's symmetry, or else by names such as "ear.L". With `bones`, only their pairs change.
@@ -69,7 +69,9 @@ def mirror_limits(context: Any, rig: Any, from_side: str = "LEFT", bones: Sequen
     return changed
 
 
-def _limits_from_animation(context: Any, rig: Any, bones: Sequence[str], widen: bool, margin: float) -> Job[list[str]]:
+def _limits_from_animation(
+    context: Context, rig: Rig, bones: Sequence[str], widen: bool, margin: float
+) -> Job[list[str]]:
     poses = yield from sample_poses(context.scene, context.view_layer, rig)
     joints = {}
     for bone, turns in zip(rig.pose.bones, poses.rotation.swapaxes(0, 1), strict=True):

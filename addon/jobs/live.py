@@ -6,11 +6,12 @@ It is not saved in the file. Its handlers are registered only while some rig is 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import bpy
 
 from ..core import ikcore
+from ..properties.types import Context, Rig
 from .preview import Preview
 
 IDLE_SECONDS = 0.15  # how long after the last change the user counts as idle
@@ -27,12 +28,12 @@ class _State:
 _state = _State()
 
 
-def preview_of(rig: Any) -> Preview | None:
+def preview_of(rig: Rig) -> Preview | None:
     """The rig's live preview, or None if it is not live."""
     return _state.previews.get(rig.session_uid)
 
 
-def start(rig: Any) -> None:
+def start(rig: Rig) -> None:
     """Makes a rig live, and solves it."""
     with paused():
         _state.previews[rig.session_uid] = Preview(rig)
@@ -41,7 +42,7 @@ def start(rig: Any) -> None:
                 handlers.append(handler)
 
 
-def stop(rig: Any = None) -> None:
+def stop(rig: Rig | None = None) -> None:
     """Ends live mode for a rig, or for all. The pose stays, as after a Solve."""
     for uid in [rig.session_uid] if rig else list(_state.previews):
         _state.previews.pop(uid, None)
@@ -66,7 +67,7 @@ def paused() -> Iterator[None]:
 
 def on_idle() -> None:
     """Does the slower work that waits until the user is idle. See `Preview.on_idle`."""
-    context: Any = bpy.context
+    context = cast(Context, bpy.context)
     context.view_layer.update()  # handle pending changes now, since the handlers ignore those made while we work
     with suppress(ikcore.TetherError):  # the next solve reports it
         _for_live_rigs(Preview.on_idle, schedule_idle=False)
@@ -81,14 +82,14 @@ def _working() -> Iterator[None]:
         _state.busy = before
 
 
-def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], schedule_idle: bool = True) -> None:
+def _for_live_rigs(work: Callable[[Preview, Context, Rig], bool | None], schedule_idle: bool = True) -> None:
     """Calls `work` on each live rig, unless Blender is busy. `work` returns False if it had nothing to do."""
     if not _state.previews or _state.busy or _is_rendering():
         return
     if _is_tether_modal():
         _schedule_idle()
         return
-    context: Any = bpy.context
+    context = cast(Context, bpy.context)
     with _working():
         done = [work(preview, context, rig) for preview, rig in _live_rigs(context)]
         if any(each is not False for each in done):
@@ -97,8 +98,8 @@ def _for_live_rigs(work: Callable[[Preview, Any, Any], bool | None], schedule_id
                 _schedule_idle()
 
 
-def _live_rigs(context: Any) -> Iterator[tuple[Preview, Any]]:
-    for rig in [obj for obj in context.scene.objects if obj.session_uid in _state.previews]:
+def _live_rigs(context: Context) -> Iterator[tuple[Preview, Rig]]:
+    for rig in [cast(Rig, obj) for obj in context.scene.objects if obj.session_uid in _state.previews]:
         preview, bake = _state.previews[rig.session_uid], rig.tether.baking.bake_record
         if bake and bake != preview.bake:  # the preview would hide the new bake
             del _state.previews[rig.session_uid]
@@ -114,7 +115,7 @@ def _schedule_idle() -> None:
 
 
 def _modal_operators() -> list[str]:
-    manager: Any = bpy.context.window_manager
+    manager = cast(Context, bpy.context).window_manager
     return [operator.bl_idname for window in manager.windows for operator in window.modal_operators if operator]
 
 
@@ -131,19 +132,19 @@ def _is_rendering() -> bool:
     return _state.rendering or app.is_job_running("RENDER")
 
 
-def _is_viewport(depsgraph: Any) -> bool:
+def _is_viewport(depsgraph: bpy.types.Depsgraph) -> bool:
     """Renders and exports evaluate the scene on their own, maybe in another thread."""
     return not _state.rendering and depsgraph.mode == "VIEWPORT" and depsgraph.view_layer == bpy.context.view_layer
 
 
-def _on_change(_scene: Any, depsgraph: Any) -> None:
+def _on_change(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if not _state.busy and _is_viewport(depsgraph):
         updates = (update for update in depsgraph.updates if update.is_updated_transform or update.is_updated_geometry)
         changed = {update.id.original.session_uid for update in updates}
         _for_live_rigs(lambda preview, context, rig: preview.on_change(context, rig, changed, _is_transforming()))
 
 
-def _on_frame(_scene: Any, depsgraph: Any) -> None:
+def _on_frame(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if _is_viewport(depsgraph):
         _for_live_rigs(Preview.solve)
 
@@ -157,20 +158,20 @@ def _on_timer() -> float | None:
     return None
 
 
-def _on_undo(*_: Any) -> None:
+def _on_undo(*_: object) -> None:
     for preview in _state.previews.values():
         preview.tracker = None
 
 
-def _on_load(*_: Any) -> None:
+def _on_load(*_: object) -> None:
     _state.previews.clear()  # Blender drops the handlers
 
 
-def _on_render_start(*_: Any) -> None:
+def _on_render_start(*_: object) -> None:
     _state.rendering = True
 
 
-def _on_render_end(*_: Any) -> None:
+def _on_render_end(*_: object) -> None:
     _state.rendering = False
 
 

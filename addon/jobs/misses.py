@@ -1,16 +1,17 @@
 """Reports how far each goal is missed, on which frames and why, and stores that for the panel and the overlay."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..core import ikcore
+from ..properties.goal import TetherGoal
+from ..properties.types import Rig
 from ..scene.rig.sampling import Frames
 from .report import GoalReport
 
 MAX_EXPLAINED = 6  # goals; each explanation costs a few solves
 
 
-def goal_reports(goals: Sequence[Any], result: ikcore.Result, frames: Frames, size: float) -> list[GoalReport]:
+def goal_reports(goals: Sequence[TetherGoal], result: ikcore.Result, frames: Frames, size: float) -> list[GoalReport]:
     """The largest miss of each of the rig's `goals`, then of the problem's further goals, such as contacts.
 
     The worst frame is the one with the largest `distance + size * angle`, where `size` is the figure's.
@@ -23,7 +24,7 @@ def goal_reports(goals: Sequence[Any], result: ikcore.Result, frames: Frames, si
     return reports
 
 
-def store_misses(rig: Any, goals: Sequence[Any] = (), reports: Sequence[GoalReport] = ()) -> None:
+def store_misses(rig: Rig, goals: Sequence[TetherGoal] = (), reports: Sequence[GoalReport] = ()) -> None:
     """Stores each report on its goal, and flags the rig's other goals as not measured."""
     for goal in rig.tether.goals:
         goal.measured = goal.missed = False
@@ -32,7 +33,7 @@ def store_misses(rig: Any, goals: Sequence[Any] = (), reports: Sequence[GoalRepo
         goal.measured, goal.missed = True, not report.met
 
 
-def store_diagnoses(goals: Sequence[Any], result: ikcore.Result, frames: Frames, explain: bool = True) -> None:
+def store_diagnoses(goals: Sequence[TetherGoal], result: ikcore.Result, frames: Frames, explain: bool = True) -> None:
     """Stores the frames on which each goal is missed and, with `explain`, the reason on its worst frame.
 
     `goals` are the rig's settings for the first goals of the result's problem, and `frames` is (F,).

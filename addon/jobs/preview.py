@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack
 from math import inf
-from typing import Any
 
 import numpy as np
 
 from ..core import ikcore
+from ..properties.types import Context, Rig
 from ..scene.animation.source import remember_solve, source_tables
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels
@@ -29,14 +29,14 @@ class Preview:
         solves: How many times it has been solved.
     """
 
-    def __init__(self, rig: Any) -> None:
+    def __init__(self, rig: Rig) -> None:
         self.bake, self.fault, self.solves = rig.tether.baking.bake_record, "", 0
         self.tracker: TargetTracker | None = None
         self._unexplained = False
         self._targets = _targets(rig)
-        self._last_placements: list[Any] = []  # where the targets were before the user's move
+        self._last_placements: list[object] = []  # where the targets were before the user's move
 
-    def on_change(self, context: Any, rig: Any, changed: set[int], interactive: bool) -> bool:
+    def on_change(self, context: Context, rig: Rig, changed: set[int], interactive: bool) -> bool:
         """Solves again if the datablocks whose `session_uid`s are `changed` affect the rig. Returns whether they do."""
         if {rig.session_uid, rig.data.session_uid} & changed or _targets(rig) != self._targets:
             self.solve(context, rig)
@@ -46,7 +46,7 @@ class Preview:
             return False
         return True
 
-    def solve(self, context: Any, rig: Any) -> None:
+    def solve(self, context: Context, rig: Rig) -> None:
         """Solves as the Solve button does, but leaves explaining the misses to `on_idle`."""
         self.tracker, self._targets, self.fault = None, _targets(rig), ""
         try:
@@ -56,7 +56,7 @@ class Preview:
             self.fault, self._unexplained = str(error), False
         self._last_placements = _placements(context, rig)
 
-    def on_idle(self, context: Any, rig: Any) -> None:
+    def on_idle(self, context: Context, rig: Rig) -> None:
         """Finishes the solve, explains the misses, and inserts keys if Auto Keying is on."""
         if self.tracker is not None:
             self.tracker.finish(context, rig)
@@ -68,7 +68,7 @@ class Preview:
             solve(context, rig)
         self._unexplained = False
 
-    def _track(self, context: Any, rig: Any, seconds: float) -> None:
+    def _track(self, context: Context, rig: Rig, seconds: float) -> None:
         try:
             self.tracker = self.tracker or TargetTracker(context, rig)
             self.tracker.move(seconds)
@@ -80,7 +80,7 @@ class Preview:
 class TargetTracker:
     """Tracks targets while the user moves them, starting from the pose that Solve would give."""
 
-    def __init__(self, context: Any, rig: Any) -> None:
+    def __init__(self, context: Context, rig: Rig) -> None:
         scene, layer, channels = context.scene, context.view_layer, Channels(rig)
         self._reader = ProblemReader(rig, np.array([scene.frame_current_final]), default_range(scene, rig))
         with ExitStack() as afterwards:
@@ -98,7 +98,7 @@ class TargetTracker:
         solver.follow([None] * len(goals), seconds)
         remember_solve(solver.channels, self._unsolved, solver.table)
 
-    def finish(self, context: Any, rig: Any) -> None:
+    def finish(self, context: Context, rig: Rig) -> None:
         """Completes the pose, and stores the misses with their reasons."""
         solver, goals, frames = self.solver, self._reader.goals, np.array([context.scene.frame_current])
         result = solver.settle(inf)
@@ -107,15 +107,15 @@ class TargetTracker:
         store_diagnoses(goals, result, frames)
 
 
-def _targets(rig: Any) -> list[int]:
+def _targets(rig: Rig) -> list[int]:
     """The `session_uid` of each goal's target, or 0 if it has none or it was deleted."""
     targets = (goal.target for goal in rig.tether.goals)
     return [target.session_uid if target and target.users_collection else 0 for target in targets]
 
 
-def _placements(context: Any, rig: Any) -> list[Any]:
+def _placements(context: Context, rig: Rig) -> list[object]:
     """The targets' transforms and curve points, for telling whether any has moved."""
-    found: list[Any] = []
+    found: list[object] = []
     for goal in rig.tether.goals:
         if goal.target:
             target = goal.target.evaluated_get(context.view_layer.depsgraph)

@@ -7,6 +7,8 @@ import bpy
 from mathutils import Vector
 
 from ..core import ikcore
+from ..properties.goal import TetherGoal
+from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.source import remember_solve, without_solve
 from ..scene.rig.channels import Channels
@@ -30,7 +32,7 @@ class Recording:
 
     trail: ClassVar[dict[float, Vector]] = {}
 
-    def __init__(self, context: Any, rig: Any, grip: Grip) -> None:
+    def __init__(self, context: Context, rig: Rig, grip: Grip) -> None:
         self._rig = rig
         self.end(context)
         self.drag = Drag(context, rig, grip, carry=False)
@@ -41,7 +43,7 @@ class Recording:
         self.drag.move(point, seconds)
         remember_solve(self.drag.solver.channels, self.drag.solver.source, self.drag.solver.table)
 
-    def next_frame(self, context: Any) -> bool:
+    def next_frame(self, context: Context) -> bool:
         """Records a sample on the scene's frame. Returns False instead once playback has looped."""
         last, frame = self.drag, context.scene.frame_current
         if frame < max(self.samples):
@@ -53,13 +55,13 @@ class Recording:
         self.move(last.point, FINISH_SECONDS / 10)
         return True
 
-    def end(self, context: Any) -> None:
+    def end(self, context: Context) -> None:
         """Removes the preview, and restores the source pose."""
         channels = Channels(self._rig)
         channels.write(without_solve(channels, channels.read(), context.scene.frame_current_final))
 
 
-def add_path(context: Any, rig: Any, grip: Grip, frames: Sequence[float], points: Sequence[Vector]) -> Any:
+def add_path(context: Context, rig: Rig, grip: Grip, frames: Sequence[float], points: Sequence[Vector]) -> TetherGoal:
     """Adds a curve through `points`, and returns a new goal that reaches each point on its frame.
 
     The goal fades in before the first frame and out after the last. Other goals that position the same bone on those
@@ -80,7 +82,7 @@ def add_path(context: Any, rig: Any, grip: Grip, frames: Sequence[float], points
     return goal
 
 
-def _curve(context: Any, name: str, stroke: ikcore.motion.strokes.Stroke) -> Any:
+def _curve(context: Context, name: str, stroke: ikcore.motion.strokes.Stroke) -> bpy.types.Object:
     data: Any = bpy.data.curves.new(name, "CURVE")
     data.dimensions, data.resolution_u = "3D", 24
     knots = data.splines.new("BEZIER").bezier_points
@@ -94,7 +96,7 @@ def _curve(context: Any, name: str, stroke: ikcore.motion.strokes.Stroke) -> Any
     return curve
 
 
-def _key_progress(rig: Any, goal: Any, stroke: ikcore.motion.strokes.Stroke) -> None:
+def _key_progress(rig: Rig, goal: TetherGoal, stroke: ikcore.motion.strokes.Stroke) -> None:
     for frame, progress in zip(stroke.frames, stroke.progress, strict=True):
         goal.progress = progress
         goal.keyframe_insert("progress", frame=frame)

@@ -3,11 +3,11 @@
 import time
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..core import ikcore
+from ..properties.types import Context, Rig
 from ..scene.animation.source import remember_solve, source_tables
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
@@ -18,7 +18,7 @@ from .misses import goal_reports, store_diagnoses, store_misses
 from .report import Report
 
 
-def solve(context: Any, rig: Any, explain: bool = True) -> Report:
+def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     """Solves the rig's goals on the current frame, starting from the source pose.
 
     With `explain`, the reason for each miss is stored too, which takes extra solves.

@@ -8,6 +8,7 @@ import bpy
 
 from ..jobs.report import Report
 from ..progress import Job, run
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -27,7 +28,7 @@ def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
     operator.report({"WARNING"}, f"{done}, but missed {named}" + (f" and {others} more" if others > 0 else ""))
 
 
-def given_range(operator: Any) -> dict[str, int]:
+def given_range(operator: bpy.types.Operator) -> dict[str, int]:
     """Those of an operator's `frame_start` and `frame_end` that its caller set."""
     ends = ("frame_start", "frame_end")
     return {name: getattr(operator, name) for name in ends if operator.properties.is_property_set(name)}
@@ -39,25 +40,25 @@ class JobOperator(RigOperator):
     From a script it runs to the end. From the interface it shows its progress in the status bar, and Esc cancels it.
     """
 
-    def job(self, context: Any, rig: Any) -> Job[Any]:
+    def job(self, context: Context, rig: Rig) -> Job[Any]:
         """The job to run."""
         raise NotImplementedError
 
-    def finish(self, context: Any, result: Any) -> None:
+    def finish(self, context: Context, result: Any) -> None:
         """Reports the job's result to the user."""
         raise NotImplementedError
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         self.finish(context, run(self.job(context, rig)))
 
-    def invoke(self, context: Any, event: Any) -> set[Any]:
+    def invoke(self, context: Context, event: bpy.types.Event) -> set[Any]:
         if bpy.app.background or context.window is None:
             return self.execute(context)
         with self.reporting_errors():
             return self._start(context, self.job(context, active_rig(context)))
         return {"CANCELLED"}
 
-    def _start(self, context: Any, job: Job[Any]) -> set[Any]:
+    def _start(self, context: Context, job: Job[Any]) -> set[Any]:
         manager, self._job, self._cleanup = context.window_manager, job, ExitStack()
         self._cleanup.callback(manager.event_timer_remove, manager.event_timer_add(0.001, window=context.window))
         self._cleanup.callback(context.workspace.status_text_set, None)
@@ -67,7 +68,7 @@ class JobOperator(RigOperator):
         manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, event: Any) -> set[Any]:
+    def modal(self, context: Context, event: bpy.types.Event) -> set[Any]:
         if event.type == "ESC" and event.value == "PRESS":
             self.cancel(context)
             self.report({"INFO"}, f"{self.bl_label} cancelled")
@@ -85,7 +86,7 @@ class JobOperator(RigOperator):
             return {"RUNNING_MODAL"}
         return {"CANCELLED"}
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: Context) -> None:
         self._cleanup.close()
 
     def _advance(self) -> float:

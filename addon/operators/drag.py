@@ -10,6 +10,7 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
 from mathutils import Vector
 
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone, active_rig, select_bones
 from .gesture import CANCEL, PRECISE, GestureOperator, Hint, is_release, show_hints
 
@@ -45,7 +46,7 @@ class TETHER_OT_drag(GestureOperator):
         name="Chain", description="How many bones may turn; 0 is all", min=0, options={"SKIP_SAVE"}
     )
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..jobs.dragging import Drag
         from ..scene.viewport.screen import Grip
 
@@ -60,7 +61,7 @@ class TETHER_OT_drag(GestureOperator):
             raise
         drag.finish(context)
 
-    def invoke(self, context: Any, event: Any) -> set[Any]:
+    def invoke(self, context: Context, event: bpy.types.Event) -> set[Any]:
         from ..scene.viewport.screen import Pointer, Screen
 
         if self.bone or not _in_view(context):
@@ -75,7 +76,7 @@ class TETHER_OT_drag(GestureOperator):
         self._ticks = 0  # since the mouse last moved
         return self.begin(context, HINTS)
 
-    def respond(self, context: Any, event: Any) -> set[Any] | None:
+    def respond(self, context: Context, event: bpy.types.Event) -> set[Any] | None:
         from ..jobs.dragging import Drag
 
         if self._drag is None:
@@ -99,11 +100,11 @@ class TETHER_OT_drag(GestureOperator):
             self._on_idle(context, drag)
         return None
 
-    def abort(self, _context: Any) -> None:
+    def abort(self, _context: Context) -> None:
         if self._drag:
             self._drag.cancel()
 
-    def _click(self, context: Any) -> set[Any]:
+    def _click(self, context: Context) -> set[Any]:
         from ..jobs.pins import toggle_pin
 
         rig, bone = active_rig(context), self._grip.bone
@@ -112,7 +113,7 @@ class TETHER_OT_drag(GestureOperator):
         select_bones(rig, [bone])
         return {"FINISHED"}
 
-    def _on_idle(self, context: Any, drag: Drag) -> None:
+    def _on_idle(self, context: Context, drag: Drag) -> None:
         self._ticks += 1
         if self._ticks == EXPLAIN_AFTER:
             drag.settled = True
@@ -134,12 +135,12 @@ class TETHER_OT_record_path(GestureOperator):
         options={"HIDDEN", "SKIP_SAVE"},
     )
 
-    def act(self, _context: Any, _rig: Any) -> None:
+    def act(self, _context: Context, _rig: Rig) -> None:
         from ..errors import SceneError
 
         raise SceneError("Record Path follows the mouse. Start it from a 3D view.")
 
-    def invoke(self, context: Any, event: Any) -> set[Any]:
+    def invoke(self, context: Context, event: bpy.types.Event) -> set[Any]:
         from ..scene.viewport.screen import Screen
 
         if not _in_view(context):
@@ -156,7 +157,7 @@ class TETHER_OT_record_path(GestureOperator):
         self.cleanup.callback(context.window.cursor_modal_restore)
         return status if self.wait_for_input else self.modal(context, event)
 
-    def respond(self, context: Any, event: Any) -> set[Any] | None:
+    def respond(self, context: Context, event: bpy.types.Event) -> set[Any] | None:
         if not self._samples:
             if (event.type, event.value) == ("LEFTMOUSE", "PRESS"):
                 self._start(context, event)
@@ -169,11 +170,11 @@ class TETHER_OT_record_path(GestureOperator):
             _update_header(context, self._pointer, self._recording.drag)
         return None
 
-    def abort(self, context: Any) -> None:
+    def abort(self, context: Context) -> None:
         if self._recording:
             self._recording.end(context)
 
-    def _start(self, context: Any, event: Any) -> None:
+    def _start(self, context: Context, event: bpy.types.Event) -> None:
         from ..errors import SceneError
         from ..jobs.recording import Recording
         from ..scene.viewport.screen import Grip, Pointer
@@ -193,10 +194,10 @@ class TETHER_OT_record_path(GestureOperator):
         Recording.trail = self._samples
         self.cleanup.callback(setattr, Recording, "trail", {})
 
-    def _play(self, context: Any, recording: Recording) -> None:
+    def _play(self, context: Context, recording: Recording) -> None:
         from ..jobs.dragging import Drag
 
-        def on_frame(*_: Any) -> None:
+        def on_frame(*_: object) -> None:
             if not self._ended:
                 self._ended = True  # and stays so if this fails
                 self._ended = not recording.next_frame(bpy.context)
@@ -210,7 +211,7 @@ class TETHER_OT_record_path(GestureOperator):
         self.cleanup.callback(setattr, Drag, "shown", None)
         show_hints(context, HINTS)
 
-    def _draw(self, context: Any, event: Any) -> None:
+    def _draw(self, context: Context, event: bpy.types.Event) -> None:
         """A stroke takes as long on the timeline as it took to draw."""
         if event.type == "MOUSEMOVE":
             frames = (time.monotonic() - self._started) * context.scene.render.fps / context.scene.render.fps_base
@@ -218,22 +219,20 @@ class TETHER_OT_record_path(GestureOperator):
             self._samples[self._first + max(1, round(frames))] = point
             context.area.tag_redraw()
 
-    def _finish(self, context: Any) -> set[Any]:
+    def _finish(self, context: Context) -> set[Any]:
         from ..jobs.recording import add_path
 
         self.abort(context)
-        goal = add_path(
-            context, active_rig(context), self._grip, list(self._samples), list(self._samples.values())
-        )
+        goal = add_path(context, active_rig(context), self._grip, list(self._samples), list(self._samples.values()))
         self.report({"INFO"}, f'Recorded "{goal.target.name}". Turn on Live to see it, or Bake')
         return {"FINISHED"}
 
 
-def _in_view(context: Any) -> bool:
+def _in_view(context: Context) -> bool:
     return not bpy.app.background and context.area is not None and context.area.type == "VIEW_3D"
 
 
-def _apply_input(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bool:
+def _apply_input(screen: Screen, pointer: Pointer, drag: Drag, event: bpy.types.Event) -> bool:
     """Applies a mouse move or one of the keys, and returns whether the event was either."""
     if event.type == "MOUSEMOVE":
         pointer.move(screen.mouse(event), event.shift)
@@ -246,7 +245,7 @@ def _apply_input(screen: Screen, pointer: Pointer, drag: Drag, event: Any) -> bo
     return True
 
 
-def _update_header(context: Any, pointer: Pointer, drag: Drag, reason: str = "") -> None:
+def _update_header(context: Context, pointer: Pointer, drag: Drag, reason: str = "") -> None:
     lock = pointer.axis and f"{'Locking' if pointer.across else 'Along'} {pointer.axis}"
     parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", lock, reason)
     context.area.header_text_set("    ".join(filter(None, parts)))

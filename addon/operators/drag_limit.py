@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from bpy.props import BoolProperty, IntProperty
+from bpy.types import Event
 
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone, active_rig
 from .gesture import CANCEL, PRECISE, GestureOperator, is_release
 
@@ -23,12 +25,12 @@ class TETHER_OT_drag_limit(GestureOperator):
     axis: IntProperty(name="Axis", description="The joint's axis: 0 is X, 1 is Y and 2 is Z", min=0, max=2)
     is_max: BoolProperty(name="Maximum", description="Drag the upper end, not the lower")
 
-    def act(self, _context: Any, _rig: Any) -> None:
+    def act(self, _context: Context, _rig: Rig) -> None:
         from ..errors import SceneError
 
         raise SceneError("Drag Limit follows the mouse. Drag a handle of the active bone's range.")
 
-    def invoke(self, context: Any, event: Any) -> set[Any]:
+    def invoke(self, context: Context, event: Event) -> set[Any]:
         from ..scene.viewport.limit_gizmo import LimitGizmo
         from ..scene.viewport.screen import Pointer, Screen
 
@@ -42,7 +44,7 @@ class TETHER_OT_drag_limit(GestureOperator):
         self._pointer = Pointer(screen, handle.tolist(), screen.mouse(event))
         return self.begin(context, [CANCEL, PRECISE, (("EVENT_CTRL",), "Snap")])
 
-    def respond(self, context: Any, event: Any) -> set[Any] | None:
+    def respond(self, context: Context, event: Event) -> set[Any] | None:
         if is_release(event):
             return {"FINISHED"}
         if event.type == "MOUSEMOVE":
@@ -58,5 +60,5 @@ class TETHER_OT_drag_limit(GestureOperator):
             context.area.tag_redraw()
         return None
 
-    def abort(self, _context: Any) -> None:
+    def abort(self, _context: Context) -> None:
         self._field.set(self._before)

@@ -3,7 +3,10 @@
 from contextlib import ExitStack
 from typing import Any
 
+from bpy.types import Event, Header
+
 from ..properties.format import stamp_format
+from ..properties.types import Context
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -19,7 +22,7 @@ class GestureOperator(RigOperator):
 
     bl_options = {"UNDO", "BLOCKING"}
 
-    def begin(self, context: Any, hints: list[Hint]) -> set[Any]:
+    def begin(self, context: Context, hints: list[Hint]) -> set[Any]:
         """Starts the modal loop, and returns the status for `invoke`."""
         from ..scene.viewport.screen import Screen
 
@@ -32,15 +35,15 @@ class GestureOperator(RigOperator):
         manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def respond(self, context: Any, event: Any) -> set[Any] | None:
+    def respond(self, context: Context, event: Event) -> set[Any] | None:
         """Handles an event, and gives the operator's status if that ends it."""
         raise NotImplementedError
 
-    def abort(self, context: Any) -> None:
+    def abort(self, context: Context) -> None:
         """Restores the scene to its state before the gesture."""
         raise NotImplementedError
 
-    def modal(self, context: Any, event: Any) -> set[Any]:
+    def modal(self, context: Context, event: Event) -> set[Any]:
         if event.type in ("ESC", "RIGHTMOUSE") and event.value == "PRESS":
             self.cancel(context)
             return {"CANCELLED"}
@@ -56,15 +59,15 @@ class GestureOperator(RigOperator):
             return status
         return {"PASS_THROUGH"} if event.type.startswith("TIMER") else {"RUNNING_MODAL"}  # playback runs on timers
 
-    def cancel(self, context: Any) -> None:
+    def cancel(self, context: Context) -> None:
         with self.cleanup:
             self.abort(context)
 
 
-def show_hints(context: Any, hints: list[Hint]) -> None:
+def show_hints(context: Context, hints: list[Hint]) -> None:
     """Lists keys in the status bar."""
 
-    def draw(header: Any, _context: Any) -> None:
+    def draw(header: Header, _context: Context) -> None:
         for icons, text in hints:
             row = header.layout.row(align=True)
             for icon in icons:
@@ -75,6 +78,6 @@ def show_hints(context: Any, hints: list[Hint]) -> None:
     context.workspace.status_text_set(draw)
 
 
-def is_release(event: Any) -> bool:
+def is_release(event: Event) -> bool:
     """Whether an event confirms a gesture."""
     return (event.type, event.value) in (("LEFTMOUSE", "RELEASE"), ("RET", "PRESS"), ("NUMPAD_ENTER", "PRESS"))

@@ -1,10 +1,9 @@
 """The operators that edit a rig's couplings and its preferred pose."""
 
-from typing import Any
-
 from bpy.props import EnumProperty, IntProperty
 
 from ..properties.joints import COUPLINGS
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import selected_bones
 from .goals import bone_option, chosen_bones
 from .rig_operator import RigOperator
@@ -19,7 +18,7 @@ class TETHER_OT_add_coupling(RigOperator):
     kind: EnumProperty(name="Kind", description="How the joints are coupled", items=COUPLINGS)
     bone: bone_option()
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import add_coupling
 
         add_coupling(rig, self.kind, chosen_bones(rig, self.bone))
@@ -31,7 +30,7 @@ class TETHER_OT_remove_coupling(RigOperator):
     bl_idname = "tether.remove_coupling"
     bl_label = "Remove Coupling"
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import active_coupling, remove_item
 
         active_coupling(rig)  # raises if there is none
@@ -48,7 +47,7 @@ class TETHER_OT_extend_coupling(RigOperator):
 
     bone: bone_option()
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import active_coupling, add_corner, add_members
 
         coupling = active_coupling(rig)
@@ -66,7 +65,7 @@ class TETHER_OT_trim_coupling(RigOperator):
 
     index: IntProperty(name="Index", description="Its place in the coupling, from 0", min=0, options={"HIDDEN"})
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import active_coupling, remove_item
 
         coupling = active_coupling(rig)
@@ -79,7 +78,7 @@ class TETHER_OT_store_preferred_pose(RigOperator):
     bl_idname = "tether.store_preferred_pose"
     bl_label = "Store Preferred Pose"
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import store_preferred_pose
 
         selected = selected_bones(rig) if rig.mode == "POSE" else []
@@ -92,7 +91,7 @@ class TETHER_OT_forget_preferred_pose(RigOperator):
     bl_idname = "tether.forget_preferred_pose"
     bl_label = "Forget Preferred Pose"
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs.joints import forget_preferred_pose
 
         forget_preferred_pose(rig)

@@ -1,9 +1,8 @@
 """`tether.live` and `tether.key_pose`."""
 
-from typing import Any
-
 from bpy.props import BoolProperty
 
+from ..properties.types import Context, Rig
 from .rig_operator import RigOperator
 
 
@@ -16,7 +15,7 @@ class TETHER_OT_live(RigOperator):
 
     enable: BoolProperty(name="Enable", description="Turn live mode on, not off", default=True, options={"SKIP_SAVE"})
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
         from ..jobs import live
 
         (live.start if self.enable else live.stop)(rig)
@@ -28,7 +27,7 @@ class TETHER_OT_key_pose(RigOperator):
     bl_idname = "tether.key_pose"
     bl_label = "Key Pose"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..jobs.keying import key_pose
 
         count = key_pose(context, rig)

@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 
 from ..properties.format import is_newer, newer_message, stamp_format
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 
 
@@ -16,7 +17,7 @@ class RigOperator(bpy.types.Operator):
     bl_options = {"REGISTER", "UNDO"}
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         rig = active_rig(context)
         if rig is None:
             cls.poll_message_set("Select an armature")
@@ -30,7 +31,7 @@ class RigOperator(bpy.types.Operator):
             return True
         return False
 
-    def execute(self, context: Any) -> Any:
+    def execute(self, context: Context) -> Any:
         from ..jobs import live
 
         rig = active_rig(context)
@@ -51,6 +52,6 @@ class RigOperator(bpy.types.Operator):
         except ikcore.TetherError as error:
             self.report({"ERROR"}, str(error))
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         """Does the work. It must check its input before it changes anything."""
         raise NotImplementedError

@@ -1,7 +1,6 @@
 """`tether.solve`."""
 
-from typing import Any
-
+from ..properties.types import Context, Rig
 from .base import announce
 from .rig_operator import RigOperator
 
@@ -13,7 +12,7 @@ class TETHER_OT_solve(RigOperator):
     bl_label = "Solve"
     bl_description = "Pose the rig so that it meets its goals on this frame. No key is written"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..jobs.solve import solve
 
         announce(self, solve(context, rig), "Solved")
