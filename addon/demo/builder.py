@@ -80,7 +80,7 @@ def _set_limits(rig: Rig) -> None:
                 setattr(bone, f"ik_min_{axis}", radians(low))
                 setattr(bone, f"ik_max_{axis}", radians(high))
                 setattr(bone, f"ik_stiffness_{axis}", STIFFNESS.get(left, 0))
-    sway = rig.pose.bones["spine"].constraints.new("LIMIT_LOCATION")
+    sway = cast(bpy.types.LimitLocationConstraint, rig.pose.bones["spine"].constraints.new("LIMIT_LOCATION"))
     sway.owner_space = "LOCAL"
     sway.use_min_x = sway.use_max_x = sway.use_min_z = sway.use_max_z = True
     sway.min_x, sway.max_x = sway.min_z, sway.max_z = -SWAY, SWAY

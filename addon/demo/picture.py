@@ -23,7 +23,7 @@ def render(context: Context, rig: Rig, path: Path) -> None:
     """Renders a PNG in a scene of its own. Cycles on the CPU needs no display and no graphics driver."""
     scene = context.scene
     stage = bpy.data.scenes.new("Picture")
-    pins = [goal.target for goal in rig.tether.goals if goal.pin]
+    pins = [goal.target for goal in rig.tether.goals if goal.pin and goal.target]
     shown = [obj for obj in scene.objects if obj.type in {"MESH", "CURVE"}]
     marker = _disc("Pin", 0.13, (0.02, 0.25, 0.9))
     for column, frame in enumerate(np.linspace(scene.frame_start, scene.frame_end, POSES, endpoint=False)):
@@ -65,7 +65,7 @@ def _facing(direction: tuple[float, float, float]) -> Matrix:
     return Vector(direction).to_track_quat("Z", "Y").to_matrix().to_4x4()
 
 
-def _light(stage: bpy.types.Scene) -> None:
+def _light(stage: Any) -> None:
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy, sun.angle = 2.2, radians(25)
     _add_object(stage, sun, _facing((-0.5, -0.7, 1)))
@@ -83,7 +83,8 @@ def _aim_camera(stage: bpy.types.Scene) -> None:
     stage.camera = _add_object(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
 
 
-def _configure(stage: bpy.types.Scene, path: Path) -> None:
+def _configure(stage: Any, path: Path) -> None:
+    """Sets the scene's render options. Blender's type stubs lack those of Cycles."""
     import _cycles  # type: ignore[import-not-found]
 
     settings = stage.render

@@ -3,9 +3,10 @@
 import math
 import time
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
-from bpy.types import Scene, ViewLayer
+from bpy.types import Depsgraph, Scene, ViewLayer
 
 from ..core import ikcore
 from ..errors import SceneError
@@ -74,7 +75,7 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Jo
     reader = ProblemReader(rig, frames, (first, last))
     with revising(scene, layer, rig, reader.watched) as transaction:
         transaction.working_action.require_room(first, last)
-        work = BakeWork(transaction, reader, frames, layer.depsgraph)
+        work = BakeWork(transaction, reader, frames, cast(Depsgraph, layer.depsgraph))
         yield from work.run()
         transaction.commit()
     store_misses(rig, reader.goals, work.goals)

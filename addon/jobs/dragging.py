@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from math import inf
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 from bpy.types import Object
@@ -150,7 +150,7 @@ def _orientation_of(goal: ikcore.Goal) -> ikcore.Goal:
 
 def _has_own_empty(stored: TetherGoal) -> bool:
     """Whether a stored goal's target is a plain empty that serves no other goal of the rig."""
-    target = stored.target
+    target = cast(Object, stored.target)
     alone = sum(goal.target == target for goal in stored.id_data.tether.goals) == 1
     return alone and target.type == "EMPTY" and not (target.library or target.constraints or target.children)
 

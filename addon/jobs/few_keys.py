@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import bpy
 import numpy as np
 
 from ..core import ikcore
 from ..progress import Job, stage
+from ..properties.types import Context
 from ..scene.animation.keys import Keyframes
 from ..scene.animation.transaction import Played, Shape, Transaction
 from ..scene.control_rig import shown_world
@@ -75,7 +77,7 @@ class KeyFitter:
         else:
             world = yield from self._rekey_checked(key)
         if self._error > self._tolerance:
-            error = format_length(bpy.context.scene, self._error)
+            error = format_length(cast(Context, bpy.context).scene, self._error)
             self.warnings.append(f"Few Keys moves a bone by {error}, beyond its tolerance. Raise that, or turn it off.")
         return world
 

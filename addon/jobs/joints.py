@@ -1,7 +1,7 @@
 """Editing a rig's couplings and its preferred pose."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -93,8 +93,8 @@ def store_preferred_pose(rig: Rig, bones: Sequence[str]) -> None:
 
 def forget_preferred_pose(rig: Rig) -> None:
     """Clears the preferred pose, except for entries from a linked file, and turns Comfort off."""
-    joints = rig.tether.joints
-    linked = len(rig.override_library.reference.tether.joints.preferred_pose) if rig.override_library else 0
+    joints, override = rig.tether.joints, rig.override_library
+    linked = len(cast(Rig, override.reference).tether.joints.preferred_pose) if override else 0
     for index in reversed(range(linked, len(joints.preferred_pose))):
         joints.preferred_pose.remove(index)
     joints.use_preferred_pose = False

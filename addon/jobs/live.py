@@ -140,7 +140,7 @@ def _is_viewport(depsgraph: bpy.types.Depsgraph) -> bool:
 def _on_change(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if not _state.busy and _is_viewport(depsgraph):
         updates = (update for update in depsgraph.updates if update.is_updated_transform or update.is_updated_geometry)
-        changed = {update.id.original.session_uid for update in updates}
+        changed = {update.id.original.session_uid for update in updates if update.id and update.id.original}
         _for_live_rigs(lambda preview, context, rig: preview.on_change(context, rig, changed, _is_transforming()))
 
 

@@ -16,8 +16,8 @@ def goal_reports(goals: Sequence[TetherGoal], result: ikcore.Result, frames: Fra
 
     The worst frame is the one with the largest `distance + size * angle`, where `size` is the figure's.
     """
-    reports = []
-    for goal, miss in zip([*goals, *result.problem.goals[len(goals) :]], result.misses, strict=True):
+    reports, labelled = [], list[TetherGoal | ikcore.Goal]([*goals, *result.problem.goals[len(goals) :]])
+    for goal, miss in zip(labelled, result.misses, strict=True):
         worst = int(frames[(miss.distance + size * miss.angle).argmax()])
         distance, angle = float(miss.distance.max()), float(miss.angle.max())
         reports.append(GoalReport(goal.label, goal.bone, goal.pin, distance, angle, worst, bool(miss.met.all())))

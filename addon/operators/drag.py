@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
@@ -200,7 +200,7 @@ class TETHER_OT_record_path(GestureOperator):
         def on_frame(*_: object) -> None:
             if not self._ended:
                 self._ended = True  # and stays so if this fails
-                self._ended = not recording.next_frame(bpy.context)
+                self._ended = not recording.next_frame(cast(Context, bpy.context))
                 Drag.shown = recording.drag
 
         if not context.screen.is_animation_playing:
@@ -224,7 +224,7 @@ class TETHER_OT_record_path(GestureOperator):
 
         self.abort(context)
         goal = add_path(context, active_rig(context), self._grip, list(self._samples), list(self._samples.values()))
-        self.report({"INFO"}, f'Recorded "{goal.target.name}". Turn on Live to see it, or Bake')
+        self.report({"INFO"}, f'Recorded "{cast(bpy.types.Object, goal.target).name}". Turn on Live to see it, or Bake')
         return {"FINISHED"}
 
 

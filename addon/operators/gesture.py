@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
-from bpy.types import Event, Header
+from bpy.types import Event
 
 from ..properties.format import stamp_format
 from ..properties.types import Context
@@ -67,7 +67,7 @@ class GestureOperator(RigOperator):
 def show_hints(context: Context, hints: list[Hint]) -> None:
     """Lists keys in the status bar."""
 
-    def draw(header: Header, _context: Context) -> None:
+    def draw(header: Any, _context: Context) -> None:
         for icons, text in hints:
             row = header.layout.row(align=True)
             for icon in icons:

@@ -52,12 +52,16 @@ if TYPE_CHECKING:
         pose: _RigPose
 
     class Context(bpy.types.Context):
-        """The context of an operator or a panel, in which these members are never None."""
+        """The context of an operator or a panel, in which these members are set, except in background mode."""
 
         scene: bpy.types.Scene
         view_layer: bpy.types.ViewLayer
         collection: bpy.types.Collection
         window_manager: bpy.types.WindowManager
+        window: bpy.types.Window
+        workspace: bpy.types.WorkSpace
+        screen: bpy.types.Screen
+        area: bpy.types.Area
         preferences: bpy.types.Preferences
         active_pose_bone: RigBone | None
 

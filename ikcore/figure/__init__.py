@@ -1,1 +1,3 @@
 """Skeletons, joints, limits and poses; forward kinematics and the chain rule."""
+
+from . import scales as scales

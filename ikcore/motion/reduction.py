@@ -175,6 +175,7 @@ class _Fit:
         self._times, self._tolerance = splines[0].times, tolerance
         self._target = points(self._times, [spline.wanted for spline in splines])
         self._jacobians: list[Floats] = []
+        self.error: Floats = np.zeros_like(self._target)
 
     def run(self, pinned: Flags | None) -> Steps[None]:
         """Inserts knots until the tolerance is met, then removes the redundant ones. `pinned` is (F, P)."""

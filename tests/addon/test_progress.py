@@ -1,11 +1,8 @@
 """Jobs report their progress, pass on results and errors, and stop when closed."""
 
-import threading
-import time
-
 import pytest
 
-from tether_ik.progress import compute, run, stage
+from tether_ik.progress import run, stage
 
 
 def test_a_stage_scales_progress_and_passes_the_result_on():
@@ -18,28 +15,14 @@ def test_a_stage_scales_progress_and_passes_the_result_on():
     assert run(stage(job(), 0.5, 1.0)) == "done"
 
 
-def test_run_needs_no_thread():
-    assert run(compute(lambda progress: threading.current_thread())) is threading.current_thread()
-
-
-def test_an_error_in_the_worker_reaches_the_caller():
+def test_an_error_in_a_stage_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        list(compute(lambda progress: 1 / 0))
+        run(stage((1 / divisor for divisor in (1, 0)), 0, 1))
 
 
-def test_closing_a_computation_stops_its_worker():
-    stopped = threading.Event()
-
-    def endless(progress):
-        try:
-            while True:
-                progress(0.25)
-                time.sleep(0.001)
-        finally:
-            stopped.set()
-
-    job = compute(endless)
-    while next(job) != 0.25:
-        pass
+def test_closing_a_job_closes_the_stage_that_is_running():
+    inner = (share for share in (0.25, 0.5))
+    job = stage(inner, 0, 1)
+    assert next(job) == 0.25
     job.close()
-    assert stopped.wait(10)
+    assert list(inner) == []
