@@ -1,4 +1,4 @@
-"""The layering of the source, checked on its syntax trees. Imports in functions and for type checking count too."""
+"""The layering of the source, checked on its syntax trees. Imports inside functions count too."""
 
 import ast
 from functools import cache
@@ -37,12 +37,25 @@ def sources():
     return {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
 
 
+def nodes(tree, type_checking):
+    """Like `ast.walk`, but it leaves out the `if TYPE_CHECKING:` blocks unless `type_checking` is on."""
+    yield tree
+    skipped = not type_checking and isinstance(tree, ast.If) and ast.unparse(tree.test) == "TYPE_CHECKING"
+    for child in tree.orelse if skipped else ast.iter_child_nodes(tree):
+        if not isinstance(child, ast.expr):
+            yield from nodes(child, type_checking)
+
+
 @cache
-def imports(module):
+def syntax_tree(module):
+    return ast.parse(sources()[module].read_bytes())
+
+
+def imports(module, type_checking=True):
     """The dotted names of the modules that `module` imports."""
     path, found = sources()[module], set()
     folders = path.relative_to(ROOT).parent.parts
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in nodes(syntax_tree(module), type_checking):
         if isinstance(node, ast.Import):
             found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
@@ -72,7 +85,8 @@ def test_a_part_imports_only_from_lower_layers(package):
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    order = list(TopologicalSorter({module: imports(module) for module in sources()}).static_order())  # or CycleError
+    graph = {module: imports(module, type_checking=False) for module in sources()}  # types may refer to each other
+    order = list(TopologicalSorter(graph).static_order())  # raises CycleError, which lists the circle
     assert order.index("ikcore.arrays") < order.index("ikcore") < order.index("addon.jobs.bake")
 
 

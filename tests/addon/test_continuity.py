@@ -115,7 +115,7 @@ def test_a_pin_that_does_not_loop_wins_and_is_named():
     rig.tether.loop = True
     report = run(bake(bpy.context, rig))
     assert not report.missed
-    assert [text for text in report.warnings if 'pin "hand.L"' in text and "seam" in text]
+    assert [text for text in report.warnings if 'pin "hand.L"' in text and "loop jumps" in text]
 
 
 def test_a_range_joins_the_animation_on_both_sides_with_no_jump_in_velocity():
