@@ -22,8 +22,9 @@ from ikcore import (
 )
 from ikcore.goals import AboveGoal, AimGoal, AnyOfGoal, PoleGoal, RootGoal
 from ikcore.goals.base import Priority
+from ikcore.optimize.bfgs import update_hessian, update_inverse
 from ikcore.solver.batch import FrameBatch
-from ikcore.solver.classic import SOLVERS, bfgs, gradient, pinv, secant, second_order, transpose
+from ikcore.solver.classic import SOLVERS, bfgs, gradient, pinv, second_order, transpose
 from ikcore.solver.classic.stage import Stage
 from ikcore.solver.model import Model
 
@@ -265,7 +266,7 @@ def test_both_bfgs_updates_agree_with_the_secant_and_with_each_other():
     root, step = random.normal(size=(5, 5)), random.normal(size=5)
     curvature = root @ root.T + np.eye(5)
     change = curvature @ step + 0.3 * random.normal(size=5)
-    updated = secant.updated(curvature, step, change)
+    updated = update_hessian(curvature, step, change)
     assert np.allclose(updated @ step, change)
-    assert np.allclose(secant.inverse_updated(np.linalg.inv(curvature), step, change) @ updated, np.eye(5))
-    assert np.linalg.eigvalsh(secant.updated(curvature, step, -change)).min() > 0
+    assert np.allclose(update_inverse(np.linalg.inv(curvature), step, change) @ updated, np.eye(5))
+    assert np.linalg.eigvalsh(update_hessian(curvature, step, -change)).min() > 0

@@ -1,4 +1,4 @@
-"""The solvers by name. Each takes a task, a legal start (n, N) and whether that start is cold."""
+"""The solvers by name. Each takes a batch, parameters (n, N) within the limits, and whether that is a cold start."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,7 +27,7 @@ SOLVERS: dict[str, Method] = {"sqp": sqp.solve} | {
 
 
 def method_named(name: str) -> Method:
-    """The solver of that name."""
+    """The solver of that name. Raises SolverError if there is none."""
     if name not in SOLVERS:
         raise SolverError(f'There is no solver "{name}". {suggestions(name, SOLVERS)}')
     return SOLVERS[name]

@@ -9,36 +9,37 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import Floats, dot
-from .line_search import halvings, search_along
-from .projection import Faces
-from .secant import inverse_updated, secant
+from ...optimize.bfgs import update_inverse
+from ...optimize.line_search import halvings
+from .line_search import search_along
+from .projection import ActiveSet
 from .stage import Point
 from .transpose import stable_length
 
-_BOLDNESS = 30.0  # BFGS soon corrects an inverse that is too large, and only slowly one that is too small
-_WORTH_LEAVING = 5.0  # the paper's test, |H g| <= alpha / (2 sqrt(a)), as a ratio of gains
+_INITIAL_SCALE = 30.0  # BFGS soon corrects an inverse Hessian that is too large, but not one too small
+_RELEASE_RATIO = 5.0  # the paper's test, |H g| <= alpha / (2 sqrt(a)), as a ratio of predicted decreases
 
 
 def descend(point: Point) -> Iterator[Point]:
-    """Slides along the limits that press, and stops each step at the first new limit in its way."""
-    fresh: Floats = _BOLDNESS * stable_length(point) * np.eye(len(point.gradient))
-    inverse = fresh
+    """Yields the iterates. Each step stays on the active constraints, and ends at the first inactive one it meets."""
+    initial: Floats = _INITIAL_SCALE * stable_length(point) * np.eye(len(point.gradient))
+    inverse = initial
     while True:
-        faces = Faces(point.constraints)
-        multipliers = _multipliers(faces, point.gradient, inverse)
-        direction = point.stage.capped(-inverse @ (point.gradient + multipliers @ faces.normals))
-        if trial := search_along(point, direction, halvings(min(faces.room(direction), 1))):
-            inverse, point = inverse_updated(inverse, *secant(point, trial, faces.of_rows(multipliers))), trial
+        active = ActiveSet(point)
+        multipliers = _multipliers(active, point.gradient, inverse)
+        direction = point.stage.capped(-inverse @ (point.gradient + multipliers @ active.normals))
+        if trial := search_along(point, direction, halvings(min(active.max_length(direction), 1))):
+            inverse, point = update_inverse(inverse, *point.secant(trial, active.of_rows(multipliers))), trial
             yield point
-        elif inverse is fresh:
+        elif inverse is initial:
             return
         else:
-            inverse = fresh
+            inverse = initial
 
 
-def _multipliers(faces: Faces, gradient: Floats, inverse: Floats) -> Floats:
-    """Keeps every limit that is touched until leaving some promises far more, or the steps would zigzag among them."""
-    kept, left = (faces.multipliers(gradient, inverse, let_go) for let_go in (False, True))
-    slopes = gradient + np.array([kept, left]) @ faces.normals
-    along, away = dot(slopes @ inverse, slopes)
-    return left if away > _WORTH_LEAVING * along else kept
+def _multipliers(active: ActiveSet, gradient: Floats, inverse: Floats) -> Floats:
+    """The multipliers (P,). To avoid zigzagging, constraints are released only for a much larger decrease."""
+    kept, left = (active.multipliers(gradient, inverse, release) for release in (False, True))
+    gradients = gradient + np.array([kept, left]) @ active.normals
+    along, away = dot(gradients @ inverse, gradients)
+    return left if away > _RELEASE_RATIO * along else kept

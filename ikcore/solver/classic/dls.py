@@ -6,13 +6,13 @@ from ...arrays import Floats
 from . import null_space
 from .stage import Point
 
-_MOST_DAMPING = 0.05  # more, and a distant goal would never be neared
+_MAX_DAMPING = 0.05  # with more, steps towards a distant goal would be too short
 
 
 def descend(point: Point) -> Iterator[Point]:
-    """The damping is the cost itself, so steps are careful far from the goals and exact near them."""
+    """Yields the iterates. The damping equals the cost, so it vanishes as the goals are met."""
     return null_space.descend(_reciprocal, point)
 
 
 def _reciprocal(values: Floats, point: Point) -> Floats:
-    return values / (values**2 + min(point.cost, _MOST_DAMPING))
+    return values / (values**2 + min(point.cost, _MAX_DAMPING))

@@ -1,40 +1,35 @@
-"""Armijo's back-tracking, along a path that is projected onto the constraints."""
+"""The projected Armijo line search: each trial point is projected onto the constraints before it is judged."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from ...arrays import Floats
+from ...optimize.line_search import Trial, armijo
 from .stage import Point
 
-_SUFFICIENT = 1e-4  # the share of the promised gain that a step must deliver
 _ROUND_OFF = 1e-13
-_MOST_HALVINGS = 20
 
 
-def halvings(longest: float = 1.0) -> list[float]:
-    """The lengths that a search tries."""
-    return [longest / 2**times for times in range(_MOST_HALVINGS)]
-
-
-def search(point: Point, path: Callable[[float], Floats], lengths: Iterable[float]) -> tuple[Point, float] | None:
-    """The first point that gains enough, and its length; None if there is none, or no time to find it.
+def search(point: Point, path: Callable[[float], Floats], lengths: Iterable[float]) -> Trial[Point] | None:
+    """The first trial with sufficient decrease; None if there is none, or the deadline passes.
 
     Args:
         point: Where the search starts.
-        path: From a length to the step (N,).
-        lengths: From the longest down.
+        path: From a step length to the step (N,).
+        lengths: In decreasing order.
     """
-    for length in lengths:
-        step = path(length)
-        if -point.gradient @ step <= _ROUND_OFF * point.cost or point.stage.batch.expired:
-            break
-        trial = point.moved(step)
-        # The promise is that of the step as it was taken, after the projection.
-        if trial and trial.cost < point.cost + _SUFFICIENT * min(float(point.gradient @ point.step_to(trial)), 0):
-            return trial, length
-    return None
+
+    def trials() -> Iterator[Trial[Point]]:
+        for length in lengths:
+            step = path(length)
+            if -point.gradient @ step <= _ROUND_OFF * point.cost or point.stage.batch.expired:
+                return
+            if moved := point.moved(step):
+                yield Trial(length, moved, moved.cost, float(point.gradient @ point.step_to(moved)))
+
+    return armijo(point.cost, trials())
 
 
 def search_along(point: Point, direction: Floats, lengths: Iterable[float]) -> Point | None:
-    """`search` on a straight line."""
+    """The point that `search` finds along a straight line."""
     found = search(point, lambda length: length * direction, lengths)
-    return found[0] if found else None
+    return found.point if found else None

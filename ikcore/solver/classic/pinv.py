@@ -12,7 +12,7 @@ _SINGULAR = 1e-4  # of the largest singular value
 
 
 def descend(point: Point) -> Iterator[Point]:
-    """Quick near a reachable goal. Near a straight limb one direction takes up the whole step, and it crawls."""
+    """Yields the iterates. They converge quickly on a reachable goal, but slowly near a singularity."""
     return null_space.descend(_reciprocal, point)
 
 

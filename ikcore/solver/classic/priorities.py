@@ -1,6 +1,6 @@
-"""What turns a classic method into a solver: ranks, pins, comfort, the deadline, and when to stop.
+"""The driver of the classic methods: priority levels, the posture cost, the deadline and the stopping rules.
 
-A method only knows how to go downhill within constraints. Each rank in turn is its cost, and then becomes a constraint.
+A method only descends within constraints. Each priority level in turn is its cost, and then becomes a constraint.
 """
 
 import time
@@ -19,15 +19,15 @@ from ..starts import bent
 from .stage import Point, Stage
 
 Descent = Callable[[Point], Iterator[Point]]
-"""A method: yields the points that follow a start, until it finds no way on."""
+"""A method: yields the iterates from a start, until it finds no descent step."""
 
 MOST_STEPS = 1000
-_PATIENCE = 10  # steps in a row that may together gain next to nothing
-_NEXT_TO_NOTHING = 3e-4  # of the miss
+_PATIENCE = 10  # steps over which the decrease is measured
+_STALL_DECREASE = 3e-4  # the relative decrease in the miss below which a method has stalled
 
 
 def solve(descent: Descent, batch: FrameBatch, start: Floats, cold: bool) -> Floats:
-    """The best parameters (n, N) that a method finds near `start`, cold or not. The frames share the time evenly."""
+    """The parameters (n, N) that a method reaches from `start`, frame by frame. The frames share the time evenly."""
     answers = start.copy()
     for frame in range(len(batch) if start.size else 0):
         now, rows = time.perf_counter(), slice(frame, frame + 1)
@@ -40,14 +40,14 @@ def _solve_frame(descent: Descent, batch: FrameBatch, parameters: Floats) -> Flo
     for priority in batch.priorities:
         part = batch if priority > Priority.LIMIT else replace(batch, deadline=np.inf)
         stage = Stage(part, parameters, priority)
-        parameters = _lowest(descent, _feasible(stage, parameters, priority), priority).parameters
+        parameters = _descend_with_restart(descent, _feasible(stage, parameters, priority), priority).parameters
     if batch.model.problem.comfort is not None:
         parameters = _descend(descent, Stage(batch, parameters, None).at(parameters))[0].parameters
     return parameters
 
 
 def _feasible(stage: Stage, parameters: Floats, priority: Priority) -> Point:
-    """Where a stage starts: projected onto the limits and pins if that works, however little time is left."""
+    """A stage's first point: projected onto the limits and pins if that succeeds, even past the deadline."""
     point = stage.at(parameters)
     if point.met or priority > Priority.PIN:
         return point
@@ -57,8 +57,8 @@ def _feasible(stage: Stage, parameters: Floats, priority: Priority) -> Point:
     return stage.at(projected) if met[0] else point
 
 
-def _lowest(descent: Descent, start: Point, priority: Priority) -> Point:
-    """Descends, and on stalling tries again from a bent pose: a straight chain is a saddle, with no way downhill."""
+def _descend_with_restart(descent: Descent, start: Point, priority: Priority) -> Point:
+    """Descends, and on a stall restarts once from a bent pose, since a straight chain is a saddle point."""
     stage, (best, stalled) = start.stage, _descend(descent, start)
     if not stalled or priority > Priority.WEIGHTED:
         return best
@@ -68,7 +68,7 @@ def _lowest(descent: Descent, start: Point, priority: Priority) -> Point:
 
 
 def _descend(descent: Descent, start: Point) -> tuple[Point, bool]:
-    """The best point on a method's way, and whether it stalled short of the marks with time and steps to spare."""
+    """The iterate of least cost, and whether the method stalled: it ended unmet, with time and steps left."""
     batch = start.stage.batch
     if start.met or batch.expired:
         return start, False
@@ -77,6 +77,6 @@ def _descend(descent: Descent, start: Point) -> tuple[Point, bool]:
     for point in islice(descent(best), MOST_STEPS):
         best, steps = point if point.cost < best.cost else best, steps + 1
         misses.append(best.miss)
-        if best.met or batch.expired or (steps >= _PATIENCE and misses[0] < (1 + _NEXT_TO_NOTHING) * best.miss):
+        if best.met or batch.expired or (steps >= _PATIENCE and misses[0] < (1 + _STALL_DECREASE) * best.miss):
             break
     return best, not (best.met or batch.expired or steps == MOST_STEPS)
