@@ -64,7 +64,7 @@ def set_up(view):
         bpy.data.objects.remove(obj)
     yield from view.maximize()
     with view.context():
-        rig = ours("jobs.demo").build(bpy.context)
+        rig = ours("demo.builder").build(bpy.context)
         for empty in [obj for obj in bpy.data.objects if obj.type == "EMPTY"]:
             bpy.data.objects.remove(empty)
         rig.tether.goals.clear()
@@ -109,7 +109,7 @@ def drag(view, rig):
     yield from view.release()
     yield from view.click(*view.at_point(head("hand.L")))
     rig.tether.posing.show_balance = True
-    ours("scene.selection").select_bones(rig, ["shin.R", "thigh.L", "upper_arm.R"])
+    ours("scene.rig.selection").select_bones(rig, ["shin.R", "thigh.L", "upper_arm.R"])
     yield from look(view, (-0.08, 0, 0.72), 3.5, (-0.7, -1, 0.45))
     yield from shoot(view, "overlays", middle(view, 700, 640))
     rig.tether.posing.show_balance = False
@@ -147,7 +147,7 @@ def bake(view, rig):
 
 def fill(view, rig):
     """Gives each list an item, and returns those that have kinds by the name of their panel."""
-    ours("scene.selection").select_bones(rig, ["forearm.R", "upper_arm.R"])
+    ours("scene.rig.selection").select_bones(rig, ["forearm.R", "upper_arm.R"])
     settings, tether = rig.tether, bpy.ops.tether
     settings.posing.use_soft_reach = True
     with view.context():

@@ -41,7 +41,7 @@ def material(name: str, colour: tuple[float, float, float]) -> bpy.types.Materia
 def add(context: Context, rig: Rig) -> bpy.types.Object:
     """Adds the body as one mesh, a child of `rig` and skinned to it."""
     body: Any = bpy.data.objects.new("Body", bpy.data.meshes.new("Body"))
-    mesh: Any = bmesh.new()
+    mesh = bmesh.new()
     weights = mesh.verts.layers.deform.new()
 
     def add_ball(group: int, matrix: Matrix, shade: int) -> None:

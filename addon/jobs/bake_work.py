@@ -18,7 +18,6 @@ from ..scene.rig.sampling import Frames
 from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter
 from .misses import goal_reports
-from .report import GoalReport
 
 
 class BakeWork:
@@ -30,10 +29,6 @@ class BakeWork:
         slides: The largest slide of a contact, before and after the bake.
         model_result: The result on the solver's own skeleton, without Blender's constraints and drivers.
     """
-
-    goals: list[GoalReport]
-    slides: tuple[float, float]
-    model_result: ikcore.Result
 
     def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Depsgraph) -> None:
         self._transaction, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph

@@ -52,9 +52,8 @@ def mirror_limits(context: Context, rig: Rig, from_side: str = "LEFT", bones: Se
     twins = {left: right for left, right in named.items() if right != left and right in rig.pose.bones} | mirror.twins()
     pairs = [pair if from_side == "LEFT" else pair[::-1] for pair in twins.items() if not bones or {*pair} & {*bones}]
     if not pairs:
-        raise SceneError(
-            f'No {"selected " * bool(bones)}bone of "{rig.name}" has a twin. Name them as in "arm.L", "arm.R".'
-        )
+        which = "selected bone" if bones else "bone"
+        raise SceneError(f'No {which} of "{rig.name}" has a twin. Name them as in "arm.L", "arm.R".')
     joints = [read_joint(rig.pose.bones[source]) for source, _ in pairs]  # all are checked before any is written
     changed = []
     for names, joint in zip(pairs, joints, strict=True):

@@ -55,9 +55,7 @@ class GestureOperator(RigOperator):
             if status:
                 stamp_format(active_rig(context))
                 self.cleanup.close()
-        if status:
-            return status
-        return {"PASS_THROUGH"} if event.type.startswith("TIMER") else {"RUNNING_MODAL"}  # playback runs on timers
+        return status or {"PASS_THROUGH" if event.type.startswith("TIMER") else "RUNNING_MODAL"}  # timers run playback
 
     def cancel(self, context: Context) -> None:
         with self.cleanup:

@@ -31,7 +31,7 @@ class RigOperator(bpy.types.Operator):
             return True
         return False
 
-    def execute(self, context: Context) -> Any:
+    def execute(self, context: Context) -> set[Any]:
         from ..jobs import live
 
         rig = active_rig(context)
