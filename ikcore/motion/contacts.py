@@ -1,4 +1,4 @@
-"""Finds when heels, toes and hands are planted.
+"""Contact detection: finds when heels, toes and hands are planted.
 
 A planted point is one that hardly moves, so no floor height is needed and the ground may be uneven. Lengths are
 shares of the figure's height, and times are seconds at a person's size. Z is up.
@@ -47,7 +47,7 @@ class Spot:
     clearance: float = 0.0
 
     def track(self, skeleton: Skeleton, world: Floats) -> Floats:
-        """Where it is (F, 3), given the bones' world matrices (F, B, 4, 4)."""
+        """Its world position (F, 3), given the bones' world matrices (F, B, 4, 4)."""
         return world[:, skeleton.index(self.bone), :3] @ np.array([*self.offset, 1.0])
 
 

@@ -1,4 +1,4 @@
-"""Makes a clip that nearly repeats into one that does."""
+"""Loop closing: makes a clip that nearly repeats into a seamless cycle."""
 
 from dataclasses import dataclass, replace
 
@@ -9,11 +9,11 @@ from ..figure import rotations
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 
-_TRAVEL = 0.05  # a root that ends further from its start, as a share of the figure's size, is meant to
-_TURN = np.radians(20)  # and so is one that has turned further
-_NOISE = 2e-6  # what single precision leaves of a cycle that is exact
-_KINK_REACH = 6  # frames on each side of the seam that take up a jump in speed
-_FEWEST = 6
+_TRAVEL = 0.05  # of the figure's size: a root that ends further from its start keeps that travel
+_TURN = np.radians(20)  # a root that has turned further keeps that turn
+_NOISE = 2e-6  # the rounding error of an exact cycle in single precision
+_KINK_REACH = 6  # frames on each side of the seam over which a jump in velocity is spread
+_FEWEST_FRAMES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Cycle:
 
     Attributes:
         pose: Its F frames. A channel that already repeated is unchanged.
-        period: F - 1 if the last frame is the first one again, or F if it is the one before it.
+        period: F - 1 if the last frame repeats the first, or F if the first frame follows the last.
     """
 
     pose: Pose
@@ -35,20 +35,20 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     A gap in the pose is spread over the whole clip, and a jump in speed over the frames near the seam. Roots, the
     `floating` bone and the bones above it keep a clear travel or turn.
     """
-    if len(clip) < _FEWEST:
+    if len(clip) < _FEWEST_FRAMES:
         return Cycle(clip, max(len(clip) - 1, 0))
     travels = skeleton.parents < 0
     if floating:
         travels[list(skeleton.lineage(skeleton.index(floating)))] = True
     turns = unit(clip.rotation)
-    steps = _between(turns[:-1], turns[1:])
-    gap = _between(turns[-1], turns[0])
+    steps = _relative_rotation(turns[:-1], turns[1:])
+    gap = _relative_rotation(turns[-1], turns[0])
     turning = travels & (norm(gap) > _TURN)
     onward = (steps[0] + steps[-1]) / 2
     as_next, as_same = (norm(miss[~turning].ravel()) for miss in (gap - onward, gap))
     period = len(clip) if as_next < 0.5 * as_same - _NOISE else len(clip) - 1
 
-    fix = _fix(steps, gap, period, turning[:, None], np.zeros_like(turning))
+    fix = _correction(steps, gap, period, turning[:, None], np.zeros_like(turning))
     rotation = np.where(
         np.abs(fix).max((0, 2))[:, None] > 0, rotations.multiply(turns, rotations.from_vector(fix)), clip.rotation
     )
@@ -56,20 +56,20 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     axes = rotations.rotation_part(skeleton.rest)  # travel is told from bobbing along the skeleton's axes
     places = apply(axes, clip.location) / skeleton.size
     gap = places[0] - places[-1]
-    fix = _fix(np.diff(places, axis=0), gap, period, travels[:, None] & (np.abs(gap) > _TRAVEL), turning)
+    fix = _correction(np.diff(places, axis=0), gap, period, travels[:, None] & (np.abs(gap) > _TRAVEL), turning)
     location = clip.location + apply(transposed(axes), fix) * skeleton.size
 
     none = np.zeros_like(turning)
-    scale = clip.scale + _fix(np.diff(clip.scale, axis=0), clip.scale[0] - clip.scale[-1], period, none[:, None], none)
+    scale = clip.scale + _correction(np.diff(clip.scale, axis=0), clip.scale[0] - clip.scale[-1], period, none[:, None], none)
     return Cycle(replace(clip, location=location, rotation=rotation, scale=scale), period)
 
 
-def _between(start: Floats, end: Floats) -> Floats:
+def _relative_rotation(start: Floats, end: Floats) -> Floats:
     return rotations.to_vector(rotations.multiply(rotations.inverse(start), end))
 
 
-def _fix(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps_kink: Flags) -> Floats:
-    """What to add (F, B, 3) to channels that make these steps (F - 1, B, 3) and end `gap` (B, 3) before their start."""
+def _correction(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps_kink: Flags) -> Floats:
+    """The offsets (F, B, 3) that close the seam, given each frame's change (F - 1, B, 3) and first - last (B, 3)."""
     frames = np.arange(len(steps) + 1)[:, None, None]
     if period > len(steps):  # the seam is a step of its own, which should be like those beside it
         usual = (steps[0] + steps[-1]) / 2

@@ -1,7 +1,7 @@
-"""Turns contacts into pins.
+"""Foot locking: turns contacts into pins.
 
-A foot is moved as one piece, and only as far as its planted spots need. So heel and toe never pull against each
-other, and the foot rolls from one to the other as it does in the source.
+A foot is moved rigidly, and only as far as its planted spots need. So heel and toe never pull against each other, and
+the foot rolls from one to the other as it does in the source. A stance is a run of overlapping contacts of one foot.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,9 @@ class Ground:
     soles: Sequence[Spot] = ()
 
 
-class _Stop(NamedTuple):
+class _Interval(NamedTuple):
+    """The rows on which one spot, by its column in the tracks, is planted."""
+
     column: int
     first: int
     last: int
@@ -49,13 +51,13 @@ def plant(
     ground: Ground | None = None,
     period: int = 0,
 ) -> list["Footing"]:
-    """One footing for each foot, hand or lone point that has a contact in the clip.
+    """Locks the contacts: one `Footing` for each foot, hand or single point that has a contact in the clip.
 
     Args:
         skeleton: The bones.
         world: (F, B, 4, 4), their matrices in the source.
         contacts: In any order. They may overlap.
-        ease: Over how many frames a pin takes hold before a contact, and lets go after it.
+        ease: Over how many frames a pin fades in before a contact, and out after it.
         ground: By default it stands still, and has no floor.
         period: For a cycle, after how many frames it repeats: F or F - 1.
     """
@@ -67,13 +69,13 @@ def plant(
 
 
 class Footing:
-    """Where one foot goes so that its contacts hold. Made by `plant`.
+    """The target trajectory of one foot, on which its contacts do not slide. Made by `plant`.
 
     Attributes:
         spots: The P spots that have contacts.
-        planted: (F, P), when.
-        points: (F, P, 3), where they go.
-        influence: (F,), which is 1 while any is planted.
+        planted: (F, P), whether each spot is planted on each frame.
+        points: (F, P, 3), the spots' target positions.
+        influence: (F,), the pin's, which is 1 while any spot is planted.
     """
 
     def __init__(
@@ -88,11 +90,11 @@ class Footing:
             self.planted[max(contact.first, 0) : contact.last + 1, self.spots.index(contact.spot)] = True
         tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
 
-        on_ground, planted, own = _laps(tracks - self._drift, self.planted, period)
+        on_ground, planted, own = _repeated(tracks - self._drift, self.planted, period)
         anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground))
-        turns = _turns(on_ground, anchors, planted, ease)
+        turns = _aligning_rotations(on_ground, anchors, planted, ease)
         rows, lead = np.arange(len(planted)), planted.argmax(1)
-        # The first spot is the pivot; the one that is planted says where that goes.
+        # The foot turns about its first spot, whose target follows from that of the spot that is planted.
         arms = apply(turns, on_ground[rows, lead] - on_ground[:, 0])
         shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
         self.influence = influence[own]
@@ -102,7 +104,7 @@ class Footing:
         self.points = np.stack([self._moved(track) for track in tracks.swapaxes(0, 1)], 1)
 
     def goal(self, skip: int = 0) -> Goal:
-        """The pin, which leaves the first `skip` frames alone unless they are planted."""
+        """The pin on this trajectory. It has no influence on the first `skip` frames, unless they are planted."""
         spot, influence = self.spots[0], self.influence.copy()
         influence[:skip] = self.planted[:skip].any(1)
         name = f"{spot.carrier or spot.bone} contacts"
@@ -111,24 +113,24 @@ class Footing:
         return PositionGoal(spot.bone, self.points[:, 0], offset=spot.offset, pin=True, influence=influence, name=name)
 
     def slide(self, world: Floats) -> float:
-        """The furthest that a spot gets from where it came down, if the bones are at `world` (F, B, 4, 4)."""
+        """The largest distance of a planted spot from where it landed, for the world matrices (F, B, 4, 4)."""
         tracks = np.stack([spot.track(self._skeleton, world) for spot in self.spots], 1) - self._drift
-        stops = (tracks[first : last + 1, column] for column, first, last in _stops(self.planted))
-        return max(float(norm(track - track[0]).max()) for track in stops)
+        intervals = (tracks[first : last + 1, column] for column, first, last in _intervals(self.planted))
+        return max(float(norm(track - track[0]).max()) for track in intervals)
 
     def _moved(self, track: Floats) -> Floats:
         return apply(self._move[:, :3, :3], track) + self._move[:, :3, 3]
 
-    def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Stop, Floats]:
-        """Where the contacts stand that go on beyond the clip."""
+    def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Interval, Floats]:
+        """The stored positions of the contacts that extend beyond the clip."""
         size = self._skeleton.size * abs(rotations.even_scale(self._held[0, :3, :3]))
         places = {}
         for contact in contacts:
             if contact.place is not None and (contact.first < 0 or contact.last >= len(tracks)):
-                stop = _Stop(self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1))
+                interval = _Interval(self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1))
                 place = np.array(contact.place) - contact.first * np.asarray(self._ground.velocity)
-                if norm(place - tracks[stop.first, stop.column]) < _FURTHEST_PLACE * size:
-                    places[stop] = place
+                if norm(place - tracks[interval.first, interval.column]) < _FURTHEST_PLACE * size:
+                    places[interval] = place
         return places
 
     def _lift(self, world: Floats, floor: Floats, period: int) -> None:
@@ -149,8 +151,8 @@ class Footing:
         self._move[:, :3, 3] += up * np.maximum(lift[:, None], eased)
 
 
-def _laps(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, slice]:
-    """A cycle with a lap before and after it, so that a contact can cross the seam; and the rows of its own."""
+def _repeated(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, slice]:
+    """A cycle repeated three times, so that a contact can cross the seam, and the rows of the middle repeat."""
     if period < 2:
         return tracks, planted, slice(None)
     planted = planted.copy()
@@ -162,39 +164,39 @@ def _laps(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, s
     return np.concatenate(laps), np.tile(planted[:period], (3, 1)), slice(period, period + len(tracks))
 
 
-def _stops(planted: Flags) -> list[_Stop]:
-    stops = [_Stop(column, *run) for column, flags in enumerate(planted.T) for run in runs(flags)]
-    return sorted(stops, key=lambda stop: stop.first)
+def _intervals(planted: Flags) -> list[_Interval]:
+    intervals = [_Interval(column, *run) for column, flags in enumerate(planted.T) for run in runs(flags)]
+    return sorted(intervals, key=lambda interval: interval.first)
 
 
-def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Stop, Floats]) -> Floats:
-    """Where (F, P, 3) each spot stands while it is planted. Those of a stance keep their distances."""
+def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Interval, Floats]) -> Floats:
+    """Each spot's fixed position (F, P, 3) while it is planted. The spots of one stance keep their distances."""
     anchors = tracks.copy()
-    stances: list[list[_Stop]] = []
+    stances: list[list[_Interval]] = []
     latest = None
-    for stop in _stops(planted):
-        place = tracks[stop.first, stop.column]
-        if latest is not None and latest.column != stop.column and stop.first < latest.last + max(ease, 2):
-            place = anchors[latest.first, latest.column] + _span(tracks, latest, stop)
-            stances[-1].append(stop)
+    for interval in _intervals(planted):
+        place = tracks[interval.first, interval.column]
+        if latest is not None and latest.column != interval.column and interval.first < latest.last + max(ease, 2):
+            place = anchors[latest.first, latest.column] + _span(tracks, latest, interval)
+            stances[-1].append(interval)
         else:
-            stances.append([stop])
-        anchors[stop.first : stop.last + 1, stop.column] = place
-        latest = stop if latest is None or stop.last > latest.last else latest
+            stances.append([interval])
+        anchors[interval.first : interval.last + 1, interval.column] = place
+        latest = interval if latest is None or interval.last > latest.last else latest
     for stance in stances:
         cells = [(slice(first, last + 1), column) for column, first, last in stance]
         away = np.concatenate([tracks[cell] - anchors[cell] for cell in cells])
         shift = (away.min(0) + away.max(0)) / 2  # moves the foot least
         for given, place in places.items():
-            if any(stop.column == given.column and stop.first <= given.first <= stop.last for stop in stance):
+            if any(interval.column == given.column and interval.first <= given.first <= interval.last for interval in stance):
                 shift = place - anchors[given.first, given.column]
         for cell in cells:
             anchors[cell] += shift
     return anchors
 
 
-def _span(tracks: Floats, earlier: _Stop, later: _Stop) -> Floats:
-    """From one spot to the next of its stance: as the foot lies while both are down, or else across the break."""
+def _span(tracks: Floats, earlier: _Interval, later: _Interval) -> Floats:
+    """The vector from one spot to the next of its stance: its mean while both are planted, else across the gap."""
     if later.first > earlier.last:
         return np.subtract(tracks[later.first, later.column], tracks[earlier.last, earlier.column])
     both = tracks[later.first : min(earlier.last, later.last) + 1]
@@ -202,8 +204,8 @@ def _span(tracks: Floats, earlier: _Stop, later: _Stop) -> Floats:
     return unit(spans.mean(0)) * float(norm(spans).mean())
 
 
-def _turns(tracks: Floats, anchors: Floats, planted: Flags, ease: float) -> Floats:
-    """The least turns (F, 3, 3) that lay a foot along its anchors while two spots are down."""
+def _aligning_rotations(tracks: Floats, anchors: Floats, planted: Flags, ease: float) -> Floats:
+    """The smallest rotations (F, 3, 3) that align a foot with its anchors while two spots are planted."""
     rows, first, last = np.arange(len(planted)), planted.argmax(1), -1 - planted[:, ::-1].argmax(1)
     now, wanted = (unit(points[rows, last] - points[rows, first]) for points in (tracks, anchors))
     axes = cross(now, wanted)
@@ -212,8 +214,8 @@ def _turns(tracks: Floats, anchors: Floats, planted: Flags, ease: float) -> Floa
 
 
 def _eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
-    """Values (F, k) carried on from the known rows with no jump in speed, and a weight (F,) that fades from those."""
-    sides = _carried_on(values, known, ease), [part[::-1] for part in _carried_on(values[::-1], known[::-1], ease)]
+    """Values (F, k) extrapolated from the known rows with continuous velocity, and a weight (F,) that fades out."""
+    sides = _extrapolated(values, known, ease), [part[::-1] for part in _extrapolated(values[::-1], known[::-1], ease)]
     (leaving, left), (arriving, right) = sides
     share = (left * (1 - right) / (left * (1 - right) + right * (1 - left) + TINY))[:, None]
     weight = 1 - (1 - left) * (1 - right)
@@ -221,7 +223,7 @@ def _eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
     return np.where(known[:, None], values, between), weight
 
 
-def _carried_on(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
+def _extrapolated(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
     rows = np.arange(len(known))
     last = np.maximum.accumulate(np.where(known, rows, -1))
     since, before = rows - last, (last - 1).clip(0)

@@ -45,12 +45,12 @@ def contact_label(rig: Any, contact: Any) -> str:
 
 
 def ease_frames(rig: Any) -> float:
-    """Over how many frames a contact takes hold."""
+    """Over how many frames a contact's pin fades in and out."""
     return float(rig.tether.ground.ease * rig.tether.character.frame_rate(bpy.context.scene))
 
 
 class ContactReader:
-    """Checks a rig's contacts at once, then follows its floor through the frames. It is false if it adds no goal.
+    """Validates a rig's contacts, then reads its floor on each frame. It is false if it adds no goal.
 
     Attributes:
         watched: The objects that must be evaluated on each frame.
@@ -102,7 +102,7 @@ class ContactReader:
         return goals + [_above(sole, self._floors, skip) for sole in self._soles]
 
     def slide(self, world: Floats | None = None) -> float:
-        """The furthest that a contact slides with the bones at `world` (F, B, 4, 4); by default in the source."""
+        """The largest slide of a contact for the world matrices (F, B, 4, 4), by default the source's."""
         return max((footing.slide(self._source if world is None else world) for footing in self.footings), default=0.0)
 
 
