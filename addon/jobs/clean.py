@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..progress import Job, stage
+from ..properties.types import Rig
 from . import contacts
 from .bake import bake
 from .report import Report
@@ -14,7 +15,7 @@ USUAL_RATE = 30
 
 
 def clean(
-    context: Any, rig: Any, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
+    context: Any, rig: Rig, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
 ) -> Job[Report]:
     """The job that plants a capture's feet. A rig that has been set up keeps its findings, limits and capture rate.
 

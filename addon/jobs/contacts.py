@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
+from ..properties.contacts import TetherContact
+from ..properties.types import Context, Rig
 from ..scene.animation.transaction import revising
 from ..scene.control_rig import read_rigging
 from ..scene.problem.character import add_named, resized
 from ..scene.problem.contacts import ease_frames, limb_points, spot_of
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
-from ..scene.rig.rotation_modes import Floats
 from .bake import checked_range
 from .set_up import set_up
 
@@ -38,7 +40,9 @@ class Found:
     slow: bool
 
 
-def find_contacts(context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None) -> Job[Found]:
+def find_contacts(
+    context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None
+) -> Job[Found]:
     """The job that replaces the contacts within a range, which defaults to Bake's. It sets a new rig up first.
 
     Raises:
@@ -48,17 +52,17 @@ def find_contacts(context: Any, rig: Any, frame_start: int | None = None, frame_
     return _find(context, rig, *checked_range(context.scene, rig, frame_start, frame_end))
 
 
-def add_contact(context: Any, rig: Any, bone: str) -> Any:
+def add_contact(context: Context, rig: Rig, bone: str) -> TetherContact:
     """Plants a bone's head for some frames from the current one, and returns the new item."""
     spot_of(rig, bone, 0)
     contact, first = add_named(rig.tether.contacts, "Contact"), context.scene.frame_current
     contact.bone, contact.frame_start, contact.frame_end = bone, first, first + NEW_FRAMES - 1
-    contact.place = rig.matrix_world @ rig.pose.bones[bone].head
+    contact.place = (rig.matrix_world @ rig.pose.bones[bone].head)[:]
     rig.tether.active_contact_index = len(rig.tether.contacts) - 1
     return contact
 
 
-def _find(context: Any, rig: Any, first: int, last: int) -> Job[Found]:
+def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     character, ground = rig.tether.character, rig.tether.ground
     if not character.summary and not character.limbs:
         yield from stage(set_up(context, rig), 0.0, 0.4)
@@ -86,8 +90,12 @@ def _find(context: Any, rig: Any, first: int, last: int) -> Job[Found]:
 
 
 def _detect(
-    scene: Any, rig: Any, skeleton: ikcore.Skeleton, world: Floats, spots: list[ikcore.motion.Spot]
-) -> tuple[list[ikcore.motion.Contact], Floats, float]:
+    scene: bpy.types.Scene,
+    rig: Rig,
+    skeleton: ikcore.Skeleton,
+    world: ikcore.arrays.Floats,
+    spots: list[ikcore.motion.Spot],
+) -> tuple[list[ikcore.motion.Contact], ikcore.arrays.Floats, float]:
     """The contacts, the ground's velocity, and by what factor the frame rate was taken to be too low."""
     character = rig.tether.character
     height = character.scene_height()
@@ -105,7 +113,7 @@ def _detect(
     return contacts, velocity, slowness
 
 
-def _store(rig: Any, found: list[tuple[Any, ...]], first: int, last: int) -> None:
+def _store(rig: Rig, found: list[tuple[Any, ...]], first: int, last: int) -> None:
     """Writes rows of contacts in place of those that touch the range."""
     kept = [
         (old.bone, old.head_tail, old.frame_start, old.frame_end, old.place[:], old.enabled)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bpy.props import IntProperty, StringProperty
 
-from ..deferred import backend
 from ..progress import Job
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
 from .base import JobOperator, given_range
 from .rig_operator import RigOperator
+
+if TYPE_CHECKING:
+    from ..jobs.contacts import Found
 
 
 class TETHER_OT_find_contacts(JobOperator):
@@ -23,10 +26,12 @@ class TETHER_OT_find_contacts(JobOperator):
     frame_start: IntProperty(name="Start", description="The first frame to search", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to search", options={"SKIP_SAVE", "HIDDEN"})
 
-    def job(self, context: Any, rig: Any) -> Job[backend.Found]:
-        return backend.find_contacts(context, rig, **given_range(self))
+    def job(self, context: Context, rig: Rig) -> Job[Found]:
+        from ..jobs.contacts import find_contacts
 
-    def finish(self, context: Any, result: backend.Found) -> None:
+        return find_contacts(context, rig, **given_range(self))
+
+    def finish(self, context: Context, result: Found) -> None:
         if result.slow:
             self.report({"WARNING"}, "The feet move slowly. If this is a capture, set its Rate and search again")
         if not result.count:
@@ -45,11 +50,14 @@ class TETHER_OT_add_contact(RigOperator):
 
     bone: StringProperty(name="Bone", description="The bone to plant; by default the active one", options={"SKIP_SAVE"})
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+        from ..jobs.contacts import add_contact
+
         bone = self.bone or getattr(active_bone(rig), "name", "")
         if not bone:
-            raise backend.SceneError("No bone is active. Click the bone to plant in Pose Mode.")
-        backend.add_contact(context, rig, bone)
+            raise SceneError("No bone is active. Click the bone to plant in Pose Mode.")
+        add_contact(context, rig, bone)
 
 
 class TETHER_OT_remove_contact(RigOperator):
@@ -59,14 +67,16 @@ class TETHER_OT_remove_contact(RigOperator):
     bl_label = "Remove Contact"
     bl_description = "Remove the chosen contact from the list"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+
         settings, contacts = rig.tether, rig.tether.contacts
         if settings.active_contact_index >= len(contacts):
-            raise backend.SceneError("No contact is chosen. Click one in the list.")
+            raise SceneError("No contact is chosen. Click one in the list.")
         try:
             contacts.remove(settings.active_contact_index)
         except TypeError as error:
-            raise backend.SceneError("This contact comes from the linked file. Untick it instead.") from error
+            raise SceneError("This contact comes from the linked file. Untick it instead.") from error
         settings.active_contact_index = max(min(settings.active_contact_index, len(contacts) - 1), 0)
 
 
@@ -77,5 +87,7 @@ class TETHER_OT_clear_contacts(RigOperator):
     bl_label = "Clear Contacts"
     bl_description = "Remove all contacts from the list"
 
-    def act(self, context: Any, rig: Any) -> None:
-        backend.resized(rig.tether.contacts, 0)
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..scene.problem.character import resized
+
+        resized(rig.tether.contacts, 0)

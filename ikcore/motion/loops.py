@@ -60,7 +60,9 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     location = clip.location + apply(transposed(axes), fix) * skeleton.size
 
     none = np.zeros_like(turning)
-    scale = clip.scale + _correction(np.diff(clip.scale, axis=0), clip.scale[0] - clip.scale[-1], period, none[:, None], none)
+    scale = clip.scale + _correction(
+        np.diff(clip.scale, axis=0), clip.scale[0] - clip.scale[-1], period, none[:, None], none
+    )
     return Cycle(replace(clip, location=location, rotation=rotation, scale=scale), period)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import TINY, Flags, Floats, affine, apply, cross, dot, norm, unit
 from ..figure import rotations
+from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
 from ..goals import Goal, PoseGoal, PositionGoal
 from .contacts import Contact, Spot, runs
@@ -123,11 +124,13 @@ class Footing:
 
     def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Interval, Floats]:
         """The stored positions of the contacts that extend beyond the clip."""
-        size = self._skeleton.size * abs(rotations.even_scale(self._held[0, :3, :3]))
+        size = world_size(self._skeleton, self._held[0])
         places = {}
         for contact in contacts:
             if contact.place is not None and (contact.first < 0 or contact.last >= len(tracks)):
-                interval = _Interval(self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1))
+                interval = _Interval(
+                    self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1)
+                )
                 place = np.array(contact.place) - contact.first * np.asarray(self._ground.velocity)
                 if norm(place - tracks[interval.first, interval.column]) < _FURTHEST_PLACE * size:
                     places[interval] = place
@@ -188,7 +191,10 @@ def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Interval
         away = np.concatenate([tracks[cell] - anchors[cell] for cell in cells])
         shift = (away.min(0) + away.max(0)) / 2  # moves the foot least
         for given, place in places.items():
-            if any(interval.column == given.column and interval.first <= given.first <= interval.last for interval in stance):
+            if any(
+                interval.column == given.column and interval.first <= given.first <= interval.last
+                for interval in stance
+            ):
                 shift = place - anchors[given.first, given.column]
         for cell in cells:
             anchors[cell] += shift

@@ -1,21 +1,23 @@
 """A rig's stored contacts and floor, as goals."""
 
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import bpy
 import numpy as np
 
 from ...core import ikcore
 from ...errors import SceneError
+from ...properties.character import TetherLimb
+from ...properties.contacts import TetherContact
+from ...properties.types import Rig
 from ..control_rig import Rigging
 from ..rig.armature import find_bone, world_matrix
-from ..rig.rotation_modes import Floats
 
 THICKEST_SOLE = 0.06  # of the figure's size: toes that rest further above the armature's origin don't stand on it
 
 
-def limb_points(limb: Any) -> dict[str, tuple[str, float]]:
+def limb_points(limb: TetherLimb) -> dict[str, tuple[str, float]]:
     """The points of a limb that can be planted, each as a bone and a place along it; a heel comes before its toe."""
     if not limb.end:
         return {"Foot" if limb.kind == "LEG" else "Hand": (limb.lower, 1.0)}
@@ -26,7 +28,7 @@ def limb_points(limb: Any) -> dict[str, tuple[str, float]]:
     return {"Heel": (limb.end, 0.0), "Toe": (limb.toe, 0.0) if limb.toe else (limb.end, 1.0)}
 
 
-def spot_of(rig: Any, bone: str, head_tail: float, asker: str = "A contact") -> ikcore.motion.Spot:
+def spot_of(rig: Rig, bone: str, head_tail: float, asker: str = "A contact") -> ikcore.motion.Spot:
     """A point along a bone. If the bone is part of a foot or a hand, that is held as a whole."""
     length = find_bone(rig, bone, asker).bone.length
     limbs = (limb for limb in rig.tether.character.limbs if bone in (limb.end, limb.toe))
@@ -34,7 +36,7 @@ def spot_of(rig: Any, bone: str, head_tail: float, asker: str = "A contact") -> 
     return ikcore.motion.Spot(bone, (0.0, head_tail * length, 0.0), carrier)
 
 
-def contact_label(rig: Any, contact: Any) -> str:
+def contact_label(rig: Rig, contact: TetherContact) -> str:
     """A short name for a contact's point, such as "L Heel"; or its bone's."""
     for limb in rig.tether.character.limbs:
         for name, point in limb_points(limb).items():
@@ -44,9 +46,9 @@ def contact_label(rig: Any, contact: Any) -> str:
     return str(contact.bone)
 
 
-def ease_frames(rig: Any) -> float:
+def ease_frames(rig: Rig) -> float:
     """Over how many frames a contact's pin fades in and out."""
-    return float(rig.tether.ground.ease * rig.tether.character.frame_rate(bpy.context.scene))
+    return float(rig.tether.ground.ease * rig.tether.character.frame_rate(cast(bpy.types.Scene, bpy.context.scene)))
 
 
 class ContactReader:
@@ -58,7 +60,7 @@ class ContactReader:
         footings: What the last call of `goals` planted.
     """
 
-    def __init__(self, rig: Any, frames: np.ndarray, skeleton: ikcore.Skeleton) -> None:
+    def __init__(self, rig: Rig, frames: np.ndarray, skeleton: ikcore.Skeleton) -> None:
         ground = rig.tether.ground
         self._skeleton, self._floor = skeleton, ground.floor
         self._ease, self._velocity = ease_frames(rig), np.array(ground.velocity)
@@ -67,7 +69,7 @@ class ContactReader:
                 spot_of(rig, contact.bone, contact.head_tail, f"The contact on frame {contact.frame_start}"),
                 contact.frame_start - int(frames[0]),
                 contact.frame_end - int(frames[0]),
-                contact.place[:] if contact.is_property_set("place") else None,
+                cast("tuple[float, float, float]", contact.place[:]) if contact.is_property_set("place") else None,
             )
             for contact in rig.tether.contacts
             if contact.enabled and ground.use_contacts
@@ -75,14 +77,14 @@ class ContactReader:
         self._soles = _soles(rig, skeleton) if self._floor else []
         self._floors = np.empty((len(frames) if self._floor else 0, 4, 4))
         self.watched = [self._floor] if self._floor else []
-        self._source: Floats = np.empty((0, len(skeleton), 4, 4))
+        self._source: ikcore.arrays.Floats = np.empty((0, len(skeleton), 4, 4))
         self.period = 0
         self.footings: list[ikcore.motion.Footing] = []
 
     def __bool__(self) -> bool:
         return bool(self._contacts or self._soles)
 
-    def read_frame(self, row: int, depsgraph: Any) -> None:
+    def read_frame(self, row: int, depsgraph: bpy.types.Depsgraph) -> None:
         """Reads the scene, which stands at `frames[row]`."""
         if self._floor:
             self._floors[row] = world_matrix(self._floor.evaluated_get(depsgraph))
@@ -101,17 +103,17 @@ class ContactReader:
         goals = [footing.goal(skip) for footing in self.footings]
         return goals + [_above(sole, self._floors, skip) for sole in self._soles]
 
-    def slide(self, world: Floats | None = None) -> float:
+    def slide(self, world: ikcore.arrays.Floats | None = None) -> float:
         """The largest slide of a contact for the world matrices (F, B, 4, 4), by default the source's."""
         return max((footing.slide(self._source if world is None else world) for footing in self.footings), default=0.0)
 
 
-def _soles(rig: Any, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
+def _soles(rig: Rig, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
     """The heels and toes, each with its height over the sole in the rest pose."""
     legs, soles = rig.tether.character.legs, []
     if not legs:
         raise SceneError(f'The floor needs the feet of "{rig.name}". Run Set Up Character, or clear Floor.')
-    scale = abs(rig.matrix_world.determinant()) ** (1 / 3)
+    scale = ikcore.figure.scales.world_scale(world_matrix(rig))
     for leg in legs:
         spots = [spot_of(rig, *point, leg.label) for point in limb_points(leg).values()]
         hip, *points = (spot.track(skeleton, skeleton.rest[None])[0] for spot in (spot_of(rig, leg.upper, 0), *spots))
@@ -123,7 +125,7 @@ def _soles(rig: Any, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
     return soles
 
 
-def _above(sole: ikcore.motion.Spot, floor: Floats, skip: int) -> ikcore.Goal:
+def _above(sole: ikcore.motion.Spot, floor: ikcore.arrays.Floats, skip: int) -> ikcore.Goal:
     raised = floor.copy()
     raised[:, :3, 3] += sole.clearance * ikcore.arrays.unit(np.cross(floor[:, :3, 0], floor[:, :3, 1]))
     influence = np.arange(len(floor)) >= skip
