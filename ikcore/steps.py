@@ -41,6 +41,32 @@ def blocking(function: Callable[P, Steps[T]]) -> Callable[P, T]:
 
 def stage(steps: Steps[T], start: float, end: float) -> Steps[T]:
     """Runs `steps` as the part of a larger computation that lies between the shares `start` and `end`."""
+    return _mapped(steps, lambda share: start + (end - start) * share)
+
+
+def monotonic(steps: Steps[T]) -> Steps[T]:
+    """Runs `steps`, which may repeat a part of their work, and yields the highest share so far."""
+    reached = 0.0
+
+    def highest(share: float) -> float:
+        nonlocal reached
+        reached = max(reached, share)
+        return reached
+
+    return _mapped(steps, highest)
+
+
+def single(function: Callable[P, T]) -> Callable[P, Steps[T]]:
+    """Makes a generator function that calls `function` as its only step."""
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> Steps[T]:
+        yield 0.0
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _mapped(steps: Steps[T], change: Callable[[float], float]) -> Steps[T]:
     with closing(steps):
         while True:
             try:
@@ -48,4 +74,4 @@ def stage(steps: Steps[T], start: float, end: float) -> Steps[T]:
             except StopIteration as done:
                 result: T = done.value
                 return result
-            yield start + (end - start) * share
+            yield change(share)

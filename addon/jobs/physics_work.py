@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..scene.animation.transaction import Transaction, revising
 from ..scene.control_rig import Fit, shown_world
@@ -18,7 +18,6 @@ from ..scene.problem.physics import DemandReader, demand_objects, offset_of, rea
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Table
-from ..scene.rig.rotation_modes import Floats
 from ..scene.rig.sampling import Frames
 from .bake import default_range
 from .misses import goal_reports, store_misses

@@ -18,7 +18,7 @@ SETTINGS_PATH = "tether."  # the start of the data path of a keyed goal setting
 class Assignment:
     """An object's active action, its slot's handle, and how it blends with the NLA."""
 
-    action: Any = None
+    action: bpy.types.Action | Any = None
     slot: int = 0
     blend: str = "REPLACE"
     influence: float = 1.0
@@ -44,9 +44,9 @@ class Assignment:
         data.action_blend_type, data.action_influence = self.blend, self.influence
         data.action_extrapolation = self.extrapolation
 
-    def find_slot(self) -> Any:
+    def find_slot(self) -> "bpy.types.ActionSlot | None":
         """The slot itself, or None."""
-        slots = self.action.slots if HAS_SLOTS and self.action else []
+        slots = list(self.action.slots) if HAS_SLOTS and self.action else []
         if len(slots) == 1 and self.slot == BEFORE_SLOTS:
             return slots[0]
         return next((slot for slot in slots if slot.handle == self.slot), None)
@@ -116,7 +116,7 @@ class Curves:
             self.adopt(curve)
 
 
-def writable_copy(assignment: Assignment, obj: bpy.types.Object, name: str) -> tuple[Any, int]:
+def writable_copy(assignment: Assignment, obj: bpy.types.Object, name: str) -> tuple[bpy.types.Action, int]:
     """A local copy of the assigned action, or a new one, and the handle of its slot for `obj`'s curves."""
     action = assignment.action.copy() if assignment.action else bpy.data.actions.new(name)
     action.name, action.use_fake_user = name, False
@@ -149,23 +149,23 @@ def _curve_owner(assignment: Assignment) -> Any:
     if not HAS_SLOTS:
         return assignment.action
     slot = assignment.find_slot()
-    strips = [strip for layer in assignment.action.layers for strip in layer.strips] if slot else []
+    strips: list[Any] = [strip for layer in assignment.action.layers for strip in layer.strips] if slot else []
     return strips[0].channelbag(slot) if strips else None
 
 
-def _modifier_settings(modifier: Any) -> dict[str, Any]:
+def _modifier_settings(modifier: bpy.types.FModifier) -> dict[str, Any]:
     settings = {}
     for prop in modifier.bl_rna.properties:
         name = prop.identifier
         if not prop.is_readonly and name not in ("active", "show_expanded"):
             value = getattr(modifier, name)
             settings[name] = tuple(value) if getattr(prop, "is_array", False) else value
-    if modifier.type == "ENVELOPE":
+    if isinstance(modifier, bpy.types.FModifierEnvelope):
         settings["control_points"] = [(point.frame, point.min, point.max) for point in modifier.control_points]
     return settings
 
 
-def _copy_modifier(original: Any, modifier: Any) -> None:
+def _copy_modifier(original: bpy.types.FModifier, modifier: Any) -> None:
     settings = _modifier_settings(original)
     for frame, low, high in settings.pop("control_points", ()):
         point = modifier.control_points.add(frame)

@@ -10,8 +10,9 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...core import Floats
+from ...properties.types import Rig
 from ..rig.channels import COLUMNS, Channel, Channels
-from ..rig.rotation_modes import Floats
 from ..rig.sampling import Frames
 from . import nla
 from .actions import Curves
@@ -72,12 +73,12 @@ def _has_drivers(owner: Any) -> bool:
     return bool(owner and owner.animation_data and owner.animation_data.drivers)
 
 
-def _is_scripted(rig: Any) -> bool:
+def _is_scripted(rig: Rig) -> bool:
     handlers = bpy.app.handlers
     return bool(_has_drivers(rig) or _has_drivers(rig.data) or handlers.frame_change_pre or handlers.frame_change_post)
 
 
-def _stands_alone(obj: Any) -> bool:
+def _stands_alone(obj: bpy.types.Object) -> bool:
     """Whether an object surely follows no armature. When in doubt, it does."""
     if obj.type == "ARMATURE" or obj.constraints or obj.modifiers or obj.rigid_body:
         return False

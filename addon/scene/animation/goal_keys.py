@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import bpy
 
+from ...properties.types import Rig
 from .actions import HAS_SLOTS, Assignment, Curves, writable_copy
 
+Player = bpy.types.AnimData | bpy.types.NlaStrip
 GOAL_PATH = re.compile(r"tether\.goals\[(\d+)\](.*)")
 
 
-def is_animated(owner: Any, field: str) -> bool:
+def is_animated(owner: bpy.types.bpy_struct, field: str) -> bool:
     """Whether keys or a driver set a property of an object, or of something in it."""
-    path, obj = owner.path_from_id(field), owner.id_data
+    path, obj = owner.path_from_id(field), cast(bpy.types.Object, owner.id_data)
     if obj.animation_data is None:
         return False
     driver = obj.animation_data.drivers.find(path)
@@ -22,7 +24,7 @@ def is_animated(owner: Any, field: str) -> bool:
     return bool(driver and not driver.mute) or any(keyed)
 
 
-def keep_keys_with_goals(rig: Any) -> None:
+def keep_keys_with_goals(rig: Rig) -> None:
     """Points every curve at its goal's present place, and deletes those of removed goals."""
     goals = rig.tether.goals
     places = {place: place for place, goal in enumerate(goals) if goal.key_index < 0}  # added by a script
@@ -35,8 +37,8 @@ def keep_keys_with_goals(rig: Any) -> None:
             goal.key_index = place
 
 
-def _repoint_actions(rig: Any, places: dict[int, int]) -> None:
-    players: dict[Assignment, list[Any]] = {}
+def _repoint_actions(rig: Rig, places: dict[int, int]) -> None:
+    players: dict[Assignment, list[Player]] = {}
     for player in _players(rig):
         players.setdefault(_assignment(player), []).append(player)
     for assignment, sharing in players.items():
@@ -49,7 +51,7 @@ def _repoint_actions(rig: Any, places: dict[int, int]) -> None:
         _repoint(Curves(_assignment(sharing[0])), places)
 
 
-def _repoint(curves: Any, places: dict[int, int]) -> None:
+def _repoint(curves: Curves | bpy.types.AnimDataDrivers, places: dict[int, int]) -> None:
     for curve in list(curves):
         path = _new_path(curve, places)
         if path is None:
@@ -58,7 +60,7 @@ def _repoint(curves: Any, places: dict[int, int]) -> None:
             curve.data_path = path
 
 
-def _new_path(curve: Any, places: dict[int, int]) -> str | None:
+def _new_path(curve: bpy.types.FCurve, places: dict[int, int]) -> str | None:
     match = GOAL_PATH.fullmatch(curve.data_path)
     if match is None:
         return curve.data_path
@@ -66,7 +68,7 @@ def _new_path(curve: Any, places: dict[int, int]) -> str | None:
     return None if place is None else f"tether.goals[{place}]{match[2]}"
 
 
-def _players(obj: Any, playing: bool = False) -> Iterator[Any]:
+def _players(obj: bpy.types.Object, playing: bool = False) -> Iterator[Player]:
     """What holds an action for `obj`: its animation data and its NLA strips, if asked only those not muted."""
     data = obj.animation_data
     if data is None:
@@ -82,16 +84,16 @@ def _players(obj: Any, playing: bool = False) -> Iterator[Any]:
                 yield strip
 
 
-def _played_by_another(assignment: Assignment, rig: Any) -> bool:
+def _played_by_another(assignment: Assignment, rig: Rig) -> bool:
     others = (obj for obj in bpy.data.objects if obj != rig)
     return any(_assignment(player) == assignment for obj in others for player in _players(obj))
 
 
-def _assignment(player: Any) -> Assignment:
+def _assignment(player: Player) -> Assignment:
     return Assignment(player.action, player.action_slot_handle if HAS_SLOTS else 0)
 
 
-def _assign(player: Any, assignment: Assignment) -> None:
+def _assign(player: Player, assignment: Assignment) -> None:
     player.action = assignment.action
     if HAS_SLOTS:
         player.action_slot = assignment.find_slot()

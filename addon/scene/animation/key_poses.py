@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+import bpy
 import numpy as np
 
-from ...core import ikcore
+from ...core import Flags, Floats, ikcore
 from ...errors import SceneError
 from ..rig.channels import Channel, Table
-from ..rig.rotation_modes import Floats
 from . import splicing
 from .keys import LEFT, RIGHT, Keyframes
 from .source import Baked
@@ -47,7 +46,7 @@ class KeyPoses:
             raise SceneError(f'"{name}" has fewer than two key poses on these frames. Key its bones first.')
         self.open_ended = self.frames[-1] == every[-1] and not any(curve.modifiers for curve in curves)
 
-    def _cells(self) -> Iterator[tuple[Channel, int, int, Any]]:
+    def _cells(self) -> Iterator[tuple[Channel, int, int, bpy.types.FCurve | None]]:
         """Each channel in use, a component's index, its place among a bone's ten, and its curve or None."""
         for bone in range(len(self._channels.names)):
             parts = (Channel(bone, "location"), 0), (self._channels.rotation(bone), 3), (Channel(bone, "scale"), 7)
@@ -55,7 +54,7 @@ class KeyPoses:
                 for index, curve in enumerate(self._draft.playing(channel)):
                     yield channel, index, start + index, curve
 
-    def read(self, table: Table, origin: int, locked: Any, held: Any) -> ikcore.physics.Keys:
+    def read(self, table: Table, origin: int, locked: Flags, held: Flags) -> ikcore.physics.Keys:
         """The keys for a problem that begins on the frame `origin`. `table` (B, 17) gives what has no curve."""
         values = np.zeros((len(self.frames), len(table), 10))
         slopes, animated = np.zeros_like(values), np.zeros(values.shape[1:], bool)
@@ -90,7 +89,7 @@ class KeyPoses:
                 if (curve.data_path, curve.array_index) not in reshaped and curve.keyframe_points:
                     _retimed(Keyframes.read(curve), self.frames, frames[~found.extra]).write(curve)
 
-    def _within(self, curve: Any, keys: Keyframes) -> Keyframes:
+    def _within(self, curve: bpy.types.FCurve, keys: Keyframes) -> Keyframes:
         """New keys, with the curve as it was on either side of them."""
         before, after = splicing.outside(curve, self.frames[0], self.frames[-1])
         if len(before) > 1:
@@ -125,7 +124,7 @@ def with_machinery(
     return replace(keys, values=values, slopes=slopes, modes=modes)
 
 
-def _values_and_slopes(curve: Any, frames: Floats) -> tuple[Floats, Floats]:
+def _values_and_slopes(curve: bpy.types.FCurve, frames: Floats) -> tuple[Floats, Floats]:
     behind, values, ahead = np.array(
         [[curve.evaluate(frame + step) for frame in frames] for step in (-_STEP, 0, _STEP)]
     )

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..rig.rotation_modes import Floats
+from ...core import Floats
 
 # The numbers behind Blender's enums, as `foreach_get` gives them.
 CONSTANT, LINEAR, BEZIER = 0, 1, 2

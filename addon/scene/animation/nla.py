@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+import bpy
 import numpy as np
 
+from ...core import Floats
 from ...errors import SceneError
+from ...properties.types import Rig
 from ..rig.channels import COLUMNS, REST
-from ..rig.rotation_modes import Floats, rotations, to_quaternions
+from ..rig.rotation_modes import rotations, to_quaternions
 from .actions import HAS_SLOTS, Assignment, Curves
 
 DEFAULTS = REST.copy()
@@ -16,7 +18,7 @@ DEFAULTS = REST.copy()
 DEFAULTS[COLUMNS["rotation_axis_angle"]] = 0
 
 
-def playing_strips(rig: Any) -> list[Any]:
+def playing_strips(rig: Rig) -> list[bpy.types.NlaStrip]:
     """The strips under the active action. With none, Blender ignores the action's blend settings."""
     data = rig.animation_data
     if data is None or not data.use_nla:
@@ -24,7 +26,7 @@ def playing_strips(rig: Any) -> list[Any]:
     return [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
 
 
-def strip_curves(rig: Any) -> Iterator[Curves]:
+def strip_curves(rig: Rig) -> Iterator[Curves]:
     """The curves of each playing strip."""
     strips = playing_strips(rig)
     while strips:
@@ -34,12 +36,12 @@ def strip_curves(rig: Any) -> Iterator[Curves]:
             yield Curves(Assignment(strip.action, strip.action_slot_handle if HAS_SLOTS else 0), in_nla=True)
 
 
-def in_tweak_mode(rig: Any) -> bool:
+def in_tweak_mode(rig: Rig) -> bool:
     """Whether the active action is that of a strip being edited."""
     return bool(rig.animation_data and rig.animation_data.use_tweak_mode)
 
 
-def require_bakeable(rig: Any) -> None:
+def require_bakeable(rig: Rig) -> None:
     """Raises SceneError if keys in a new active action would not play."""
     data = rig.animation_data
     if in_tweak_mode(rig):
@@ -47,11 +49,11 @@ def require_bakeable(rig: Any) -> None:
     for track in data.nla_tracks if data and data.use_nla else ():
         if track.is_solo:
             raise SceneError(f'The NLA track "{track.name}" plays solo, which would silence a bake. Turn its star off.')
-    if playing_strips(rig) and data.action and data.action_influence == 0:
+    if data and playing_strips(rig) and data.action and data.action_influence == 0:
         raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
 
 
-def blended_like(source: Assignment, rig: Any) -> Assignment:
+def blended_like(source: Assignment, rig: Rig) -> Assignment:
     """The blend settings for a bake. Over strips alone it is a Combine layer, which is neutral where it has no keys."""
     if source.action is None and playing_strips(rig):
         return replace(source, blend="COMBINE", influence=1.0, extrapolation="HOLD")

@@ -13,6 +13,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...properties.types import Rig
 from ..rig.channels import COLUMNS, UNMOVED, Channel, Channels, Table
 from . import nla
 from .actions import Assignment, Curves, fingerprint
@@ -62,13 +63,13 @@ class Bake:
         return table
 
 
-def has_bake(rig: Any) -> bool:
+def has_bake(rig: Rig) -> bool:
     """Whether the rig's active action is its last bake, edited or not. Quick enough for a panel."""
     action = rig.tether.baking.action
     return action is not None and action == Assignment.of(rig).action and not nla.in_tweak_mode(rig)
 
 
-def source_assignment(rig: Any) -> Assignment:
+def source_assignment(rig: Rig) -> Assignment:
     """What the rig's bake was made from; with no bake, its active action."""
     if not has_bake(rig):
         return Assignment.of(rig)
@@ -77,7 +78,7 @@ def source_assignment(rig: Any) -> Assignment:
 
 def find_bake(channels: Channels) -> Bake | None:
     """The rig's bake, if it is the active action."""
-    rig: Any = channels.rig
+    rig = channels.rig
     if not has_bake(rig):
         return None
     record, assignment = json.loads(rig.tether.baking.bake_record), Assignment.of(rig)
@@ -88,7 +89,7 @@ def find_bake(channels: Channels) -> Bake | None:
 
 def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, Baked], purpose: str) -> None:
     """Records the active action as a bake of `source`."""
-    rig: Any = channels.rig
+    rig = channels.rig
     memory, assignment = rig.tether.baking, Assignment.of(rig)
     entries = _packed(channels, {channel: asdict(entry) for channel, entry in baked.items()})
     record = {"state": _state(assignment), "source": _settings(source), "channels": entries, "purpose": purpose}
@@ -96,7 +97,7 @@ def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, B
     memory.action, memory.source, memory.solve_record = assignment.action, source.action, ""
 
 
-def forget_bake(rig: Any) -> None:
+def forget_bake(rig: Rig) -> None:
     """Makes the bake an action like any other."""
     memory = rig.tether.baking
     memory.action, memory.source, memory.bake_record = None, None, ""
@@ -109,11 +110,11 @@ def remember_solve(channels: Channels, before: Table, written: Table) -> None:
     for name, columns in COLUMNS.items():
         for bone in np.flatnonzero(differs[:, columns].any(1)).tolist():
             entries[Channel(bone, name)] = [before[bone, columns].tolist(), written[bone, columns].tolist()]
-    rig: Any = channels.rig
+    rig = channels.rig
     rig.tether.baking.solve_record = json.dumps(_packed(channels, entries))
 
 
-def forget_solve(rig: Any) -> None:
+def forget_solve(rig: Rig) -> None:
     """Makes the pose that the rig shows the user's own."""
     rig.tether.baking.solve_record = ""
 
@@ -127,7 +128,7 @@ def source_tables(channels: Channels, layer: bpy.types.ViewLayer, frame: float) 
 
 def without_solve(channels: Channels, shown: Table, frame: float) -> Table:
     """The pose `shown` on `frame`, less what is left in it of the last Solve."""
-    rig: Any = channels.rig
+    rig = channels.rig
     table, active = shown.copy(), Curves(Assignment.of(rig), in_nla=bool(nla.playing_strips(rig)))
     stack = [active, *nla.strip_curves(rig)]
     for channel, (before, written) in _unpacked(channels, json.loads(rig.tether.baking.solve_record or "[]")):

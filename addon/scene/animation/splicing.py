@@ -3,12 +3,10 @@
 A guard key on each side, a frame away from the new keys, ends the part that stays.
 """
 
-from typing import Any
-
 import bpy
 import numpy as np
 
-from ..rig.rotation_modes import Floats
+from ...core import Floats
 from .keys import BEZIER, CONSTANT, KEY, LEFT, LINEAR, RIGHT, Keyframes
 
 SAME_FRAME = 0.01  # Blender takes keys that are closer for one
@@ -58,9 +56,9 @@ def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:
     return True
 
 
-def is_endless_cycle(modifier: Any) -> bool:
+def is_endless_cycle(modifier: bpy.types.FModifier) -> bool:
     """Whether an F-curve's modifier repeats it for ever, both ways."""
-    if modifier.type != "CYCLES":
+    if not isinstance(modifier, bpy.types.FModifierCycles):
         return False
     return not (modifier.use_restricted_range or modifier.cycles_before or modifier.cycles_after)
 

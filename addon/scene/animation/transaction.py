@@ -6,16 +6,16 @@ Inside `with revising(...) as revision`, a job samples the source, keys its resu
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
 
 import bpy
 import numpy as np
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 from ...errors import SceneError
+from ...properties.types import Rig
 from ..rig import staging
 from ..rig.channels import COLUMNS, Channel, ChannelCurve, Channels, Table
-from ..rig.rotation_modes import Floats, from_quaternions
+from ..rig.rotation_modes import from_quaternions
 from ..rig.sampling import Frames, read_world, sample_channels, sample_world
 from . import curve_muting, nla
 from .actions import Assignment
@@ -38,7 +38,13 @@ class Transaction:
     """
 
     def __init__(
-        self, scene: Any, layer: Any, channels: Channels, shown: Table, watched: Sequence[Any], purpose: str
+        self,
+        scene: bpy.types.Scene,
+        layer: bpy.types.ViewLayer,
+        channels: Channels,
+        shown: Table,
+        watched: Sequence[bpy.types.Object],
+        purpose: str,
     ) -> None:
         self.scene, self.channels, self._watched = scene, channels, watched
         self.committed, self.purpose = False, purpose
@@ -131,12 +137,12 @@ class Transaction:
 
     def commit(self) -> None:
         """Keeps the draft as the rig's bake, and its source in the file."""
-        rig: Any = self.channels.rig
+        rig = self.channels.rig
         replaced = rig.tether.baking.action
         remember_bake(self.channels, self.source, self.working_action.baked, self.purpose)
         self.committed = True
         protect(self.source.action)
-        if self._earlier:
+        if self._earlier and replaced:
             name = replaced.name
             if discard(replaced):
                 self.working_action.assignment.action.name = name
@@ -221,7 +227,7 @@ class Transaction:
 def revising(
     scene: bpy.types.Scene,
     layer: bpy.types.ViewLayer,
-    rig: bpy.types.Object,
+    rig: Rig,
     watched: Sequence[bpy.types.Object] = (),
     purpose: str = "bake",
 ) -> Iterator[Transaction]:
@@ -254,21 +260,21 @@ def revising(
                         _withdraw(rig, transaction.working_action, assigned)
 
 
-def protect(action: Any) -> None:
+def protect(action: bpy.types.Action | None) -> None:
     """Keeps an action in the file, though nothing plays it."""
     if action is not None and action.library is None:
         action.use_fake_user = True
 
 
-def discard(action: Any) -> bool:
+def discard(action: bpy.types.Action | None) -> bool:
     """Deletes an action unless something else uses it, and says whether it did."""
-    unused = action.users == 0
-    if unused:
-        bpy.data.actions.remove(action)
-    return bool(unused)
+    if action is None or action.users:
+        return False
+    bpy.data.actions.remove(action)
+    return True
 
 
-def _withdraw(rig: bpy.types.Object, working_action: WorkingAction, assigned: Assignment | None) -> None:
+def _withdraw(rig: Rig, working_action: WorkingAction, assigned: Assignment | None) -> None:
     if assigned is None:
         rig.animation_data_clear()
     else:

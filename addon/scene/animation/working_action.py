@@ -6,9 +6,10 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...core import Floats
 from ...errors import SceneError
 from ..rig.channels import Channel, Channels, Mask, Table
-from ..rig.rotation_modes import Floats, respelling
+from ..rig.rotation_modes import respelling
 from . import nla, splicing
 from .actions import Assignment, Curves, writable_copy
 from .keys import Keyframes
@@ -121,11 +122,11 @@ class WorkingAction:
             return False
         repeats = any(_repeats(curve, ends) for curve in self.curves.motion())
         for index in np.flatnonzero(moved).tolist():
-            curve: Any = curves[index] or self._new_curve(channel, index, keys[index])
+            curve: bpy.types.FCurve = curves[index] or self._new_curve(channel, index, keys[index])
             splicing.flatten(curve, *ends)
             keys[index].write(curve)
             if repeats and not curve.modifiers:
-                cycle = curve.modifiers.new("CYCLES")
+                cycle: Any = curve.modifiers.new("CYCLES")
                 cycle.mode_before = cycle.mode_after = "REPEAT_OFFSET"
         self._note(channel, moved, *ends)
         return True
@@ -152,7 +153,9 @@ class WorkingAction:
         return respelling(value, mode, near, blend == "REPLACE" or (blend, mode) == ("COMBINE", "QUATERNION"))
 
     def _new_curve(self, channel: Channel, index: int, keys: Keyframes) -> bpy.types.FCurve:
-        curve: Any = self.curves.new(self._channels.path(channel), index, self._channels.names[channel.bone])
+        curve: bpy.types.FCurve = self.curves.new(
+            self._channels.path(channel), index, self._channels.names[channel.bone]
+        )
         curve.color_mode = "AUTO_YRGB" if channel.name == "rotation_quaternion" else "AUTO_RGB"
         keys.write(curve)
         return curve

@@ -1,4 +1,4 @@
-"""Control rigs: the solver moves a model of the rig, and its answer is put on the controls and checked in Blender."""
+"""Control rigs: the solver poses a proxy skeleton, and the pose is put on the controls and checked in Blender."""
 
 from .fit import Fit
 from .reader import Rigging, read_rigging, shown_matrix, shown_world

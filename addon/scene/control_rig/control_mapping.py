@@ -1,12 +1,15 @@
-"""Where goals see a control rig's bones. A control stands for the limb that deforms, in whichever mode that is."""
+"""Control mapping: where goals measure the controls of a limb that has an IK/FK switch.
+
+The controls of the inactive mode do not follow the limb. A goal on any control is therefore measured on the bone that
+really poses the limb, at the control's offset from it.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core import ikcore
-from ..rig.rotation_modes import Floats
+from ...core import Floats, ikcore
 from .limbs import IkChain
 from .proxy_skeleton import ProxySkeleton
 
@@ -21,13 +24,13 @@ class _Point(NamedTuple):
         return ikcore.arrays.apply(matrices[:, self.bone, :3], self.place)
 
 
-class Seat(NamedTuple):
-    """How one bone stands for another, its `leader`. It holds no Blender data, so it may be kept.
+class Attachment(NamedTuple):
+    """The bone (`leader`) on which a control is measured. It holds no Blender data, so it may be cached.
 
     Attributes:
-        rest: (4, 4), the bone in its leader's frame while it is idle.
-        acts: (F,), where it is a control that poses the limb, and so sits as it is posed.
-        asked, reached: Where the control asks the limb to end, and where that does end.
+        rest: (4, 4), the control in its leader's frame while it is inactive.
+        acts: (F,), the frames on which the control poses the limb. Its offset is then taken from the pose.
+        asked, reached: The IK target, and the end of the IK chain. They differ if the target is out of reach.
     """
 
     leader: int
@@ -47,38 +50,46 @@ class Seat(NamedTuple):
         )
 
 
-def find_seats(proxy: ProxySkeleton) -> dict[int, Seat]:
-    """The seat of each bone that stands for another."""
-    seats = {}
+def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
+    """The attachment of each bone that is measured on another, by index."""
+    attachments = {}
     for limb in proxy.limbs:
         for bone, leader in (*limb.forward.items(), *limb.leaders.items()):
-            seats[bone] = _control_seat(proxy, limb, bone) if bone in (limb.handle, limb.aimer) else Seat(leader)
-    return seats
+            attachments[bone] = (
+                _control_attachment(proxy, limb, bone)
+                if bone in (limb.handle, limb.aim_control)
+                else Attachment(leader)
+            )
+    return attachments
 
 
-def _control_seat(proxy: ProxySkeleton, limb: IkChain, control: int) -> Seat:
+def _control_attachment(proxy: ProxySkeleton, limb: IkChain, control: int) -> Attachment:
     skeleton, solver, leader = proxy.wiring.skeleton, limb.solvers[0], limb.leaders[control]
     asked = _Point(limb.target, np.eye(4)[3])
-    if limb.target != limb.handle and any(tie.kind == "LIMIT_DISTANCE" for tie in proxy.wiring.stacks[limb.target]):
+    if limb.target != limb.handle and any(
+        constraint.kind == "LIMIT_DISTANCE" for constraint in proxy.wiring.stacks[limb.target]
+    ):
         asked = _Point(int(skeleton.parents[limb.target]), skeleton.bones[limb.target].rest[:, 3])
-    reached = _Point(solver.bone, np.array([0, skeleton.bones[solver.bone].length * solver.constraint.use_tail, 0, 1]))
+    reached = _Point(solver.bone, np.array([0, skeleton.bones[solver.bone].length * solver.data.use_tail, 0, 1]))
     rest = np.linalg.inv(skeleton.rest[leader]) @ skeleton.rest[control]
-    return Seat(leader, rest, proxy.shares[limb] == 1, asked, reached)
+    return Attachment(leader, rest, proxy.shares[limb] == 1, asked, reached)
 
 
 class ControlMapping:
-    """Reads Blender's matrices (F, B, 4, 4) as goals see them, given those of the `source` pose."""
+    """Maps Blender's matrices (F, B, 4, 4) to those that goals measure, with offsets from the `source` pose."""
 
-    def __init__(self, seats: dict[int, Seat], source: Floats) -> None:
-        self._offsets = {bone: (seat.leader, seat.offset(bone, source)) for bone, seat in seats.items()}
+    def __init__(self, attachments: dict[int, Attachment], source: Floats) -> None:
+        self._offsets = {
+            bone: (attachment.leader, attachment.offset(bone, source)) for bone, attachment in attachments.items()
+        }
 
     def seen(self, matrices: Floats, bones: Iterable[int]) -> dict[int, Floats]:
-        """The matrices (F, 4, 4) of some bones."""
+        """The mapped matrices (F, 4, 4) of some bones."""
         leaders = {bone: self._offsets.get(bone, (bone, np.eye(4))) for bone in bones}
         return {bone: matrices[:, leader] @ offset for bone, (leader, offset) in leaders.items()}
 
     def world(self, world: Floats) -> Floats:
-        """A copy of all bones' matrices."""
+        """The mapped matrices (F, B, 4, 4) of all bones, as a new array."""
         seen = world.astype(float)
         for bone, matrices in self.seen(world, self._offsets).items():
             seen[:, bone] = matrices

@@ -1,49 +1,44 @@
-"""Puts a pose of the puppet on the rig's controls.
+"""Transfers a pose of the proxy skeleton to the rig's controls.
 
-Forward controls take their channels over. The controls of an IK limb are moved on from where Blender last showed
-them, by what the puppet has done since. That lands the hand at once, and every look at Blender refines the elbow.
+FK controls copy the proxy's channels. IK controls move from their last evaluated place by the proxy's motion since
+then. That places a hand or foot in one step, and each further evaluation in Blender refines the elbow or knee.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core import ikcore
+from ...core import Flags, Floats, Ints, ikcore
 from ..rig.limits import euler_order
-from ..rig.rotation_modes import Floats
 from .limbs import IkChain
 from .proxy_skeleton import ProxySkeleton
 
 rotations, analytic, arrays = ikcore.figure.rotations, ikcore.figure.analytic, ikcore.arrays
-Ints: TypeAlias = NDArray[np.intp]
-Flags: TypeAlias = NDArray[np.bool_]
 Matrices = Mapping[int, Floats]
 STILL = 1e-5  # in radians, or of the figure's size: a control that would move less is left alone
 
 
 @dataclass(frozen=True)
-class State:
-    """The rig's channels, Blender's matrices (F, B, 4, 4) for them, and the puppet's that they were meant to give."""
+class RigState:
+    """The rig's channels, Blender's evaluated matrices (F, B, 4, 4) for them, and the proxy's intended matrices."""
 
     channels: ikcore.Pose
     shown: Floats
     model: Matrices
 
 
-class Driver:
-    """Turns poses of a puppet into poses of its rig. All matrices are in the rig's space.
+class ControlPoser:
+    """Converts poses of a proxy skeleton to poses of its rig. All matrices are in armature space.
 
     Args:
-        puppet: The rig over some frames.
-        limbs: Those whose controls may have to move.
-        start: The puppet's source pose.
-        source: The rig's.
+        proxy: The rig's proxy skeleton over some frames.
+        limbs: The limbs whose IK controls may have to move.
+        start: The proxy's source pose.
+        source: The rig's state in its source pose.
     """
 
-    def __init__(self, proxy: ProxySkeleton, limbs: list[IkChain], start: ikcore.Pose, source: State) -> None:
+    def __init__(self, proxy: ProxySkeleton, limbs: list[IkChain], start: ikcore.Pose, source: RigState) -> None:
         self._proxy, self._wiring, self._limbs = proxy, proxy.wiring, limbs
         self._start, self._source, self.last = start, source, source
         self._size = proxy.skeleton.size
@@ -51,20 +46,20 @@ class Driver:
         self._swivels = {limb: _swivel(proxy, limb) for limb in limbs}
 
     def channels(self, solved: ikcore.Pose, model: Matrices) -> ikcore.Pose:
-        """The rig's pose for the puppet's pose `solved`, whose matrices are `model`."""
+        """The rig's pose for the proxy's pose `solved`, whose matrices are `model`."""
         source, start = self._source.channels, self._start
         pose = source.spread(len(solved))
         turned = (solved.rotation != start.rotation).any(2)
         slid = solved.location != start.location
         pose.rotation[turned], pose.location[slid] = solved.rotation[turned], solved.location[slid]
         for limb in self._proxy.limbs:
-            self._turn_forward_chain(pose, limb, solved, turned)
+            self._turn_fk_chain(pose, limb, solved, turned)
         for limb in self._limbs:
             self._place_controls(pose, limb, model)
         return pose
 
-    def _turn_forward_chain(self, pose: ikcore.Pose, limb: IkChain, solved: ikcore.Pose, turned: Flags) -> None:
-        """A forward control turns as far as the puppet's joint has, where it has a say."""
+    def _turn_fk_chain(self, pose: ikcore.Pose, limb: IkChain, solved: ikcore.Pose, turned: Flags) -> None:
+        """Turns each FK control as far as the proxy's joint has turned, on the frames where it has influence."""
         source, share = self._source.channels, self._proxy.shares[limb]
         # With no pole, Blender's IK starts from the chain's own channels and stays near them.
         seeds = () if limb.has_own_chain or _pole_shares(self._proxy, limb) else limb.chain
@@ -87,7 +82,7 @@ class Driver:
         if not rows.size:
             return
         for control in self._wiring.controls.intersection(limb.leaders).difference(limb.chain):
-            mover = control if control == limb.aimer else carrier(self._proxy, control)
+            mover = control if control == limb.aim_control else carrier(self._proxy, control)
             expected = self._expected(control, mover, model)
             wanted = rotations.rotation_part(model[control])
             self._turn(pose, rows, control, arrays.transposed(rotations.rotation_part(expected)) @ wanted)
@@ -102,7 +97,7 @@ class Driver:
             self._turn_swivel(pose, rows[bare[rows]], limb, swivel, model)
 
     def _place_pole(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, pole: int, model: Matrices) -> None:
-        """The pole keeps its place about the line from the top of the limb to its end."""
+        """Moves the pole target with the limb, keeping its place about the line from the limb's root to its end."""
         shown, top = self.last.shown, limb.chain[0]
         turn = rotations.rotation_part(model[top]) @ arrays.transposed(rotations.rotation_part(shown[:, top]))
         line = arrays.unit(shown[:, limb.target, :3, 3] - shown[:, top, :3, 3])
@@ -111,7 +106,7 @@ class Driver:
         self._shift(pose, rows, pole, self._expected(pole, carrier(self._proxy, pole), model), wanted)
 
     def _turn_swivel(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, swivel: int, model: Matrices) -> None:
-        """Twists the control above the chain by the angle that the limb is off about its line."""
+        """Twists the control above the chain by the error in the limb's swivel angle."""
         top, line = limb.chain[0], _line(limb, model)
         expected = rotations.rotation_part(self._expected(top, carrier(self._proxy, top), model))
         off = rotations.from_matrix(rotations.rotation_part(model[top]) @ arrays.transposed(expected))
@@ -119,12 +114,12 @@ class Driver:
         self._turn(pose, rows, swivel, rotations.to_matrix(rotations.from_vector(angle[:, None] * [0, 1, 0])))
 
     def _expected(self, bone: int, mover: int, model: Matrices) -> Floats:
-        """Where a bone would be if its channels stayed as Blender last showed them."""
+        """A bone's matrices (F, 4, 4) if its channels stayed as last evaluated while `mover` followed `model`."""
         shown = self.last.shown[:, bone].astype(float)
         return shown if mover < 0 else model[mover] @ np.linalg.inv(self.last.model[mover]) @ shown
 
     def _turn(self, pose: ikcore.Pose, rows: Ints, control: int, turn: Floats) -> None:
-        """Turns a control on by rotations (F, 3, 3) in its own axes, as far as it is not locked."""
+        """Rotates a control by matrices (F, 3, 3) in its own axes, on the axes that are not locked."""
         bone, own = self._wiring.bones[control], arrays.unit(self._source.channels.rotation[:, control])
         turned = rotations.multiply(arrays.unit(self.last.channels.rotation[:, control]), rotations.from_matrix(turn))
         if any(bone.lock_rotation) and _differ(own, turned).any():
@@ -137,7 +132,7 @@ class Driver:
         pose.rotation[rows, control] = turned[rows]
 
     def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
-        """Slides a control from the matrices `expected` to the points `wanted`, as far as it is not locked."""
+        """Translates a control from the matrices `expected` to the points `wanted`, on its unlocked axes."""
         bone, last, own = self._wiring.skeleton.bones[control], self.last.channels, pose.location[:, control]
         axes = (expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest) @ bone.slide_frame())[
             :, :3, :3
@@ -149,17 +144,17 @@ class Driver:
 
 
 def watched(proxy: ProxySkeleton, limb: IkChain) -> set[int]:
-    """The bones whose place in the puppet decides that of a limb's controls."""
+    """The proxy's bones from which a limb's IK controls are placed."""
     placed = [*proxy.wiring.controls.intersection(limb.leaders), *_pole_shares(proxy, limb), limb.chain[0]]
-    carriers = {carrier(proxy, bone) for bone in placed if bone != limb.aimer}
+    carriers = {carrier(proxy, bone) for bone in placed if bone != limb.aim_control}
     return {limb.target, limb.chain[0], *limb.leaders, *carriers} - {-1}
 
 
 def carrier(proxy: ProxySkeleton, bone: int) -> int:
-    """The bone that moves another in the rig itself: the target of a constraint that parents it, or its parent."""
-    for tie in proxy.wiring.stacks[bone]:
-        if tie.kind in ("CHILD_OF", "ARMATURE") and proxy.influences[tie].all():
-            return -1 if tie.target is None else tie.target
+    """A bone's effective parent in the rig: the target of a Child Of or Armature constraint, or its parent, or -1."""
+    for constraint in proxy.wiring.stacks[bone]:
+        if constraint.kind in ("CHILD_OF", "ARMATURE") and proxy.influences[constraint].all():
+            return -1 if constraint.target is None else constraint.target
     return int(proxy.wiring.skeleton.parents[bone])
 
 
@@ -173,14 +168,14 @@ def _line(limb: IkChain, model: Matrices) -> Floats:
 
 
 def _pole_shares(proxy: ProxySkeleton, limb: IkChain) -> dict[int, Floats]:
-    """The limb's poles in the rig that act at some time, and how much (F,)."""
+    """The influence (F,) of each pole target of the limb that is a bone of the rig and acts on some frame."""
     skeleton = proxy.wiring.skeleton
     return {
-        skeleton.index(tie.constraint.pole_subtarget): proxy.influences[tie]
-        for tie in limb.solvers
-        if tie.constraint.pole_target == tie.owner.id_data
-        and tie.constraint.pole_subtarget in skeleton.names
-        and proxy.influences[tie].any()
+        skeleton.index(constraint.data.pole_subtarget): proxy.influences[constraint]
+        for constraint in limb.solvers
+        if constraint.data.pole_target == constraint.owner.id_data
+        and constraint.data.pole_subtarget in skeleton.names
+        and proxy.influences[constraint].any()
     }
 
 

@@ -1,4 +1,4 @@
-"""Finds the limbs that a rig's own IK constraints pose, and the forward chains that can stand in for them."""
+"""Finds the limbs that a rig's own IK constraints pose, and the FK chains by which the solver poses them instead."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,19 +10,19 @@ from .wiring import Wiring
 
 @dataclass(eq=False)
 class IkChain:
-    """One IK chain with the control that it reaches for. All bones are indices.
+    """One chain of Blender's IK, with its controls and its FK counterpart. All bones are indices.
 
     Attributes:
         solvers: The IK constraints of its last bone.
-        chain: The bones that they turn, from the top down.
-        target: The bone that they reach for, which is `handle` or hangs from it.
-        handle: The control that places the hand or foot.
-        between: The bones from the target up to the handle, without that.
-        aimer: A control between those two that the rig also turns by itself, as at an animal's hock.
-        switches: The ties through which the IK side poses the bones that are seen.
-        forward: For each joint of the forward chain, the bone that shows where it really is.
-        leaders: For each bone of the IK side that the forward chain determines, the bone that it goes with.
-        hung: The forward joints that are children of the handle, each with the bone at whose end it sits.
+        chain: The bones that they turn, from the root of the chain to its end.
+        target: Their target bone, which is `handle` or a descendant of it.
+        handle: The IK control that places the hand or foot.
+        between: The bones from the target up to the handle, the handle excluded.
+        aim_control: A control between those two that the rig also aims by itself, as at an animal's hock.
+        switches: The constraints of the IK/FK switch that copy from the IK side.
+        forward: For each joint of the FK chain, the bone that has the limb's final pose there.
+        leaders: For each bone of the IK side that the FK chain determines, its parent in the proxy skeleton.
+        hung: The FK joints that are children of the handle, each with the chain's bone whose location it copies.
     """
 
     solvers: list[BoneConstraint]
@@ -30,7 +30,7 @@ class IkChain:
     target: int
     handle: int
     between: list[int]
-    aimer: int | None = None
+    aim_control: int | None = None
     switches: list[BoneConstraint] = field(default_factory=list)
     forward: dict[int, int] = field(default_factory=dict)
     leaders: dict[int, int] = field(default_factory=dict)
@@ -38,20 +38,26 @@ class IkChain:
 
     @property
     def has_own_chain(self) -> bool:
-        """Whether the IK chain is apart from the forward one, as it is in a rig with an IK/FK switch."""
+        """Whether the IK and FK chains are different bones, as in a rig with an IK/FK switch."""
         return self.chain[0] not in self.forward
 
 
 def find_limbs(wiring: Wiring) -> list[IkChain]:
-    """The rig's IK limbs. An IK constraint that only helps to place another's target is none."""
+    """The rig's IK limbs. An IK chain that only places another chain's target is left out."""
     solvers = {
-        bone: ties
+        bone: constraints
         for bone, stack in enumerate(wiring.stacks)
-        if (ties := [tie for tie in stack if tie.kind == "IK" and tie.target is not None])
+        if (
+            constraints := [
+                constraint for constraint in stack if constraint.kind == "IK" and constraint.target is not None
+            ]
+        )
     }
     helpers = _helpers(wiring, solvers)
     paths = {
-        bone: list(_path_from(wiring, ties[0].target, helpers)) for bone, ties in solvers.items() if bone not in helpers
+        bone: list(_path_from(wiring, constraints[0].target, helpers))
+        for bone, constraints in solvers.items()
+        if bone not in helpers
     }
     users = Counter(bone for path in paths.values() for bone in path)
     limbs = []
@@ -68,25 +74,29 @@ def find_limbs(wiring: Wiring) -> list[IkChain]:
 
 def ik_chain(wiring: Wiring, solver: BoneConstraint) -> list[int]:
     """The bones that an IK constraint turns, from the top down."""
-    line = list(wiring.skeleton.lineage(solver.bone))[not solver.constraint.use_tail :]
-    return line[: solver.constraint.chain_count or None][::-1]
+    line = list(wiring.skeleton.lineage(solver.bone))[not solver.data.use_tail :]
+    return line[: solver.data.chain_count or None][::-1]
 
 
 def _helpers(wiring: Wiring, solvers: dict[int, list[BoneConstraint]]) -> dict[int, list[BoneConstraint]]:
-    """The solvers on whose chains another's target depends, and which no deforming bone or switch shows."""
-    upstream, waiting = set(), [ties[0].target for ties in solvers.values()]
+    """The IK constraints that only place another's target: their chains neither deform nor are copied."""
+    upstream, waiting = set(), [constraints[0].target for constraints in solvers.values()]
     while waiting:
         if (bone := waiting.pop()) is not None and bone >= 0 and bone not in upstream:
             upstream.add(bone)
-            waiting += [int(wiring.skeleton.parents[bone]), *(tie.target for tie in wiring.stacks[bone])]
-    shown = {tie.target for tie in wiring.ties if tie.kind == "COPY_TRANSFORMS" and tie.is_plain_copy}
+            waiting += [int(wiring.skeleton.parents[bone]), *(constraint.target for constraint in wiring.stacks[bone])]
+    shown = {
+        constraint.target
+        for constraint in wiring.constraints
+        if constraint.kind == "COPY_TRANSFORMS" and constraint.is_plain_copy
+    }
     shown |= {row for row, bone in enumerate(wiring.bones) if bone.bone.use_deform}
-    chains = {bone: ik_chain(wiring, ties[0]) for bone, ties in solvers.items()}
+    chains = {bone: ik_chain(wiring, constraints[0]) for bone, constraints in solvers.items()}
     return {bone: solvers[bone] for bone, chain in chains.items() if shown.isdisjoint(chain) and upstream & {*chain}}
 
 
 def _path_from(wiring: Wiring, bone: int | None, solvers: dict[int, list[BoneConstraint]]) -> Iterator[int]:
-    """A bone and what it hangs from. The end of each of these `solvers` hangs from its target."""
+    """A bone and its ancestors. The owner of one of these `solvers` counts as a child of its IK target."""
     passed = set()
     while bone is not None and bone >= 0 and bone not in passed:
         yield bone
@@ -95,52 +105,69 @@ def _path_from(wiring: Wiring, bone: int | None, solvers: dict[int, list[BoneCon
 
 
 def _trace(wiring: Wiring, limb: IkChain) -> None:
-    """Fills in the forward chain."""
+    """Finds the limb's FK chain and switches, and fills them in."""
     between = limb.between
     turned = [each for each in between if each in wiring.controls][:1]
     beyond = between[between.index(turned[0]) + 1 :] if turned else []
-    if any(tie.kind == "IK" or "TRACK" in tie.kind for bone in beyond for tie in wiring.stacks[bone]):
-        limb.aimer = turned[0]
-    carried = wiring.below([limb.handle]) - (set() if limb.aimer is None else wiring.below([limb.aimer]))
-    copies = [tie for tie in wiring.ties if tie.kind in ("COPY_TRANSFORMS", "COPY_ROTATION") and tie.is_plain_copy]
-    switched = [tie for tie in copies if tie.target in limb.chain and _can_switch(wiring, tie)]
+    if any(
+        constraint.kind == "IK" or "TRACK" in constraint.kind for bone in beyond for constraint in wiring.stacks[bone]
+    ):
+        limb.aim_control = turned[0]
+    carried = wiring.below([limb.handle]) - (set() if limb.aim_control is None else wiring.below([limb.aim_control]))
+    copies = [
+        constraint
+        for constraint in wiring.constraints
+        if constraint.kind in ("COPY_TRANSFORMS", "COPY_ROTATION") and constraint.is_plain_copy
+    ]
+    switched = [
+        constraint for constraint in copies if constraint.target in limb.chain and _can_switch(wiring, constraint)
+    ]
     if not switched:
         limb.forward = {bone: bone for bone in limb.chain}
-    seen = wiring.below([tie.bone for tie in switched] or limb.chain)
+    seen = wiring.below([constraint.bone for constraint in switched] or limb.chain)
     ik_side = {*carried, *between, *(limb.chain if switched else ())}
     ends = []
-    for tie in sorted(copies, key=lambda tie: len(list(wiring.skeleton.lineage(tie.bone)))):
-        if tie.bone in seen and tie.target in ik_side:
-            shown = _add_switch(wiring, limb, tie)
-            ends += [shown] if tie.target in carried else []
-    for tie in (tie for bone in sorted(carried) for tie in wiring.stacks[bone]):
-        if tie.kind == "COPY_LOCATION" and tie.is_plain_copy and tie.target in limb.chain and not switched:
-            limb.switches.append(tie)
-            limb.forward[tie.bone], limb.hung[tie.bone] = tie.bone, tie.target
+    for constraint in sorted(copies, key=lambda constraint: len(list(wiring.skeleton.lineage(constraint.bone)))):
+        if constraint.bone in seen and constraint.target in ik_side:
+            shown = _add_switch(wiring, limb, constraint)
+            ends += [shown] if constraint.target in carried else []
+    for constraint in (constraint for bone in sorted(carried) for constraint in wiring.stacks[bone]):
+        if (
+            constraint.kind == "COPY_LOCATION"
+            and constraint.is_plain_copy
+            and constraint.target in limb.chain
+            and not switched
+        ):
+            limb.switches.append(constraint)
+            limb.forward[constraint.bone], limb.hung[constraint.bone] = constraint.bone, constraint.target
     last = limb.leaders.get(limb.chain[-1], limb.chain[-1])
     limb.leaders[limb.handle] = [*ends, *limb.hung, last][0]
-    if limb.aimer is not None:
-        limb.leaders[limb.aimer] = limb.leaders.get(limb.target, last)
+    if limb.aim_control is not None:
+        limb.leaders[limb.aim_control] = limb.leaders.get(limb.target, last)
 
 
-def _can_switch(wiring: Wiring, tie: BoneConstraint) -> bool:
-    return _alternative(wiring, tie) is not None or tie.owner.custom_shape is not None
+def _can_switch(wiring: Wiring, constraint: BoneConstraint) -> bool:
+    return _alternative(wiring, constraint) is not None or constraint.owner.custom_shape is not None
 
 
-def _alternative(wiring: Wiring, tie: BoneConstraint) -> int | None:
+def _alternative(wiring: Wiring, constraint: BoneConstraint) -> int | None:
     """The bone that the owner copies when it does not copy this tie's target."""
-    others = (each for each in wiring.stacks[tie.bone] if each.kind == tie.kind and each.target != tie.target)
+    others = (
+        each
+        for each in wiring.stacks[constraint.bone]
+        if each.kind == constraint.kind and each.target != constraint.target
+    )
     return next((each.target for each in others if each.is_plain_copy), None)
 
 
-def _add_switch(wiring: Wiring, limb: IkChain, tie: BoneConstraint) -> int:
-    """Notes a tie from the IK side, and returns the bone that shows its effect."""
-    shown, joint = tie.bone, _alternative(wiring, tie)
+def _add_switch(wiring: Wiring, limb: IkChain, constraint: BoneConstraint) -> int:
+    """Records a constraint that copies from the IK side, and returns the bone that takes the final pose."""
+    shown, joint = constraint.bone, _alternative(wiring, constraint)
     if joint is None and shown not in wiring.controls:  # a socket, which carries one control in both modes
-        children = (bone for bone in wiring.controls if wiring.skeleton.parents[bone] == tie.bone)
-        shown = next((bone for bone in children if wiring.share_head(bone, tie.bone)), shown)
-    limb.switches.append(tie)
+        children = (bone for bone in wiring.controls if wiring.skeleton.parents[bone] == constraint.bone)
+        shown = next((bone for bone in children if wiring.share_head(bone, constraint.bone)), shown)
+    limb.switches.append(constraint)
     limb.forward[shown if joint is None else joint] = shown
-    if tie.target is not None:
-        limb.leaders[tie.target] = tie.bone
+    if constraint.target is not None:
+        limb.leaders[constraint.target] = constraint.bone
     return shown

@@ -1,18 +1,19 @@
-"""How a rig's bones are tied together, and which of them an animator may key. Names play no part."""
+"""A rig's constraints and drivers by bone, and which bones are controls. Bone names play no part."""
 
 from collections.abc import Iterator
-from typing import Any
+
+import bpy
 
 from ...core import ikcore
+from ...properties.types import Rig
 from .constraints import COPIES, BoneConstraint
-from .outline import is_tweak
+from .outline import is_control_rig, is_tweak
 
 _CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
-_FOLLOWING = 0.2  # of the deforming bones; those of a face are many, and follow in other ways
 _SAME_PLACE = 1e-4  # of the figure's size
 
 
-def driven_channels(rig: Any) -> Iterator[tuple[str, str]]:
+def driven_channels(rig: Rig) -> Iterator[tuple[str, str]]:
     """The bone and the property of each pose channel that has a driver."""
     for curve in rig.animation_data.drivers if rig.animation_data else []:
         holder, _, channel = curve.data_path.rpartition(".")
@@ -24,26 +25,28 @@ def driven_channels(rig: Any) -> Iterator[tuple[str, str]]:
 
 
 class Wiring:
-    """What stays the same about a rig from frame to frame.
+    """The structure of a rig, which is the same on every frame.
 
     Attributes:
         skeleton: The bones without their constraints.
         bones: The pose bones, by index.
-        stacks: Each bone's ties, in order.
+        stacks: Each bone's constraints, in order.
         driven: The bones with a driver on a channel.
         controls: The bones that may be keyed.
     """
 
-    def __init__(self, rig: Any, skeleton: ikcore.Skeleton, ties: list[BoneConstraint], floating: str | None) -> None:
-        self.skeleton, self.ties, self.bones = skeleton, ties, list(rig.pose.bones)
+    def __init__(
+        self, rig: Rig, skeleton: ikcore.Skeleton, constraints: list[BoneConstraint], floating: str | None
+    ) -> None:
+        self.skeleton, self.constraints, self.bones = skeleton, constraints, list(rig.pose.bones)
         self.floating = None if floating is None else skeleton.index(floating)
         self.stacks: list[list[BoneConstraint]] = [[] for _ in self.bones]
-        for tie in ties:
-            self.stacks[tie.bone].append(tie)
+        for constraint in constraints:
+            self.stacks[constraint.bone].append(constraint)
         drivers = [(skeleton.index(name), channel) for name, channel in driven_channels(rig)]
         self.driven = {bone for bone, _ in drivers}
-        controls = self._find_controls()
-        self._has_machinery = controls is not None
+        controls = self._find_controls() if is_control_rig(rig) else None
+        self._has_mechanism = controls is not None
         self.controls = (controls or set(range(len(self.bones)))) - {
             bone for bone, channel in drivers if channel.startswith("rotation")
         }
@@ -58,22 +61,28 @@ class Wiring:
         return bool(ikcore.arrays.norm(rest[bone, :3, 3] - rest[other, :3, 3]) < _SAME_PLACE * self.skeleton.size)
 
     def _find_controls(self) -> set[int] | None:
-        """None, unless the rig has widgets and a good part of its deforming bones copy others."""
+        """The controls of a control rig, or None if it has no custom shapes to tell them by."""
         deforming = {row for row, bone in enumerate(self.bones) if bone.bone.use_deform}
-        copies = [tie for tie in self.ties if tie.kind in COPIES and tie.bone in deforming and tie.target is not None]
+        copies = [
+            constraint
+            for constraint in self.constraints
+            if constraint.kind in COPIES and constraint.bone in deforming and constraint.target is not None
+        ]
         shaped = {row for row, bone in enumerate(self.bones) if bone.custom_shape}
-        if not shaped or len({tie.bone for tie in copies}) <= _FOLLOWING * len(deforming):
-            return None
-        shown = {tie.target for tie in copies if tie.target is not None and _is_shown(self.bones[tie.target].bone)}
+        shown = {
+            constraint.target
+            for constraint in copies
+            if constraint.target is not None and _is_shown(self.bones[constraint.target].bone)
+        }
         chosen = {row for row, bone in enumerate(self.bones) if bone.tether.joint != "BLENDER" or row == self.floating}
-        return shaped | shown | chosen
+        return shaped | shown | chosen if shaped else None
 
     def may_turn(self, bone: int) -> bool:
-        """Whether the solve may turn a bone. A tweak is for fine-tuning, unless it was given limits of its own."""
+        """Whether the solve may turn a bone. It may turn a tweak control only if that has Tether limits or floats."""
         own = self.bones[bone]
         is_chosen = own.tether.joint != "BLENDER" or bone == self.floating
-        return bone in self.controls and (is_chosen or not (self._has_machinery and is_tweak(own)))
+        return bone in self.controls and (is_chosen or not (self._has_mechanism and is_tweak(own)))
 
 
-def _is_shown(bone: Any) -> bool:
+def _is_shown(bone: bpy.types.Bone) -> bool:
     return not bone.hide and (not bone.collections or any(each.is_visible_effectively for each in bone.collections))

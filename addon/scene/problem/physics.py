@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 from ...errors import SceneError
 from ..control_rig import shown_matrix
 from ..rig.masses import read_masses
-from ..rig.rotation_modes import Floats
 
 EARTH = 9.81
 

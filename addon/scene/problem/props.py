@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 from ..animation import splicing
 from ..animation.actions import Assignment, Curves, writable_copy
 from ..animation.keys import Keyframes
 from ..animation.transaction import protect
 from ..control_rig import shown_matrix
-from ..rig.rotation_modes import Floats
 from .physics import offset_of
 
 _MARK = "tether_prop"  # on an action that is already a copy
@@ -75,7 +74,7 @@ def _location(scene: Any, rig: Any, event: Event, frame: float, physics: ikcore.
 def key(track: Track) -> None:
     """Keys a track, in a copy of the object's action. Its keys on other frames stay."""
     prop, assignment = track.prop, Assignment.of(track.prop)
-    if assignment.action is None or _MARK not in assignment.action or assignment.action.users > 1:
+    if assignment.action is None or not assignment.action.get(_MARK) or assignment.action.users > 1:
         protect(assignment.action)
         action, slot = writable_copy(assignment, prop, f"{prop.name} Thrown")
         action[_MARK], assignment = True, replace(assignment, action=action, slot=slot)

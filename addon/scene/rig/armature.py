@@ -1,15 +1,15 @@
 """An armature object as a `Skeleton`."""
 
-from typing import Any
-
+import bpy
 import numpy as np
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 from ...errors import SceneError
+from ...properties.types import Rig, RigBone
 from .limits import FREE_BALL, read_joint
 
 
-def read_skeleton(rig: Any, joints: bool = True) -> ikcore.Skeleton:
+def read_skeleton(rig: Rig, joints: bool = True) -> ikcore.Skeleton:
     """The rig's bones in the order of `rig.pose.bones`, and unless `joints` is off, their limits."""
     if rig.pose is None or not rig.pose.bones:
         raise SceneError(f'"{rig.name}" has no bones. Choose an armature that has some.')
@@ -22,7 +22,7 @@ def read_skeleton(rig: Any, joints: bool = True) -> ikcore.Skeleton:
     )
 
 
-def find_bone(rig: Any, name: str, asker: str) -> Any:
+def find_bone(rig: Rig, name: str, asker: str) -> RigBone:
     """The pose bone called `name`. If there is none, the error's message begins with `asker`."""
     bone = rig.pose.bones.get(name)
     if bone is None:
@@ -32,18 +32,18 @@ def find_bone(rig: Any, name: str, asker: str) -> Any:
     return bone
 
 
-def world_matrix(obj: Any, bone: str = "") -> np.ndarray:
+def world_matrix(obj: bpy.types.Object, bone: str = "") -> np.ndarray:
     """The world matrix (4, 4) of an object, or of one of its bones, as last evaluated."""
     matrix = np.array(obj.matrix_world)
-    return matrix @ np.array(obj.pose.bones[bone].matrix) if bone else matrix
+    return matrix @ np.array(obj.pose.bones[bone].matrix) if bone and obj.pose else matrix
 
 
-def without_stretch(matrices: np.ndarray) -> np.ndarray:
+def without_stretch(matrices: Floats) -> Floats:
     """Matrices (..., 4, 4) with only their position and rotation left."""
     return ikcore.arrays.affine(ikcore.figure.rotations.rotation_part(matrices), matrices[..., :3, 3])
 
 
-def _rest_offsets(rig: Any) -> np.ndarray:
+def _rest_offsets(rig: Rig) -> Floats:
     """Each bone's rest matrix (B, 4, 4) in its parent's rest frame."""
     bones = rig.data.bones
     flat = np.empty(16 * len(bones), np.float32)
@@ -55,7 +55,7 @@ def _rest_offsets(rig: Any) -> np.ndarray:
     return np.linalg.inv(rest[parents]) @ rest[own]
 
 
-def _read_bone(pose_bone: Any, offset: np.ndarray, joint: ikcore.Joint) -> ikcore.Bone:
+def _read_bone(pose_bone: RigBone, offset: Floats, joint: ikcore.Joint) -> ikcore.Bone:
     bone, parent = pose_bone.bone, pose_bone.parent
     return ikcore.Bone(
         bone.name,

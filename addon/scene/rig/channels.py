@@ -3,16 +3,17 @@
 A table has a row for each bone, in the order of `rig.pose.bones`, and a column for each number that can be keyed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 from ...errors import SceneError
+from ...properties.types import Rig
 from . import rotation_modes
-from .rotation_modes import GIMBAL_LOCK, Floats, rotations
+from .rotation_modes import GIMBAL_LOCK, rotations
 
 Table = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -67,7 +68,7 @@ def _nearest_values(quaternions: Floats, mode: str, near: Floats) -> Floats:
 class Channels:
     """Access to the channels of one rig. Make a new one after bones or rotation modes have changed."""
 
-    def __init__(self, rig: Any) -> None:
+    def __init__(self, rig: Rig) -> None:
         self.rig = rig
         self.bones = rig.pose.bones
         self.names: list[str] = self.bones.keys()

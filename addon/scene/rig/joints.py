@@ -1,19 +1,21 @@
 """A rig's couplings, plane and preferred pose, as the settings of a `Problem`."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...core import ikcore
 from ...errors import SceneError
+from ...properties.joints import TetherCoupling, TetherMember
+from ...properties.types import Rig
 from .armature import find_bone
 
 rotations = ikcore.figure.rotations
 
 
-def read_couplings(rig: Any, skeleton: ikcore.Skeleton) -> tuple[list[ikcore.Group], list[ikcore.Relation]]:
+def read_couplings(rig: Rig, skeleton: ikcore.Skeleton) -> tuple[list[ikcore.Group], list[ikcore.Relation]]:
     """The groups and relations of the couplings that are turned on."""
     groups, relations = [], []
     for coupling in rig.tether.joints.couplings:
@@ -25,12 +27,12 @@ def read_couplings(rig: Any, skeleton: ikcore.Skeleton) -> tuple[list[ikcore.Gro
     return groups, relations
 
 
-def read_plane(rig: Any) -> str | None:
+def read_plane(rig: Rig) -> str | None:
     """The armature's axis that a flat rig faces."""
     return None if rig.tether.joints.planar == "NONE" else rig.tether.joints.planar
 
 
-def read_comfort(rig: Any, skeleton: ikcore.Skeleton, source: ikcore.Pose) -> ikcore.Pose | None:
+def read_comfort(rig: Rig, skeleton: ikcore.Skeleton, source: ikcore.Pose) -> ikcore.Pose | None:
     """The source with the preferred rotations put in. A bone that has none, or no longer exists, is passed over."""
     joints = rig.tether.joints
     if not (joints.use_preferred_pose and joints.preferred_pose):
@@ -42,7 +44,7 @@ def read_comfort(rig: Any, skeleton: ikcore.Skeleton, source: ikcore.Pose) -> ik
     return replace(source, rotation=rotation)
 
 
-def _relations(rig: Any, skeleton: ikcore.Skeleton, coupling: Any) -> list[ikcore.Relation]:
+def _relations(rig: Rig, skeleton: ikcore.Skeleton, coupling: TetherCoupling) -> list[ikcore.Relation]:
     if coupling.kind == "RELATION":
         factors: dict[tuple[str, str], float] = defaultdict(float)
         for member in _members(rig, coupling):
@@ -59,7 +61,7 @@ def _relations(rig: Any, skeleton: ikcore.Skeleton, coupling: Any) -> list[ikcor
     return ikcore.figure.shoulders.direction_polygon(skeleton, bone, directions)
 
 
-def _members(rig: Any, coupling: Any) -> Any:
+def _members(rig: Rig, coupling: TetherCoupling) -> Iterable[TetherMember]:
     if not coupling.members:
         raise SceneError(f"{_title(coupling)} has no bones. Add some, or turn it off.")
     for member in coupling.members:
@@ -67,5 +69,5 @@ def _members(rig: Any, coupling: Any) -> Any:
     return coupling.members
 
 
-def _title(coupling: Any) -> str:
+def _title(coupling: TetherCoupling) -> str:
     return f'Coupling "{coupling.name}"'

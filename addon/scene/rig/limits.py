@@ -1,15 +1,17 @@
 """How each bone may move, from its own limit record or else from Blender's fields and constraints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from math import copysign, inf, isinf, pi, tau
 from typing import Any
 
+import bpy
 from mathutils import Euler, Matrix, Quaternion, Vector
 
 from ...core import ikcore
 from ...errors import SceneError
+from ...properties.types import RigBone
 
 Range = tuple[float, float]
 UNLIMITED = (-inf, inf)
@@ -18,7 +20,7 @@ FAR = 1e6  # stands for no end of a slide
 FREE_BALL = ikcore.Joint()
 
 
-def read_joint(bone: Any, floating: bool = False) -> ikcore.Joint:
+def read_joint(bone: RigBone, floating: bool = False) -> ikcore.Joint:
     """The joint of a pose bone. The `floating` bone slides along every axis that is not locked."""
     record = bone.tether
     if floating:
@@ -29,12 +31,12 @@ def read_joint(bone: Any, floating: bool = False) -> ikcore.Joint:
     return replace(joint, slide=_slide(bone, floating)) if floating or any(record.slide) else joint
 
 
-def read_ik_joint(bone: Any) -> ikcore.Joint:
+def read_ik_joint(bone: RigBone) -> ikcore.Joint:
     """The joint of a bone that an IK constraint turns, to which transform locks mean nothing."""
     return read_joint(bone) if bone.tether.leave_out or bone.tether.joint != "BLENDER" else _blender_turn(bone, False)
 
 
-def write_joint(bone: Any, joint: ikcore.Joint) -> None:
+def write_joint(bone: RigBone, joint: ikcore.Joint) -> None:
     """Stores a joint in a pose bone's own limit record, which then supersedes Blender's limits."""
     if joint.also is not None:
         raise SceneError(f'The limit record of bone "{bone.name}" holds one set of ranges. Give a joint with one.')
@@ -44,15 +46,15 @@ def write_joint(bone: Any, joint: ikcore.Joint) -> None:
         record.joint, record.euler_order = "EULER", joint.order
     else:
         record.joint = "HINGE" if turn[0] and turn[1:] == (None, None) else SWING_TWIST
-    record.hinge_axis = slant @ Vector((1, 0, 0))
-    record.slant, record.neutral = slant.to_euler(), Quaternion(joint.neutral).normalized().to_euler()
+    record.hinge_axis = (slant @ Vector((1, 0, 0)))[:]
+    record.slant, record.neutral = slant.to_euler()[:], Quaternion(joint.neutral).normalized().to_euler()[:]
     record.lock = [axis is None for axis in turn]
     record.use_limit, record.angle_min, record.angle_max, record.stiffness = _fields(turn, pi)
     record.slide = [axis is not None for axis in joint.slide]
     record.use_slide_limit, record.slide_min, record.slide_max, record.slide_stiffness = _fields(joint.slide, FAR)
 
 
-def limit_warnings(bone: Any, floating: bool = False) -> Iterator[str]:
+def limit_warnings(bone: RigBone, floating: bool = False) -> Iterator[str]:
     """Names each of a pose bone's Limit constraints that `read_joint` does not honour."""
     if bone.tether.leave_out:
         return
@@ -65,7 +67,7 @@ def limit_warnings(bone: Any, floating: bool = False) -> Iterator[str]:
             yield f"{culprit} is superseded by the bone's Tether limits, but still clamps the result. Disable it."
 
 
-def _fields(axes: Any, reach: float) -> Iterator[tuple[Any, ...]]:
+def _fields(axes: ikcore.figure.joints.Axes, reach: float) -> Iterator[tuple[Any, ...]]:
     """Whether each axis is limited, its ends and its stiffness. An open end is put at `reach`."""
     rows = []
     for axis in (each or ikcore.Axis() for each in axes):
@@ -75,7 +77,7 @@ def _fields(axes: Any, reach: float) -> Iterator[tuple[Any, ...]]:
     return zip(*rows, strict=True)
 
 
-def _own_turn(bone: Any) -> ikcore.Joint:
+def _own_turn(bone: RigBone) -> ikcore.Joint:
     record = bone.tether
     spans = zip(record.use_limit, record.angle_min, record.angle_max, strict=True)
     ranges = [(low, high) if limited else UNLIMITED for limited, low, high in spans]
@@ -88,9 +90,9 @@ def _own_turn(bone: Any) -> ikcore.Joint:
     return ikcore.Joint(turn, order=order, axes=_parts(slant), neutral=_parts(neutral))
 
 
-def _hinge_slant(bone: Any) -> Quaternion:
+def _hinge_slant(bone: RigBone) -> Quaternion:
     """Joint axes whose X is the hinge. Y, about which an animated twist is kept, stays nearest to the slant's."""
-    across = bone.tether.hinge_axis.normalized()
+    across: Any = Vector(bone.tether.hinge_axis).normalized()
     if not across.length:
         raise SceneError(f'The hinge of bone "{bone.name}" has no axis. Give it a direction, such as 1, 0, 0.')
     third = across.cross(Euler(bone.tether.slant).to_matrix().col[1])
@@ -102,7 +104,7 @@ def _parts(turn: Quaternion) -> tuple[float, float, float, float]:
     return turn.w, turn.x, turn.y, turn.z
 
 
-def _blender_turn(bone: Any, transform_locks: bool = True) -> ikcore.Joint:
+def _blender_turn(bone: RigBone, transform_locks: bool = True) -> ikcore.Joint:
     ik_locks = (bone.lock_ik_x, bone.lock_ik_y, bone.lock_ik_z)
     locks = [ik or (own and transform_locks) for ik, own in zip(ik_locks, bone.lock_rotation[:], strict=True)]
     stiffness = (bone.ik_stiffness_x, bone.ik_stiffness_y, bone.ik_stiffness_z)
@@ -121,7 +123,7 @@ def _blender_turn(bone: Any, transform_locks: bool = True) -> ikcore.Joint:
     return reduce(lambda rest, joint: replace(joint, also=rest), reversed(joints))
 
 
-def _ranges_by_order(bone: Any) -> dict[str, list[Range]]:
+def _ranges_by_order(bone: RigBone) -> dict[str, list[Range]]:
     """The bone's turning ranges in each convention in which it has some."""
     ranges = {}
     if bone.use_ik_limit_x or bone.use_ik_limit_y or bone.use_ik_limit_z:
@@ -135,13 +137,13 @@ def _ranges_by_order(bone: Any) -> dict[str, list[Range]]:
     return {order: spans for order, spans in ranges.items() if spans != [UNLIMITED] * 3}
 
 
-def _ik_range(bone: Any, axis: str) -> Range:
+def _ik_range(bone: RigBone, axis: str) -> Range:
     if not getattr(bone, f"use_ik_limit_{axis}"):
         return UNLIMITED
     return getattr(bone, f"ik_min_{axis}"), getattr(bone, f"ik_max_{axis}")
 
 
-def _rotation_range(limit: Any, axis: str) -> Range:
+def _rotation_range(limit: bpy.types.LimitRotationConstraint, axis: str) -> Range:
     if not getattr(limit, f"use_limit_{axis}"):
         return UNLIMITED
     low, high = getattr(limit, f"min_{axis}"), getattr(limit, f"max_{axis}")
@@ -150,7 +152,7 @@ def _rotation_range(limit: Any, axis: str) -> Range:
     return UNLIMITED if high - low >= tau else (low, max(low, high))
 
 
-def _slide(bone: Any, floating: bool) -> tuple[Any, Any, Any]:
+def _slide(bone: RigBone, floating: bool) -> ikcore.figure.joints.Axes:
     record = bone.tether
     _check_unconnected(bone, "slide")
     ranges = [
@@ -165,13 +167,13 @@ def _slide(bone: Any, floating: bool) -> tuple[Any, Any, Any]:
     return _axes(ranges, [not slides for slides in free], record.slide_stiffness)
 
 
-def _location_range(limit: Any, axis: str) -> Range:
+def _location_range(limit: bpy.types.LimitLocationConstraint, axis: str) -> Range:
     low = getattr(limit, f"min_{axis}") if getattr(limit, f"use_min_{axis}") else -inf
     high = getattr(limit, f"max_{axis}") if getattr(limit, f"use_max_{axis}") else inf
     return min(low, high), high
 
 
-def _check_can_float(bone: Any) -> None:
+def _check_can_float(bone: RigBone) -> None:
     _check_unconnected(bone, "float")
     if bone.tether.leave_out:
         raise SceneError(f'Bone "{bone.name}" can\'t float: it is left out. Untick Leave Out, or float another bone.')
@@ -179,7 +181,7 @@ def _check_can_float(bone: Any) -> None:
         raise SceneError(f'Bone "{bone.name}" can\'t float: its location is locked. Unlock it, or float another bone.')
 
 
-def _check_unconnected(bone: Any, motion: str) -> None:
+def _check_unconnected(bone: RigBone, motion: str) -> None:
     if bone.bone.use_connect and bone.parent:
         raise SceneError(
             f'Bone "{bone.name}" can\'t {motion}: it is connected to its parent. '
@@ -187,7 +189,9 @@ def _check_unconnected(bone: Any, motion: str) -> None:
         )
 
 
-def _axes(ranges: list[Range], locks: Any = (False,) * 3, stiffness: Any = (0.0,) * 3) -> tuple[Any, Any, Any]:
+def _axes(
+    ranges: list[Range], locks: Sequence[bool] = (False,) * 3, stiffness: Sequence[float] = (0.0,) * 3
+) -> ikcore.figure.joints.Axes:
     x, y, z = (None if locks[index] else ikcore.Axis(*ranges[index], stiffness[index]) for index in range(3))
     return x, y, z
 
@@ -198,14 +202,14 @@ def _clamped(span: Range, later: Range) -> Range:
     return low, high
 
 
-def euler_order(bone: Any, otherwise: str) -> str:
+def euler_order(bone: RigBone, otherwise: str) -> str:
     """The order of a pose bone's Euler angles, if it turns by them."""
     return otherwise if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else bone.rotation_mode
 
 
-def _active(bone: Any, kind: str) -> list[Any]:
+def _active(bone: RigBone, kind: str) -> list[Any]:
     return [each for each in bone.constraints if each.type == kind and each.enabled and each.influence > 0]
 
 
-def _local(bone: Any, kind: str) -> list[Any]:
+def _local(bone: RigBone, kind: str) -> list[Any]:
     return [limit for limit in _active(bone, kind) if limit.owner_space == "LOCAL"]

@@ -1,18 +1,16 @@
 """A rig's masses, from its skin or its bones and from what the user typed."""
 
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, cast
 
 import bpy
 import numpy as np
 
-from ...core import ikcore
-
-Floats: TypeAlias = ikcore.arrays.Floats
-Ints: TypeAlias = ikcore.arrays.Ints
+from ...core import Floats, Ints, ikcore
+from ...properties.types import Rig
 
 
-def read_masses(rig: Any, skeleton: ikcore.Skeleton) -> ikcore.Masses:
+def read_masses(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
     """The masses of the bones of `skeleton`, which is `read_skeleton(rig)`.
 
     Measuring a skin takes some tenths of a second: keep the result rather than calling this at every redraw.
@@ -23,21 +21,21 @@ def read_masses(rig: Any, skeleton: ikcore.Skeleton) -> ikcore.Masses:
     return masses
 
 
-def skins(rig: Any) -> list[Any]:
+def skins(rig: Rig) -> list[Any]:
     """The mesh objects that `rig` deforms, or that hang from one of its bones as the parts of a robot do."""
     return [obj for obj in bpy.data.objects if obj.type == "MESH" and (_is_part(obj, rig) or _is_skin(obj, rig))]
 
 
-def _is_part(obj: Any, rig: Any) -> bool:
+def _is_part(obj: bpy.types.Object, rig: Rig) -> bool:
     return bool(obj.parent == rig and obj.parent_type == "BONE" and obj.parent_bone in rig.pose.bones)
 
 
-def _is_skin(obj: Any, rig: Any) -> bool:
-    modified = any(modifier.type == "ARMATURE" and modifier.object == rig for modifier in obj.modifiers)
+def _is_skin(obj: bpy.types.Object, rig: Rig) -> bool:
+    modified = any(isinstance(each, bpy.types.ArmatureModifier) and each.object == rig for each in obj.modifiers)
     return modified or (obj.parent == rig and obj.parent_type == "ARMATURE")
 
 
-def _estimate(rig: Any, skeleton: ikcore.Skeleton) -> ikcore.Masses:
+def _estimate(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
     settings = rig.tether.masses
     deforming = [bone.name for bone in rig.data.bones if bone.use_deform] or None
     by_bones = ikcore.Masses.from_bones(skeleton, settings.total, deforming, rig.tether.floating_bone or None)
@@ -55,9 +53,9 @@ def _estimate(rig: Any, skeleton: ikcore.Skeleton) -> ikcore.Masses:
     return by_bones
 
 
-def _read_mesh(obj: Any, rig: Any, skeleton: ikcore.Skeleton) -> tuple[Floats, Ints, Floats]:
+def _read_mesh(obj: bpy.types.Object, rig: Rig, skeleton: ikcore.Skeleton) -> tuple[Floats, Ints, Floats]:
     """Vertices at rest in the rig's space, triangles, and each vertex's weight for each bone."""
-    mesh = obj.data
+    mesh = cast(bpy.types.Mesh, obj.data)
     vertices, triangles = np.empty((len(mesh.vertices), 3), np.float32), np.empty((len(mesh.loop_triangles), 3), "i")
     mesh.vertices.foreach_get("co", vertices.ravel())
     mesh.loop_triangles.foreach_get("vertices", triangles.ravel())
@@ -79,11 +77,11 @@ def _read_mesh(obj: Any, rig: Any, skeleton: ikcore.Skeleton) -> tuple[Floats, I
 
 
 def _mirrored(
-    obj: Any, vertices: Floats, triangles: Ints, weights: Floats, skeleton: ikcore.Skeleton
+    obj: bpy.types.Object, vertices: Floats, triangles: Ints, weights: Floats, skeleton: ikcore.Skeleton
 ) -> tuple[Floats, Ints, Floats]:
     """Adds the halves that Mirror modifiers make. Other modifiers hardly change the volume."""
     for modifier in obj.modifiers:
-        if modifier.type != "MIRROR" or not modifier.show_render:
+        if not isinstance(modifier, bpy.types.MirrorModifier) or not modifier.show_render:
             continue
         plane = modifier.mirror_object or obj
         to_plane = np.array(plane.matrix_world.inverted_safe() @ obj.matrix_world)

@@ -1,13 +1,11 @@
 """Rotations as the channels of each of Blender's rotation modes, free of flips from one frame to the next."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import ikcore
+from ...core import Floats, ikcore
 
-Floats = NDArray[np.floating[Any]]
+__all__ = ["GIMBAL_LOCK", "Floats", "from_quaternions", "rotations", "to_quaternions"]
 rotations = ikcore.figure.rotations
 
 FULL_TURN = 2 * np.pi

@@ -6,8 +6,8 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core import Floats
 from .channels import Channels, Table
-from .rotation_modes import Floats
 
 Frames = NDArray[np.int64]
 
@@ -52,7 +52,7 @@ def read_world(channels: Channels) -> Floats:
 
 
 def _placement(channels: Channels) -> list[tuple[float, ...]]:
-    return [row[:] for row in channels.rig.matrix_world]  # numpy converts tuples far faster than a Matrix
+    return [row[:] for row in channels.rig.matrix_world[:]]  # numpy converts tuples far faster than a Matrix
 
 
 def _visit(scene: bpy.types.Scene, frames: Frames) -> Iterator[int]:

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import bpy
 
 from ...errors import SceneError
 from ...properties.format import is_newer, newer_message
+from ...properties.types import Rig
 
 CHEAP_TYPES = {"EMPTY", "CAMERA", "LIGHT", "LIGHT_PROBE", "SPEAKER"}
 
 
-def require_known_format(rig: Any) -> None:
+def require_known_format(rig: Rig) -> None:
     """Raises SceneError if a later Tether wrote the rig's settings."""
     if is_newer(rig):
         raise SceneError(newer_message(rig))
 
 
-def require_posable(rig: Any) -> None:
+def require_posable(rig: Rig) -> None:
     """Raises SceneError unless Blender evaluates and keeps a pose for this rig."""
     require_known_format(rig)
     if rig.data.is_editmode:
@@ -31,7 +31,7 @@ def require_posable(rig: Any) -> None:
         raise SceneError(f'"{rig.name}" has no bones. Add some in Edit Mode.')
 
 
-def swap(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
+def swap(stack: ExitStack, owner: object, name: str, value: object) -> None:
     """Sets a property until `stack` closes."""
     before = getattr(owner, name)
     if before != value:
