@@ -7,6 +7,7 @@ import argparse
 import dataclasses
 import inspect
 from collections.abc import Iterator
+from enum import Enum
 from types import ModuleType
 from typing import Any
 
@@ -26,6 +27,7 @@ MADE_BY_NAME = {"Path", "CentreOfMass"}
 MEMBERS = {
     "Follower": "follow",
     "Footing": "goal slide",
+    "Goal": "measure rows turns effectors target_points target_rotations",
     "Joint": "angles rotation",
     "Masses": "total with_mass centre_of_mass",
     "Movement": "torques centre_of_mass momentum angular_momentum kinetic_energy potential_energy",
@@ -66,6 +68,8 @@ def _class(path: str, cls: type) -> Iterator[str]:
     if cls.__name__ in RETURNED:
         makers = []
         yield from (f"{path}.{name}" for name in fields or getattr(cls, "_fields", ()) if not name.startswith("_"))
+    elif issubclass(cls, Enum):
+        yield from (f"{path}.{name}" for name in cls.__members__)
     elif not issubclass(cls, Exception) and cls.__name__ not in MADE_BY_NAME:
         yield from _arguments(path, cls)
     for name in (*makers, *MEMBERS.get(cls.__name__, "").split()):

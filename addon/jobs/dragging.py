@@ -76,7 +76,9 @@ class Drag:
         self._others += [_orientation_of(goal) for goal in own if goal.turns]
         empties = {stored[goal].target: goal for goal in own if carry and _has_own_empty(stored[goal])}
         self._carried = [
-            CarriedEmpty(obj, goal, obj.matrix_world.copy(), obj.matrix_basis.copy()) for obj, goal in empties.items()
+            CarriedEmpty(obj, goal, obj.matrix_world.copy(), obj.matrix_basis.copy())
+            for obj, goal in empties.items()
+            if obj
         ]
         self.set_chain(0)
 

@@ -1,34 +1,36 @@
 """Adding, removing and reordering a rig's goals."""
 
-from typing import Any
+from typing import cast
 
 import bpy
-import numpy as np
+from bpy.types import Object
 from mathutils import Matrix
 
 from ..errors import SceneError
-from ..properties.kinds import KINDS, Has
+from ..properties.goal import TetherGoal
+from ..properties.types import Context, Rig
 from ..scene.animation.goal_keys import keep_keys_with_goals
 from ..scene.control_rig import shown_matrix
+from ..scene.problem.adapters import ADAPTERS, GoalAdapter, adapter_for
 from ..scene.problem.character import add_named
 from ..scene.rig.armature import find_bone, without_stretch
-from ..scene.rig.limbs import pole_place
 
-MARKER_SIZE = 0.03  # of the rig's size
-AIM_DISTANCE = 0.25  # likewise
-MARKERS = {"LINE": "SINGLE_ARROW", "PLANE": "ARROWS", "ABOVE": "SINGLE_ARROW", "POLE": "PLAIN_AXES"}
+EMPTY_SIZE = 0.03  # of the rig's size
 
 
-def add_goal(context: Any, rig: Any, bone: str, target: Any = None, kind: str = "POSITION", pin: bool = False) -> Any:
+def add_goal(
+    context: Context, rig: Rig, bone: str, target: Object | None = None, kind: str = "POSITION", pin: bool = False
+) -> TetherGoal:
     """Appends a goal to `rig.tether.goals`, makes it the active one and returns it.
 
     With no `target` object, a new empty is put where the goal is already met. A Balance goal gets none, so that it
-    stands on the pins, and a goal that needs a curve or a mesh waits for one.
+    stands on the pins, and neither does a goal that needs a curve or a mesh.
     """
     find_bone(rig, bone, "Can't add the goal")
-    name = kind.title() if kind == "BALANCE" else f"{bone} {kind.title()}" if kind in ("POLE", "ROOT") else bone
-    if target is None and kind != "BALANCE" and Has.SHAPE not in KINDS[kind].has:
-        target = _empty_at(context, rig, bone, kind, pin)
+    adapter = ADAPTERS[kind]
+    name = adapter.role if adapter.whole_body else f"{bone} {adapter.role}" if adapter.role else bone
+    if target is None and not (adapter.whole_body or adapter.uses_shape):
+        target = _new_target(context, rig, bone, adapter, pin)
     keep_keys_with_goals(rig)
     goals = rig.tether.goals
     goal = add_named(goals, name)
@@ -39,37 +41,37 @@ def add_goal(context: Any, rig: Any, bone: str, target: Any = None, kind: str = 
     return goal
 
 
-def make_root(context: Any, rig: Any, bone: str) -> Any:
-    """Holds a bone where it is, in place of any root that holds on all frames, and returns the goal.
+def make_root(context: Context, rig: Rig, bone: str) -> TetherGoal:
+    """Adds a Root goal at the bone's current pose, and returns it. Other roots without a frame range are turned off.
 
-    If nothing floats yet, the bone at the top of its hierarchy now does, since the body could not shift otherwise.
+    If there is no floating bone, the top of the bone's hierarchy becomes it, so that the body can translate.
     """
     lineage = [find_bone(rig, bone, "Can't make the root"), *rig.pose.bones[bone].parent_recursive]
     for other in rig.tether.goals:
-        if other.kind == "ROOT" and not other.use_frame_range:
+        if adapter_for(other).is_root and not other.use_frame_range:
             other.enabled = False
     rig.tether.floating_bone = rig.tether.floating_bone or lineage[-1].name
     return add_goal(context, rig, bone, kind="ROOT", pin=True)
 
 
-def remove_goal(rig: Any, index: int) -> None:
+def remove_goal(rig: Rig, index: int) -> None:
     """Removes a goal and its keys. Its target stays in the scene."""
     _edit_list(rig, "remove", index)
     rig.tether.active_goal_index = max(0, min(index, len(rig.tether.goals) - 1))
 
 
-def move_goal(rig: Any, index: int, new_index: int) -> None:
+def move_goal(rig: Rig, index: int, new_index: int) -> None:
     """Puts a goal elsewhere in the list."""
     new_index = max(0, min(new_index, len(rig.tether.goals) - 1))
     _edit_list(rig, "move", index, new_index)
     rig.tether.active_goal_index = new_index
 
 
-def _edit_list(rig: Any, edit: str, *indices: int) -> None:
+def _edit_list(rig: Rig, edit: str, *indices: int) -> None:
     goals = rig.tether.goals
     if not 0 <= indices[0] < len(goals):
         raise SceneError(f'"{rig.name}" has no goal number {indices[0]}. It has {len(goals)}, counted from 0.')
-    original = rig.override_library.reference if rig.override_library else None
+    original = cast(Rig, rig.override_library.reference) if rig.override_library else None
     if original and min(indices) < len(original.tether.goals):
         raise SceneError(
             f'Goal "{goals[min(indices)].label}" belongs to the linked file, so it can\'t be moved or removed here. '
@@ -80,27 +82,15 @@ def _edit_list(rig: Any, edit: str, *indices: int) -> None:
     keep_keys_with_goals(rig)
 
 
-def _place_of(rig: Any, bone: str, kind: str) -> np.ndarray:
-    """A world matrix (4, 4) at which a target leaves the bone as it is."""
-    place = without_stretch(shown_matrix(rig, bone))
-    if kind == "AIM":
-        place[:3, 3] += place[:3, 1] * AIM_DISTANCE * rig.dimensions.length
-    elif kind == "POLE":
-        place[:3, 3] = pole_place(rig, bone, "Can't add the pole")
-    elif kind in ("LINE", "PLANE", "ABOVE"):
-        place[:3, :3] = np.eye(3)
-    return place
-
-
-def _empty_at(context: Any, rig: Any, bone: str, kind: str, pin: bool) -> Any:
+def _new_target(context: Context, rig: Rig, bone: str, adapter: type[GoalAdapter], pin: bool) -> Object:
+    """A new empty at which the goal is already met, in the rig's collection if that is editable."""
     context.view_layer.update()
-    place = _place_of(rig, bone, kind)
-    role = kind.title() if kind in ("POLE", "ROOT") else "Pin" if pin else "Goal"
-    empty: Any = bpy.data.objects.new(f"{bone} {role}", None)
-    empty.empty_display_type = MARKERS.get(kind, "CUBE" if pin else "SPHERE")
-    empty.empty_display_size = MARKER_SIZE * rig.dimensions.length
+    matrix = adapter.initial_target(rig, bone, without_stretch(shown_matrix(rig, bone)))
+    empty = bpy.data.objects.new(f"{bone} {adapter.role or ('Pin' if pin else 'Goal')}", None)
+    empty.empty_display_type = adapter.empty_shape or ("CUBE" if pin else "SPHERE")  # type: ignore[assignment]
+    empty.empty_display_size = EMPTY_SIZE * rig.dimensions.length
     empty.show_in_front = True
-    empty.matrix_world = Matrix(place.tolist())
+    empty.matrix_world = Matrix(matrix.tolist())
     here = {context.scene.collection, *context.scene.collection.children_recursive}
     homes = (each for each in rig.users_collection if each in here and not (each.library or each.override_library))
     next(homes, context.scene.collection).objects.link(empty)

@@ -1,16 +1,15 @@
 """Pinning and unpinning a joint with one click."""
 
-from typing import Any
-
 import bpy
 
+from ..properties.goal import TetherGoal
+from ..properties.types import Context, Rig
+from ..scene.problem.adapters import adapter_for
 from ..scene.viewport.screen import Grip
 from .goals import add_goal, remove_goal
 
-HOLDING_KINDS = ("POSITION", "POSE")
 
-
-def toggle_pin(context: Any, rig: Any, grip: Grip) -> bool:
+def toggle_pin(context: Context, rig: Rig, grip: Grip) -> bool:
     """Removes the pins at a joint, or else pins it where it is. Returns whether it is pinned now.
 
     A hand or foot of a character that is set up also keeps its orientation; any other joint is free to turn.
@@ -21,21 +20,21 @@ def toggle_pin(context: Any, rig: Any, grip: Grip) -> bool:
     if not pins:
         is_end = any(grip.bone in (limb.end, limb.toe) for limb in rig.tether.character.limbs)
         goal = add_goal(context, rig, grip.bone, kind="POSE" if is_end and not grip.head_tail else "POSITION", pin=True)
-        if grip.head_tail:
+        if grip.head_tail and goal.target:
             goal.head_tail, goal.target.location = grip.head_tail, grip.place(rig)
     return not pins
 
 
-def _holds(goal: Any, grip: Grip) -> bool:
-    return goal.pin and goal.enabled and goal.kind in HOLDING_KINDS and Grip(goal.bone, goal.head_tail) == grip
+def _holds(goal: TetherGoal, grip: Grip) -> bool:
+    return goal.pin and goal.enabled and adapter_for(goal).holds_point and Grip(goal.bone, goal.head_tail) == grip
 
 
-def _unpin(rig: Any, index: int) -> None:
-    """A pin that has been timed, or tied to something, is only turned off. A plain one goes, with its empty."""
+def _unpin(rig: Rig, index: int) -> None:
+    """Removes a pin and its empty. A pin that has a frame range, or whose target is in other use, is turned off."""
     goal = rig.tether.goals[index]
     empty = goal.target
     plain = empty and empty.type == "EMPTY" and not (empty.parent or empty.constraints or empty.animation_data)
-    if not plain or goal.use_frame_range or rig.override_library or empty.children or empty.library:
+    if not (empty and plain) or goal.use_frame_range or rig.override_library or empty.children or empty.library:
         goal.enabled = False
         return
     remove_goal(rig, index)

@@ -2,10 +2,9 @@
 
 from contextlib import ExitStack
 from math import inf
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from bpy.types import Depsgraph
 
 from ..core import ikcore
 from ..properties.types import Context, Rig
@@ -120,7 +119,7 @@ def _placements(context: Context, rig: Rig) -> list[object]:
     found: list[object] = []
     for goal in rig.tether.goals:
         if goal.target:
-            target: Any = goal.target.evaluated_get(cast(Depsgraph, context.view_layer.depsgraph))
+            target: Any = goal.target.evaluated_get(context.view_layer.depsgraph)
             bone = target.pose and target.pose.bones.get(goal.subtarget)
             found += [target.matrix_world.copy(), bone and bone.matrix.copy()]
             for spline in target.data.splines if target.type == "CURVE" else ():

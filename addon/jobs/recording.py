@@ -11,11 +11,11 @@ from ..properties.goal import TetherGoal
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.source import remember_solve, without_solve
+from ..scene.problem.adapters import adapter_for
 from ..scene.rig.channels import Channels
 from ..scene.viewport.screen import Grip
 from .dragging import FINISH_SECONDS, Drag
 from .goals import add_goal
-from .pins import HOLDING_KINDS
 
 TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which smooths out hand tremor
 FADE_SECONDS = 0.4
@@ -72,7 +72,7 @@ def add_path(context: Context, rig: Rig, grip: Grip, frames: Sequence[float], po
     first, last = round(frames[0]), round(frames[-1])
     for other in rig.tether.goals:
         overlaps = not other.use_frame_range or (other.frame_start < last and first < other.frame_end)
-        if other.bone == grip.bone and other.kind in HOLDING_KINDS and overlaps:
+        if other.bone == grip.bone and adapter_for(other).holds_point and overlaps:
             other.enabled = False
     goal = add_goal(context, rig, grip.bone, _curve(context, f"{grip.bone} Path", stroke))
     fade = round(FADE_SECONDS * context.scene.render.fps / context.scene.render.fps_base)

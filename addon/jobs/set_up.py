@@ -84,7 +84,7 @@ def pin_feet(context: Context, rig: Rig) -> list[str]:
     free = [leg for leg in legs if held.isdisjoint((leg.sole, leg.end))]
     for leg in free:
         goal = add_goal(context, rig, leg.sole, kind="POSE" if leg.end else "POSITION", pin=True)
-        if not leg.end:
+        if goal.target and not leg.end:
             goal.head_tail = 1
             goal.target.location = rig.matrix_world @ rig.pose.bones[leg.lower].tail
     return [leg.sole for leg in free]

@@ -1,12 +1,14 @@
 """The operators that edit a rig's list of goals."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.types import Event, Object
 
-from ..deferred import backend
-from ..properties.kinds import KIND_ITEMS, KINDS
+from ..properties.kinds import KIND_ITEMS
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import selected_bones
 from .rig_operator import RigOperator
 
@@ -26,7 +28,7 @@ def _index_option() -> Any:
 
 
 class TETHER_OT_add_goal(RigOperator):
-    """Tie each selected bone to a new empty. Nothing moves until you move the empty and solve."""
+    """Give each selected bone a new empty as its goal. Nothing moves until you move the empty and solve."""
 
     bl_idname = "tether.add_goal"
     bl_label = "Add Goal"
@@ -39,16 +41,20 @@ class TETHER_OT_add_goal(RigOperator):
     pin: BoolProperty(name="Pin", description="Hold the goal exactly, before all others", options={"SKIP_SAVE"})
 
     @classmethod
-    def description(cls, _context: Any, properties: Any) -> str:
+    def description(cls, _context: Context, properties: Any) -> str:
         """The tooltip, which is the kind's where a button sets one."""
-        return KINDS[properties.kind].description if properties.is_property_set("kind") else ""
+        tooltips = {kind: tooltip for kind, _, tooltip, *_ in KIND_ITEMS}
+        return tooltips[properties.kind] if properties.is_property_set("kind") else ""
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..jobs.goals import add_goal
+        from ..scene.problem.adapters import ADAPTERS
+
         target = _find_object(self.target) if self.target else None
-        whole_body = self.kind == "BALANCE" and rig.pose.bones
+        whole_body = ADAPTERS[self.kind].whole_body and rig.pose.bones
         named = self.bone or (rig.tether.floating_bone or rig.pose.bones[0].name if whole_body else "")
         for bone in chosen_bones(rig, named):
-            backend.goals.add_goal(context, rig, bone, target, self.kind, self.pin)
+            add_goal(context, rig, bone, target, self.kind, self.pin)
 
 
 class TETHER_OT_add_pin(RigOperator):
@@ -59,9 +65,11 @@ class TETHER_OT_add_pin(RigOperator):
 
     bone: bone_option()
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..jobs.goals import add_goal
+
         for bone in chosen_bones(rig, self.bone):
-            backend.goals.add_goal(context, rig, bone, kind="POSE", pin=True)
+            add_goal(context, rig, bone, kind="POSE", pin=True)
 
 
 class TETHER_OT_make_root(RigOperator):
@@ -72,11 +80,14 @@ class TETHER_OT_make_root(RigOperator):
 
     bone: bone_option()
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+        from ..jobs.goals import make_root
+
         bones = chosen_bones(rig, self.bone)
         if len(bones) > 1:
-            raise backend.SceneError(f"{len(bones)} bones are selected. Select the one that should be the root.")
-        backend.goals.make_root(context, rig, bones[0])
+            raise SceneError(f"{len(bones)} bones are selected. Select the one that should be the root.")
+        make_root(context, rig, bones[0])
 
 
 class TETHER_OT_follow_curve(RigOperator):
@@ -96,7 +107,7 @@ class TETHER_OT_follow_curve(RigOperator):
         name="Follow Tangent", description="Also turn the bone with the curve and its tilt", options={"SKIP_SAVE"}
     )
 
-    def invoke(self, context: Any, _event: Any) -> Any:
+    def invoke(self, context: Context, _event: Event) -> Any:
         """Asks for the curve unless exactly one is selected."""
         curves = _curve_names(context.scene.objects)
         if self.curve or not curves or len(_curve_names(context.selected_objects)) == 1:
@@ -104,18 +115,23 @@ class TETHER_OT_follow_curve(RigOperator):
         self.curve = curves[0]
         return context.window_manager.invoke_props_dialog(self)
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+        from ..jobs.bake import default_range
+        from ..jobs.goals import add_goal
+        from ..scene.problem.curves import check_spline
+
         names = [self.curve] if self.curve else _curve_names(context.selected_objects)
         if len(names) != 1:
-            raise backend.SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
+            raise SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
         curve = _find_object(names[0])
         if curve.type != "CURVE":
-            raise backend.SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
-        backend.check_spline(curve, 0, self.bl_label)
-        first, last = backend.default_range(context.scene, rig)
+            raise SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
+        check_spline(curve, 0, self.bl_label)
+        first, last = default_range(context.scene, rig)
         rate = context.scene.render.fps / context.scene.render.fps_base
         for bone in chosen_bones(rig, self.bone):
-            goal = backend.goals.add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
+            goal = add_goal(context, rig, bone, curve, "POSE" if self.follow_tangent else "POSITION")
             goal.fade_in = goal.fade_out = round(min(FADE_SECONDS * rate, FADE_SHARE * max(0, last - first)))
 
 
@@ -127,8 +143,10 @@ class TETHER_OT_remove_goal(RigOperator):
 
     index: _index_option()
 
-    def act(self, _context: Any, rig: Any) -> None:
-        backend.goals.remove_goal(rig, _index(rig, self.index))
+    def act(self, _context: Context, rig: Rig) -> None:
+        from ..jobs.goals import remove_goal
+
+        remove_goal(rig, _index(rig, self.index))
 
 
 class TETHER_OT_move_goal(RigOperator):
@@ -144,30 +162,35 @@ class TETHER_OT_move_goal(RigOperator):
         items=[("UP", "Up", "Towards the top", 0), ("DOWN", "Down", "Towards the bottom", 1)],
     )
 
-    def act(self, _context: Any, rig: Any) -> None:
+    def act(self, _context: Context, rig: Rig) -> None:
+        from ..jobs.goals import move_goal
+
         index = _index(rig, self.index)
-        backend.goals.move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
+        move_goal(rig, index, index + (1 if self.direction == "DOWN" else -1))
 
 
-def chosen_bones(rig: Any, named: str) -> list[str]:
+def chosen_bones(rig: Rig, named: str) -> list[str]:
     """The named bone, or else the selected ones."""
+    from ..errors import SceneError
+
     bones = [named] if named else selected_bones(rig)
     if not bones:
-        raise backend.SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')
+        raise SceneError(f'No bone of "{rig.name}" is selected. Select one in Pose Mode.')
     return bones
 
 
-def _index(rig: Any, given: int) -> int:
+def _index(rig: Rig, given: int) -> int:
     return rig.tether.active_goal_index if given < 0 else given
 
 
-def _find_object(name: str) -> Any:
+def _find_object(name: str) -> Object:
+    from ..core import ikcore
+    from ..errors import SceneError
+
     if name not in bpy.data.objects:
-        raise backend.SceneError(
-            f'There is no object "{name}". {backend.ikcore.errors.suggestions(name, bpy.data.objects.keys())}'
-        )
+        raise SceneError(f'There is no object "{name}". {ikcore.errors.suggestions(name, bpy.data.objects.keys())}')
     return bpy.data.objects[name]
 
 
-def _curve_names(objects: Any) -> list[str]:
+def _curve_names(objects: Iterable[Object]) -> list[str]:
     return [obj.name for obj in objects if obj.type == "CURVE"]

@@ -2,7 +2,7 @@
 
 import bpy
 
-from .kinds import KIND_ITEMS, KINDS, Has
+from .kinds import KIND_ITEMS
 from .posing import TetherVerdict
 from .storage import (
     BoneProperty,
@@ -44,7 +44,7 @@ def _look_up_subtarget(goal: "TetherGoal", _context: Context) -> None:
 
 @stored
 class TetherGoal(RigGroup):
-    """Ties a point of a bone to something in the scene."""
+    """A goal: a point of a bone, and the target that it should reach."""
 
     enabled = BoolProperty(name="Enabled", description="Use this goal in Solve and Bake", default=True)
     kind = EnumProperty(name="Kind", description="What the goal asks of the bone", items=KIND_ITEMS)
@@ -166,18 +166,3 @@ class TetherGoal(RigGroup):
     def label(self) -> str:
         """What the panel and messages call this goal."""
         return self.name or self.bone or "Goal"
-
-    @property
-    def lacks_target(self) -> bool:
-        """Whether the goal needs a target and has none."""
-        return self.target is None and Has.NO_TARGET not in KINDS[self.kind].has
-
-    @property
-    def stands_on_pins(self) -> bool:
-        """Whether the goal keeps the body over the pinned parts."""
-        return self.kind == "BALANCE" and self.target is None
-
-    @property
-    def follows_curve(self) -> bool:
-        """Whether the target is a trajectory."""
-        return self.target is not None and self.target.type == "CURVE" and Has.SHAPE not in KINDS[self.kind].has

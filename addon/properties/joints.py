@@ -12,9 +12,9 @@ from .storage import (
     collection,
     stored,
 )
-from .types import RigGroup
+from .types import Icon, RigGroup
 
-COUPLINGS = [
+COUPLINGS: list[tuple[str, str, str, Icon, int]] = [
     ("GROUP", "Group", "Bones that bend as one, like a spine or a finger, each by its share", "GROUP_BONE", 0),
     ("RELATION", "Relation", "Holds a sum of joint angles, each times a factor", "DRIVER_TRANSFORM", 1),
     ("POLYGON", "Directions", "A polygon of directions within which a bone must point", "MESH_CONE", 2),

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import bpy
 
-__all__ = ["Context", "PropArray", "PropCollection", "Rig", "RigBone", "RigGroup"]
+__all__ = ["Context", "Icon", "PropArray", "PropCollection", "Rig", "RigBone", "RigGroup"]
 
 T = TypeVar("T")
 
 if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import IconItems as Icon
+
     from .limits import TetherBone
     from .rig import TetherRig
 
@@ -51,20 +53,26 @@ if TYPE_CHECKING:
         data: bpy.types.Armature
         pose: _RigPose
 
+    class _ViewLayer(bpy.types.ViewLayer):
+        depsgraph: bpy.types.Depsgraph
+
     class Context(bpy.types.Context):
         """The context of an operator or a panel, in which these members are set, except in background mode."""
 
         scene: bpy.types.Scene
-        view_layer: bpy.types.ViewLayer
+        view_layer: _ViewLayer
         collection: bpy.types.Collection
         window_manager: bpy.types.WindowManager
         window: bpy.types.Window
         workspace: bpy.types.WorkSpace
         screen: bpy.types.Screen
         area: bpy.types.Area
+        region: bpy.types.Region
+        region_data: bpy.types.RegionView3D
         preferences: bpy.types.Preferences
         active_pose_bone: RigBone | None
 
 else:
+    Icon = str
     PropCollection = PropArray = list  # subscriptable, for annotations
     Context, Rig, RigBone, RigGroup = bpy.types.Context, bpy.types.Object, bpy.types.PoseBone, bpy.types.PropertyGroup

@@ -1,8 +1,8 @@
 """The settings of Bake."""
 
-from typing import Any
+from bpy.types import UILayout
 
-from ..deferred import backend
+from ..properties.types import Context, Rig
 from .main import SubPanel, draw_frame_range, paragraph
 
 
@@ -13,8 +13,10 @@ class TETHER_PT_baking(SubPanel):
     bl_order = 30
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        first, last = backend.default_range(context.scene, rig)
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        from ..jobs.bake import default_range
+
+        first, last = default_range(context.scene, rig)
         paragraph(layout, context, f"Bakes frames {first} to {last}", "TIME")
         draw_frame_range(layout, rig.tether)
         layout.prop(rig.tether, "smoothness")

@@ -6,7 +6,7 @@ import blf
 import numpy as np
 from numpy.typing import NDArray
 
-from ..deferred import backend
+from ..properties.types import Context
 
 Floats = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
@@ -19,36 +19,38 @@ FONT_SIZE = 10
 class Canvas:
     """For a draw handler of type POST_PIXEL. Widths and radii are pixels at an interface scale of 1."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Context) -> None:
         import gpu  # it can't be used in background mode
 
+        from ..scene.viewport.screen import Screen
+
         self._gpu: Any = gpu
-        self._screen = backend.Screen(context)
+        self._screen = Screen(context)
 
     def line(self, points: Floats, colour: Colour, width: float = 1.5, alpha: float = 1.0) -> None:
-        """Through points (N, 3)."""
+        """A polyline through points (N, 3)."""
         self.segments(np.stack([points[:-1], points[1:]], 1), colour, width, alpha)
 
     def segments(self, ends: Floats, colour: Colour, width: float = 1.5, alpha: float = 1.0) -> None:
-        """Between pairs of points (N, 2, 3)."""
+        """Line segments between pairs of points (N, 2, 3)."""
         shader, region = self._gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR"), self._screen.region
         shader.uniform_float("viewportSize", (region.width, region.height))
         shader.uniform_float("lineWidth", width * self._screen.scale)
         self._draw(shader, "LINES", self._screen.pixels(ends.reshape(-1, 3)).reshape(-1, 2, 2), (*colour, alpha))
 
     def fan(self, centre: Floats, edge: Floats, colour: Colour, alpha: float) -> None:
-        """The face from a point (3,) to a line (N, 3)."""
+        """A triangle fan from a point (3,) to a polyline (N, 3)."""
         self._fans(self._screen.pixels(centre[None]), self._screen.pixels(edge)[None], (*colour, alpha))
 
     def markers(self, points: Floats, colour: Colour, radius: float, corners: int = ROUND) -> None:
-        """At points (N, 3), each with a dark edge so that it shows on any ground."""
+        """Dots at points (N, 3), each with a dark edge so that it shows on any background."""
         centres, around = self._screen.pixels(points), np.linspace(0, 2 * np.pi, corners + 1)
         outline = self._screen.scale * np.stack([np.cos(around), np.sin(around)], 1)
         self._fans(centres, centres[:, None] + (radius + 1.5) * outline, (*SHADOW, 0.8))
         self._fans(centres, centres[:, None] + radius * outline, (*colour, 1))
 
     def text(self, point: Floats, text: str, colour: Colour) -> None:
-        """Beside a point (3,)."""
+        """A label beside a point (3,)."""
         x, y = self._screen.pixels(point[None])[0] + 6 * self._screen.scale
         if np.isfinite(x + y):
             blf.size(0, FONT_SIZE * self._screen.scale)
@@ -67,6 +69,6 @@ class Canvas:
         if len(pixels):
             shader.uniform_float("color", colour)
             self._gpu.state.blend_set("ALPHA")
-            places: Any = np.pad(pixels, ((0, 0), (0, 1))).astype(np.float32)
-            batch_for_shader(shader, kind, {"pos": places}).draw(shader)
+            positions: Any = np.pad(pixels, ((0, 0), (0, 1))).astype(np.float32)
+            batch_for_shader(shader, kind, {"pos": positions}).draw(shader)
             self._gpu.state.blend_set("NONE")

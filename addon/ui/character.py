@@ -1,9 +1,10 @@
 """The Character panel: one button to set a rig up, what it found, and the tools for its limits."""
 
-from typing import Any
-
 import bpy
+from bpy.types import PropertyGroup, UILayout
 
+from ..properties.character import TetherLimb
+from ..properties.types import Context, Rig
 from .main import SubPanel, paragraph
 
 
@@ -11,7 +12,15 @@ class TETHER_UL_limbs(bpy.types.UIList):
     """Each arm and leg, with a button to flip its bend."""
 
     def draw_item(
-        self, _context: Any, layout: Any, _data: Any, limb: Any, _icon: int, _active: Any, _field: str, index: int
+        self,
+        _context: Context,
+        layout: UILayout,
+        _data: object,
+        limb: TetherLimb,
+        _icon: int,
+        _active: object,
+        _field: str,
+        index: int,
     ) -> None:
         row = layout.row(align=True)
         row.alert = not all(name in limb.id_data.pose.bones for name in (limb.upper, limb.lower))
@@ -26,7 +35,7 @@ class TETHER_PT_character(SubPanel):
     bl_label = "Character"
     bl_order = 5
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         character = rig.tether.character
         column = layout.column(align=True)
         column.operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE")
@@ -47,7 +56,7 @@ class TETHER_PT_body(CharacterPanel):
 
     bl_label = "Body"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         character = rig.tether.character
         _draw_bones(layout, rig, character, ("pelvis", "head", "tail"))
         column = layout.column(align=True)
@@ -65,7 +74,7 @@ class TETHER_PT_real_world(CharacterPanel):
 
     bl_label = "Real Size and Speed"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.use_property_split = False
         column = layout.column(align=True)
         column.prop(rig.tether.character, "height")
@@ -77,7 +86,7 @@ class TETHER_PT_limit_tools(CharacterPanel):
 
     bl_label = "Limits and Presets"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         column = layout.column(align=True)
         column.operator("tether.limits_from_animation", icon="ACTION")
         column.operator_menu_enum("tether.mirror_limits", "from_side", icon="MOD_MIRROR")
@@ -86,7 +95,7 @@ class TETHER_PT_limit_tools(CharacterPanel):
         column.operator("tether.load_setup", icon="IMPORT")
 
 
-def _draw_limb(layout: Any, rig: Any, limb: Any) -> None:
+def _draw_limb(layout: UILayout, rig: Rig, limb: TetherLimb) -> None:
     column = layout.column(align=True)
     column.prop(limb, "kind")
     column.prop(limb, "side")
@@ -98,7 +107,7 @@ def _draw_limb(layout: Any, rig: Any, limb: Any) -> None:
         column.prop(limb, "on_toes")
 
 
-def _draw_bones(layout: Any, rig: Any, owner: Any, fields: tuple[str, ...]) -> None:
+def _draw_bones(layout: UILayout, rig: Rig, owner: PropertyGroup, fields: tuple[str, ...]) -> None:
     """Bone names are long, so they get most of the width."""
     column = layout.column(align=True)
     for field in fields:

@@ -1,10 +1,10 @@
 """The list of contacts, and how they are found and held."""
 
-from typing import Any
-
 import bpy
+from bpy.types import UILayout
 
-from ..deferred import backend
+from ..properties.contacts import TetherContact
+from ..properties.types import Context, Rig
 from .main import SubPanel, paragraph
 
 
@@ -12,15 +12,24 @@ class TETHER_UL_contacts(bpy.types.UIList):
     """Each contact with its frames."""
 
     def draw_item(
-        self, context: Any, layout: Any, _data: Any, contact: Any, _icon: int, _active_data: Any, _active_field: str
+        self,
+        context: Context,
+        layout: UILayout,
+        _data: object,
+        contact: TetherContact,
+        _icon: int,
+        _active_data: object,
+        _active_field: str,
     ) -> None:
+        from ..scene.problem.contacts import contact_label
+
         rig = contact.id_data
         layout.use_property_split = False
         split = layout.split(factor=0.52, align=True)
         row = split.row(align=True)
         row.alert = contact.enabled and contact.bone not in rig.pose.bones
         row.prop(contact, "enabled", text="")
-        row.label(text=backend.contact_label(rig, contact), translate=False)
+        row.label(text=contact_label(rig, contact), translate=False)
         row = split.row(align=True)
         row.active = contact.enabled
         row.prop(contact, "frame_start", text="", emboss=False)
@@ -34,7 +43,7 @@ class TETHER_PT_contacts(SubPanel):
     bl_order = 25
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         settings, ground = rig.tether, rig.tether.ground
         row = layout.row(align=True)
         row.operator("tether.find_contacts", icon="VIEWZOOM")
@@ -63,7 +72,7 @@ class TETHER_PT_contact_settings(SubPanel):
     bl_parent_id = TETHER_PT_contacts.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.character, "capture_rate", text="Rate")
         for name in ("sensitivity", "use_hands", "ease", "floor", "show_in_timeline"):
             layout.prop(rig.tether.ground, name)

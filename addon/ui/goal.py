@@ -1,21 +1,22 @@
 """The settings of the goal that is chosen in the list."""
 
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import bpy
+from bpy.types import UILayout
 
-from ..deferred import backend
-from ..properties.kinds import KINDS
+from ..properties.kinds import KIND_ITEMS
+from ..properties.types import Context, Rig
 from .main import SubPanel, draw_frame_range, miss_sizes, paragraph
 
-OWN_SETTINGS = {
-    "ORIENTATION": ["free_axis"],
-    "POSE": ["free_axis"],
-    "ROOT": ["free_axis"],
-    "AIM": ["aim_axis"],
-    "ON_CURVE": ["spline"],
-    "KEEP_OUT": ["margin"],
-}
+if TYPE_CHECKING:
+    from ..scene.problem.adapters import GoalAdapter
+
+
+def _active_adapter(rig: Rig) -> "GoalAdapter":
+    from ..scene.problem.adapters import adapter_for
+
+    return adapter_for(rig.tether.goals[rig.tether.active_goal_index])
 
 
 class TETHER_MT_more_goals(bpy.types.Menu):
@@ -23,41 +24,44 @@ class TETHER_MT_more_goals(bpy.types.Menu):
 
     bl_label = "More Goals"
 
-    def draw(self, _context: Any) -> None:
-        layout: Any = self.layout
-        for key, kind in KINDS.items():
-            if key != "ROOT":
-                layout.operator("tether.add_goal", text=kind.label, icon=kind.icon).kind = key
-        layout.separator()
-        layout.operator("tether.make_root", icon=KINDS["ROOT"].icon)
+    def draw(self, _context: Context) -> None:
+        from ..scene.problem.adapters import ADAPTERS
+
+        layout = cast(UILayout, self.layout)
+        for kind, label, _, icon, _ in KIND_ITEMS:
+            if ADAPTERS[kind].is_root:
+                layout.separator()
+                layout.operator("tether.make_root", icon=icon)
+            else:
+                layout.operator("tether.add_goal", text=label, icon=icon).kind = kind
 
 
 class TETHER_PT_goal(SubPanel):
-    """What the chosen goal asks, and of which bone."""
+    """The active goal's kind, bone and target."""
 
     bl_label = "Goal"
     bl_order = 1
 
     @classmethod
-    def shows(cls, rig: Any) -> bool:
+    def shows(cls, rig: Rig) -> bool:
         return rig.tether.active_goal is not None
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        goal = rig.tether.active_goal
-        layout.active = goal.enabled
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        adapter = _active_adapter(rig)
+        goal, layout.active = adapter.goal, adapter.goal.enabled
         if goal.measured:
             sizes = " and ".join(miss_sizes(context.scene, goal))
-            verdict = f"Missed by {sizes} on frame {goal.miss_frame}" if goal.missed else "Met"
-            paragraph(layout, context, verdict, "ERROR" if goal.missed else "CHECKMARK")
+            status = f"Missed by {sizes} on frame {goal.miss_frame}" if goal.missed else "Met"
+            paragraph(layout, context, status, "ERROR" if goal.missed else "CHECKMARK")
         column = layout.column()
         column.prop(goal, "kind")
         column.prop_search(goal, "bone", rig.pose, "bones", icon="BONE_DATA")
         column.prop(goal, "target")
         if goal.target and goal.target.pose:
             column.prop_search(goal, "subtarget", goal.target.pose, "bones", icon="BONE_DATA")
-        for field in ["margin", "shift_frames"] if goal.stands_on_pins else OWN_SETTINGS.get(goal.kind, []):
+        for field in adapter.fields:
             column.prop(goal, field)
-        if goal.kind != "ROOT":
+        if not adapter.is_root:
             column.prop(goal, "pin")
             if not goal.pin:
                 column.prop(goal, "weight")
@@ -71,13 +75,20 @@ class GoalPanel(SubPanel):
     bl_parent_id = TETHER_PT_goal.__name__
 
     @classmethod
-    def shows(cls, rig: Any) -> bool:
-        return rig.tether.active_goal is not None and cls.suits(rig.tether.active_goal)
+    def shows(cls, rig: Rig) -> bool:
+        return rig.tether.active_goal is not None and cls.suits(_active_adapter(rig))
 
     @classmethod
-    def suits(cls, _goal: Any) -> bool:
-        """Whether the panel's settings matter to this goal."""
+    def suits(cls, _adapter: "GoalAdapter") -> bool:
+        """Whether the panel's settings apply to the adapter's goal."""
         return True
+
+    def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
+        self.draw_goal(layout, _active_adapter(rig))
+
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        """Fills the panel."""
+        raise NotImplementedError
 
 
 class TETHER_PT_goal_curve(GoalPanel):
@@ -86,18 +97,21 @@ class TETHER_PT_goal_curve(GoalPanel):
     bl_label = "Curve"
 
     @classmethod
-    def suits(cls, goal: Any) -> bool:
-        return goal.follows_curve
+    def suits(cls, adapter: "GoalAdapter") -> bool:
+        return adapter.follows_curve
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        goal, column = rig.tether.active_goal, layout.column()
-        if goal.spline or len(goal.target.data.splines) > 1:
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        from ..scene.animation.goal_keys import is_animated
+        from ..scene.problem.curves import spline_data
+
+        goal, column = adapter.goal, layout.column()
+        if goal.spline or (goal.target and len(spline_data(goal.target).splines) > 1):
             column.prop(goal, "spline")
         column.prop(goal, "timing")
         row = column.row()
-        row.active = goal.timing == "PROGRESS" or backend.is_animated(goal, "progress")
+        row.active = goal.timing == "PROGRESS" or is_animated(goal, "progress")
         row.prop(goal, "progress")
-        if KINDS[goal.kind].turns:
+        if adapter.turns:
             column.prop(goal, "follow_tangent")
             if goal.follow_tangent:
                 column.prop(goal, "forward_axis")
@@ -110,12 +124,12 @@ class TETHER_PT_goal_limb(GoalPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def suits(cls, goal: Any) -> bool:
-        return bool(goal.kind == "POLE")
+    def suits(cls, adapter: "GoalAdapter") -> bool:
+        return bool(adapter.limb_fields)
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        for field in ("limb_start", "limb_end"):
-            layout.prop_search(rig.tether.active_goal, field, rig.pose, "bones", icon="BONE_DATA")
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        for field in adapter.limb_fields:
+            layout.prop_search(adapter.goal, field, adapter.rig.pose, "bones", icon="BONE_DATA")
 
 
 class TETHER_PT_goal_others(GoalPanel):
@@ -125,12 +139,11 @@ class TETHER_PT_goal_others(GoalPanel):
     bl_order = 1
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        goal = rig.tether.active_goal
-        layout.prop(goal, "any_of")
-        if goal.kind == "ROOT" or (goal.pin and goal.kind in ("POSITION", "POSE")):
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        layout.prop(adapter.goal, "any_of")
+        if adapter.can_bear_weight:
             layout.use_property_split = False
-            layout.prop(goal, "bears_weight")
+            layout.prop(adapter.goal, "bears_weight")
 
 
 class TETHER_PT_goal_frames(GoalPanel):
@@ -139,12 +152,11 @@ class TETHER_PT_goal_frames(GoalPanel):
     bl_label = "Frames and Fades"
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        goal = rig.tether.active_goal
-        draw_frame_range(layout, goal)
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        draw_frame_range(layout, adapter.goal)
         column = layout.column(align=True)
-        column.prop(goal, "fade_in")
-        column.prop(goal, "fade_out")
+        column.prop(adapter.goal, "fade_in")
+        column.prop(adapter.goal, "fade_out")
 
 
 class TETHER_PT_goal_point(GoalPanel):
@@ -154,9 +166,9 @@ class TETHER_PT_goal_point(GoalPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def suits(cls, goal: Any) -> bool:
-        return KINDS[goal.kind].places
+    def suits(cls, adapter: "GoalAdapter") -> bool:
+        return adapter.has_point
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        layout.prop(rig.tether.active_goal, "head_tail")
-        layout.prop(rig.tether.active_goal, "offset")
+    def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
+        layout.prop(adapter.goal, "head_tail")
+        layout.prop(adapter.goal, "offset")

@@ -1,10 +1,10 @@
 """Couplings between joints, the plane, the preferred pose and the choice of solver."""
 
-from typing import Any
-
 import bpy
+from bpy.types import UILayout
 
-from ..properties.joints import COUPLINGS
+from ..properties.joints import COUPLINGS, TetherCoupling
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 from .main import SubPanel, paragraph
 
@@ -15,7 +15,14 @@ class TETHER_UL_couplings(bpy.types.UIList):
     """Each coupling, with its switch."""
 
     def draw_item(
-        self, _context: Any, layout: Any, _data: Any, coupling: Any, _icon: int, _active_data: Any, _active_field: str
+        self,
+        _context: Context,
+        layout: UILayout,
+        _data: object,
+        coupling: TetherCoupling,
+        _icon: int,
+        _active_data: object,
+        _active_field: str,
     ) -> None:
         row = layout.row(align=True)
         row.use_property_split = False
@@ -30,7 +37,7 @@ class TETHER_PT_joints(SubPanel):
     bl_order = 22
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         joints, column = rig.tether.joints, layout.column(align=True)
         column.use_property_split = False
         if joints.couplings:
@@ -53,11 +60,11 @@ class TETHER_PT_comfort(SubPanel):
     bl_order = 23
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_header(self, context: Any) -> None:
-        layout: Any = self.layout
-        layout.prop(active_rig(context).tether.joints, "use_preferred_pose", text="")
+    def draw_header(self, context: Context) -> None:
+        if rig := active_rig(context):
+            self.layout.prop(rig.tether.joints, "use_preferred_pose", text="")
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         count = len(rig.tether.joints.preferred_pose)
         paragraph(layout, context, f"Bones stored: {count}" if count else "Pose the rig, then store the pose.")
         row = layout.row(align=True)
@@ -73,7 +80,7 @@ class TETHER_PT_advanced(SubPanel):
     bl_order = 90
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.joints, "planar")
         column = layout.column(align=True)
         column.use_property_split = False
@@ -81,14 +88,14 @@ class TETHER_PT_advanced(SubPanel):
         column.prop(rig.tether, "solver", text="")
 
 
-def _draw_group(layout: Any, rig: Any, coupling: Any) -> None:
+def _draw_group(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     row = layout.row(align=True)
     row.use_property_split = False
     row.prop(coupling, "axes", text="", toggle=True)
     _draw_members(layout, rig, coupling, ["factor"], "Share")
 
 
-def _draw_relation(layout: Any, rig: Any, coupling: Any) -> None:
+def _draw_relation(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     _draw_members(layout, rig, coupling, ["axis", "factor"], "Times")
     for field in ("comparison", "value"):
         layout.prop(coupling, field)
@@ -96,7 +103,7 @@ def _draw_relation(layout: Any, rig: Any, coupling: Any) -> None:
     layout.prop(coupling, "from_source")
 
 
-def _draw_members(layout: Any, rig: Any, coupling: Any, fields: list[str], factor_label: str) -> None:
+def _draw_members(layout: UILayout, rig: Rig, coupling: TetherCoupling, fields: list[str], factor_label: str) -> None:
     for index, member in enumerate(coupling.members):
         column = layout.column(align=True)
         column.use_property_split = False
@@ -109,7 +116,7 @@ def _draw_members(layout: Any, rig: Any, coupling: Any, fields: list[str], facto
     layout.operator("tether.extend_coupling", text="Add Selected Bones", icon="ADD")
 
 
-def _draw_polygon(layout: Any, rig: Any, coupling: Any) -> None:
+def _draw_polygon(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     layout.prop_search(coupling, "bone", rig.pose, "bones", icon="BONE_DATA")
     column = layout.column(align=True)
     column.use_property_split = False
@@ -121,7 +128,7 @@ def _draw_polygon(layout: Any, rig: Any, coupling: Any) -> None:
     layout.operator("tether.extend_coupling", text="Add Corner from Pose", icon="ADD")
 
 
-def _draw_shoulder(layout: Any, rig: Any, coupling: Any) -> None:
+def _draw_shoulder(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     layout.prop_search(coupling, "bone", rig.pose, "bones", text="Arm", icon="BONE_DATA")
     layout.prop_search(coupling, "clavicle", rig.pose, "bones", icon="BONE_DATA")
     layout.prop(coupling, "share")

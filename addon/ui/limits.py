@@ -1,12 +1,16 @@
 """The limits of the active bone."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
-from ..deferred import backend
+from bpy.types import UILayout, bpy_struct
+
+from ..properties.limits import TetherBone
+from ..properties.types import Context, Rig, RigBone
 from ..scene.rig.selection import active_bone
 from .main import SubPanel, paragraph
 
-Field = tuple[Any, str, int]  # an owner, the name of its property and an index into that, or -1
+Field = tuple[bpy_struct, str, int]  # an owner, the name of its property and an index into that, or -1
 TURNS = ("use_limit", "angle_min", "angle_max", "stiffness")
 SLIDES = ("use_slide_limit", "slide_min", "slide_max", "slide_stiffness")
 BLENDER_TURNS = ("use_ik_limit", "ik_min", "ik_max", "ik_stiffness")
@@ -19,25 +23,27 @@ class TETHER_PT_limits(SubPanel):
     bl_order = 20
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        from ..scene.rig.limits import limit_warnings
+
         bone = active_bone(rig)
         if bone is None:
             paragraph(layout, context, "Select a bone in Pose Mode.", "INFO")
             return
-        record = bone.tether
+        settings = bone.tether
         layout.label(text=bone.name, icon="BONE_DATA", translate=False)
-        layout.prop(record, "leave_out")
-        if record.leave_out:
+        layout.prop(settings, "leave_out")
+        if settings.leave_out:
             return
-        layout.prop(record, "joint", text="")
-        if record.joint == "BLENDER":
+        layout.prop(settings, "joint", text="")
+        if settings.joint == "BLENDER":
             _draw_blender_turns(context, layout, bone)
-        elif record.joint == "HINGE":
-            layout.prop(record, "hinge_axis")
-            _draw_axis(layout, "Bend", None, [(record, field, 0) for field in TURNS])
+        elif settings.joint == "HINGE":
+            layout.prop(settings, "hinge_axis")
+            _draw_axis(layout, "Bend", None, [(settings, field, 0) for field in TURNS])
         else:
-            _draw_own_turns(layout, record)
-        for warning in backend.limit_warnings(bone, bone.name == rig.tether.floating_bone):
+            _draw_own_turns(layout, settings)
+        for warning in limit_warnings(bone, bone.name == rig.tether.floating_bone):
             paragraph(layout, context, warning, "ERROR")
 
 
@@ -48,7 +54,7 @@ class LimitsPanel(SubPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
-    def shows(cls, rig: Any) -> bool:
+    def shows(cls, rig: Rig) -> bool:
         bone = active_bone(rig)
         return bone is not None and not bone.tether.leave_out
 
@@ -59,13 +65,14 @@ class TETHER_PT_limit_axes(LimitsPanel):
     bl_label = "Axes"
 
     @classmethod
-    def shows(cls, rig: Any) -> bool:
-        return super().shows(rig) and active_bone(rig).tether.joint != "BLENDER"
+    def shows(cls, rig: Rig) -> bool:
+        bone = active_bone(rig)
+        return bone is not None and super().shows(rig) and bone.tether.joint != "BLENDER"
 
-    def draw_rig(self, _context: Any, layout: Any, rig: Any) -> None:
-        record = active_bone(rig).tether
-        layout.prop(record, "slant")
-        layout.prop(record, "neutral")
+    def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
+        if bone := active_bone(rig):
+            layout.prop(bone.tether, "slant")
+            layout.prop(bone.tether, "neutral")
 
 
 class TETHER_PT_limit_slides(LimitsPanel):
@@ -73,8 +80,8 @@ class TETHER_PT_limit_slides(LimitsPanel):
 
     bl_label = "Sliding"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        bone = active_bone(rig)
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        bone = cast(RigBone, active_bone(rig))
         if bone.bone.use_connect:
             paragraph(layout, context, "A connected bone can't slide. Untick Connected in Edit Mode.", "INFO")
         for index, axis in enumerate("XYZ"):
@@ -83,7 +90,7 @@ class TETHER_PT_limit_slides(LimitsPanel):
                 _draw_axis(layout, axis, None, [(bone.tether, field, index) for field in SLIDES])
 
 
-def _draw_blender_turns(context: Any, layout: Any, bone: Any) -> None:
+def _draw_blender_turns(context: Context, layout: UILayout, bone: RigBone) -> None:
     for index, axis in enumerate("xyz"):
         if bone.lock_rotation[index]:
             layout.label(text=f"{axis.upper()} has a transform lock", icon="LOCKED")
@@ -91,22 +98,22 @@ def _draw_blender_turns(context: Any, layout: Any, bone: Any) -> None:
             fields = [(bone, f"{field}_{axis}", -1) for field in BLENDER_TURNS]
             _draw_axis(layout, _ball_axis(index), (bone, f"lock_ik_{axis}", -1), fields)
     if any(each.type == "LIMIT_ROTATION" and each.owner_space == "LOCAL" and each.enabled for each in bone.constraints):
-        paragraph(layout, context, "Its Limit Rotation also holds.", "CON_ROTLIMIT")
+        paragraph(layout, context, "Its Limit Rotation constraint also applies.", "CON_ROTLIMIT")
 
 
-def _draw_own_turns(layout: Any, record: Any) -> None:
-    if record.joint == "EULER":
-        layout.prop(record, "euler_order")
+def _draw_own_turns(layout: UILayout, settings: TetherBone) -> None:
+    if settings.joint == "EULER":
+        layout.prop(settings, "euler_order")
     for index, axis in enumerate("XYZ"):
-        name = axis if record.joint == "EULER" else _ball_axis(index)
-        _draw_axis(layout, name, (record, "lock", index), [(record, field, index) for field in TURNS])
+        name = axis if settings.joint == "EULER" else _ball_axis(index)
+        _draw_axis(layout, name, (settings, "lock", index), [(settings, field, index) for field in TURNS])
 
 
 def _ball_axis(index: int) -> str:
     return ("Swing X", "Twist Y", "Swing Z")[index]
 
 
-def _draw_axis(layout: Any, name: str, lock: Field | None, fields: list[Field]) -> None:
+def _draw_axis(layout: UILayout, name: str, lock: Field | None, fields: Sequence[Field]) -> None:
     """Draws one axis. `fields` are its limit switch, its two ends and its stiffness."""
     limit, low, high, stiffness = fields
     column = layout.column(align=True)
@@ -126,11 +133,11 @@ def _draw_axis(layout: Any, name: str, lock: Field | None, fields: list[Field]) 
     _draw(column, stiffness, text="Stiffness", slider=True)
 
 
-def _draw(layout: Any, field: Field, **options: Any) -> None:
+def _draw(layout: UILayout, field: Field, **options: Any) -> None:
     owner, name, index = field
     layout.prop(owner, name, index=index, **options)
 
 
-def _value(field: Field) -> Any:
+def _value(field: Field) -> float:
     owner, name, index = field
     return getattr(owner, name) if index < 0 else getattr(owner, name)[index]

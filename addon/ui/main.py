@@ -2,14 +2,17 @@
 
 import textwrap
 from math import degrees
-from typing import Any
 
 import bpy
+from bpy.types import Scene, UILayout
 
-from ..deferred import backend
 from ..properties.format import is_newer, newer_message
-from ..properties.kinds import KINDS
+from ..properties.goal import TetherGoal
+from ..properties.kinds import KIND_ICONS
+from ..properties.rig import TetherRig
+from ..properties.types import Context, Icon, Rig
 from ..scene.rig.selection import active_rig
+from ..scene.rig.units import format_length
 
 CHARACTER_WIDTH = 6.2  # in pixels at an interface scale of 1, with some to spare
 MARGINS = 85
@@ -21,37 +24,47 @@ class SidebarPanel(bpy.types.Panel):
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "Tether"
+    layout: UILayout
 
 
 class TETHER_UL_goals(bpy.types.UIList):
     """Each goal with its worst miss."""
 
     def draw_item(
-        self, context: Any, layout: Any, _data: Any, goal: Any, _icon: int, _active_data: Any, _active_field: str
+        self,
+        context: Context,
+        layout: UILayout,
+        _data: object,
+        goal: TetherGoal,
+        _icon: int,
+        _active_data: object,
+        _active_field: str,
     ) -> None:
+        from ..scene.problem.adapters import adapter_for
+
         row = layout.row(align=True)
         row.prop(goal, "enabled", text="")
         row = row.row(align=True)
         row.active = goal.enabled
-        row.alert = goal.enabled and (goal.lacks_target or goal.bone not in goal.id_data.pose.bones)
-        row.prop(goal, "name", text="", emboss=False, icon="PINNED" if goal.pin else KINDS[goal.kind].icon)
+        lacks_target = goal.target is None and adapter_for(goal).needs_target
+        row.alert = goal.enabled and (lacks_target or goal.bone not in goal.id_data.pose.bones)
+        row.prop(goal, "name", text="", emboss=False, icon="PINNED" if goal.pin else KIND_ICONS[goal.kind])
         if goal.enabled and goal.measured:
-            verdict = row.row()
-            verdict.alignment, verdict.alert = "RIGHT", goal.missed
+            status = row.row()
+            status.alignment, status.alert = "RIGHT", goal.missed
             if goal.missed:
-                verdict.label(text=f"{miss_sizes(context.scene, goal)[0]} @{goal.miss_frame}", translate=False)
+                status.label(text=f"{miss_sizes(context.scene, goal)[0]} @{goal.miss_frame}", translate=False)
             else:
-                verdict.label(icon="CHECKMARK")
+                status.label(icon="CHECKMARK")
 
 
 class TETHER_PT_main(SidebarPanel):
-    """Tie bones to things in the scene, then solve one frame or bake them all."""
+    """Give bones targets in the scene, then solve one frame or bake them all."""
 
     bl_label = "Tether IK"
 
-    def draw(self, context: Any) -> None:
-        layout: Any = self.layout
-        rig = active_rig(context)
+    def draw(self, context: Context) -> None:
+        layout, rig = self.layout, active_rig(context)
         if rig is None or rig.pose is None:
             paragraph(layout, context, "Select an armature to give it goals.", "INFO")
             return
@@ -59,7 +72,7 @@ class TETHER_PT_main(SidebarPanel):
             paragraph(layout, context, newer_message(rig), "ERROR")
             return
         _draw_goals(layout, rig)
-        _draw_trouble(context, layout, rig)
+        _draw_failure(context, layout, rig)
         column = layout.column(align=True)
         column.label(text="Floating Bone")
         column.prop_search(rig.tether, "floating_bone", rig.pose, "bones", text="", icon="BONE_DATA")
@@ -72,26 +85,26 @@ class SubPanel(SidebarPanel):
     bl_parent_id = TETHER_PT_main.__name__
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: Context) -> bool:
         rig = active_rig(context)
         return rig is not None and rig.pose is not None and not is_newer(rig) and cls.shows(rig)
 
     @classmethod
-    def shows(cls, _rig: Any) -> bool:
-        """Whether the panel has something to say about this rig."""
+    def shows(cls, _rig: Rig) -> bool:
+        """Whether the panel applies to this rig."""
         return True
 
-    def draw(self, context: Any) -> None:
-        layout: Any = self.layout
-        layout.use_property_split, layout.use_property_decorate = True, False
-        self.draw_rig(context, layout, active_rig(context))
+    def draw(self, context: Context) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        if rig := active_rig(context):
+            self.draw_rig(context, self.layout, rig)
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         """Fills the panel."""
         raise NotImplementedError
 
 
-def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
+def paragraph(layout: UILayout, context: Context, text: str, icon: Icon = "NONE") -> None:
     """Draws text in as many lines as the sidebar's width needs."""
     room = context.region.width / (context.preferences.system.ui_scale or 1) - MARGINS
     column = layout.column(align=True)
@@ -100,7 +113,7 @@ def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 
-def draw_frame_range(layout: Any, owner: Any) -> None:
+def draw_frame_range(layout: UILayout, owner: TetherGoal | TetherRig) -> None:
     """Draws the optional frame range of a goal or a rig."""
     layout.prop(owner, "use_frame_range")
     column = layout.column(align=True)
@@ -109,21 +122,19 @@ def draw_frame_range(layout: Any, owner: Any) -> None:
     column.prop(owner, "frame_end")
 
 
-def miss_sizes(scene: Any, goal: Any) -> list[str]:
+def miss_sizes(scene: Scene, goal: TetherGoal) -> list[str]:
     """A goal's worst distance in the scene's units and its worst angle, as far as its kind has them.
 
-    The distance comes first unless it is nil beside the angle.
+    The distance comes first unless it is negligible beside the angle.
     """
-    kind, units = KINDS[goal.kind], scene.unit_settings
-    distance = f"{goal.miss:.3g}"
-    if units.system != "NONE":
-        length = round(goal.miss * units.scale_length, 5)
-        distance = bpy.utils.units.to_string(units.system, "LENGTH", length, precision=2)
-    sizes = [distance] * kind.by_distance + [f"{degrees(goal.miss_angle):.1f}°"] * kind.by_angle
+    from ..scene.problem.adapters import adapter_for
+
+    adapter, distance, angle = adapter_for(goal), format_length(scene, goal.miss), f"{degrees(goal.miss_angle):.1f}°"
+    sizes = [distance] * adapter.has_distance + [angle] * adapter.has_angle
     return sizes[::-1] if goal.miss < 1e-3 * goal.miss_angle * goal.id_data.dimensions.length else sizes
 
 
-def _draw_goals(layout: Any, rig: Any) -> None:
+def _draw_goals(layout: UILayout, rig: Rig) -> None:
     column = layout.column(align=True)
     row = column.row(align=True)
     row.operator("tether.add_goal", icon="ADD")
@@ -141,9 +152,11 @@ def _draw_goals(layout: Any, rig: Any) -> None:
     row.operator("tether.move_goal", text="", icon="TRIA_DOWN").direction = "DOWN"
 
 
-def _draw_trouble(context: Any, layout: Any, rig: Any) -> None:
-    """Why live mode can't solve, or else why the chosen goal is missed, or else the first that is."""
-    preview = backend.live.preview_of(rig)
+def _draw_failure(context: Context, layout: UILayout, rig: Rig) -> None:
+    """Shows live mode's error, or else why a goal is missed: the active goal, or the first missed one."""
+    from ..jobs.live import preview_of
+
+    preview = preview_of(rig)
     goals = (goal for goal in (rig.tether.active_goal, *rig.tether.goals) if goal and goal.enabled)
     missed = next((goal for goal in goals if goal.measured and goal.missed and goal.verdict.reason), None)
     if preview and preview.fault:
@@ -152,8 +165,11 @@ def _draw_trouble(context: Any, layout: Any, rig: Any) -> None:
         paragraph(layout, context, f"{missed.label}: {missed.verdict.reason}", "ERROR")
 
 
-def _draw_actions(layout: Any, rig: Any) -> None:
-    column, is_live = layout.column(align=True), backend.live.preview_of(rig) is not None
+def _draw_actions(layout: UILayout, rig: Rig) -> None:
+    from ..jobs.live import preview_of
+    from ..scene.animation.source import has_bake
+
+    column, is_live = layout.column(align=True), preview_of(rig) is not None
     row = column.row(align=True)
     row.scale_y = 1.4
     row.operator("tether.solve", text="Solve", icon="ARMATURE_DATA")
@@ -161,7 +177,7 @@ def _draw_actions(layout: Any, rig: Any) -> None:
     row = column.row(align=True)
     row.operator("tether.live", text="Live", icon="PLAY", depress=is_live).enable = not is_live
     row.operator("tether.key_pose", icon="KEY_HLT")
-    if backend.has_bake(rig):
+    if has_bake(rig):
         row = layout.split(factor=0.62, align=True)
         row.operator("tether.back_to_source", text="Back to Source", icon="LOOP_BACK")
         row.operator("tether.keep_bake", text="Keep", icon="CHECKMARK")

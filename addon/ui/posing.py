@@ -1,7 +1,11 @@
 """The Posing panel, and the switches of the overlays."""
 
-from typing import Any
+from typing import cast
 
+import bpy
+from bpy.types import UILayout
+
+from ..properties.types import Context, Rig
 from .main import SubPanel
 from .tool import DragTool
 
@@ -12,7 +16,7 @@ class TETHER_PT_posing(SubPanel):
     bl_label = "Posing"
     bl_order = 3
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.use_property_split = False
         column = layout.column(align=True)
         if context.mode == "POSE":
@@ -36,8 +40,9 @@ class TETHER_PT_overlays(SubPanel):
     bl_order = 80
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
-        layout.use_property_split, layout.active = False, context.space_data.overlay.show_overlays
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        view = cast(bpy.types.SpaceView3D, context.space_data)
+        layout.use_property_split, layout.active = False, view.overlay.show_overlays
         column = layout.column(align=True)
         for switch in ("show_goals", "show_limits", "show_paths", "show_balance"):
             column.prop(rig.tether.posing, switch)

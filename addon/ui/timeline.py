@@ -1,14 +1,16 @@
 """Draws the active rig's contacts as bars along the bottom of the Timeline and the Dope Sheet."""
 
 from collections import defaultdict
-from typing import Any
+from typing import cast
 
 import blf
 import bpy
 import gpu
+from bpy.types import Region
 from gpu_extras.batch import batch_for_shader
 
-from ..deferred import backend
+from ..properties.contacts import TetherContact
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 
 COLORS = {"L ": (0.25, 0.6, 1.0), "R ": (1.0, 0.45, 0.25)}  # by the label's side
@@ -16,19 +18,21 @@ OTHER_COLOR = (0.45, 0.8, 0.4)
 LANE, BOTTOM, MARGIN, TEXT = 11, 14, 6, 9  # in pixels at an interface scale of 1
 HEADROOM = 20  # taken by the frame numbers
 
-_handlers: list[Any] = []
+_handlers: list[object] = []
 
 
-def lanes(rig: Any) -> dict[str, list[Any]]:
+def lanes(rig: Rig) -> dict[str, list[TetherContact]]:
     """The contacts of each point, by its label, in the order in which they are drawn from the top."""
+    from ..scene.problem.contacts import contact_label
+
     found = defaultdict(list)
     for contact in rig.tether.contacts:
-        found[backend.contact_label(rig, contact)].append(contact)
+        found[contact_label(rig, contact)].append(contact)
     return dict(sorted(found.items()))
 
 
 def _draw() -> None:
-    context: Any = bpy.context
+    context = cast(Context, bpy.context)
     rig = active_rig(context)
     if rig is None or not rig.tether.ground.show_in_timeline or not rig.tether.contacts:
         return
@@ -49,7 +53,9 @@ def _draw() -> None:
     gpu.state.blend_set("NONE")
 
 
-def _draw_bars(region: Any, contacts: list[Any], bottom: float, top: float, color: tuple[float, ...]) -> None:
+def _draw_bars(
+    region: Region, contacts: list[TetherContact], bottom: float, top: float, color: tuple[float, ...]
+) -> None:
     corners = []
     for contact in contacts:
         ends = contact.frame_start - 0.25, contact.frame_end + 0.25

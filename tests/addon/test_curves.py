@@ -18,7 +18,7 @@ SHARES = np.linspace(0, 1, 41)
 def ride(obj, shares, by_point=False):
     depsgraph = bpy.context.evaluated_depsgraph_get()
     shapes = [curves.read_shape(obj, 0, depsgraph)] * len(shares)
-    return curves.ride(shapes, np.array([obj.matrix_world] * len(shares)), shares, by_point)
+    return curves.frames_along(shapes, np.array([obj.matrix_world] * len(shares)), shares, by_point)
 
 
 def drawn(obj):

@@ -12,7 +12,7 @@ from tether_ik.jobs import live
 from tether_ik.jobs.dragging import Drag
 from tether_ik.jobs.pins import toggle_pin
 from tether_ik.jobs.recording import Recording, add_path
-from tether_ik.properties.kinds import KINDS
+from tether_ik.scene.problem.adapters import ADAPTERS
 from tether_ik.scene.viewport import goal_status
 from tether_ik.scene.viewport.limit_gizmo import LimitGizmo
 from tether_ik.scene.viewport.screen import Grip
@@ -159,19 +159,19 @@ def test_the_overlay_measures_goals_on_the_shown_pose():
     rig = builders.leg()
     goal = builders.add_goal(rig, "foot", builders.empty("Goal", (0, -0.2, 0.4)))
 
-    def standing():
+    def status():
         rig.update_tag()
         bpy.context.view_layer.update()
-        return goal_status.standing(bpy.context, rig, 0, (1, 10), goal_status.bone_matrices(rig))
+        return goal_status.measure_goal(bpy.context, rig, 0, (1, 10), goal_status.bone_matrices(rig))
 
-    assert standing().met is False
-    near(standing()[:2], [(0, 0, 0.1), (0, -0.2, 0.4)])
+    assert status().met is False
+    near(status()[:2], [(0, 0, 0.1), (0, -0.2, 0.4)])
     goal.kind = "PLANE"
-    near(standing().mark, (0, 0, 0.4))
+    near(status().target, (0, 0, 0.4))
     rigging.solve(rig)
-    assert standing().met is True
+    assert status().met is True
     goal.influence = 0
-    assert standing() is None
+    assert status() is None
 
 
 def test_ticks_mark_the_frames_and_a_bake_says_which_are_out_of_reach():
@@ -202,9 +202,9 @@ def test_a_handle_sits_where_the_bone_stops_and_edits_the_limit_in_force(where):
     LimitGizmo(shin).field(0, True).set(1.0)
     shin.rotation_quaternion = (np.cos(0.5), np.sin(0.5), 0, 0)
     bpy.context.view_layer.update()
-    dial = LimitGizmo(shin)
-    assert dial.at_ends().tolist() == [True, False, False]
-    near(characters.unit(list(dial.handles())[1][2] - dial.head), shin.y_axis)
+    gizmo = LimitGizmo(shin)
+    assert gizmo.at_ends().tolist() == [True, False, False]
+    near(characters.unit(list(gizmo.handles())[1][2] - gizmo.head), shin.y_axis)
 
 
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is from Blender 5")
@@ -226,7 +226,7 @@ def test_a_control_rig_follows_a_drag_and_a_live_target(data):
         near(Grip(goal.bone).place(rig), goal.target.location, 1e-3)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ADAPTERS)
 def test_every_kind_of_goal_holds_through_a_drag_and_is_drawn_as_met(rig, kind):
     bone = {"POLE": "shin.L", "ROOT": "foot.L", "BALANCE": "hips"}.get(kind, "hand.R")
     place = builders.head(rig, bone) + np.array((0.05, -0.1, -0.05))
@@ -241,6 +241,6 @@ def test_every_kind_of_goal_holds_through_a_drag_and_is_drawn_as_met(rig, kind):
     wanted = builders.head(rig, "hand.L") + WAY / 5
     bpy.ops.tether.drag(bone="hand.L", translation=WAY / 5)
     near(builders.head(rig, "hand.L"), wanted)
-    standing = goal_status.standing(bpy.context, rig, 2, (1, 1), goal_status.bone_matrices(rig))
-    assert kind in goal_status.MEASURED_BY_SOLVE or standing.met
+    status = goal_status.measure_goal(bpy.context, rig, 2, (1, 1), goal_status.bone_matrices(rig))
+    assert not ADAPTERS[kind].measured_on_redraw or status.met
     assert len(goal_status.balance(bpy.context, rig, (1, 1), goal_status.bone_matrices(rig))[1]) > 2

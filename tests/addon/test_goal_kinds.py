@@ -11,7 +11,7 @@ from mathutils import Vector
 from tether_ik.core import ikcore
 from tether_ik.jobs.bake import bake
 from tether_ik.progress import run
-from tether_ik.properties.kinds import KINDS
+from tether_ik.scene.problem.adapters import ADAPTERS
 from tether_ik.scene.rig.armature import read_skeleton
 from tether_ik.scene.rig.masses import read_masses
 
@@ -24,7 +24,7 @@ def box(location, size):
     return bpy.context.object
 
 
-def standing():
+def status():
     rig = builders.biped()
     rig.tether.floating_bone = "hips"
     for side in "LR":
@@ -40,7 +40,7 @@ def axis(rig, bone, number):
     return ikcore.arrays.unit(rigging.pose(rig)[rig.pose.bones.find(bone), :3, number])
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("ON_CURVE", "KEEP_OUT", "BALANCE")])
+@pytest.mark.parametrize("kind", [kind for kind in ADAPTERS if kind not in ("ON_CURVE", "KEEP_OUT", "BALANCE")])
 def test_a_new_goal_of_any_kind_moves_nothing(kind):
     rig = builders.biped()
     rig.tether.floating_bone, rig.rotation_euler = "hips", (0.2, 0.1, 1)
@@ -183,7 +183,7 @@ def test_a_root_without_a_target_keeps_its_bones_own_motion():
 
 
 def test_balance_follows_the_pins_from_both_feet_to_one():
-    rig = standing()
+    rig = status()
     left = rig.tether.goals[0]
     left.use_frame_range, left.frame_start, left.frame_end = True, 1, 15
     bpy.ops.tether.add_pin(bone="hand.R")
@@ -199,7 +199,7 @@ def test_balance_follows_the_pins_from_both_feet_to_one():
 
 
 def test_balance_over_an_empty_and_over_a_bone_of_the_rig():
-    rig = standing()
+    rig = status()
     goal = add_goal(rig, "hips", empty("Mark", (0.05, -0.1, 0)), "BALANCE", pin=True)
     rigging.bake(rig, 1, 1)
     assert np.allclose(centres(rig, [1])[0, :2], (0.05, -0.1), atol=REACHED)
@@ -246,7 +246,7 @@ def test_a_straight_leg_faces_its_pole_before_it_bends():
 
 @pytest.mark.parametrize(("overlap", "warns"), [(1, True), (10, False)])
 def test_a_hurried_change_of_feet_is_named(overlap, warns):
-    rig = standing()
+    rig = status()
     for pin, ends in zip(rig.tether.goals, [(1, 5 + overlap), (6, 20)], strict=True):
         pin.use_frame_range, (pin.frame_start, pin.frame_end) = True, ends
     bpy.ops.tether.add_goal(kind="BALANCE")

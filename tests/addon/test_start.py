@@ -17,7 +17,9 @@ def test_enabling_loads_none_of_the_mathematics():
 def test_the_panel_offers_every_solver_and_kind_of_goal_that_it_names():
     import ikcore
     from tether_ik.properties.joints import SOLVERS
-    from tether_ik.properties.kinds import KINDS
+    from tether_ik.properties.kinds import KIND_ITEMS
+    from tether_ik.scene.problem.adapters import ADAPTERS
 
     assert [name for name, *_ in SOLVERS] == list(ikcore.SOLVERS)
-    assert all(issubclass(getattr(ikcore, kind.core_class), ikcore.Goal) for kind in KINDS.values())
+    assert [kind for kind, *_ in KIND_ITEMS] == list(ADAPTERS)
+    assert all(issubclass(adapter.core, ikcore.Goal) for adapter in ADAPTERS.values())

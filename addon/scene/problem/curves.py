@@ -1,10 +1,12 @@
 """A curve object's spline as a `Path`, frame by frame: moved, stretched, keyed, or bent by shape keys and hooks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from bpy.types import Curve, Depsgraph, Object, Spline, bpy_prop_collection
 
 from ...core import ikcore
 from ...errors import SceneError
@@ -17,7 +19,7 @@ class SplineShape(NamedTuple):
     """A spline at one frame, in its object's space.
 
     Attributes:
-        make: The `Path` maker for its type, with its options filled in.
+        make: The `Path` constructor for its type, with its options filled in.
         points: (1, N, 3); for a Bezier spline (3, N, 3): the points, the left handles and the right handles.
         tilts: (N,), in radians.
         weights: (N,) for a NURBS spline, else empty.
@@ -29,29 +31,43 @@ class SplineShape(NamedTuple):
     weights: np.ndarray
 
 
-def read_shape(curve: Any, index: int, depsgraph: Any) -> SplineShape:
+def spline_data(curve: Object) -> Curve:
+    """The data of an object of type CURVE."""
+    return cast(Curve, curve.data)
+
+
+@contextmanager
+def naming_errors(curve: Object, asker: str) -> Iterator[None]:
+    """Turns a GoalError from building a path into a SceneError that names the curve and begins with `asker`."""
+    try:
+        yield
+    except ikcore.GoalError as error:
+        raise SceneError(f'{asker} can\'t follow curve "{curve.name}". {error}') from error
+
+
+def read_shape(curve: Object, index: int, depsgraph: Depsgraph) -> SplineShape:
     """Spline `index` of a curve object, as evaluated."""
     evaluated = curve.evaluated_get(depsgraph)
-    if not curve.modifiers and not curve.data.shape_keys:
-        return _shape(evaluated.data.splines[index])
+    if not curve.modifiers and not spline_data(curve).shape_keys:
+        return _shape(spline_data(evaluated).splines[index])
     try:
         return _shape(evaluated.to_curve(depsgraph, apply_modifiers=True).splines[index])
     finally:
         evaluated.to_curve_clear()
 
 
-def check_spline(curve: Any, index: int, asker: str) -> None:
+def check_spline(curve: Object, index: int, asker: str) -> None:
     """Raises unless the curve object has that spline. The error's message begins with `asker`."""
     if curve.mode == "EDIT":
         curve.update_from_editmode()
-    count = len(curve.data.splines)
+    count = len(spline_data(curve).splines)
     if not count:
         raise SceneError(f'{asker}: curve "{curve.name}" is empty. Draw a spline in it, or choose another target.')
     if index >= count:
         raise SceneError(f'{asker}: curve "{curve.name}" has no spline {index}. Set Spline to {count - 1} or less.')
 
 
-def curve_warnings(curve: Any) -> Iterator[str]:
+def curve_warnings(curve: Object) -> Iterator[str]:
     """Names each modifier that changes the drawn curve but not the path."""
     for modifier in curve.modifiers:
         if modifier.show_viewport and modifier.type not in ALWAYS_ON_POINTS and not modifier.use_apply_on_spline:
@@ -61,8 +77,8 @@ def curve_warnings(curve: Any) -> Iterator[str]:
             )
 
 
-def ride(shapes: list[SplineShape], placements: np.ndarray, progress: np.ndarray, by_point: bool) -> np.ndarray:
-    """Where a rider is on each of F frames, and how it is turned.
+def frames_along(shapes: list[SplineShape], placements: np.ndarray, progress: np.ndarray, by_point: bool) -> np.ndarray:
+    """The moving frame of a point that travels along a spline, on each of F frames.
 
     Args:
         shapes: The spline at each frame.
@@ -84,19 +100,19 @@ def paths(shapes: list[SplineShape], placements: np.ndarray) -> list[ikcore.Path
     return [path for rows, path in _runs_of_one_path(shapes, placements) for _ in shapes[rows]]
 
 
-def stretches_of(placements: np.ndarray) -> np.ndarray:
-    """What (F, 3, 3) is left of world matrices (F, 4, 4) without their position and rotation."""
+def stretch_parts(placements: np.ndarray) -> np.ndarray:
+    """The scale and shear (F, 3, 3) of world matrices (F, 4, 4): their linear parts with the rotation removed."""
     return without_stretch(placements)[:, :3, :3].swapaxes(1, 2) @ placements[:, :3, :3]
 
 
 def _runs_of_one_path(shapes: list[SplineShape], placements: np.ndarray) -> Iterator[tuple[slice, ikcore.Path]]:
-    stretches = stretches_of(placements)
+    stretches = stretch_parts(placements)
     for rows in runs_of_one_shape([shape[1:] for shape in shapes], stretches):
         yield rows, _path(shapes[rows.start], stretches[rows.start])
 
 
 def runs_of_one_shape(shapes: Sequence[Sequence[np.ndarray]], stretches: np.ndarray) -> Iterator[slice]:
-    """Frames with the same arrays and stretch, so that what only moves and turns is measured once."""
+    """Runs of frames with the same arrays and stretch, so that a shape that moves rigidly is processed once."""
     start = 0
     for row in range(1, len(shapes)):
         round_off = 1e-6 * np.abs(stretches[start]).max()
@@ -113,7 +129,7 @@ def _path(shape: SplineShape, stretch: np.ndarray) -> ikcore.Path:
     return shape.make(*(shape.points @ stretch.T), tilts=handedness * shape.tilts, up=stretch[:, 2], **weights)
 
 
-def _shape(spline: Any) -> SplineShape:
+def _shape(spline: Spline) -> SplineShape:
     path, cyclic, no_weights = ikcore.Path, spline.use_cyclic_u, np.empty(0)
     if spline.type == "BEZIER":
         points = np.stack([_values(spline.bezier_points, field, 3) for field in ("co", "handle_left", "handle_right")])
@@ -122,11 +138,11 @@ def _shape(spline: Any) -> SplineShape:
     control, tilts = _values(spline.points, "co", 4), _values(spline.points, "tilt", 1)[:, 0]
     if spline.type == "POLY":
         return SplineShape(partial(path.poly, cyclic=cyclic), control[None, :, :3], tilts, no_weights)
-    options = {"order": spline.order_u, "endpoint": spline.use_endpoint_u, "bezier": spline.use_bezier_u}
-    return SplineShape(partial(path.nurbs, cyclic=cyclic, **options), control[None, :, :3], tilts, control[:, 3])
+    nurbs = partial(path.nurbs, order=spline.order_u, endpoint=spline.use_endpoint_u, bezier=spline.use_bezier_u)
+    return SplineShape(partial(nurbs, cyclic=cyclic), control[None, :, :3], tilts, control[:, 3])
 
 
-def _values(points: Any, field: str, width: int) -> np.ndarray:
+def _values(points: "bpy_prop_collection[Any]", field: str, width: int) -> np.ndarray:
     flat = np.empty(len(points) * width, np.float32)
     points.foreach_get(field, flat)
     return flat.reshape(-1, width).astype(float)

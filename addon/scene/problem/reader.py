@@ -1,13 +1,14 @@
-"""A rig's stored goals and settings, followed through some frames, as a `Problem`."""
+"""Reads a rig's stored goals and settings over some frames, and converts them to an `ikcore.Problem`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Depsgraph
 
 from ...core import ikcore
 from ...errors import SceneError
+from ...properties.types import Rig
 from ..animation.goal_keys import keep_keys_with_goals
 from ..control_rig import read_rigging
 from ..rig.armature import read_skeleton
@@ -32,14 +33,14 @@ class ProblemReader:
         contacts: The stored contacts, whose goals follow the rig's own.
         skeleton: The rig's bones, in the order of `rig.pose.bones`.
         goals: The enabled items of `rig.tether.goals`, in the order of the problem's goals. An any-of group is one
-            goal, for which its first member stands.
+            goal, represented by its first member.
         method: The name of the chosen solver.
         watched: The objects that must be evaluated on each frame.
-        warnings: What the solve will not honour.
+        warnings: Messages about settings that the solve ignores, or that may not work as expected.
     """
 
     def __init__(
-        self, rig: Any, frames: np.ndarray, span: tuple[float, float], extra: Sequence[ikcore.Goal] = ()
+        self, rig: Rig, frames: np.ndarray, span: tuple[float, float], extra: Sequence[ikcore.Goal] = ()
     ) -> None:
         require_posable(rig)
         ikcore.capacity.require_clip_fits(len(frames), len(rig.pose.bones), len(rig.tether.goals))
@@ -63,8 +64,8 @@ class ProblemReader:
         )
         self.warnings = list(dict.fromkeys(self._warnings(self._relate_goals())))
 
-    def read_frame(self, row: int, depsgraph: Any) -> None:
-        """Reads the scene, which stands at `frames[row]`."""
+    def read_frame(self, row: int, depsgraph: Depsgraph) -> None:
+        """Samples the scene, whose current frame must be `frames[row]`."""
         self.rigging.read_frame(row, depsgraph)
         self.contacts.read_frame(row, depsgraph)
         for reader in self._readers:
@@ -73,22 +74,22 @@ class ProblemReader:
     def problem(self, source: ikcore.Pose) -> ikcore.Problem:
         """The problem of moving `source` to the goals, once every frame has been read."""
         unstored = [*self.contacts.goals(source, self.rigging), *self._extra]
-        made = {reader: reader.core_goal() for reader in self._readers if not reader.goal.stands_on_pins}
-        if standing := [reader for reader in self._readers if reader not in made]:
-            bearing = [goal for reader, goal in made.items() if reader.goal.bears_weight and not reader.goal.any_of]
-            footprints = ikcore.goals.Footprint.of_pins(bearing + unstored, self.skeleton, source)
-            for reader in standing:
-                made[reader] = support = reader.support_goal(footprints)
-                self.warnings += [text for text in reader.support_warnings(support) if text not in self.warnings]
-        goals = [_one_of([made[reader] for reader in readers]) for readers in self._alternatives]
+        built = {reader: reader.core_goal() for reader in self._readers if not reader.adapter.needs_footprints}
+        if balancing := [reader for reader in self._readers if reader not in built]:
+            bearing = [goal for reader, goal in built.items() if reader.goal.bears_weight and not reader.goal.any_of]
+            footprints = ikcore.Footprint.of_pins(bearing + unstored, self.skeleton, source)
+            for reader in balancing:
+                built[reader] = support = reader.core_goal(footprints=footprints)
+                self.warnings += [text for text in _support_warnings(reader, support) if text not in self.warnings]
+        goals = [_one_of([built[reader] for reader in readers]) for readers in self._alternatives]
         comfort = read_comfort(self._rig, self.skeleton, source)
         return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort)
 
     def _relate_goals(self) -> set[int]:
-        """Finds which targets ride on bones that move, and returns the bones that the solve may move."""
+        """Finds which targets are attached to moving bones, and returns the bones that the solve may move."""
         moving: set[int] = set()
-        # A relation lets the bones at its other end move too, and further targets may ride on those.
-        while found := self._chains([*(reader.working_action() for reader in self._readers), *self._extra]) - moving:
+        # A relative goal also frees the chain of its target's bone, to which further targets may be attached.
+        while found := self._chains([*(reader.placeholder() for reader in self._readers), *self._extra]) - moving:
             moving |= found
             carried = {self.skeleton.names[bone] for bone in self.skeleton.carried_by(moving)}
             for reader in self._readers:
@@ -106,11 +107,21 @@ class ProblemReader:
 
 
 def _alternatives(readers: Sequence[GoalReader]) -> list[list[GoalReader]]:
-    """The readers, with those of one any-of group together at the place of the first."""
+    """The readers, grouped by any-of group, in the order of each group's first member."""
     groups: dict[str | int, list[GoalReader]] = {}
     for reader in readers:
         groups.setdefault(reader.goal.any_of or reader.index, []).append(reader)
     return list(groups.values())
+
+
+def _support_warnings(reader: GoalReader, support: ikcore.Goal) -> Iterator[str]:
+    """Warns if double support is too short for the weight to move smoothly from one foot to the other."""
+    if isinstance(support, ikcore.SupportGoal) and support.hurried.any():
+        yield (
+            f"{reader.title}: around frame {reader.frames[support.hurried.argmax()]:g} the feet share the weight too "
+            "briefly, so the body is thrown from one to the other. Keep both planted for longer, or use Balance "
+            "only where the figure moves slowly."
+        )
 
 
 def _one_of(members: list[ikcore.Goal]) -> ikcore.Goal:

@@ -1,32 +1,33 @@
-"""The limb that a pole turns."""
+"""Finds the limb of a pole goal, and the direction in which it bends."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from mathutils import Vector
 
 from ...core import ikcore
 from ...errors import SceneError
+from ...properties.types import Rig, RigBone
 from .armature import find_bone, world_matrix
 from .limits import read_joint
 
 _STRAIGHT = 0.01  # of the limb's length
 _KNEECAP = 0.05  # of the lower limb's length
-_ONE_WAY = np.radians(45)  # how much more room a hinge must have on one side
+_ONE_WAY = np.radians(45)  # a hinge bends one way if its range is this much larger on one side of zero
 
 
 class PoleLimb(NamedTuple):
-    """From the head of `start` to the point `end_offset` of `end`."""
+    """A limb from the head of bone `start` to the point `end_offset` in the frame of bone `end`."""
 
     start: str
     end: str
     end_offset: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
 
-def find_limb(rig: Any, bone: str, asker: str, start: str = "", end: str = "") -> PoleLimb:
+def find_limb(rig: Rig, bone: str, asker: str, start: str = "", end: str = "") -> PoleLimb:
     """The limb that bends at a bone's head.
 
-    Unless they are given, it starts at the nearest bone above that can swing, which passes over twist bones, and ends
+    Unless they are given, it starts at the nearest bone above that can swing, skipping twist bones, and ends
     at the head of the bone's farthest child, or else at its tail.
     """
     middle = find_bone(rig, bone, asker)
@@ -45,8 +46,8 @@ def find_limb(rig: Any, bone: str, asker: str, start: str = "", end: str = "") -
     return PoleLimb(start, bone, (0.0, middle.bone.length, 0.0))
 
 
-def pole_place(rig: Any, bone: str, asker: str) -> np.ndarray:
-    """A point (3,) in the world before the knee: where it points now or, if the limb is straight, will point."""
+def pole_position(rig: Rig, bone: str, asker: str) -> np.ndarray:
+    """A world position (3,) in front of the knee: where it points now or, for a straight limb, once it bends."""
     limb, middle = find_limb(rig, bone, asker), world_matrix(rig, bone)
     start, knee = world_matrix(rig, limb.start)[:3, 3], middle[:3, 3]
     end = (world_matrix(rig, limb.end) @ (*limb.end_offset, 1))[:3]
@@ -58,8 +59,8 @@ def pole_place(rig: Any, bone: str, asker: str) -> np.ndarray:
     return knee + ikcore.arrays.unit(out) * length / 2
 
 
-def kneecap(rig: Any, bone: str, limb: PoleLimb) -> np.ndarray:
-    """A point (3,) just before a hinge that bends one way, in its bone's axes; for any other joint, its head.
+def kneecap(rig: Rig, bone: str, limb: PoleLimb) -> np.ndarray:
+    """A point (3,) just in front of a hinge that bends one way, in its bone's axes; for any other joint, its head.
 
     A pole that turns this point turns a straight limb too, so the limb does not snap round as it starts to bend.
     """
@@ -68,11 +69,11 @@ def kneecap(rig: Any, bone: str, limb: PoleLimb) -> np.ndarray:
     if len(swings) != 1 or joint.turn[1] is not None or not abs(swings[0].low + swings[0].high) > _ONE_WAY:
         return np.zeros(3)
     lower = bones[bone].matrix_local.inverted() @ bones[limb.end].matrix_local @ Vector(limb.end_offset)
-    return _KNEECAP * np.cross(lower, _bend_axis(rig.pose.bones[bone]))
+    return _KNEECAP * np.cross(np.array(lower), _bend_axis(rig.pose.bones[bone]))
 
 
-def _bend_axis(bone: Any) -> np.ndarray:
-    """The axis (3,) about which a joint has most room to turn forwards, in the bone's axes."""
+def _bend_axis(bone: RigBone) -> np.ndarray:
+    """The axis (3,) about which a joint has its largest one-sided range, in the bone's axes."""
     joint = read_joint(bone, False)
     low, high = np.clip(ikcore.figure.joints.ranges(joint.turn), -np.pi, np.pi)
     axis = 2 if joint.turn[0] is None or abs(low + high)[2] > abs(low + high)[0] else 0

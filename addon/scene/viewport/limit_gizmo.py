@@ -1,11 +1,13 @@
-"""A bone's turning ranges as they stand in the world, and the properties that hold their ends."""
+"""The geometry of a bone's limit gizmo in the world, and the properties that its handles edit."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from bpy.types import bpy_struct
 
 from ...core import ikcore
+from ...properties.types import Rig, RigBone
 from ..rig.armature import world_matrix
 from ..rig.limits import read_joint
 
@@ -13,32 +15,32 @@ Floats = ikcore.arrays.Floats
 
 RADIUS = 0.085  # of the rig's size
 TWIST_SHARE = 0.45  # of that radius, so that the twist's arc stays clear of the cone
-LENGTH_SHARE = 1.5  # at most, of the bone's length, so that a finger gets a small dial
+LENGTH_SHARE = 1.5  # at most, of the bone's length, so that a finger gets a small gizmo
 
 
 class Field(NamedTuple):
     """A number in Blender's data: a property of `owner`, or one `component` of it."""
 
-    owner: Any
+    owner: bpy_struct
     name: str
     component: int | None = None
 
     def get(self) -> float:
-        """Its value."""
+        """Reads the value."""
         value = getattr(self.owner, self.name)
         return float(value if self.component is None else value[self.component])
 
     def set(self, value: float) -> None:
-        """Changes it."""
+        """Writes the value, and tags its owner for an update."""
         if self.component is None:
             setattr(self.owner, self.name, value)
         else:
             getattr(self.owner, self.name)[self.component] = value
-        self.owner.id_data.update_tag()  # a script's change to an add-on's property goes unnoticed
+        cast(Rig, self.owner.id_data).update_tag()  # a script's change to an add-on's property goes unnoticed
 
 
 class LimitGizmo:
-    """The ranges of a pose bone, round its head.
+    """The rotation limits of a pose bone, as arcs and a swing cone around its head.
 
     Attributes:
         joint: How the bone may turn.
@@ -46,7 +48,7 @@ class LimitGizmo:
         head: (3,), in the world.
     """
 
-    def __init__(self, bone: Any) -> None:
+    def __init__(self, bone: RigBone) -> None:
         rig, rotations = bone.id_data, ikcore.figure.rotations
         self._bone, self.joint = bone, read_joint(bone)
         self.limited = [number for number, axis in enumerate(self.joint.turn) if axis and axis.limited]
@@ -63,7 +65,7 @@ class LimitGizmo:
         return ikcore.figure.range_shapes.has_cone(self.joint)
 
     def at_ends(self) -> ikcore.arrays.Flags:
-        """Which axes (3,) have no room left."""
+        """Which axes (3,) are at a limit."""
         return ikcore.figure.range_shapes.at_ends(self.joint, self._rotation)
 
     def ends(self, axis: int) -> Floats:
@@ -71,16 +73,16 @@ class LimitGizmo:
         return np.array(ikcore.figure.joints.ranges(self.joint.turn))[:, axis].clip(-2 * np.pi, 2 * np.pi)
 
     def arc(self, axis: int, angles: Floats) -> Floats:
-        """The points (N, 3) that stand for angles (N,) about an axis."""
+        """The points (N, 3) on the gizmo for angles (N,) about an axis."""
         directions = ikcore.figure.range_shapes.arc(self.joint, self._rotation, axis, angles)
         return self.head + (TWIST_SHARE if axis == 1 else 1) * directions @ self._to_world.T
 
     def needle(self, axis: int) -> Floats:
-        """The point (3,) that stands for the present angle about an axis."""
+        """The point (3,) on the gizmo for the current angle about an axis."""
         return self.arc(axis, self.joint.angles(self._rotation)[axis, None])[0]
 
     def rim(self, count: int) -> Floats:
-        """Points (count, 3) once round the cone."""
+        """Points (count, 3) around the rim of the swing cone."""
         return self.head + ikcore.figure.range_shapes.rim(self.joint, count) @ self._to_world.T
 
     def handles(self) -> Iterator[tuple[int, bool, Floats]]:

@@ -1,11 +1,13 @@
-"""Between the mouse and the world: what lies under it, and where a dragged point should go."""
+"""Converts between the 3D view's pixels and the world: picking bones, and dragging a point."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from bpy.types import Event, RegionView3D
 from bpy_extras import view3d_utils
 from mathutils import Vector, geometry
 
+from ...properties.types import Context, Rig
 from ..control_rig import shown_matrix
 from ..rig.selection import visible_bones
 
@@ -13,8 +15,8 @@ Pixel = tuple[float, float]
 
 JOINT_PIXELS = 12
 BONE_PIXELS = 18
-PRECISION = 0.1  # of the mouse's movement counts while Shift is held
-EDGE_ON = 0.1  # the sine below which a locked axis or plane is seen too nearly end on to aim along it
+PRECISION = 0.1  # the factor on the mouse's movement while Shift is held
+EDGE_ON = 0.1  # a locked axis or plane is seen edge-on when the sine of its angle to the view ray is below this
 
 
 class Grip(NamedTuple):
@@ -28,8 +30,8 @@ class Grip(NamedTuple):
         """Whether it is an end of the bone."""
         return self.head_tail in (0, 1)
 
-    def place(self, rig: Any) -> Vector:
-        """Where it is in the world."""
+    def place(self, rig: Rig) -> Vector:
+        """Its position in the world."""
         along = self.head_tail * rig.pose.bones[self.bone].bone.length
         return Vector((shown_matrix(rig, self.bone)[:3] @ (0, along, 0, 1)).tolist())
 
@@ -37,23 +39,23 @@ class Grip(NamedTuple):
 class Screen:
     """The 3D view of a context, also from its sidebar. Pixels count from the view's lower left corner."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Context) -> None:
         own = context.region.type == "WINDOW"
         self.region = context.region if own else [each for each in context.area.regions if each.type == "WINDOW"][-1]
-        self.view, self.scale = self.region.data, context.preferences.system.ui_scale or 1
+        self.view, self.scale = cast(RegionView3D, self.region.data), context.preferences.system.ui_scale or 1
 
-    def mouse(self, event: Any) -> Pixel:
-        """Where an event happened."""
+    def mouse(self, event: Event) -> Pixel:
+        """The mouse position of an event, in the view's pixels."""
         return event.mouse_x - self.region.x, event.mouse_y - self.region.y
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
-        """Where (N, 2) points (N, 3) of the world are drawn. Those behind the eye get NaN."""
+        """Projects world points (N, 3) to pixels (N, 2). Points behind the camera get NaN."""
         matrix = np.array(self.view.perspective_matrix)
         clip = points @ matrix[:, :3].T + matrix[:, 3]
         depth = np.where(clip[:, 3:] > 0, clip[:, 3:], np.nan)
         return (clip[:, :2] / depth + 1) / 2 * (self.region.width, self.region.height)
 
-    def pick(self, rig: Any, mouse: Pixel) -> Grip | None:
+    def pick(self, rig: Rig, mouse: Pixel) -> Grip | None:
         """The visible joint under the mouse, or else the point of a bone, or None."""
         bones = visible_bones(rig)
         ends = np.array([(rig.matrix_world @ end)[:] for bone in bones for end in (bone.head, bone.tail)])
@@ -72,16 +74,16 @@ class Screen:
         return None
 
     def beside(self, mouse: Pixel | Vector, depth: Vector) -> Vector:
-        """The point under the mouse that is as far away as the point `depth`."""
+        """Unprojects a pixel to the world, at the view depth of the point `depth`."""
         return view3d_utils.region_2d_to_location_3d(self.region, self.view, mouse, depth)
 
     def sight(self, mouse: Pixel | Vector) -> Vector:
-        """The direction in which one looks through a pixel."""
+        """The direction of the view ray through a pixel."""
         return view3d_utils.region_2d_to_vector_3d(self.region, self.view, mouse)
 
 
 class Pointer:
-    """Carries a point with the mouse: in the view's plane, along a world axis, or in the plane across one."""
+    """Moves a point with the mouse: in the view's plane, along a world axis, or in the plane normal to one."""
 
     def __init__(self, screen: Screen, origin: Vector, mouse: Pixel) -> None:
         self._screen, self.origin = screen, origin
@@ -90,22 +92,22 @@ class Pointer:
         self.axis, self.across = "", False
 
     def move(self, mouse: Pixel, precise: bool) -> None:
-        """Takes in the mouse's new position."""
+        """Records the mouse's new position. With `precise`, the movement is scaled down."""
         self._travel += (Vector(mouse) - self._last) * (PRECISION if precise else 1)
         self._last = Vector(mouse)
 
     def lock(self, axis: str, across: bool) -> None:
-        """Keeps the point on axis "X", "Y" or "Z", or in the plane `across` it. The same lock again frees it."""
+        """Keeps the point on axis "X", "Y" or "Z", or with `across` in the plane normal to it. Repeat to unlock."""
         self.axis, self.across = ("", False) if (axis, across) == (self.axis, self.across) else (axis, across)
 
     @property
     def pixel(self) -> Vector:
-        """Where the mouse has taken the point, in the view."""
+        """The dragged point's pixel position."""
         return self._start + self._travel
 
     @property
     def point(self) -> Vector:
-        """Where the point should be."""
+        """The dragged point's world position, under the axis lock."""
         if self._travel.length < 0.05:
             return self.origin.copy()
         free, sight = self._screen.beside(self.pixel, self.origin), self._screen.sight(self.pixel)
