@@ -117,9 +117,9 @@ def drag_a_limit(view):
     yield from view.click(*view.at_point((0.1, 0, 0.85)))
     thigh = rig().pose.bones["thigh.L"]
     assert rig().data.bones.active.name == "thigh.L"
-    dial = sys.modules[f"{EXTENSION}.scene.dials"].Dial(thigh)
-    end = dial.ends(2)[1]
-    handle, wanted = dial.arc(2, np.array([end, end + 0.4]))
+    gizmo = sys.modules[f"{EXTENSION}.scene.viewport.limit_gizmo"].LimitGizmo(thigh)
+    end = gizmo.ends(2)[1]
+    handle, wanted = gizmo.arc(2, np.array([end, end + 0.4]))
     yield from view.redraw()
     yield from view.press(*view.at_point(handle))
     yield from view.glide(*view.at_point(wanted))
