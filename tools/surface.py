@@ -33,7 +33,7 @@ MEMBERS = {
     "Movement": "torques centre_of_mass momentum angular_momentum kinetic_energy potential_energy",
     "Path": "points frames by_point nearest",
     "Problem": "frames with_targets",
-    "Result": "world misses met turned slid warnings measured_on",
+    "Result": "world misses met iterations stop_reason turned slid warnings measured_on",
     "Skeleton": "index rest size rest_pose world",
     "SoftFollower": "follow",
     "Spot": "track",

@@ -1,4 +1,4 @@
-"""The solver's parameters, and the poses that they stand for."""
+"""The solver's parameters (its configuration space), and their conversion to and from poses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +13,8 @@ from .couplings import Group, Relation
 from .joints import SWING_TWIST, Joint, joint_angles, ranges
 from .limits import Limit, RelationRows, SecondRanges, SwingEllipses
 from .pose import Pose
+from .scales import SLIDE_LEVER
 from .skeleton import Skeleton
-
-SLIDE_LEVER = 0.15
-"""A slide by this share of the figure's size counts as much as a turn by one radian."""
 
 _UNCHANGED = 1e-6  # below the round-off of single-precision channels
 _BALL = "BALL"
@@ -39,12 +37,13 @@ class Coordinates:
         parameter, share: (S, 6), the map. A locked value has share 0.
         start: (F, S, 6), the values of all-zero parameters.
         low, high: (F, N), the parameters' ranges.
-        inverse_weights: (N,), how readily each parameter moves.
+        inverse_weights: (N,), one over each parameter's weight in the posture cost and the damping.
         sliding: (N,), which parameters slide, in units of the figure's size.
         balls: (n, 3), the parameters of each free ball.
         is_ball: (S,), which bones are free balls.
         before, after: (F, S, 4) and (S, 4), quaternions on either side of the turn that the values describe.
-        limits: What holds besides the ranges.
+        norm_groups: (N, N), sums the squares of all slides, and of each free ball, for the posture cost.
+        limits: The limits that are no bound on one parameter.
     """
 
     def __init__(
@@ -75,7 +74,7 @@ class Coordinates:
         return at_frames(self.start, frames) + moved * self.share
 
     def added(self, parameters: Floats, steps: Floats) -> Floats:
-        """Parameters after a step, whatever the limits."""
+        """Integrates a step: `parameters (+) steps`, on the rotation group for free balls. Limits are ignored."""
         moved = parameters + steps
         if len(self.balls):
             turns = rotations.from_vector(np.array([parameters.take(self.balls, 1), steps.take(self.balls, 1)]))
@@ -83,7 +82,7 @@ class Coordinates:
         return moved
 
     def difference(self, to: Floats, start: Floats) -> Floats:
-        """The shortest steps that lead from `start` to `to`."""
+        """The inverse of `added`: the shortest steps from `start` to `to`."""
         steps = to - start
         if len(self.balls):
             back, on = (rotations.from_vector(end.take(self.balls, 1)) for end in (-start, to))
@@ -99,7 +98,7 @@ class Coordinates:
         return parameters
 
     def channels(self, parameters: Floats, frames: Ints) -> tuple[Floats, Floats]:
-        """The bones' locations (F, S, 3) and rotations (F, S, 4). A channel that did not move keeps its very bits."""
+        """The bones' locations (F, S, 3) and rotations (F, S, 4). A channel that did not move is copied exactly."""
         values, source = self.values(parameters, frames), at_frames(self._source_values, frames)
         moved = np.abs(values - source) > _UNCHANGED * self._units
         turns: Floats = np.empty((*values.shape[:2], 4))
@@ -172,13 +171,13 @@ class Coordinates:
         leaders, self.parameter[free] = np.unique(leader[free], return_inverse=True)
         self.map = np.zeros((self.share.size, len(leaders)))
         self.map[np.flatnonzero(free), self.parameter[free]] = self.share[free]
-        ease = np.array([(1 - axis.stiffness) ** 1.5 if axis else 1 for axis in axes]).reshape(-1, 6)
-        ease = ease * (self._units * np.repeat([1, SLIDE_LEVER], 3)) ** 2
-        self.inverse_weights: Floats = 1 / (self.map**2 / ease.reshape(-1, 1)).sum(0)
+        freedom = np.array([(1 - axis.stiffness) ** 1.5 if axis else 1 for axis in axes]).reshape(-1, 6)
+        freedom = freedom * (self._units * np.repeat([1, SLIDE_LEVER], 3)) ** 2
+        self.inverse_weights: Floats = 1 / (self.map**2 / freedom.reshape(-1, 1)).sum(0)
         self.sliding = np.isin(range(len(leaders)), self.parameter[:, 3:][free[:, 3:]])
         self.balls = self.parameter[self.is_ball, :3]
-        self.kinship = np.outer(self.sliding, self.sliding) / SLIDE_LEVER**2
-        self.kinship[self.balls[:, :, None], self.balls[:, None]] = 1
+        self.norm_groups = np.outer(self.sliding, self.sliding) / SLIDE_LEVER**2
+        self.norm_groups[self.balls[:, :, None], self.balls[:, None]] = 1
 
     def _bound_parameters(self, low: Floats, high: Floats) -> None:
         free = self.share != 0

@@ -1,4 +1,4 @@
-"""The points and axes of bones that goals read, and how they move with the joints."""
+"""Effectors: the points and frames on bones that goals read, with their poses and Jacobians."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -70,13 +70,13 @@ class CentreOfMass(Effector):
 
 
 class EffectorPose(NamedTuple):
-    """Where E effectors are: `points` (F, E, 3) and, if any of them turns, `rotations` (F, E, 3, 3)."""
+    """The poses of E effectors: `points` (F, E, 3) and, if any has `turns`, `rotations` (F, E, 3, 3)."""
 
     points: Floats
     rotations: Floats
 
     def of(self, effectors: slice) -> "EffectorPose":
-        """The site of some of the effectors."""
+        """The poses of some of the effectors."""
         return EffectorPose(self.points[:, effectors], self.rotations[:, effectors])
 
     def seen_from_last(self) -> "EffectorPose":
@@ -86,24 +86,24 @@ class EffectorPose(NamedTuple):
 
 
 class EffectorJacobian(NamedTuple):
-    """How E effectors move with C values: `velocities` and, if any of them turns, `spins`, both (F, E, 3, C)."""
+    """The linear (`velocities`) and angular (`spins`) Jacobians (F, E, 3, C) of E effectors, in world axes."""
 
     velocities: Floats
     spins: Floats
 
     def of(self, effectors: slice) -> "EffectorJacobian":
-        """The motion of some of the effectors."""
+        """The Jacobians of some of the effectors."""
         return EffectorJacobian(self.velocities[:, effectors], self.spins[:, effectors])
 
-    def seen_from_last(self, site: EffectorPose) -> "EffectorJacobian":
-        """The motion of `site.seen_from_last()`."""
-        back, levers = transposed(site.rotations[:, -1:]), site.points[:, :-1] - site.points[:, -1:]
+    def seen_from_last(self, poses: EffectorPose) -> "EffectorJacobian":
+        """The Jacobians of `poses.seen_from_last()`."""
+        back, levers = transposed(poses.rotations[:, -1:]), poses.points[:, :-1] - poses.points[:, -1:]
         velocities = self.velocities[:, :-1] - self.velocities[:, -1:] + rotations.skew(levers) @ self.spins[:, -1:]
         return EffectorJacobian(back @ velocities, back @ (self.spins[:, :-1] - self.spins[:, -1:]))
 
 
 def effector_poses(world: Floats, skeleton: Skeleton, effectors: Sequence[Effector]) -> EffectorPose:
-    """The site of some effectors, given every bone's world matrices (F, B, 4, 4)."""
+    """The poses of some effectors, given every bone's world matrices (F, B, 4, 4)."""
     matrices = world[:, [skeleton.index(effector.bone) for effector in effectors]]
     points = apply(matrices[..., :3, :], np.array([(*effector.offset, 1) for effector in effectors]))
     for number, effector in enumerate(effectors):
@@ -114,8 +114,8 @@ def effector_poses(world: Floats, skeleton: Skeleton, effectors: Sequence[Effect
     return EffectorPose(points, rotations.rotation_part(matrices))
 
 
-class _Bodies:
-    """A centre of mass on a linkage. A joint moves all that it carries as one augmented body."""
+class _AugmentedBodies:
+    """The centre of mass of a linkage. Its Jacobian treats all that lies below a joint as one augmented body."""
 
     def __init__(self, skeleton: Skeleton, kinematics: Kinematics, centre: CentreOfMass) -> None:
         mounts = [kinematics.linkage.mounts[skeleton.index(bone)] for bone in centre.bones]
@@ -129,18 +129,18 @@ class _Bodies:
         self._ruled = np.unique(roots[roots > 0])
         self._under = (self._ruled[:, None] == roots).astype(float)
 
-    def moments(self, posture: LinkState) -> Floats:
+    def moments(self, state: LinkState) -> Floats:
         """Each link's share (F, K, 4) of the centre of mass, in the world."""
-        return apply(posture.world[self._links], at_link_frames(self._moments, posture.frames)).swapaxes(0, 1)
+        return apply(state.world[self._links], at_link_frames(self._moments, state.frames)).swapaxes(0, 1)
 
-    def velocities(self, posture: LinkState) -> Floats:
+    def velocities(self, state: LinkState) -> Floats:
         """How (F, 3, C) the centre of mass moves with each value."""
-        moments = self.moments(posture)
+        moments = self.moments(state)
         augmented = transposed(moments) @ self._carries
-        velocities: Floats = (posture.generators.reshape(len(moments), 3, 4, -1) * augmented[:, None]).sum(2)
+        velocities: Floats = (state.generators.reshape(len(moments), 3, 4, -1) * augmented[:, None]).sum(2)
         if len(self._ruled):
             readouts = (self._under @ moments @ _POINT_READOUT).reshape(len(moments), -1, 3, 12)
-            velocities += posture.derivative(self._ruled, readouts, np.zeros(1)).sum(1)
+            velocities += state.derivative(self._ruled, readouts, np.zeros(1)).sum(1)
         return velocities
 
 
@@ -161,19 +161,19 @@ class EffectorSet:
         self._mask = kinematics.carries[self.links, None].astype(float)
         self._turns, self._rigid = any(effector.turns for effector in effectors), kinematics.linkage.rigid
         self.centres = {
-            place: _Bodies(skeleton, kinematics, effector)
+            place: _AugmentedBodies(skeleton, kinematics, effector)
             for place, effector in enumerate(effectors)
             if isinstance(effector, CentreOfMass)
         }
 
-    def matrices(self, posture: LinkState) -> Floats:
+    def matrices(self, state: LinkState) -> Floats:
         """The effectors' world matrices (F, E, 4, 4)."""
-        matrices = (posture.world.take(self.links, 0) @ at_link_frames(self._offsets, posture.frames)).swapaxes(0, 1)
+        matrices = (state.world.take(self.links, 0) @ at_link_frames(self._offsets, state.frames)).swapaxes(0, 1)
         for place, bodies in self.centres.items():
-            matrices[:, place, :, 3] = bodies.moments(posture).sum(1)
+            matrices[:, place, :, 3] = bodies.moments(state).sum(1)
         return matrices
 
-    def site(self, matrices: Floats) -> EffectorPose:
+    def poses(self, matrices: Floats) -> EffectorPose:
         """The points and rotations in the effectors' matrices."""
         turns = matrices[..., :3, :3]
         if self._turns and self._rigid:
@@ -182,21 +182,21 @@ class EffectorSet:
             turns = rotations.rotation_part(turns)
         return EffectorPose(matrices[..., :3, 3], turns)
 
-    def motion(self, posture: LinkState, matrices: Floats, site: EffectorPose) -> EffectorJacobian:
-        """The derivatives of `site`."""
-        motion = self._motion_on_links(posture, matrices, site)
+    def motion(self, state: LinkState, matrices: Floats, poses: EffectorPose) -> EffectorJacobian:
+        """The derivatives of `poses`."""
+        motion = self._motion_on_links(state, matrices, poses)
         for place, bodies in self.centres.items():
-            motion.velocities[:, place] = bodies.velocities(posture)
+            motion.velocities[:, place] = bodies.velocities(state)
         return motion
 
-    def _motion_on_links(self, posture: LinkState, matrices: Floats, site: EffectorPose) -> EffectorJacobian:
+    def _motion_on_links(self, state: LinkState, matrices: Floats, poses: EffectorPose) -> EffectorJacobian:
         readouts = (matrices[..., 3].reshape(-1, 4) @ _POINT_READOUT).reshape(*matrices.shape[:2], 3, 12)
         if not self._turns:
-            velocities = posture.derivative(self.links, readouts, self._mask)
+            velocities = state.derivative(self.links, readouts, self._mask)
             return EffectorJacobian(velocities, velocities[:, :, :0])
-        spin = _SPIN_READOUT if self._rigid else _stretched_spin_readout(matrices[..., :3, :3], site.rotations)
+        spin = _SPIN_READOUT if self._rigid else _stretched_spin_readout(matrices[..., :3, :3], poses.rotations)
         spin = np.broadcast_to(spin.reshape(*spin.shape[:-2], 12), readouts.shape)
-        both = posture.derivative(self.links, np.concatenate([readouts, spin], 2), self._mask)
+        both = state.derivative(self.links, np.concatenate([readouts, spin], 2), self._mask)
         return EffectorJacobian(both[:, :, :3], both[:, :, 3:])
 
 

@@ -1,7 +1,7 @@
-"""Forward kinematics of a linkage, and how each joint value moves it.
+"""Forward kinematics of a linkage, and its Jacobian.
 
-A change of one value moves every matrix M that it carries by dM = X M. The generator X (3, 4) is the same for all of
-them, and stays exact under uneven scale, so a mask of who carries whom is all that the chain rule needs.
+A change of one joint value moves each matrix M below it by dM = X M. The generator X (3, 4) is the joint's twist
+as a matrix. It is the same for all those matrices, and stays exact under non-uniform scale.
 """
 
 from collections.abc import Sequence
@@ -60,8 +60,8 @@ class Kinematics:
             self._scale[link] *= self._scale[parent]
         self._jumps = _pointer_jumps(self._parent)
 
-    def posture(self, values: Floats, frames: Ints) -> "LinkState":
-        """Where the links are, given the coordinates' values (F, S, 6) at some frames."""
+    def forward(self, values: Floats, frames: Ints) -> "LinkState":
+        """Forward kinematics, from the joint values (F, S, 6) at some frames."""
         # With the frames last in memory, numpy's inner loops are long. The last row is the zero of column -1.
         flat = np.zeros((values[0].size + 1, len(values)))
         flat[:-1] = values.reshape(len(values), -1).T
@@ -77,11 +77,11 @@ class Kinematics:
             for link, parent in enumerate(self._parent.tolist()):
                 if parent:
                     world[link] = world[parent] @ world[link]
-        posture = LinkState(self, frames, world, vectors)
+        state = LinkState(self, frames, world, vectors)
         for rule in self.linkage.rules:
             tree = self.root == rule.link
-            world[tree] = rule.function(frames, *map(posture.matrix, rule.inputs)) @ world[tree]
-        return posture
+            world[tree] = rule.function(frames, *map(state.matrix, rule.inputs)) @ world[tree]
+        return state
 
     def generators(self, world: Floats, vectors: Floats, frames: Ints) -> Floats:
         """Each value's generator (F, 12, C), given the links' matrices (K, F, 4, 4) and rotation vectors."""
@@ -139,7 +139,7 @@ class LinkState:
         return self._generators
 
     def derivative(self, links: Ints, readouts: Floats, mask: Flags | Floats) -> Floats:
-        """The one chain rule: how quantities on some links change with each value.
+        """The Jacobian of quantities that are attached to some links, with respect to the joint values.
 
         Args:
             links: (E,).

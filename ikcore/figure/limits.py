@@ -1,4 +1,4 @@
-"""The limits that are no plain range of one value. Each kind turns joint values into rows for the solver."""
+"""Joint limits that are no bound on one value. Each is a residual of joint values, with its Jacobian."""
 
 from collections.abc import Sequence
 from typing import Protocol

@@ -1,8 +1,8 @@
-"""A skeleton reduced to what moves.
+"""The kinematic tree that the solver moves: a skeleton reduced to its moving joints.
 
-Each link is a fixed matrix followed by one turn (a rotation vector) or one slide. Bones that cannot move fold into
-the fixed matrices, so they cost nothing. A bone that does not simply ride on its parent becomes a rule: a function
-of other matrices, which starts a new tree of links.
+Each link is a fixed transform followed by one rotation (a rotation vector) or one translation. Bones that cannot move
+are folded into the fixed transforms. A bone with a constraint or partial inheritance becomes a `Rule`: a function of
+other bones' matrices, which is the root of a new subtree.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,13 +23,13 @@ _EVEN_SCALE = 1e-5  # imported scales of 1 are off by about 1e-6
 
 
 class Mount(NamedTuple):
-    """A matrix that rides on a link: the link's matrix times `offset` (F, 4, 4). Link 0 is the identity."""
+    """A frame attached to a link: the link's matrix times `offset` (F, 4, 4). Link 0 is the world."""
 
     link: int
     offset: Floats
 
     def then(self, matrix: Floats) -> "Mount":
-        """The mount that lies `matrix` further on."""
+        """This mount followed by the transform `matrix`."""
         return Mount(self.link, self.offset @ matrix)
 
 

@@ -10,12 +10,14 @@ from ..arrays import Floats, Ints, norm
 from ..errors import SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
-from ..solver.batch import TOLERANCE, FrameBatch
+from ..solver.batch import FrameBatch
 from ..solver.choices import settled
 from ..solver.classic import method_named
-from ..solver.fading import faded, record_marks
+from ..solver.fading import record_offsets, with_blended_targets
 from ..solver.levenberg_marquardt import null_space_descent
+from ..solver.log import SolveLog
 from ..solver.model import Model, batch_size
+from ..solver.options import TOLERANCE
 from ..solver.parts import independent_parts
 from ..solver.problem import Problem
 from ..solver.result import Result
@@ -78,7 +80,7 @@ def clip_steps(
     notes: tuple[str, ...] = ()
     if method != "sqp" and (smoothness or loop or any(join)):
         notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
-    return Result(problem, clip.pose, notes, clip.shifts)
+    return Result(problem, clip.pose, notes, clip.offsets, clip.log)
 
 
 class _Clip:
@@ -90,7 +92,8 @@ class _Clip:
         self._smoothness = smoothness * self._whole
         self._frames_done = 0.0
         self.pose: Pose = problem.source_pose.spread(problem.frames)
-        self.shifts: dict[Goal, Floats] = {}
+        self.log = SolveLog()
+        self.offsets: dict[Goal, Floats] = {}
 
     def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
         """Solves one independent part."""
@@ -141,8 +144,9 @@ class _Clip:
 
     def _task(self, goals: list[Goal], frames: Ints) -> FrameBatch:
         model = Model(self._problem, goals, frames)
+        model.log = self.log
         batch = _within_chains(FrameBatch.of(model, self._tolerance))
-        return faded(batch, lambda unaided: self._relaxed(unaided, self._track(unaided)))
+        return with_blended_targets(batch, lambda without_goal: self._relaxed(without_goal, self._track(without_goal)))
 
     def _relaxed(self, batch: FrameBatch, answers: Floats) -> Floats:
         """Answers that no longer depend on the frames before. A fade starts from such a pose, so it must be one."""
@@ -163,7 +167,7 @@ class _Clip:
     ) -> Floats:
         """Exact, smooth answers. The first `overlap` frames, which are smooth already, fade into the new ones."""
         if not self._smoothness:
-            return self._relaxed(batch, answers) if batch.shift.any() or self._problem.comfort else answers
+            return self._relaxed(batch, answers) if batch.offset.any() or self._problem.comfort else answers
         if not (answers.any() or ends[0].any()):
             return answers
         smoother, coordinates = smooth(batch, answers, self._smoothness, ends, cyclic), batch.model.coordinates
@@ -175,7 +179,7 @@ class _Clip:
 
     def _keep(self, batch: FrameBatch, answers: Floats) -> None:
         batch.model.write(self.pose, answers, batch.frames)
-        record_marks(self.shifts, batch)
+        record_offsets(self.offsets, batch)
 
 
 def _within_chains(batch: FrameBatch) -> FrameBatch:

@@ -29,7 +29,8 @@ def solve_qp(
         hessian: H (N, N), positive definite.
         gradient: g (N,).
         constraints: A (K, N).
-        lower, upper: (N + K,), which may be infinite. Equal bounds on a row of A make an equality.
+        lower: (N + K,), which may be infinite.
+        upper: Likewise. Equal bounds on a row of A make an equality.
         **settings: DAQP's own, such as `primal_tol`.
 
     Returns:

@@ -1,4 +1,4 @@
-"""A batch of frames of a model, each with its marks and ranges: what a solver is handed."""
+"""A batch of frames of a model: the input of every solver."""
 
 import time
 from dataclasses import dataclass, replace
@@ -9,29 +9,28 @@ from ..arrays import Flags, Floats, Ints
 from ..errors import SolverError
 from ..goals.base import Priority
 from .model import Evaluation, Model
-
-TOLERANCE = 1e-5
+from .options import TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
 class FrameBatch:
-    """n frames to solve, each on its own. Indexing picks some, and may repeat them.
+    """n frames to solve independently. Indexing selects frames, and may repeat them.
 
     Attributes:
         model: The R rows and N parameters.
-        frames: (n,), of the model.
+        frames: (n,), indices into the model's frames.
         active: (n, R), the rows that count.
-        shift: (n, R), the residual at which each row is met.
-        low, high: (n, N), the parameters' ranges.
-        preferred: (n, N), where spare freedom goes.
-        tolerance: How near to zero a row must come.
-        deadline: The `time.perf_counter` at which a solver gives the best that it has.
+        offset: (n, R), the residual offset: each row is met where the model's residual equals it.
+        low, high: (n, N), the parameters' bounds.
+        preferred: (n, N), the reference of the posture cost.
+        tolerance: The bound on each row within which it is met.
+        deadline: The `time.perf_counter` at which a solver returns the best that it has.
     """
 
     model: Model
     frames: Ints
     active: Flags
-    shift: Floats
+    offset: Floats
     low: Floats
     high: Floats
     preferred: Floats
@@ -48,8 +47,8 @@ class FrameBatch:
         low, high, preferred = (
             np.broadcast_to(a, (count, len(coordinates))) for a in (coordinates.low, coordinates.high, preferred)
         )
-        shift = np.zeros((count, len(model.priority)))
-        return cls(model, np.arange(count), shift == 0, shift, low, high, preferred, tolerance)
+        offset = np.zeros((count, len(model.priority)))
+        return cls(model, np.arange(count), offset == 0, offset, low, high, preferred, tolerance)
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -59,7 +58,7 @@ class FrameBatch:
             self.model,
             self.frames[rows],
             self.active[rows],
-            self.shift[rows],
+            self.offset[rows],
             self.low[rows],
             self.high[rows],
             self.preferred[rows],
@@ -69,8 +68,10 @@ class FrameBatch:
 
     @property
     def expired(self) -> bool:
-        """Whether time has run out."""
-        return time.perf_counter() > self.deadline
+        """Whether the deadline has passed. The log notes it."""
+        late = time.perf_counter() > self.deadline
+        self.model.log.out_of_time |= late
+        return late
 
     @property
     def negligible(self) -> float:
@@ -79,29 +80,29 @@ class FrameBatch:
 
     @property
     def priorities(self) -> list[Priority]:
-        """The ranks that have an active row, highest first."""
+        """The priority levels that have an active row, highest first."""
         return sorted(map(Priority, set(self.model.priority[self.active.any(0)].tolist())))
 
     def unhurried(self) -> "FrameBatch":
-        """This task with no deadline, for work that an answer cannot do without."""
+        """This batch with no deadline, for work such as restoring pins that must finish."""
         return self if self.deadline == np.inf else replace(self, deadline=np.inf)
 
     def only(self, rows: Flags) -> "FrameBatch":
-        """This task without the other rows."""
+        """This batch with all other rows inactive."""
         return replace(self, active=self.active & rows)
 
     def hold_residuals(self, parameters: Floats, rows: Flags | bool = True) -> "FrameBatch":
-        """This task, content on some rows with whatever these parameters miss them by."""
+        """Offsets `rows` by their residual at `parameters`, so that later steps preserve it."""
         violation = self.violation(parameters)
-        return replace(self, shift=self.shift + violation * (rows & (np.abs(violation) > self.tolerance)))
+        return replace(self, offset=self.offset + violation * (rows & (np.abs(violation) > self.tolerance)))
 
     def evaluate(self, parameters: Floats) -> tuple[Floats, Evaluation]:
-        """The residual (n, R) from the marks, zero on inactive rows, and the evaluation behind it."""
+        """The residual (n, R) less its offset, zero on inactive rows; and the model's evaluation."""
         evaluation = self.model.evaluate(parameters, self.frames)
-        return (evaluation.residual - self.shift) * self.active, evaluation
+        return (evaluation.residual - self.offset) * self.active, evaluation
 
     def violation(self, parameters: Floats) -> Floats:
-        """The residual (n, R), with zero for a one-sided row that holds."""
+        """The residual (n, R), with zero for an inequality that holds."""
         return np.maximum(self.evaluate(parameters)[0], self.model.floor)
 
     def is_met(self, violation: Floats) -> Flags:
@@ -110,28 +111,28 @@ class FrameBatch:
         return met
 
     def misses(self, parameters: Floats) -> Floats:
-        """Each rank's weighted miss (n, ranks), from the highest rank down."""
+        """The weighted norm (n, levels) of the violation at each priority level, highest first."""
         return np.sqrt(self.violation(parameters) ** 2 @ np.stack([self.weights(priority) for priority in Priority], 1))
 
     def weights(self, priority: Priority) -> Floats:
-        """The weights (R,) of one rank's rows, the largest being one."""
+        """The weights (R,) of one level's rows, scaled so that the largest is one."""
         weights = self.model.weight * (self.model.priority == priority)
         return weights / (weights.max() or 1)
 
     def improves(self, candidate: Floats, incumbent: Floats, by: float = 0.0) -> Flags:
-        """Where (n,) `candidate` misses by a share `by` less, in the highest rank in which the two differ."""
+        """Where (n,) `candidate` is lexicographically better than `incumbent`, by at least the share `by`."""
         new, old = self.misses(candidate), self.misses(incumbent)
         gains, loses = new < (1 - by) * old - self.negligible, new > old + self.negligible
         better: Flags = gains[np.arange(len(self)), (gains | loses).argmax(1)]
         return better
 
     def legal(self, parameters: Floats) -> Floats:
-        """Parameters pulled into their ranges and swing ellipses."""
+        """Parameters projected into their bounds and swing ellipses."""
         in_range = np.minimum(np.maximum(parameters, self.low), self.high)
         return self.model.coordinates.inside_ellipses(in_range, self.frames)
 
     def advanced(self, parameters: Floats, steps: Floats) -> Floats:
-        """Legal parameters after a step."""
+        """Parameters after a step, projected into the limits."""
         return self.legal(self.model.coordinates.added(parameters, steps))
 
     def middle(self, otherwise: Floats) -> Floats:

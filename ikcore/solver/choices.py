@@ -1,7 +1,7 @@
-"""Settles, for each frame, which member of an any-of group is met and on which side a Keep Out is passed.
+"""The discrete choices of a solve: the member of each any-of goal, and the side on which a Keep Out is passed.
 
-A solver that takes the nearest as it goes gets stuck behind walls, and flickers where two are about as near. So the
-choice is made beforehand, from the motion without these goals, as the cheapest route through the frames.
+Taking the nearest option at each step gets stuck behind obstacles, and flickers between options that are about equally
+near. So the choices are made first, by dynamic programming over the frames of a solve without these goals.
 """
 
 from collections.abc import Callable
@@ -12,9 +12,9 @@ import scipy
 
 from ..arrays import Floats, Ints, dot, norm, unit
 from ..figure.effectors import EffectorPose, effector_poses
+from ..figure.scales import GOAL_LEVER, world_size
 from ..goals import AnyOfGoal, Goal, KeepOutGoal
 from ..goals.hull import DIRECTIONS
-from .model import ANGLE_LEVER
 from .problem import Problem
 from .result import Result
 
@@ -27,7 +27,7 @@ _MOST_FACES = 64  # of those that the motion comes nearest to, besides the even 
 
 
 def settled(problem: Problem, solve: Solve, along_path: bool = False) -> Problem:
-    """The problem with every choice filled in. `solve` is called on problems that have none left open."""
+    """The problem with every choice made. `solve` is called on problems that have no open choice."""
     goals = list(problem.goals)
     waiting = [number for number, goal in enumerate(goals) if _is_open(goal) and goal.presence.any()]
     if not waiting:
@@ -38,17 +38,17 @@ def settled(problem: Problem, solve: Solve, along_path: bool = False) -> Problem
         return solve(replace(problem, goals=[goal for n, goal in enumerate(goals) if n not in waiting] + [*trial]))
 
     while waiting:
-        unaided, goal = attempt(), goals[waiting[0]]
+        without_goal, goal = attempt(), goals[waiting[0]]
         if isinstance(goal, AnyOfGoal):
-            goals[waiting[0]] = _with_members(goal, unaided, attempt, along_path)
+            goals[waiting[0]] = _with_members(goal, without_goal, attempt, along_path)
         elif isinstance(goal, KeepOutGoal):
-            goals[waiting[0]] = _with_sides(goal, unaided, along_path)
+            goals[waiting[0]] = _with_sides(goal, without_goal, along_path)
         waiting.pop(0)
     return replace(problem, goals=goals)
 
 
-def cheapest_route(costs: Floats, moves: Callable[[int], Floats]) -> Ints:
-    """Viterbi's algorithm: a state (F,) for each frame.
+def viterbi(costs: Floats, moves: Callable[[int], Floats]) -> Ints:
+    """Viterbi's algorithm: the sequence of states (F,) with the least total cost.
 
     Args:
         costs: (F, S), of being in each state.
@@ -70,47 +70,46 @@ def _is_open(goal: Goal) -> bool:
     return isinstance(goal, KeepOutGoal) and goal.sides is None
 
 
-def _site(goal: Goal, result: Result) -> EffectorPose:
+def _poses(goal: Goal, result: Result) -> EffectorPose:
     return goal.seen(effector_poses(result.world, result.problem.skeleton, goal.reads))
 
 
-def _with_members(group: AnyOfGoal, unaided: Result, attempt: Callable[[Goal], Result], along_path: bool) -> Goal:
-    """Tries each member throughout, and weighs how far it moves the effectors and what it leaves missed."""
-    frames, lever = np.arange(len(unaided.world)), _lever(unaided)
+def _with_members(group: AnyOfGoal, without_goal: Result, attempt: Callable[[Goal], Result], along_path: bool) -> Goal:
+    """Solves for each member in turn, and chooses by how far it moves the effectors and what it leaves missed."""
+    frames, lever = np.arange(len(without_goal.world)), _lever(without_goal)
 
     def places(result: Result) -> Floats:
-        points, axes = (part.reshape(len(frames), -1) for part in _site(group, result))
+        points, axes = (part.reshape(len(frames), -1) for part in _poses(group, result))
         turns = np.repeat([effector.turns for effector in group.reads], 9)
         return np.hstack([points, lever * axes * turns])
 
     trials = [attempt(replace(group, chosen=np.array([number]))) for number in range(len(group.members))]
-    moved = np.stack([places(trial) - places(unaided) for trial in trials], 1)
+    moved = np.stack([places(trial) - places(without_goal) for trial in trials], 1)
     costs = norm(moved)
     for number, trial in enumerate(trials):
         *others, _ = trial.misses
-        shift = trial._shifts.get(trial.problem.goals[-1])
-        distance, angle = group.member_misses(_site(group, trial), frames, shift)[number]
+        offset = trial._offsets.get(trial.problem.goals[-1])
+        distance, angle = group.member_misses(_poses(group, trial), frames, offset)[number]
         misses = [(group.pin, distance + lever * angle), *((m.pin, m.distance + lever * m.angle) for m in others)]
         costs[:, number] += sum(_MISS ** (1 + pin) * miss for pin, miss in misses)
     costs += group.barred(frames).T
     if not along_path:
         return replace(group, chosen=costs.argmin(1))
-    return replace(group, chosen=cheapest_route(costs, lambda at: _PATIENCE * norm(moved[at, :, None] - moved[at])))
+    return replace(group, chosen=viterbi(costs, lambda at: _PATIENCE * norm(moved[at, :, None] - moved[at])))
 
 
 def _lever(result: Result) -> float:
     """The length in the world that counts as much as one radian."""
-    scale = np.abs(np.linalg.det(result.world[0, 0, :3, :3])) ** (1 / 3)
-    return float(ANGLE_LEVER * result.problem.skeleton.size * scale)
+    return GOAL_LEVER * world_size(result.problem.skeleton, result.world[0, 0])
 
 
-def _with_sides(goal: KeepOutGoal, unaided: Result, along_path: bool) -> Goal:
-    """Takes the nearest faces and, where the motion passes through the hull, turns from one to the next around it."""
-    frames = np.arange(len(unaided.world))
-    points = goal.in_target_frame(_site(goal, unaided), frames)
+def _with_sides(goal: KeepOutGoal, without_goal: Result, along_path: bool) -> Goal:
+    """Chooses the nearest face on each frame, or a smooth way round where the motion passes through the hull."""
+    frames = np.arange(len(without_goal.world))
+    points = goal.in_target_frame(_poses(goal, without_goal), frames)
     sides, heights = goal.nearest_faces(points, frames)
     depths = (heights - dot(sides, points)) * (goal.presence > 0)
-    # A change of face throws the point sideways. That shows only if it is more than the point travels anyway.
+    # A change of face makes the point jump sideways, which shows only if the jump exceeds the point's own motion.
     throws = np.minimum(depths[1:], depths[:-1]) * norm(np.diff(sides, axis=0))
     jumps = np.append(throws > norm(np.diff(points, axis=0)), False)
     if along_path and jumps.any():
@@ -122,7 +121,7 @@ def _with_sides(goal: KeepOutGoal, unaided: Result, along_path: bool) -> Goal:
 
 
 def _detour(goal: KeepOutGoal, points: Floats, nearest: Floats, frames: Ints) -> Floats:
-    """Normals (F, 3) whose half-spaces push the points (F, 3) little and, above all, steadily."""
+    """Normals (F, 3) of half-spaces that displace the points (F, 3) little and smoothly."""
     faces = np.unique(nearest, axis=0)
     ways = np.vstack([faces[:: len(faces) // _MOST_FACES + 1], DIRECTIONS])
     depths = (goal.heights_along(np.broadcast_to(ways, (len(frames), *ways.shape)), frames) - points @ ways.T).clip(0)
@@ -134,5 +133,5 @@ def _detour(goal: KeepOutGoal, points: Floats, nearest: Floats, frames: Ints) ->
         before, after = depths[frame - 1, :, None], depths[frame]
         return _DETOUR_FRAMES**2 * (before**2 + after**2 - 2 * before * after * cosines) + turning
 
-    route = ways[cheapest_route(depths**2, moves)]
+    route = ways[viterbi(depths**2, moves)]
     return unit(scipy.ndimage.gaussian_filter1d(route, _DETOUR_FRAMES / 4, axis=0, mode="nearest") + 1e-9 * route)

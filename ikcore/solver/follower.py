@@ -1,4 +1,4 @@
-"""One pose that keeps up with moving targets, as under the mouse."""
+"""Warm-started IK for one pose whose targets move, as under the mouse."""
 
 import time
 from collections.abc import Sequence
@@ -12,10 +12,12 @@ from ..errors import GoalError
 from ..figure.pose import Pose
 from ..goals.base import Goal
 from . import posture, sqp
-from .batch import TOLERANCE, FrameBatch
-from .fading import faded, record_marks
+from .batch import FrameBatch
+from .fading import record_offsets, with_blended_targets
 from .levenberg_marquardt import null_space_descent, solve_lm
+from .log import SolveLog
 from .model import Model
+from .options import TOLERANCE
 from .problem import Problem
 from .result import Result
 
@@ -24,14 +26,14 @@ _HURRIED_PULL = 0.15  # any more, and a limb near full reach would tremble
 
 
 class Follower:
-    """Solves a problem of one frame again and again, each time from the last answer, with nothing built twice.
+    """Solves a problem of one frame repeatedly, each time from the last result, with the model built once.
 
     Args:
         problem: One frame, with the targets where they start.
-        start: The pose to go on from; by default the source.
-        relax: How many rounds of each call take spare freedom back towards the source. Without them the pose drifts
-            as the targets wander; each costs about as much as the rest of the call.
-        tolerance: How near is met, as a share of the figure's size.
+        start: The pose to start from; by default the source.
+        relax: The steps of null-space descent towards the source in each call. Without them the pose drifts as the
+            targets wander; each costs about as much as the rest of the call.
+        tolerance: The miss at which the solver stops, as a share of the figure's size.
     """
 
     def __init__(
@@ -61,10 +63,11 @@ class Follower:
         problem = self._problem = self._problem.with_targets(targets)
         batch, model = replace(self._task, deadline=time.perf_counter() + seconds), self._task.model
         model.goals = [problem.goals[number] for number in self._present]
-        pose, shifts = problem.source_pose.spread(1), dict[Goal, np.ndarray]()
+        model.log = SolveLog()
+        pose, offsets = problem.source_pose.spread(1), dict[Goal, np.ndarray]()
         if self._fades:
-            batch = faded(batch, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])
-            record_marks(shifts, batch)
+            batch = with_blended_targets(batch, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])
+            record_offsets(offsets, batch)
         if self._rounds and self._home_will_do(batch):
             self._parameters, self._missing = self._home, False
         else:
@@ -72,10 +75,10 @@ class Follower:
             if self._rounds and not batch.expired:
                 self._parameters = null_space_descent(batch, self._parameters, batch.preferred, self._rounds)
         model.write(pose, self._parameters, batch.frames)
-        return Result(problem, pose, (), shifts)
+        return Result(problem, pose, (), offsets, model.log)
 
     def _home_will_do(self, batch: FrameBatch) -> bool:
-        residual = (self._at_home.again(batch.frames).residual - batch.shift) * batch.active
+        residual = (self._at_home.again(batch.frames).residual - batch.offset) * batch.active
         return bool(batch.is_met(np.maximum(residual, batch.model.floor))[0])
 
     def _caught_up(self, batch: FrameBatch) -> Floats:

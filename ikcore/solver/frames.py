@@ -1,4 +1,4 @@
-"""Solving each frame on its own."""
+"""`solve`: IK for each frame independently."""
 
 import time
 from collections.abc import Iterator
@@ -13,11 +13,13 @@ from ..errors import SkeletonError
 from ..figure.pose import Pose
 from ..goals.base import Goal
 from ..steps import Steps, run
-from .batch import TOLERANCE, FrameBatch
+from .batch import FrameBatch
 from .choices import settled
 from .classic import method_named
-from .fading import faded, record_marks
+from .fading import record_offsets, with_blended_targets
+from .log import SolveLog
 from .model import Model, batch_size
+from .options import TOLERANCE
 from .parts import independent_parts
 from .problem import Problem
 from .result import Result
@@ -33,15 +35,21 @@ def solve(
     tolerance: float = TOLERANCE,
     seconds: float = np.inf,
 ) -> Result:
-    """The best legal pose for each frame, whatever the other frames do. For motion, see `solve_clip`.
+    """The best pose within the limits for each frame, whatever the other frames do. For motion, see `solve_clip`.
 
     Args:
-        problem: What is asked.
-        start: A pose to go on from, such as the last answer; the result never flips away from it. Without one the
-            solve starts from the source, and looks further afield if it gets stuck.
-        method: The solver's name.
-        tolerance: How near is met, as a share of the figure's size.
-        seconds: After this long, the best pose so far is the answer. The result then depends on the machine.
+        problem: The skeleton, goals and source.
+        start: A warm start, such as the last result. The solver then stays on its branch. Without one it starts from
+            the source, and tries other starts if it gets stuck.
+        method: The solver's name, a key of `SOLVERS`.
+        tolerance: The miss at which the solver stops, as a share of the figure's size.
+        seconds: After this long, the best pose so far is returned. The result then depends on the machine.
+
+    Returns:
+        The pose and each goal's miss. A goal that cannot be met is no error.
+
+    Raises:
+        TetherError: An argument is unusable, or the problem is too large.
     """
     return run(solve_steps(problem, start, method=method, tolerance=tolerance, seconds=seconds))
 
@@ -69,13 +77,14 @@ def solve_steps(
         given = np.zeros(1) if start is None else model.coordinates.of_pose(start.at_frames(model.frames))
         return solver(batch, batch.legal(given[batch.frames % len(given)].reshape(len(batch), -1)), start is None)
 
-    pose, shifts = problem.source_pose.spread(problem.frames), dict[Goal, Floats]()
+    pose, offsets, log = problem.source_pose.spread(problem.frames), dict[Goal, Floats](), SolveLog()
     for model in _models(problem):
-        batch = faded(replace(FrameBatch.of(model, tolerance), deadline=deadline), solved)
+        model.log = log
+        batch = with_blended_targets(replace(FrameBatch.of(model, tolerance), deadline=deadline), solved)
         model.write(pose, solved(batch), batch.frames)
-        record_marks(shifts, batch)
+        record_offsets(offsets, batch)
         yield 0.0
-    return Result(problem, pose, (), shifts)
+    return Result(problem, pose, (), offsets, log)
 
 
 def _models(problem: Problem) -> Iterator[Model]:

@@ -1,8 +1,8 @@
-"""The second derivative of a task's cost along the solver's steps.
+"""The exact Hessian of a batch's cost with respect to a step.
 
-How points and axes accelerate with the joints is in closed form. A goal or a limit supplies only first derivatives,
-so its own curvature is the central difference of those over the few numbers that it reads, good to about nine digits.
-Under uneven scale, for bones that follow others and for a centre of mass, the whole Jacobian is differenced instead.
+The kinematic part is in closed form. Goals and limits supply only first derivatives, so their own curvature is a
+central difference of those, good to about nine digits. Under non-uniform scale, for constrained bones and for a centre
+of mass, the whole Jacobian is differenced instead.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from ..goals.base import Goal
 from .batch import FrameBatch
 from .model import Evaluation, Model
 
-_NUDGE = 1e-6
+_DIFFERENCE_STEP = 1e-6
 
 
 def hessian(batch: FrameBatch, parameters: Floats, weights: Floats, multipliers: Floats | float = 0.0) -> Floats:
@@ -34,7 +34,7 @@ def hessian(batch: FrameBatch, parameters: Floats, weights: Floats, multipliers:
     jacobian, weights = evaluation.jacobian(), weights * batch.active * (residual > model.floor)
     forces = (weights * residual + multipliers) * batch.active
     bend: Floats
-    if model.kinematics.linkage.rigid and not (model.kinematics.linkage.rules or model.sites.centres):
+    if model.kinematics.linkage.rigid and not (model.kinematics.linkage.rules or model.effectors.centres):
         bend = _of_goals(batch, parameters, evaluation, forces) + _of_limits(batch, parameters, forces)
     else:
         bend = _of_all_rows(batch, parameters, forces)
@@ -49,8 +49,8 @@ def _of_goals(batch: FrameBatch, parameters: Floats, evaluation: Evaluation, for
     for goal, reads, rows in zip(model.goals, model.reads, model.spans, strict=True):
         own = (forces * model.scale)[:, rows]
         if own.any():
-            site, frames = evaluation.site.of(reads), model.frames[batch.frames]
-            wrenches[:, reads], stiffness = _wrenches_and_stiffness(goal, site, frames, own, model.size)
+            poses, frames = evaluation.poses.of(reads), model.frames[batch.frames]
+            wrenches[:, reads], stiffness = _wrenches_and_stiffness(goal, poses, frames, own, model.size)
             carried = moves[:, reads].reshape(len(batch), stiffness.shape[1], -1)
             bend += transposed(carried) @ stiffness @ carried
     bend += _of_joints(model, evaluation, wrenches, moves) + _of_swings(batch, parameters, evaluation, wrenches)
@@ -58,27 +58,27 @@ def _of_goals(batch: FrameBatch, parameters: Floats, evaluation: Evaluation, for
 
 
 def _wrenches_and_stiffness(
-    goal: Goal, site: EffectorPose, frames: Ints, forces: Floats, size: float
+    goal: Goal, poses: EffectorPose, frames: Ints, forces: Floats, size: float
 ) -> tuple[Floats, Floats]:
     """The force and torque (n, E, 6) of a goal on its effectors, and how they change (n, 6 E, 6 E) as those move."""
-    count, effectors = site.points.shape[:2]
+    count, effectors = poses.points.shape[:2]
 
-    def wrenches(nudges: Floats) -> Floats:
-        nudges = nudges.reshape(len(nudges), 1, effectors, 6)
-        turns = rotations.to_matrix(rotations.from_vector(nudges[..., 3:])) @ site.rotations
+    def wrenches(steps: Floats) -> Floats:
+        steps = steps.reshape(len(steps), 1, effectors, 6)
+        turns = rotations.to_matrix(rotations.from_vector(steps[..., 3:])) @ poses.rotations
         moved = EffectorPose(
-            (site.points + nudges[..., :3]).reshape(-1, effectors, 3), turns.reshape(-1, effectors, 3, 3)
+            (poses.points + steps[..., :3]).reshape(-1, effectors, 3), turns.reshape(-1, effectors, 3, 3)
         )
-        found = _wrenches(goal, moved, np.tile(frames, len(nudges)), np.tile(forces, (len(nudges), 1)))
-        return found.reshape(len(nudges), count, -1)
+        found = _wrenches(goal, moved, np.tile(frames, len(steps)), np.tile(forces, (len(steps), 1)))
+        return found.reshape(len(steps), count, -1)
 
-    here = _wrenches(goal, site, frames, forces)
+    here = _wrenches(goal, poses, frames, forces)
     return here, _differences(wrenches, np.tile(np.repeat([size, 1], 3), effectors))
 
 
-def _wrenches(goal: Goal, site: EffectorPose, frames: Ints, forces: Floats) -> Floats:
+def _wrenches(goal: Goal, poses: EffectorPose, frames: Ints, forces: Floats) -> Floats:
     """The derivative (n, E, 6) of a goal's rows times their forces, by its effectors' points and turns."""
-    seen = site if goal.relative_to is None else site.seen_from_last()
+    seen = poses if goal.relative_to is None else poses.seen_from_last()
     measure = goal.measure(seen, frames)
     force: Floats
     torque: Floats
@@ -88,23 +88,23 @@ def _wrenches(goal: Goal, site: EffectorPose, frames: Ints, forces: Floats) -> F
     )
     if goal.relative_to is None:
         return np.concatenate([force, torque], 2)
-    force, torque = (apply(site.rotations[:, -1:], part) for part in (force, torque))
-    moment = torque + cross(site.points[:, :-1] - site.points[:, -1:], force)
+    force, torque = (apply(poses.rotations[:, -1:], part) for part in (force, torque))
+    moment = torque + cross(poses.points[:, :-1] - poses.points[:, -1:], force)
     reaction = -np.concatenate([force, moment], 2).sum(1, keepdims=True)
     return np.concatenate([np.concatenate([force, torque], 2), reaction], 1)
 
 
 def _of_joints(model: Model, evaluation: Evaluation, wrenches: Floats, moves: Floats) -> Floats:
-    """(n, C, C): a joint turns the velocities of all that it carries, and the spins of the joints beyond it."""
+    """The kinematic curvature (n, C, C): each joint rotates the Jacobian columns of the joints below it."""
     count, effectors = wrenches.shape[:2]
     pulls = (wrenches * np.repeat([2, 1], 3)).reshape(count, 2 * effectors, 3)
     moments = (transposed(pulls) @ moves.reshape(count, 2 * effectors, -1)).reshape(count, 9, -1)
-    turns = evaluation.posture.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
+    turns = evaluation.state.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
     return transposed(turns) @ moments * model.kinematics.precedence
 
 
 def _of_swings(batch: FrameBatch, parameters: Floats, evaluation: Evaluation, wrenches: Floats) -> Floats:
-    """(n, C, C): a straight step in a swing's rotation vector is no turn about one fixed axis."""
+    """The curvature (n, C, C) of the exponential map, for swings that step in their rotation vector."""
     model, kinematics = batch.model, batch.model.kinematics
     links = kinematics.linkage.links
     columns = np.array([link.columns for link in links])
@@ -114,10 +114,10 @@ def _of_swings(batch: FrameBatch, parameters: Floats, evaluation: Evaluation, wr
 
     # The torque about each swing's pivot, in its own axes, of all the effectors that it carries.
     own = (columns[swings, :, None] == kinematics.columns).astype(float)  # (S, 3, C)
-    carried = (own.any(1) @ kinematics.carries[model.sites.links].T).astype(float)  # (S, E)
-    world = evaluation.posture.world[swings].swapaxes(0, 1)
+    carried = (own.any(1) @ kinematics.carries[model.effectors.links].T).astype(float)  # (S, E)
+    world = evaluation.state.world[swings].swapaxes(0, 1)
     force = wrenches[..., :3]
-    torque = carried @ (wrenches[..., 3:] + cross(evaluation.site.points, force))
+    torque = carried @ (wrenches[..., 3:] + cross(evaluation.poses.points, force))
     torque -= cross(world[..., :3, 3], carried @ force)
     axes = world[..., :3, :3] / rotations.even_scale(world[..., :3, :3])[..., None, None]
     return (transposed(own) @ _rates_derivative(vectors, apply(transposed(axes), torque)) @ own).sum(1)
@@ -141,32 +141,32 @@ def _of_limits(batch: FrameBatch, parameters: Floats, forces: Floats) -> Floats:
     for limit, to_parameters in zip(model.coordinates.limits, model.limit_maps, strict=True):
         own, first = forces[:, first : first + len(limit.columns)], first + len(limit.columns)
         if own.any():
-            slopes = partial(_limit_slopes, limit.measure, values[:, limit.columns], batch.frames)
-            blocks = _differences(slopes, np.ones(limit.columns.shape[1])) * own[..., None, None]
+            jacobians = partial(_limit_jacobians, limit.measure, values[:, limit.columns], batch.frames)
+            blocks = _differences(jacobians, np.ones(limit.columns.shape[1])) * own[..., None, None]
             bend += (transposed(to_parameters) @ blocks @ to_parameters).sum(1)
     return bend
 
 
-def _limit_slopes(
-    measure: Callable[[Floats, Ints], tuple[Floats, Floats]], values: Floats, frames: Ints, nudges: Floats
+def _limit_jacobians(
+    measure: Callable[[Floats, Ints], tuple[Floats, Floats]], values: Floats, frames: Ints, steps: Floats
 ) -> Floats:
-    return np.array([measure(values + nudge, frames)[1] for nudge in nudges])
+    return np.array([measure(values + step, frames)[1] for step in steps])
 
 
 def _of_all_rows(batch: FrameBatch, parameters: Floats, forces: Floats) -> Floats:
     """The curvature (n, N, N) from differences of the whole Jacobian: for effectors that ride rigidly on no link."""
     model = batch.model
 
-    def gradients(frame: int, nudges: Floats) -> Floats:
-        moved = model.coordinates.added(np.tile(parameters[frame], (len(nudges), 1)), nudges)
-        return forces[frame] @ model.evaluate(moved, np.full(len(nudges), batch.frames[frame])).jacobian()
+    def gradients(frame: int, steps: Floats) -> Floats:
+        moved = model.coordinates.added(np.tile(parameters[frame], (len(steps), 1)), steps)
+        return forces[frame] @ model.evaluate(moved, np.full(len(steps), batch.frames[frame])).jacobian()
 
     units = np.ones(parameters.shape[1])
     return np.array([_differences(partial(gradients, frame), units) for frame in range(len(batch))])
 
 
 def _differences(function: Callable[[Floats], Floats], units: Floats) -> Floats:
-    """The derivative (..., m) at zero of a function from k nudges (k, m) to (k, ...), given each input's unit (m,)."""
-    nudges = np.diag(_NUDGE * units)
-    ahead, behind = np.split(np.moveaxis(function(np.concatenate([nudges, -nudges])), 0, -1), 2, -1)
-    return (ahead - behind) / (2 * _NUDGE * units)
+    """The derivative (..., m) at zero of a function from k steps (k, m) to (k, ...), given each input's unit (m,)."""
+    steps = np.diag(_DIFFERENCE_STEP * units)
+    ahead, behind = np.split(np.moveaxis(function(np.concatenate([steps, -steps])), 0, -1), 2, -1)
+    return (ahead - behind) / (2 * _DIFFERENCE_STEP * units)

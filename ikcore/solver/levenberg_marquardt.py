@@ -1,30 +1,25 @@
-"""Meets every row of a task at once, where that is possible: the fast path, which most frames never leave."""
+"""Levenberg-Marquardt on all rows at once. It solves every frame whose goals can all be met, which is most."""
 
 import numpy as np
 
 from ..arrays import Flags, Floats, apply, dot
-from ..figure.coordinates import SLIDE_LEVER
+from ..figure.scales import SLIDE_LEVER
 from . import posture
 from .batch import FrameBatch
-
-LONGEST_TURN = 0.6
-"""No step turns a joint further, in radians: beyond it a linearisation means little."""
-
-_DAMPING = 0.3
-_FAR = 0.1  # squared misses beyond this damp no more, or a distant goal would never be neared
-_PATIENCE = 2  # steps in a row that may gain next to nothing
+from .options import LONGEST_TURN, Lm, NullSpace
+from .step import least_norm_steps
 
 
 def solve_lm(
-    batch: FrameBatch, start: Floats, drift: Floats | None = None, iterations: int = 40
+    batch: FrameBatch, start: Floats, drift: Floats | None = None, iterations: int = Lm.ITERATIONS
 ) -> tuple[Floats, Flags]:
-    """Takes damped Newton steps, inside the limits, until each frame is met or stalls.
+    """Takes damped Gauss-Newton steps within the limits, until each frame is met or stalls.
 
     Args:
-        batch: What to meet. Ranks and weights play no part here.
-        start: (n, N), legal.
-        drift: (n, N), a move that the first step makes too, as far as the rows leave freedom for it. Every other
-            step is taken only if it lessens the miss.
+        batch: The frames. Priorities and weights are ignored.
+        start: (n, N), within the limits.
+        drift: (n, N), a step that the first iteration follows in the null space of the rows. That iteration is always
+            accepted; any other only if it lowers the cost.
         iterations: The most steps.
 
     Returns:
@@ -37,7 +32,7 @@ def solve_lm(
     if met.all() or not start.size:
         return answers, batch.is_met(violation)
     cost, jacobian = dot(violation, violation), evaluation.jacobian(far_limits=False)
-    pending, damping, idle = np.arange(len(batch)), np.full(len(batch), _DAMPING), np.zeros(len(batch), int)
+    pending, damping, idle = np.arange(len(batch)), np.full(len(batch), Lm.DAMPING), np.zeros(len(batch), int)
     for _ in range(iterations):
         if finished.any():
             going = ~finished
@@ -51,40 +46,49 @@ def solve_lm(
         if arrived.all():
             answers[pending], met[pending] = trial, True
             break
-        worse = (new_cost >= cost) & ~arrived & (drift is None)
-        idle = (idle + 1) * (new_cost > 0.9 * cost)
-        if worse.any():
-            trial[worse], new_residual[worse], new_cost[worse] = parameters[worse], residual[worse], cost[worse]
+        rejected = (new_cost >= cost) & ~arrived & (drift is None)
+        idle = (idle + 1) * (new_cost > Lm.PROGRESS * cost)
+        if rejected.any():
+            trial[rejected], new_residual[rejected], new_cost[rejected] = (
+                parameters[rejected],
+                residual[rejected],
+                cost[rejected],
+            )
         answers[pending], met[pending] = trial, arrived
-        finished = arrived | (idle > _PATIENCE)
+        finished = arrived | (idle > Lm.PATIENCE)
         if finished.all() or batch.expired:
             break
-        # The old Jacobian gains about as much again as it just has; often that is enough.
+        # A stale Jacobian lowers the cost by about the same factor again, which is often enough.
         if (new_cost * new_cost > batch.tolerance**2 / 4 * cost)[~finished].any():
             jacobian = batch.model.evaluate(trial, batch.frames).jacobian(far_limits=False)
         parameters, residual, cost, drift = trial, new_residual, new_cost, None
-        damping = damping * (0.5 + 7.5 * worse)
+        damping = damping * np.where(rejected, Lm.DAMPING_UP, Lm.DAMPING_DOWN)
+    else:
+        batch.model.log.out_of_iterations = True
     return answers, met
 
 
 def newton_step(
     batch: FrameBatch, parameters: Floats, residual: Floats, jacobian: Floats, damping: Floats, drift: Floats | None
 ) -> Floats:
-    """One step (n, N). It is damped by the squared miss, so it is careful far from the goals and exact near them."""
+    """One step (n, N). The damping is proportional to the cost, so convergence is quadratic near a solution."""
     model, coordinates = batch.model, batch.model.coordinates
     violation = np.maximum(residual, model.floor)
     cost = dot(violation, violation)[:, None]
     rows = jacobian.shape[1]
-    residual, softness = residual[:, :rows], damping[:, None] * np.minimum(cost, _FAR) * model.softness[:rows] + 1e-10
+    residual, compliance = (
+        residual[:, :rows],
+        damping[:, None] * np.minimum(cost, Lm.COST_CAP) * model.compliance[:rows] + Lm.MIN_COMPLIANCE,
+    )
     inverse_weights = coordinates.inverse_weights * (
         1 + cost / SLIDE_LEVER**2 * coordinates.sliding
-    )  # far away: just go there
+    )  # a distant goal is reached by sliding
     if not batch.active.all():
         jacobian = jacobian * batch.active[:, :rows, None]
     if drift is not None:
         parameters, residual = parameters + drift, residual + apply(jacobian, drift)
     room = batch.low - parameters, batch.high - parameters
-    step = model.least_steps[rows].solve(residual, jacobian, softness, inverse_weights, room)
+    step = least_norm_steps(model, residual, jacobian, compliance, inverse_weights, room)
     if drift is not None:
         step += drift
     if np.abs(step).max(initial=0) <= LONGEST_TURN:
@@ -93,7 +97,7 @@ def newton_step(
 
 
 def null_space_descent(batch: FrameBatch, start: Floats, preferred: Floats, rounds: int) -> Floats:
-    """Moves parameters (n, N) towards `preferred` as far as that costs no row anything."""
+    """Lowers the posture cost of parameters (n, N) about `preferred`, and keeps every row's residual."""
     coordinates, answers = batch.model.coordinates, start.copy()
     pending = np.flatnonzero((start != preferred).any(1))
     batch, stride = batch.hold_residuals(start), np.ones((len(pending), 1))
@@ -101,9 +105,11 @@ def null_space_descent(batch: FrameBatch, start: Floats, preferred: Floats, roun
         if not len(pending) or batch.expired:
             break
         parameters, goal = answers[pending], preferred[pending]
-        trial, met = solve_lm(batch[pending], parameters, stride * posture.pull(coordinates, parameters, goal), 8)
+        trial, met = solve_lm(
+            batch[pending], parameters, stride * posture.pull(coordinates, parameters, goal), NullSpace.ITERATIONS
+        )
         nearer = met & (posture.distance(coordinates, trial, goal) < posture.distance(coordinates, parameters, goal))
         answers[pending[nearer]] = trial[nearer]
-        moving = np.abs(coordinates.difference(trial, parameters)).max(1) > 1e-3
-        pending, stride = pending[moving], (stride * np.where(nearer, 1, 0.35)[:, None])[moving]
+        moving = np.abs(coordinates.difference(trial, parameters)).max(1) > NullSpace.MIN_STEP
+        pending, stride = pending[moving], (stride * np.where(nearer, 1, NullSpace.BACKTRACK)[:, None])[moving]
     return answers

@@ -21,3 +21,13 @@ class SolveLog:
     def qp_failed(self) -> None:
         """Counts a failed quadratic programme."""
         self.qp_failures += 1
+
+    @property
+    def stop_reason(self) -> str:
+        """The most serious reason for which a frame was left missed."""
+        reasons = {
+            "time limit": self.out_of_time,
+            "QP failure": self.qp_failures,
+            "iteration limit": self.out_of_iterations,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "converged")

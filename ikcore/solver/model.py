@@ -1,4 +1,4 @@
-"""A problem as numbers: parameters in, residuals and their derivatives out. Every solver works on this."""
+"""A problem as a nonlinear least-squares model: residuals and their Jacobians as functions of the parameters."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -7,42 +7,39 @@ import numpy as np
 
 from ..arrays import Floats, Ints, at_frames, transposed
 from ..capacity import frames_at_once, require_part_fits
-from ..figure import rotations
 from ..figure.coordinates import Coordinates
 from ..figure.effectors import EffectorJacobian, EffectorSet
 from ..figure.kinematics import Kinematics
 from ..figure.limits import SwingEllipses
 from ..figure.linkage import Linkage
 from ..figure.pose import Pose
-from ..goals.base import Goal, Priority, Residual, Row
+from ..figure.scales import GOAL_LEVER, world_size
+from ..goals.base import Goal, Priority, Residual, Row, goal_jacobian
 from .log import SolveLog
+from .options import NEAR_LIMIT, Lm
 from .problem import Problem
-from .step import LeastSteps
 
-ANGLE_LEVER = 0.25
-"""A miss of one radian counts as much as a miss of this share of the figure's size."""
-_NEAR = 0.15  # radians from a limit
 _SURELY_FITS = 2e7  # frames times width squared
 
 
 class Model:
     """Some goals of a problem over some of its frames, as R rows over N parameters.
 
-    Rows have no unit: lengths are shares of the figure's size. The goals' rows come first, then the limits'.
+    Rows are dimensionless: lengths are shares of the figure's size. The goals' rows come first, then the limits'.
 
     Attributes:
-        goals: The goals, a list that may be swapped for one of the same goals with other targets.
+        goals: The goals. The list may be replaced by one of the same goals with other targets.
         frames: (F,), the problem's frames. Everything else here numbers them from 0.
-        coordinates: The parameters: those of the bones in the goals' chains.
+        coordinates: The parameters, which move the bones in the goals' chains.
         size: The figure's size in the world.
-        least_steps: By the number of rows, the quadratic programme of a Newton step.
-        width: N + R, by whose square memory grows.
+        width: N + R. Memory grows with its square.
         log: Counts the iterations and failures.
-        spans: Each goal's rows.
-        scale: (R,), from each row's own unit to the model's.
-        rank, weight, one_sided: (R,), of each row.
-        softness: (R,), how much of a step's damping each row takes.
-        floor: (R,), below which a row's residual is no violation.
+        spans, reads: Each goal's slice of the rows, and of the effectors.
+        scale: (R,), the factor from each row's own unit to the model's.
+        priority, weight: (R,), of each row.
+        one_sided: (R,), which rows are inequalities, r <= 0.
+        compliance: (R,), each row's share of a step's damping.
+        floor: (R,), 0 for an inequality and -inf otherwise, so that `max(residual, floor)` is the violation.
     """
 
     def __init__(self, problem: Problem, goals: Sequence[Goal] | None = None, frames: Ints | None = None) -> None:
@@ -58,27 +55,24 @@ class Model:
             skeleton, self.coordinates, [skeleton.index(bone) for part in effectors for bone in part.bones]
         )
         self.kinematics = Kinematics(linkage, self.coordinates)
-        self.sites = EffectorSet(skeleton, self.kinematics, effectors)
+        self.effectors = EffectorSet(skeleton, self.kinematics, effectors)
         self.reads = _spans([len(goal.reads) for goal in self.goals])
         self.spans = _spans([len(goal.rows) for goal in self.goals])
-        self.size = skeleton.size * self._world_scale()
+        first = self.kinematics.forward(self.coordinates.start[:1], np.zeros(1, int))
+        self.size = world_size(skeleton, self.effectors.matrices(first))
         self._describe_rows()
         self.width = len(self.coordinates) + len(self.priority)
         require_part_fits(self.goals[0].label, self.width, len(self.frames))
         self.map = self.coordinates.map[self.kinematics.columns]
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
-        self.least_steps = {
-            rows: LeastSteps(len(self.coordinates), self.one_sided[:rows])
-            for rows in (self.goal_rows, len(self.priority))
-        }
         self.log = SolveLog()
         self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
         self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
-        # Solvers often ask again about the pose that they have just arrived at, with other marks or at the next frame.
+        # Solvers often ask again about the pose that they have just arrived at, with other offsets or at the next frame.
         here, now = parameters.tobytes(), frames.tobytes()
         there, then, goals, last = self._last or (None, None, None, None)
         if last is None or here != there or (now != then and (len(self.coordinates.source) > 1 or not here)):
@@ -89,7 +83,7 @@ class Model:
         return last
 
     def to_parameters(self, by_value: Floats) -> Floats:
-        """Derivatives (..., N) by the parameters, from those (..., C) by the values that move links."""
+        """Converts a Jacobian (..., C) by the joint values to one (..., N) by the parameters."""
         if self._own_value is None:
             return by_value @ self.map
         return by_value.take(self._own_value, -1) * self._own_share
@@ -115,53 +109,49 @@ class Model:
             [relation for relation in problem.relations if names.intersection(relation.bones)],
         )
 
-    def _world_scale(self) -> float:
-        first = np.zeros(1, int)
-        matrices = self.sites.matrices(self.kinematics.posture(self.coordinates.start[:1], first))
-        return float(np.abs(rotations.even_scale(matrices[..., :3, :3])).max())
-
     def _describe_rows(self) -> None:
         rows = [(goal, row) for goal in self.goals for row in goal.rows]
         limits = [side for limit in self.coordinates.limits for side in limit.one_sided]
         self.goal_rows = len(rows)
         self.goal_of_row = np.repeat(range(len(self.goals)), [len(goal.rows) for goal in self.goals])
         self.scale = np.array(
-            [ANGLE_LEVER if row is Row.ANGLE else 1 / self.size for _, row in rows] + [1] * len(limits)
+            [GOAL_LEVER if row is Row.ANGLE else 1 / self.size for _, row in rows] + [1] * len(limits)
         )
         self.priority = np.array([goal.priority for goal, _ in rows] + [Priority.LIMIT] * len(limits))
         self.weight = np.array([1 if goal.pin else goal.weight for goal, _ in rows] + [1] * len(limits), float)
         self.one_sided = np.array([row is Row.AT_MOST for _, row in rows] + limits, bool)
-        self.softness = np.where(self.priority == Priority.LIMIT, 1e-3, 1)
+        self.compliance = np.where(self.priority == Priority.LIMIT, Lm.LIMIT_COMPLIANCE, 1)
         self.floor = np.where(self.one_sided, 0, -np.inf)
 
 
 class _Figure:
-    """All of an evaluation that does not depend on the targets."""
+    """The part of an evaluation that does not depend on the targets."""
 
     def __init__(self, model: Model, parameters: Floats, frames: Ints) -> None:
         values = model.coordinates.values(parameters, frames)
-        self.posture = model.kinematics.posture(values, frames)
-        self.matrices = model.sites.matrices(self.posture)
-        self.site = model.sites.site(self.matrices)
+        self.state = model.kinematics.forward(values, frames)
+        self.matrices = model.effectors.matrices(self.state)
+        self.poses = model.effectors.poses(self.matrices)
         self.values = values.reshape(len(values), -1)
         self.limits = [limit.measure(self.values.take(limit.columns, 1), frames) for limit in model.coordinates.limits]
         self.motion: EffectorJacobian | None = None
 
 
 class Evaluation:
-    """A model's rows at some parameters. Derivatives are worked out only when asked for.
+    """A model's residual at some parameters. Derivatives are computed on demand.
 
     Attributes:
         residual: (n, R).
-        posture, site: Where the links and all the goals' effectors are.
-        measures: Each goal's.
+        state: The links' world matrices.
+        poses: The world poses of all the goals' effectors.
+        measures: Each goal's own residual.
     """
 
     def __init__(self, model: Model, figure: _Figure, frames: Ints) -> None:
-        self.model, self._figure, self.posture, self.site = model, figure, figure.posture, figure.site
+        self.model, self._figure, self.state, self.poses = model, figure, figure.state, figure.poses
         in_problem = model.frames[frames]
         self.measures: list[Residual] = [
-            goal.measure(goal.seen(figure.site.of(reads)), in_problem)
+            goal.measure(goal.seen(figure.poses.of(reads)), in_problem)
             for goal, reads in zip(model.goals, model.reads, strict=True)
         ]
         self.residual = np.concatenate([part[0] for part in (*self.measures, *figure.limits)], 1) * model.scale
@@ -172,27 +162,19 @@ class Evaluation:
 
     @property
     def motion(self) -> EffectorJacobian:
-        """How all the goals' effectors move with the joint values."""
+        """The Jacobian of all the goals' effectors with respect to the joint values."""
         if self._figure.motion is None:
-            self._figure.motion = self.model.sites.motion(self.posture, self._figure.matrices, self.site)
+            self._figure.motion = self.model.effectors.motion(self.state, self._figure.matrices, self.poses)
         return self._figure.motion
 
     def jacobian(self, far_limits: bool = True) -> Floats:
-        """The residual's derivative (n, R, N). Without `far_limits`, only the goals' rows if no limit is near."""
+        """The Jacobian (n, R, N). Without `far_limits`, only the goals' rows if no limit is near."""
         model, count, everything = self.model, len(self.residual), self.motion
         by_value = np.zeros((count, model.goal_rows, len(model.map)))
         for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
-            motion = everything
-            if goal.relative_to is not None:
-                motion, reads = everything.of(reads).seen_from_last(self.site.of(reads)), slice(None)  # noqa: PLW2901
-            if (by_point := measure.by_point) is not None:
-                np.matmul(
-                    by_point, motion.velocities[:, reads].reshape(count, by_point.shape[-1], -1), by_value[:, rows]
-                )
-            if (by_turn := measure.by_turn) is not None:
-                by_value[:, rows] += by_turn @ motion.spins[:, reads].reshape(count, by_turn.shape[-1], -1)
+            goal_jacobian(goal, measure, self.poses, everything, reads, by_value[:, rows])
         by_goal = model.to_parameters(by_value) * model.scale[: model.goal_rows, None]
-        if not far_limits and ((self.residual < -_NEAR) & model.one_sided)[:, model.goal_rows :].all():
+        if not far_limits and ((self.residual < -NEAR_LIMIT) & model.one_sided)[:, model.goal_rows :].all():
             return by_goal
         by_limit = [
             (derivative.swapaxes(0, 1) @ to_parameters).swapaxes(0, 1)
@@ -201,10 +183,10 @@ class Evaluation:
         return np.concatenate([by_goal, *by_limit], 1) if by_limit else by_goal
 
     def curvature(self, multipliers: Floats) -> Floats:
-        """The second derivative (n, N, N) of `multipliers` (n, R) times the residual, as far as it is kinematic.
+        """The kinematic part (n, N, N) of the Hessian of `multipliers` (n, R) times the residual.
 
-        This is what makes a stretched limb stiff, and what Gauss-Newton lacks when a goal is out of reach. It
-        leaves out the goals' own curvature, and goals between two bones.
+        Gauss-Newton lacks this term, and without it converges very slowly on a stretched limb. The goals' own curvature,
+        and goals relative to a bone, are left out.
         """
         model, count = self.model, len(multipliers)
         multipliers = (multipliers * model.scale)[:, None]
@@ -214,7 +196,7 @@ class Evaluation:
                 if by_site is not None and goal.relative_to is None:
                     forces = share * (multipliers[..., rows] @ by_site).reshape(count, -1, 3)
                     moments += transposed(forces) @ moves.reshape(*forces.shape[:2], -1)
-        turns = self.posture.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
+        turns = self.state.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
         half = (
             model.map.T @ (transposed(turns) @ moments.reshape(count, 9, -1) * model.kinematics.precedence) @ model.map
         )
@@ -222,7 +204,7 @@ class Evaluation:
         return curvature
 
     def edge_curvature(self, multipliers: Floats) -> Floats:
-        """The diagonal (n, N) of what the swing ellipses add to `curvature`: a joint sliding along one must turn."""
+        """The diagonal (n, N) that the curved edges of the swing ellipses add to `curvature`."""
         model = self.model
         ellipses = next(iter(model.coordinates.limits), None)
         if not isinstance(ellipses, SwingEllipses):

@@ -1,7 +1,7 @@
-"""How far parameters are from a preferred pose: the lowest rank, which takes what freedom is left.
+"""The posture cost: the distance from a preferred pose. It has the lowest priority, and resolves redundancy.
 
-Limited angles count by their square. Slides and free balls count less and less as they grow, or a figure that has
-walked away or turned round would strain every joint to get a little of the way back.
+Limited angles count by their square. The slides, and each free ball, count by Cauchy's loss `log(1 + x^2)`. Otherwise a
+figure that has walked away or turned round would strain every joint to get a little of the way back.
 """
 
 import numpy as np
@@ -10,20 +10,20 @@ from ..arrays import Floats, dot
 from ..figure.coordinates import Coordinates
 
 
-def give(coordinates: Coordinates, away: Floats) -> Floats:
-    """By what factor (n, N) each parameter resists less, at these distances from the preferred pose."""
+def robust_scale(coordinates: Coordinates, away: Floats) -> Floats:
+    """The factor (n, N) by which Cauchy's loss divides each parameter's gradient, at these displacements."""
     squares = away * away
-    return 1 + squares @ coordinates.kinship
+    return 1 + squares @ coordinates.norm_groups
 
 
 def pull(coordinates: Coordinates, parameters: Floats, preferred: Floats) -> Floats:
-    """The step (n, N) towards the preferred pose that a solver would take if nothing held it back."""
+    """The steepest-descent step (n, N) of `distance`, in the metric of the inverse weights."""
     away = coordinates.difference(parameters, preferred)
-    return -away / give(coordinates, away)
+    return -away / robust_scale(coordinates, away)
 
 
 def distance(coordinates: Coordinates, parameters: Floats, preferred: Floats) -> Floats:
-    """The cost (n,) that `pull` descends."""
+    """Twice the posture cost (n,)."""
     away = coordinates.difference(parameters, preferred)
-    growth = give(coordinates, away) - 1 + 1e-12
+    growth = robust_scale(coordinates, away) - 1 + 1e-12
     return dot(away * away * np.log1p(growth) / growth, 1 / coordinates.inverse_weights)

@@ -1,4 +1,4 @@
-"""What is asked: a skeleton, its source motion, and goals."""
+"""The input of a solve: a skeleton, its source motion, and goals."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy
@@ -30,8 +30,8 @@ class Problem:
         goals: Any number, of any kinds.
         source: The pose to stay close to: one for all frames, or one for each. By default the rest pose.
         floating: The bone that may also translate. Bones above it never move.
-        groups, relations: Ties between joints. If one of their bones may move, all may.
-        comfort: A pose that spare freedom goes towards, in place of the source. It costs no goal anything.
+        groups, relations: Couplings between joints. If one of their bones may move, all may.
+        comfort: The reference pose of the posture cost, in place of the source. Every goal outranks it.
         planar: "X", "Y", "Z" or a direction in the skeleton's space. Bones turn only about it and slide only across
             it, which keeps a flat figure in its plane.
     """
@@ -56,8 +56,8 @@ class Problem:
             raise SkeletonError(f'A plane cannot face {self.planar}. Give "X", "Y", "Z" or a direction.')
         for goal in self.goals:
             self._check_goal(goal)
-        for tie in self._ties:
-            for name in tie.bones:
+        for coupling in self._couplings:
+            for name in coupling.bones:
                 self.skeleton.index(name)
         if self.floating is not None:
             bone = self.skeleton.index(self.floating)
@@ -116,22 +116,22 @@ class Problem:
             other_end = set(self.skeleton.lineage(self.skeleton.index(goal.relative_to)))
             shared = other_end.intersection(*(self.skeleton.lineage(self.skeleton.index(e.bone)) for e in goal.driven))
             bones = (bones if goal.chain_length or goal.spared else bones | other_end) - shared
-        return self.with_tied(bone for bone in bones if self._can_move(bone))
+        return self.with_coupled(bone for bone in bones if self._can_move(bone))
 
     def movers(self, goal: Goal) -> set[int]:
-        """The bones whose motion a goal would feel, in its chain or not."""
+        """The bones whose motion changes a goal's residual, whether or not they are in its chain."""
         points = [part for effector in goal.reads for part in effector.parts]
         bones = [(self.skeleton.index(point.bone), self._moves_itself(point)) for point in points]
         firsts = [first for bone, itself in bones for first in ([bone] if itself else self.skeleton.inputs(bone))]
         return set(self.skeleton.needed_for(firsts))
 
-    def with_tied(self, bones: Iterable[int]) -> set[int]:
-        """These bones, and all that groups and relations tie to them."""
-        tied = set(bones)
-        ties = [set(map(self.skeleton.index, tie.bones)) for tie in self._ties]
-        while joining := [tie for tie in ties if tie & tied and not tie <= tied]:
-            tied.update(*joining)
-        return tied
+    def with_coupled(self, bones: Iterable[int]) -> set[int]:
+        """These bones, and all that groups and relations couple to them."""
+        coupled = set(bones)
+        couplings = [set(map(self.skeleton.index, coupling.bones)) for coupling in self._couplings]
+        while joining := [coupling for coupling in couplings if coupling & coupled and not coupling <= coupled]:
+            coupled.update(*joining)
+        return coupled
 
     def _chain(self, effector: Effector, length: int) -> Iterable[int]:
         return self.skeleton.chain(self.skeleton.index(effector.bone), length, self._moves_itself(effector))
@@ -145,7 +145,7 @@ class Problem:
         return joint.turn != LOCKED or joint.slide != LOCKED
 
     @property
-    def _ties(self) -> list[Group | Relation]:
+    def _couplings(self) -> list[Group | Relation]:
         return [*self.groups, *self.relations]
 
     @cached_property

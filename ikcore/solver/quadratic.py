@@ -1,41 +1,37 @@
-"""One step of sequential quadratic programming: a rank's cost to second order, under the limits and higher ranks."""
+"""One SQP step: a quadratic model of one level's cost, minimised under the limits and the higher levels."""
 
 from typing import NamedTuple
 
-import daqp
 import numpy as np
 
 from ..arrays import Flags, Floats, apply, dot, transposed
 from ..goals.base import Priority
+from ..optimize.qp import solve_qp
 from . import posture
 from .batch import FrameBatch
 from .hessian import hessian
-from .step import UNBOUNDED
-
-_HOLD = 1e4  # with the last multipliers, this weight keeps a step on a higher rank's rows (an augmented Lagrangian)
-_PRESSED = 30.0  # the stiffness of a limit that pushes, which keeps curvature towards it out of the other directions
-_TOUCHING = 1e-7
-_SLIDE_REACH = 10  # a slide is linear, so its model is trusted further
+from .options import Sqp
 
 
 class Iterate(NamedTuple):
-    """Where n frames stand, and what the steps so far have learnt.
+    """The state of the SQP on n frames.
 
     Attributes:
-        parameters, start: (n, N), now and at the beginning.
-        strain: (n, R), how missed higher ranks pull, in units of the miss.
-        multipliers: (n, R), of the higher ranks' rows.
-        pressed: (n, N), which ranges pushed back.
-        leash: (n,), the pull towards the start, in units of the miss.
-        radius: (n,), how far the quadratic model is trusted.
+        parameters: (n, N).
+        start: (n, N), the centre of the proximal term.
+        missed_multipliers: (n, R), estimates for the rows of higher levels that are missed, per unit of miss.
+        multipliers: (n, R), of the higher levels' rows.
+        active_bounds: (n, N), the active set of the bounds in the last step.
+        proximal: (n,), the weight of the proximal term, per unit of miss.
+        radius: (n,), the trust radius.
     """
 
     parameters: Floats
     start: Floats
-    strain: Floats
+    missed_multipliers: Floats
     multipliers: Floats
-    pressed: Flags
-    leash: Floats
+    active_bounds: Flags
+    proximal: Floats
     radius: Floats
 
     def of(self, rows: Flags) -> "Iterate":
@@ -44,69 +40,70 @@ class Iterate(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A change (n, N), the violation (n, R) that it starts from, its promised gain (n,), and its multipliers."""
+    """A step (n, N), the violation (n, R) before it, the predicted reduction (n,), its multipliers and active set."""
 
     change: Floats
     violation: Floats
     gain: Floats
     multipliers: Floats
-    pressed: Flags
+    active_bounds: Flags
 
 
 def quadratic_step(batch: FrameBatch, priority: Priority, now: Iterate, exact: bool) -> Step:
-    """The step that minimises the model. Unless `exact`, its Hessian has only the cheap part of the curvature."""
+    """The step that minimises the quadratic model. Unless `exact`, the Hessian has only the kinematic curvature."""
     model, coordinates, parameters = batch.model, batch.model.coordinates, now.parameters
     residual, evaluation = batch.evaluate(parameters)
-    ease = np.sqrt(coordinates.inverse_weights)  # in these units the leash is the same for all parameters
-    jacobian, violation = evaluation.jacobian() * batch.active[..., None] * ease, np.maximum(residual, model.floor)
+    scales = np.sqrt(coordinates.inverse_weights)  # in these units the proximal term is isotropic
+    jacobian, violation = evaluation.jacobian() * batch.active[..., None] * scales, np.maximum(residual, model.floor)
     weights, higher = batch.weights(priority), model.priority < priority
-    holding, walls = _HOLD * (higher & ~model.one_sided), higher & model.one_sided
+    holding, inequalities = Sqp.PENALTY * (higher & ~model.one_sided), higher & model.one_sided
     miss, carried = np.sqrt(violation**2 @ weights), now.multipliers * (holding > 0)
-    leash, low, high = (now.leash * miss)[:, None], batch.low - parameters, batch.high - parameters
+    proximal, low, high = (now.proximal * miss)[:, None], batch.low - parameters, batch.high - parameters
 
     gradient = apply(transposed(jacobian), weights * violation + carried)
-    gradient -= leash * posture.pull(coordinates, parameters, now.start) / ease
+    gradient -= proximal * posture.pull(coordinates, parameters, now.start) / scales
 
-    forces = weights * violation + now.multipliers + now.strain * miss[:, None]
-    diagonal = leash / posture.give(coordinates, parameters - now.start)
-    diagonal += _PRESSED * (now.pressed & (np.minimum(-low, high) < _TOUCHING))
+    forces = weights * violation + now.multipliers + now.missed_multipliers * miss[:, None]
+    diagonal = proximal / posture.robust_scale(coordinates, parameters - now.start)
+    diagonal += Sqp.ACTIVE_STIFFNESS * (now.active_bounds & (np.minimum(-low, high) < Sqp.ACTIVE_GAP))
     if exact:
         curvature = hessian(batch, parameters, 0 * weights, forces)
     else:
         curvature = evaluation.curvature(forces)
         diagonal += evaluation.edge_curvature(now.multipliers) * coordinates.inverse_weights
-    pushing = walls & (now.multipliers > 0) & (residual > -_TOUCHING)
-    stiffness = weights * (residual >= model.floor) + holding + _PRESSED * pushing
-    quadratic = (transposed(jacobian) * stiffness[:, None]) @ jacobian + curvature * np.outer(ease, ease)
-    quadratic = _convex(quadratic + diagonal[:, None] * np.eye(len(ease)), 0.3 * leash)
+    binding = inequalities & (now.multipliers > 0) & (residual > -Sqp.ACTIVE_GAP)
+    stiffness = weights * (residual >= model.floor) + holding + Sqp.ACTIVE_STIFFNESS * binding
+    quadratic = (transposed(jacobian) * stiffness[:, None]) @ jacobian + curvature * np.outer(scales, scales)
+    quadratic = _convex(quadratic + diagonal[:, None] * np.eye(len(scales)), 0.3 * proximal)
 
-    reach = now.radius[:, None] * np.where(coordinates.sliding, _SLIDE_REACH, 1)
-    most = np.concatenate([np.minimum(high, reach) / ease, np.maximum(-residual[:, walls], 0)], 1)
-    least = np.concatenate([np.maximum(low, -reach) / ease, np.full_like(residual[:, walls], -UNBOUNDED)], 1)
-    step, pushes = _minimised(quadratic, gradient, jacobian[:, walls], most, least, miss)
+    reach = now.radius[:, None] * np.where(coordinates.sliding, Sqp.SLIDE_RADIUS, 1)
+    most = np.concatenate([np.minimum(high, reach) / scales, np.maximum(-residual[:, inequalities], 0)], 1)
+    least = np.concatenate([np.maximum(low, -reach) / scales, np.full_like(residual[:, inequalities], -np.inf)], 1)
+    step, pushes = _minimised(batch, quadratic, gradient, jacobian[:, inequalities], most, least, miss)
 
     multipliers = carried + holding * apply(jacobian, step)
-    multipliers[:, walls] = pushes[:, len(ease) :]
+    multipliers[:, inequalities] = pushes[:, len(scales) :]
     gain = -dot(step, gradient + apply(quadratic, step) / 2)
-    return Step(step * ease, violation, gain, multipliers, pushes[:, : len(ease)] != 0)
+    return Step(step * scales, violation, gain, multipliers, pushes[:, : len(scales)] != 0)
 
 
 def _convex(quadratic: Floats, damping: Floats) -> Floats:
-    """The matrices with negative curvature turned over, which keeps a step going downhill, and some damping added."""
+    """Makes Hessians positive definite: takes the absolute value of each eigenvalue, and adds `damping`."""
     curvatures, directions = np.linalg.eigh(quadratic)
     curvatures = np.abs(curvatures) + damping + 1e-10 * curvatures[:, -1:]
     return (directions * curvatures[:, None]) @ transposed(directions)
 
 
 def _minimised(
-    quadratic: Floats, gradient: Floats, walls: Floats, most: Floats, least: Floats, scale: Floats
+    batch: FrameBatch, quadratic: Floats, gradient: Floats, rows: Floats, most: Floats, least: Floats, scale: Floats
 ) -> tuple[Floats, Floats]:
-    """Each frame's quadratic programme, by DAQP: the steps, and the multipliers of the ranges and then the walls."""
+    """Solves each frame's QP. Returns the steps, and the multipliers of the bounds and then of the inequalities."""
     steps, multipliers = np.zeros_like(gradient), np.zeros_like(most)
-    for frame in np.flatnonzero(scale > 0):  # DAQP's tolerances are absolute, so each cost is brought near one
+    batch.model.log.iterations += len(batch)
+    for frame in np.flatnonzero(scale > 0):
         cost = quadratic[frame] / scale[frame], gradient[frame] / scale[frame]
-        bounds = walls[frame].copy(), most[frame], least[frame]
-        step, _, status, details = daqp.solve(*cost, *bounds, primal_tol=1e-9, eps_prox=0)
-        if status > 0:
-            steps[frame], multipliers[frame] = step, details["lam"] * scale[frame]
+        if found := solve_qp(*cost, rows[frame], least[frame], most[frame], eps_prox=0):
+            steps[frame], multipliers[frame] = found.point, found.multipliers * scale[frame]
+        else:
+            batch.model.log.qp_failed()
     return steps, multipliers

@@ -1,4 +1,4 @@
-"""Why a goal is missed, found by asking what would have to give for it to be met."""
+"""Explains a missed goal, by solving again with one restriction at a time removed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from ..figure.skeleton import Skeleton
 from ..goals.base import Goal
 from . import sqp
 from .batch import FrameBatch
-from .fading import faded
+from .fading import with_blended_targets
 from .model import Model
 from .problem import Problem
 from .result import MET_DISTANCE, Result
@@ -37,7 +37,7 @@ def why_missed(result: Result, goal: int, frame: int = 0) -> str:
         return "No bone may move for it. Unlock a bone above it, or set a floating bone."
     trial = _Trial(problem, asked, frame, result.pose)
     if trial.meets():
-        if Result(problem, result.pose, (), result._shifts).misses[goal].met[frame]:
+        if Result(problem, result.pose, (), result._offsets).misses[goal].met[frame]:
             return "A constraint or driver moves the bone after the solve."
         return "It is within reach, but Soft Reach or the frames around hold the bone back."
     if trial.with_joints(_without_ranges).meets():
@@ -78,7 +78,7 @@ class _Trial:
         def solved(batch: FrameBatch) -> Floats:
             return sqp.solve_nearby(batch, batch.legal(start))[0]
 
-        batch = faded(FrameBatch.of(model), solved)
+        batch = with_blended_targets(FrameBatch.of(model), solved)
         return bool(np.abs(batch.violation(solved(batch))[0, model.spans[0]]).max() <= MET_DISTANCE)
 
     def culprits(self) -> list[Goal]:

@@ -1,16 +1,17 @@
-"""What a solve answers: a legal pose, and how far it is from each goal."""
+"""The result of a solve: a pose within the limits, and each goal's error."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Flags, Floats, norm
-from ..figure import rotations
 from ..figure.effectors import effector_poses
 from ..figure.pose import Pose
+from ..figure.scales import world_scale
 from ..goals.base import Goal
+from .log import SolveLog
 from .problem import Problem
 
 MET_DISTANCE = 5e-5
@@ -21,7 +22,7 @@ _SINGLE_PRECISION = 4 * float(np.finfo(np.float32).eps)  # Blender cannot place 
 
 @dataclass(frozen=True, eq=False)
 class Miss:
-    """How far one goal is from its mark at each frame. Where the goal is absent it is met.
+    """One goal's error on each frame, measured from its blended target. Where the goal is inactive it is met.
 
     Attributes:
         goal: The goal's name.
@@ -40,10 +41,10 @@ class Miss:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The best legal pose for a problem.
+    """The best pose within the limits that a solver found.
 
     Attributes:
-        problem: What was asked.
+        problem: The problem that was solved.
         pose: The answer, with a row for each frame.
         notes: What the solver has to say besides the misses.
     """
@@ -51,7 +52,8 @@ class Result:
     problem: Problem
     pose: Pose
     notes: tuple[str, ...] = ()
-    _shifts: Mapping[Goal, Floats] = field(default_factory=dict, repr=False)  # the residuals at fading goals' marks
+    _offsets: Mapping[Goal, Floats] = field(default_factory=dict, repr=False)  # the residual offsets of fading goals
+    _log: SolveLog = field(default_factory=SolveLog, repr=False)
     _measured_world: Floats | None = field(default=None, repr=False)
 
     @cached_property
@@ -70,6 +72,19 @@ class Result:
         return all(miss.met.all() for miss in self.misses)
 
     @property
+    def iterations(self) -> int:
+        """The number of steps that the solver took, summed over the frames."""
+        return self._log.iterations
+
+    @property
+    def stop_reason(self) -> str:
+        """Why the solver stopped: "met", or else "time limit", "QP failure", "iteration limit" or "converged".
+
+        "converged" is a local minimum that misses a goal. Of several frames' reasons, the first in this list is given.
+        """
+        return "met" if self.met else self._log.stop_reason
+
+    @property
     def turned(self) -> Flags:
         """(B,), which bones' rotations differ from the source."""
         turned: Flags = (self.pose.rotation != self.problem.source_pose.rotation).any((0, 2))
@@ -84,12 +99,19 @@ class Result:
     @property
     def warnings(self) -> tuple[str, ...]:
         """The notes, and a sentence that names the pins that do not hold."""
+        return self.warnings_in("{:.3g} units".format)
+
+    def warnings_in(self, format_length: Callable[[float], str]) -> tuple[str, ...]:
+        """`warnings`, with each length written by `format_length`."""
+        notes = self.notes
+        if self._log.qp_failures and not self.met:
+            notes += ("The solver could not compute some of its steps. Look for goals or couplings that contradict.",)
         missed = [miss for miss in self.misses if miss.pin and not miss.met.all()]
         if not missed:
-            return self.notes
-        listed = ", ".join(f'"{miss.goal}" by {_amount(miss)}' for miss in missed)
+            return notes
+        listed = ", ".join(f'"{miss.goal}" by {_amount(miss, format_length)}' for miss in missed)
         cause = "Pins conflict or are out of reach" if len(missed) > 1 else "A pin is out of reach"
-        return (*self.notes, f"{cause}: missed {listed}. Move a pin, widen a limit or lengthen a chain.")
+        return (*notes, f"{cause}: missed {listed}. Move a pin, widen a limit or lengthen a chain.")
 
     def measured_on(self, world: Floats) -> "Result":
         """This result with its misses measured on other world matrices (F, B, 4, 4), such as Blender's own."""
@@ -97,13 +119,13 @@ class Result:
 
     def _miss(self, goal: Goal) -> Miss:
         skeleton = self.problem.skeleton
-        site = effector_poses(self.world, skeleton, goal.reads)
-        distance, angle = goal.miss(goal.seen(site), np.arange(len(self.world)), self._shifts.get(goal, 0.0))
-        scale = np.abs(rotations.even_scale(self.world[:, skeleton.index(goal.reads[0].bone), :3, :3]))
-        near = MET_DISTANCE * skeleton.size * scale + _SINGLE_PRECISION * norm(site.points[:, 0])
+        poses = effector_poses(self.world, skeleton, goal.reads)
+        distance, angle = goal.miss(goal.seen(poses), np.arange(len(self.world)), self._offsets.get(goal, 0.0))
+        scale = world_scale(self.world[:, skeleton.index(goal.reads[0].bone)])
+        near = MET_DISTANCE * skeleton.size * scale + _SINGLE_PRECISION * norm(poses.points[:, 0])
         return Miss(goal.label, goal.pin, distance, angle, (distance <= near) & (angle <= MET_ANGLE))
 
 
-def _amount(miss: Miss) -> str:
-    distance, angle = f"{miss.distance.max():.4g}", f"{np.degrees(miss.angle.max()):.3g} degrees"
+def _amount(miss: Miss, format_length: Callable[[float], str]) -> str:
+    distance, angle = format_length(miss.distance.max()), f"{np.degrees(miss.angle.max()):.3g} degrees"
     return distance if miss.angle.max() <= MET_ANGLE else f"{distance} and {angle}"

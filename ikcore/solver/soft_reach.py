@@ -1,8 +1,8 @@
-"""Soft reach: a limb slows into full extension instead of snapping straight.
+"""Soft reach (soft IK): a limb slows into full extension instead of snapping straight.
 
-Near full extension a knee's angle goes with the square root of the length left over, so its speed has no bound. The
-cure is to aim a little short. How near the edge of its reach a target lies is found by solving for a target one margin
-further out, which works alike for a leg and for a whole body that stretches from its pins.
+Near full extension a knee's angle grows with the square root of the remaining length, so its speed is unbounded.
+The target is therefore pulled in a little. Its distance from the edge of reach is found by solving for a target one
+margin further out, which works alike for a leg and for a whole body that stretches from its pins.
 """
 
 from collections.abc import Callable, Sequence
@@ -77,7 +77,7 @@ class SoftFollower:
 
 
 class _Reach(NamedTuple):
-    """From where (F, 3) a goal's chain stretches, and the margin (F,) in which it slows."""
+    """The point (F, 3) from which a goal's chain stretches, and the margin (F,) within which it slows."""
 
     anchor: Floats
     margin: Floats
@@ -139,4 +139,4 @@ def _moved_outward(problem: Problem, reaches: dict[int, _Reach], distances: dict
 def _measured_from(problem: Problem, result: Result) -> Result:
     """The result for softened targets, with its misses measured from the real ones."""
     original = dict(zip(result.problem.goals, problem.goals, strict=True))
-    return replace(result, problem=problem, _shifts={original[goal]: at for goal, at in result._shifts.items()})
+    return replace(result, problem=problem, _offsets={original[goal]: at for goal, at in result._offsets.items()})

@@ -1,4 +1,4 @@
-"""The default solver: all rows at once where they can be met, and rank by rank where they cannot."""
+"""The default solver: Levenberg-Marquardt where all goals can be met, and SQP level by level where they cannot."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,14 +8,13 @@ from ..arrays import Flags, Floats, norm
 from ..goals.base import Priority
 from .batch import FrameBatch
 from .levenberg_marquardt import null_space_descent, solve_lm
+from .options import Sqp
 from .priority_sqp import solve_priority_sqp
 from .starts import bent, centred, restarted
 
-_CLOSE = 0.01
-
 
 def solve(batch: FrameBatch, start: Floats, cold: bool) -> Floats:
-    """The best parameters (n, N). A cold solve may look anywhere; a warm one stays on the branch of `start`."""
+    """The best parameters (n, N). A cold solve may try other starts; a warm one stays on the branch of `start`."""
     answers, met = solve_nearby(batch, start)
     if not met.all():
         answers[~met] = escape(batch[~met], answers[~met], (bent, restarted, centred) if cold else (bent,))
@@ -26,12 +25,12 @@ def solve(batch: FrameBatch, start: Floats, cold: bool) -> Floats:
 
 
 def solve_nearby(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
-    """The best parameters (n, N) near `start`, and which frames (n,) they meet. See `solve_lm` for `drift`."""
+    """The local optimum (n, N) near `start`, and which frames (n,) it meets. See `solve_lm` for `drift`."""
     answers, met = _reach(batch, start, drift)
     if not met.all():
         rest, stalled = batch[~met], answers[~met]
-        # Unless it came close, trying for all at once has dragged the pins away and wrenched the joints.
-        close = norm(rest.violation(stalled))[:, None] < _CLOSE
+        # Levenberg-Marquardt ignores priorities, so where it stalled far off it has pulled the pins away.
+        close = norm(rest.violation(stalled))[:, None] < Sqp.NEAR
         ranked = solve_by_priority(rest, np.where(close, stalled, start[~met]))
         answers[~met] = np.where(rest.improves(stalled, ranked)[:, None], stalled, ranked) if batch.expired else ranked
         met[~met] = rest.is_met(rest.violation(answers[~met]))
@@ -39,7 +38,7 @@ def solve_nearby(batch: FrameBatch, start: Floats, drift: Floats | None = None) 
 
 
 def escape(batch: FrameBatch, stuck: Floats, starts: Sequence[Callable[[FrameBatch, Floats], Floats]]) -> Floats:
-    """Tries to better a compromise from other starts, in turn. A missed pole alone is no reason to."""
+    """Tries other starts in turn to leave a local minimum. Frames that miss only a pole are left alone."""
     answers = stuck.copy()
     for find_start in starts:
         missed = np.flatnonzero(batch.misses(answers)[:, : Priority.POLE].max(1) > batch.negligible)
@@ -59,19 +58,19 @@ def escape(batch: FrameBatch, stuck: Floats, starts: Sequence[Callable[[FrameBat
 
 
 def _reach(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
-    """Like `solve_lm`, with a way out of the saddle that a straight chain is."""
+    """`solve_lm`, with one retry from a bent pose, since a straight chain is a saddle point."""
     answers, met = solve_lm(batch, start, drift)
     if not met.all() and not batch.expired:
         stalled = np.flatnonzero(~met)
         trial, arrived = solve_lm(batch[stalled], bent(batch[stalled], answers[stalled]))
-        if arrived.any():  # most joints had no need to bend
+        if arrived.any():  # undoes the bend wherever it was not needed
             rows = stalled[arrived]
             answers[rows], met[rows] = null_space_descent(batch[rows], trial[arrived], start[rows], rounds=2), True
     return answers, met
 
 
 def solve_by_priority(batch: FrameBatch, start: Floats) -> Floats:
-    """The best parameters (n, N) near `start`, for a task that cannot be met as a whole."""
+    """The lexicographic optimum (n, N) near `start`: each level is solved in turn, and then held."""
     answers, priorities = start.copy(), batch.priorities
     for priority in priorities:
         part = batch.only(batch.model.priority <= priority)

@@ -1,14 +1,11 @@
-"""Other places to start from, for a solve that is stuck. Each function maps stuck parameters (n, N) to new ones."""
+"""Other starts for a solve in a local minimum. Each function maps the stuck parameters (n, N) to new ones."""
 
 import numpy as np
 
 from ..arrays import Floats, norm
 from .batch import FrameBatch
 from .levenberg_marquardt import solve_lm
-
-_RESTART_BUDGET = 1000  # restarts in one round times parameters: many for a robot arm, a few for a whole figure
-_FIRST_RESTARTS = 8
-_SEED = 0
+from .options import SEED, Restarts
 
 
 def bent(batch: FrameBatch, stuck: Floats) -> Floats:
@@ -17,8 +14,8 @@ def bent(batch: FrameBatch, stuck: Floats) -> Floats:
     residual, evaluation = batch.evaluate(stuck)
     # A straight chain shortens by the square of its bend.
     amount = np.minimum(3 * np.sqrt(norm(np.maximum(residual, batch.model.floor))), 0.5)[:, None]
-    felt = np.abs(evaluation.jacobian()[:, : batch.model.goal_rows]).max(1) > 1e-6
-    usable = felt @ (coordinates.map.T != 0)
+    matters = np.abs(evaluation.jacobian()[:, : batch.model.goal_rows]).max(1) > 1e-6
+    usable = matters @ (coordinates.map.T != 0)
     x, y, z = np.moveaxis(usable.reshape(len(stuck), -1, 6)[..., :3], 2, 0)
     first_usable = np.stack([x, y & ~x & ~z, z & ~x, *[np.zeros_like(x)] * 3], 2).reshape(len(stuck), -1)
     inward = batch.middle(stuck) - stuck
@@ -37,17 +34,17 @@ def about_centre(batch: FrameBatch, stuck: Floats, count: int) -> list[Floats]:
     """Poses with the limited joints in the middle of their ranges, and then scattered about it."""
     middle = batch.middle(stuck)
     room = np.where(np.isfinite(batch.high - batch.low), batch.high - middle, 0)
-    scatter = np.random.default_rng(_SEED).uniform(-0.6, 0.6, (count - 1, stuck.shape[1]))
+    scatter = np.random.default_rng(SEED).uniform(-0.6, 0.6, (count - 1, stuck.shape[1]))
     return [batch.legal(middle + share * room) for share in (0, *scatter)]
 
 
 def restarted(batch: FrameBatch, stuck: Floats) -> Floats:
-    """Where the best of many random poses leads, if that looks better than where the frame is stuck."""
+    """The best result of `solve_lm` from random poses, where it is better than the stuck one."""
     first_missed = (batch.misses(stuck) > batch.negligible).argmax(1)
     batch = batch.only(batch.model.priority <= first_missed[:, None])
     best, pending, size = stuck.copy(), np.arange(len(batch)), stuck.shape[1]
     stalled = norm(batch.violation(solve_lm(batch, stuck)[0]))
-    least, random, count = 0.9 * stalled, np.random.default_rng(_SEED), _FIRST_RESTARTS
+    least, random, count = 0.9 * stalled, np.random.default_rng(SEED), Restarts.FIRST
     while len(pending) and not batch.expired:
         tries = batch[np.repeat(pending, count)]
         # Every frame draws the same numbers, so that its answer does not depend on the frames beside it.
@@ -62,5 +59,5 @@ def restarted(batch: FrameBatch, stuck: Floats) -> Floats:
         # If nearly all tries end with the same miss, the goal is simply out of reach.
         agreed = (misses < 1.05 * np.minimum(miss, stalled[pending])[:, None]).mean(1) > 0.7
         count *= 2
-        pending = pending[(miss > 0) & ~agreed & (count * size <= _RESTART_BUDGET)]
+        pending = pending[(miss > 0) & ~agreed & (count * size <= Restarts.BUDGET)]
     return best

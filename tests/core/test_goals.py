@@ -104,7 +104,7 @@ def test_augmented_bodies_find_the_centre_of_mass(seed):
     parameters = 0.3 * random.normal(size=(FRAMES, len(model.coordinates)))
     model.write(pose, parameters, frames)
     expected = Masses.from_bones(skeleton).centre_of_mass(skeleton.world(pose))
-    assert np.allclose(model.evaluate(parameters, frames).site.points[:, 0], expected)
+    assert np.allclose(model.evaluate(parameters, frames).poses.points[:, 0], expected)
     assert np.allclose(effector_poses(skeleton.world(pose), skeleton, problem.goals[0].reads).points[:, 0], expected)
 
 

@@ -14,12 +14,12 @@ def assert_hessian_is_right(problem, random, spread=0.4):
     """Compares with second differences of the cost alone, which use no derivative that the code supplies."""
     task = FrameBatch.of(Model(problem))
     task = replace(
-        task, shift=0.05 * random.normal(size=task.shift.shape), active=random.random(task.shift.shape) < 0.9
+        task, offset=0.05 * random.normal(size=task.offset.shape), active=random.random(task.offset.shape) < 0.9
     )
     parameters = spread * random.normal(size=task.low.shape)
     on_the_kink = np.abs(task.evaluate(parameters)[0] - task.model.floor) < 1e-3  # there is no second derivative there
-    task = replace(task, shift=task.shift + 0.01 * on_the_kink)
-    weights, multipliers = random.uniform(0.2, 3, task.shift.shape[1]), random.normal(size=task.shift.shape)
+    task = replace(task, offset=task.offset + 0.01 * on_the_kink)
+    weights, multipliers = random.uniform(0.2, 3, task.offset.shape[1]), random.normal(size=task.offset.shape)
     exact = hessian(task, parameters, weights, multipliers)
     assert np.array_equal(exact.shape, (*parameters.shape, parameters.shape[1]))
     assert np.allclose(exact, exact.swapaxes(1, 2))

@@ -46,7 +46,7 @@ def test_the_linkage_puts_bones_where_the_skeleton_does(seed, evenly, frames):
     model, parameters = random_model(seed, frames, evenly)
     skeleton, pose = model.problem.skeleton, model.problem.source.spread(frames)
     model.write(pose, parameters, np.arange(frames))
-    points = model.evaluate(parameters, np.arange(frames)).site.points
+    points = model.evaluate(parameters, np.arange(frames)).poses.points
     assert np.allclose(points[:, 1:], skeleton.world(pose)[..., :3, 3][:, [5, 6, 3]], atol=1e-9)
     assert np.allclose(model.coordinates.of_pose(pose), parameters)
 

@@ -127,7 +127,7 @@ def test_conflicting_pins_give_the_best_pose_and_are_named():
     hands = [PositionGoal(f"hand.{side}", (x, 0.5, 1), pin=True) for side, x in (("L", -2.5), ("R", 2.5))]
     result = solve(Problem(BIPED, [*hands, PositionGoal("foot.L", (0, 0.6, 0))], floating="hips"))
     assert [miss.distance[0] for miss in result.misses] == pytest.approx([1.72, 1.72, 0], abs=1e-3)
-    assert '"hand.L" by 1.72, "hand.R" by 1.72' in result.warnings[0]
+    assert '"hand.L" by 1.72 units, "hand.R" by 1.72 units' in result.warnings[0]
 
 
 def test_a_goal_accounts_for_joints_that_another_goal_set_free():
@@ -221,3 +221,15 @@ def test_random_problems_are_legal_repeatable_no_worse_than_their_start_and_indi
     assert cost(moved, 200) == pytest.approx(cost(result), rel=1e-3, abs=1e-9)
     if result.met:  # else some joints may make next to no difference, and round-off decides them
         assert np.allclose(np.linalg.inv(move) @ moved.world, result.world, atol=1e-4)
+
+
+def test_a_result_gives_its_iterations_and_why_it_stopped(monkeypatch):
+    arm = chain(Joint(), KNEE)
+    near, far = (Problem(arm, [PositionGoal("tip", (0.2, reach, 0.1))]) for reach in (0.7, 3))
+    assert (solve(Problem(arm, [])).iterations, solve(near).stop_reason) == (0, "met")
+    assert solve(near).iterations > 1
+    assert (solve(far).stop_reason, solve(far, seconds=0).stop_reason) == ("converged", "time limit")
+    for module in ("step", "quadratic"):
+        monkeypatch.setattr(f"ikcore.solver.{module}.solve_qp", lambda *_, **__: None)
+    assert solve(near).stop_reason == "QP failure"
+    assert "could not compute" in solve(near).warnings[0]

@@ -14,7 +14,8 @@ from ...goals.base import Priority
 from .. import posture
 from ..batch import FrameBatch
 from ..hessian import hessian
-from ..levenberg_marquardt import LONGEST_TURN, solve_lm
+from ..levenberg_marquardt import solve_lm
+from ..options import LONGEST_TURN
 
 _RESTORED = 1e-3  # of the tolerance: any violation that is left would pass for a decrease in the cost
 _RESTORING_STEPS = 8
