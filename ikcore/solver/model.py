@@ -72,7 +72,7 @@ class Model:
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
-        # Solvers often ask again about the pose that they have just arrived at, with other offsets or at the next frame.
+        # Solvers often ask again about the pose that they just reached, with other offsets or at the next frame.
         here, now = parameters.tobytes(), frames.tobytes()
         there, then, goals, last = self._last or (None, None, None, None)
         if last is None or here != there or (now != then and (len(self.coordinates.source) > 1 or not here)):
@@ -185,7 +185,7 @@ class Evaluation:
     def curvature(self, multipliers: Floats) -> Floats:
         """The kinematic part (n, N, N) of the Hessian of `multipliers` (n, R) times the residual.
 
-        Gauss-Newton lacks this term, and without it converges very slowly on a stretched limb. The goals' own curvature,
+        Gauss-Newton lacks this term, and so converges very slowly on a stretched limb. The goals' own curvature,
         and goals relative to a bone, are left out.
         """
         model, count = self.model, len(multipliers)

@@ -79,4 +79,6 @@ def _descend(descent: Descent, start: Point) -> tuple[Point, bool]:
         misses.append(best.miss)
         if best.met or batch.expired or (steps >= _PATIENCE and misses[0] < (1 + _STALL_DECREASE) * best.miss):
             break
+    batch.model.log.iterations += steps
+    batch.model.log.out_of_iterations |= steps == MOST_STEPS
     return best, not (best.met or batch.expired or steps == MOST_STEPS)
