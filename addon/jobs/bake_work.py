@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 from bpy.types import Depsgraph
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..scene.animation.transaction import Shape, Transaction
 from ..scene.control_rig import Rigging
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channel, ChannelCurve, Table
-from ..scene.rig.rotation_modes import Floats
 from ..scene.rig.sampling import Frames
 from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter

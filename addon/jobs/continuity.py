@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..core import ikcore
-from ..scene.rig.rotation_modes import Floats
+from ..core import Floats, ikcore
 from ..scene.rig.sampling import Frames
 
 JUMP = 1e-3  # the smallest jump that is reported, as a fraction of the figure's size

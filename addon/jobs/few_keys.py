@@ -8,7 +8,7 @@ from typing import cast
 import bpy
 import numpy as np
 
-from ..core import ikcore
+from ..core import Flags, Floats, ikcore
 from ..progress import Job, stage
 from ..properties.types import Context
 from ..scene.animation.keys import Keyframes
@@ -16,7 +16,7 @@ from ..scene.animation.transaction import Played, Shape, Transaction
 from ..scene.control_rig import shown_world
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import COLUMNS, Channel, ChannelCurve, Table
-from ..scene.rig.rotation_modes import Floats, same_side
+from ..scene.rig.rotation_modes import same_side
 from ..scene.rig.sampling import Frames
 from ..scene.rig.units import format_length
 from .continuity import ends_on_its_start
@@ -156,12 +156,12 @@ class KeyFitter:
         return float(reach * self._scale * (2 if channel.name == "rotation_quaternion" else 1))
 
 
-def _effector_points(problem: ikcore.Problem) -> dict[Point, ikcore.arrays.Flags]:
+def _effector_points(problem: ikcore.Problem) -> dict[Point, Flags]:
     """The points to track, each with the frames (F,) on which it is pinned.
 
     They are the effectors, and points around those whose orientation matters. Without goals, the first bone's head.
     """
-    skeleton, tracked = problem.skeleton, dict[Point, ikcore.arrays.Flags]()
+    skeleton, tracked = problem.skeleton, dict[Point, Flags]()
     for goal in problem.goals:
         pinned = np.broadcast_to(goal.pin & (goal.presence == 1), problem.frames)
         for effector in (part for each in goal.reads for part in each.parts):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..properties.types import Context
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels, Table
@@ -69,7 +69,7 @@ class InteractiveSolver:
             self.solved = self._follower.follow([None] * len(problem.goals), seconds)
             return self.solved
 
-        def evaluate(driven: ikcore.Result) -> ikcore.arrays.Floats:
+        def evaluate(driven: ikcore.Result) -> Floats:
             self.write(self.channels.posed(self.source, driven))
             self._layer.update()
             return read_world(self.channels)[None]

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..properties.joints import COUPLINGS, TetherCoupling
 from ..properties.types import Rig, RigBone
@@ -100,7 +100,7 @@ def forget_preferred_pose(rig: Rig) -> None:
     joints.use_preferred_pose = False
 
 
-def _rotation(bone: RigBone) -> np.ndarray:
+def _rotation(bone: RigBone) -> Floats:
     return np.array(bone.matrix_basis.decompose()[1])
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..properties.types import Context, Rig
 from ..scene.animation.source import remember_solve, source_tables
 from ..scene.problem.reader import ProblemReader
@@ -46,7 +46,7 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
             solver = partial(ikcore.solve, start=start, method=reader.method)
             return ikcore.solve_softly(solver, problem, rig.tether.posing.softness)
 
-        def evaluate(driven: ikcore.Result) -> np.ndarray:
+        def evaluate(driven: ikcore.Result) -> Floats:
             channels.show(channels.posed(source, driven), layer)
             return read_world(channels)[None]
 
