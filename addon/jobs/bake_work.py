@@ -78,8 +78,8 @@ class BakeWork:
 
     def _solve(self, problem: ikcore.Problem, _start: ikcore.Pose | None) -> Job[ikcore.Result]:
         settings, source = self._settings, problem.source_pose
-        options = {"smoothness": settings.smoothness, "loop": settings.loop, "join": self._join}
-        solver = partial(ikcore.motion.clip.clip_steps, method=self._reader.method, **options)
+        clip_steps, method = ikcore.motion.clip.clip_steps, self._reader.method
+        solver = partial(clip_steps, smoothness=settings.smoothness, loop=settings.loop, join=self._join, method=method)
         steps = ikcore.solver.soft_reach.soft_steps(solver, problem, settings.posing.softness)
         result = yield from stage(steps, 0, 0.7)
         if not ikcore.motion.has_lone_first_pose(source) or any(goal.presence[0] for goal in problem.goals):

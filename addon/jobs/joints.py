@@ -34,7 +34,7 @@ def add_coupling(rig: Rig, kind: str, bones: Sequence[str]) -> TetherCoupling:
             member = add_named(coupling.members, bone.name)
             member.bone, member.factor = bone.name, -1 if number and kind == "RELATION" else 1
     elif kind == "SHOULDER":
-        coupling.clavicle = (chosen[0] if len(chosen) > 1 else chosen[0].parent).name
+        coupling.clavicle = (chosen[0] if len(chosen) > 1 else chosen[0].parent_recursive[0]).name
     else:
         for turn in np.linspace(0, 2 * np.pi, DEFAULT_CORNERS, endpoint=False):
             corner = add_named(coupling.corners, "Corner")
