@@ -78,4 +78,4 @@ def _blender_classes(module: ModuleType) -> list[type]:
 
 
 def _is_shared_base(cls: type) -> bool:
-    return not issubclass(cls, (bpy.types.PropertyGroup, bpy.types.UIList)) and "bl_label" not in vars(cls)
+    return not (issubclass(cls, bpy.types.PropertyGroup) or "_UL_" in cls.__name__ or "bl_label" in vars(cls))

@@ -107,7 +107,7 @@ class TETHER_OT_follow_curve(RigOperator):
         name="Follow Tangent", description="Also turn the bone with the curve and its tilt", options={"SKIP_SAVE"}
     )
 
-    def invoke(self, context: Context, _event: Event) -> Any:
+    def invoke(self, context: Context, _event: Event) -> set[Any]:
         """Asks for the curve unless exactly one is selected."""
         curves = _curve_names(context.scene.objects)
         if self.curve or not curves or len(_curve_names(context.selected_objects)) == 1:

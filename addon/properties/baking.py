@@ -1,4 +1,4 @@
-"""`rig.tether.baking`: what Tether remembers so that its own results never become their source."""
+"""`rig.tether.baking`: records of the last Bake and Solve, so that the next starts from the source animation."""
 
 import bpy
 

@@ -84,7 +84,7 @@ class TetherCharacter(RigGroup):
         return [limb for limb in self.limbs if limb.kind == "LEG"]
 
     def rest_size(self) -> float:
-        """The longest side of the box round the armature's joints at rest, in its own units."""
+        """The longest side of the bounding box of the armature's joints at rest, in its own units."""
         points = np.array([(bone.head_local, bone.tail_local) for bone in self.id_data.data.bones])
         return float(np.ptp(points, axis=(0, 1)).max()) if len(points) else 1.0
 
@@ -107,4 +107,6 @@ class TetherCharacter(RigGroup):
 class TetherBoneSetUp(RigGroup):
     """What Set Up Character did to this bone."""
 
-    digest = StringProperty(description="Sums up the limits that were written, to tell whether they were edited since")
+    digest = StringProperty(
+        description="A hash of the limits that were written, to tell whether they were edited since"
+    )

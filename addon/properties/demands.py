@@ -77,11 +77,11 @@ class TetherDemand(RigGroup):
     given_in = pointer(bpy.types.Action, description="The action in which it had not moved")
 
     def frame_in(self, action: bpy.types.Action | None) -> float:
-        """The frame in an action: it follows its key, and returns with Back to Source."""
+        """The demand's frame in `action`: the given one, or the one to which Optimise Keys moved its key."""
         return float(self.given_frame if self.given_in in (None, action) else self.moved_frame)
 
     def follow_key(self, source: bpy.types.Action | None, frame: float) -> None:
-        """Notes that the key on which this lies in the action `source` is now on `frame`."""
+        """Records that this demand's key in the action `source` has moved to `frame`."""
         self.given_frame, self.given_in, self.moved_frame = self.frame_in(source), source, frame
 
     @property

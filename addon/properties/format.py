@@ -12,7 +12,7 @@ def is_newer(rig: Rig) -> bool:
 
 
 def newer_message(rig: Rig) -> str:
-    """Why this Tether leaves such a rig alone."""
+    """The error message for a rig whose settings a later Tether wrote."""
     return (
         f'"{rig.name}" was set up by a newer Tether: its settings have format version {rig.tether.format_version}, '
         f"and this one reads up to {FORMAT_VERSION}. Update Tether."

@@ -1,4 +1,4 @@
-"""`rig.tether.joints`: ties between joints, the plane of a flat rig and the preferred pose. And `rig.tether.solver`."""
+"""`rig.tether.joints`: joint couplings, the plane of a flat rig and the preferred pose."""
 
 from .goal import AXES
 from .storage import (
@@ -65,10 +65,10 @@ class TetherCorner(RigGroup):
 
 @stored
 class TetherCoupling(RigGroup):
-    """A tie between joints, which holds as strictly as a limit."""
+    """A constraint between joints, with the priority of a joint limit."""
 
     enabled = BoolProperty(name="Enabled", description="Use this coupling in Solve and Bake", default=True)
-    kind = EnumProperty(name="Kind", description="How the joints are tied", items=COUPLINGS)
+    kind = EnumProperty(name="Kind", description="How the joints are coupled", items=COUPLINGS)
     members = collection(TetherMember, name="Members", description="The bones of a group or a relation")
     axes = BoolVectorProperty(
         name="Axes",
@@ -109,7 +109,7 @@ class TetherPreferred(RigGroup):
 class TetherJoints(RigGroup):
     """How this armature's joints work together."""
 
-    couplings = collection(TetherCoupling, name="Couplings", description="Ties between joints")
+    couplings = collection(TetherCoupling, name="Couplings", description="Constraints between joints")
     active_coupling_index = IntProperty(
         name="Active Coupling", description="The coupling whose settings are shown", min=0
     )

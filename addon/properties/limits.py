@@ -1,4 +1,4 @@
-"""`pose_bone.tether`: a bone's own limit record, which can say more than Blender's fields and supersedes them."""
+"""`pose_bone.tether`: a bone's joint type and limits, which extend and override Blender's IK limits."""
 
 from math import pi
 
@@ -56,7 +56,7 @@ class TetherBone(RigGroup):
         subtype="XYZ",
     )
 
-    # One value an axis. A hinge uses the first.
+    # One value per axis. A hinge uses the first.
     lock = _switches("Lock", "Do not turn about this axis: it keeps its animated angle")
     use_limit = _switches("Limit", "Keep the angle between the minimum and the maximum")
     angle_min = _angles("Min", "The least angle from the rest pose. It may be above zero", -pi)

@@ -5,13 +5,15 @@ has the group, it records the whole group as replaced, which it then can't load.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import bpy
 
+from .types import Rig, RigBone
 
-def _paths_within(group: Any, path: str) -> Iterator[str]:
-    """The data paths of a group and of those within it. Reading them makes them."""
+
+def _paths_within(group: bpy.types.PropertyGroup, path: str) -> Iterator[str]:
+    """The data paths of a group and of those within it. Reading a group creates it."""
     yield path
     for prop in group.bl_rna.properties:
         inner = getattr(group, prop.identifier) if prop.type == "POINTER" and prop.is_runtime else None
@@ -19,17 +21,17 @@ def _paths_within(group: Any, path: str) -> Iterator[str]:
             yield from _paths_within(inner, f"{path}.{prop.identifier}")
 
 
-def _group_paths(rig: Any) -> set[str]:
-    owners = [rig, *(rig.pose.bones if rig.pose else ())]
+def _group_paths(rig: Rig) -> set[str]:
+    owners: list[Rig | RigBone] = [rig, *(rig.pose.bones if rig.pose else ())]
     return {path for owner in owners for path in _paths_within(owner.tether, owner.path_from_id("tether"))}
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
-def _match_groups(*_: Any) -> None:
-    for rig in bpy.data.objects:
+def _match_groups(*_: object) -> None:
+    for rig in cast("list[Rig]", bpy.data.objects):
         override = rig.override_library
         if rig.type == "ARMATURE" and override and override.reference and not rig.library:
-            paths = _group_paths(rig) | _group_paths(override.reference)
+            paths = _group_paths(rig) | _group_paths(cast(Rig, override.reference))
             for whole_group in [each for each in override.properties if each.rna_path in paths]:
                 override.properties.remove(whole_group)
 

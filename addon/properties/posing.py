@@ -9,7 +9,7 @@ from .types import RigGroup
 
 @stored
 class TetherPosing(RigGroup):
-    """How this rig answers and looks in the viewport."""
+    """Soft reach, and the viewport overlays of this rig."""
 
     use_soft_reach = BoolProperty(
         name="Soft Reach",
@@ -26,7 +26,9 @@ class TetherPosing(RigGroup):
         subtype="FACTOR",
     )
     show_goals = BoolProperty(
-        name="Goals and Pins", description="Mark goals green if met, or red with a line to their mark", default=True
+        name="Goals and Pins",
+        description="Mark goals green if met, or red with a line to where they should be",
+        default=True,
     )
     show_limits = BoolProperty(
         name="Limits",
@@ -45,7 +47,7 @@ class TetherPosing(RigGroup):
 
     @property
     def softness(self) -> float:
-        """The softness in force."""
+        """The effective softness: 0 while Soft Reach is off."""
         return self.soft_reach if self.use_soft_reach else 0.0
 
 
@@ -62,5 +64,5 @@ class TetherVerdict(RigGroup):
         return json.loads(self.frame_record)
 
     def note_frames(self, solved: Iterable[int], missed: Iterable[int]) -> None:
-        """Replaces what is known about the frames `solved`."""
+        """Records which of the frames `solved` were `missed`. Other frames keep their record."""
         self.frame_record = json.dumps(sorted(set(self.missed_frames).difference(solved).union(missed)))

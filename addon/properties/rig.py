@@ -21,7 +21,7 @@ class TetherRig(RigGroup):
     format_version = IntProperty(
         name="Format Version",
         description="The layout of this rig's Tether settings",
-        default=1,  # for good: it is what settings with no stamp have
+        default=1,  # never change: settings saved without a version have this one
         options={"HIDDEN"},
     )
     goals = collection(TetherGoal, name="Goals", description="What the bones of this rig should reach")

@@ -3,7 +3,7 @@
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_frame_range, paragraph
+from .main import SubPanel, draw_fields, draw_frame_range, paragraph
 
 
 class TETHER_PT_baking(SubPanel):
@@ -19,9 +19,7 @@ class TETHER_PT_baking(SubPanel):
         first, last = default_range(context.scene, rig)
         paragraph(layout, context, f"Bakes frames {first} to {last}", "TIME")
         draw_frame_range(layout, rig.tether)
-        layout.prop(rig.tether, "smoothness")
-        layout.prop(rig.tether, "loop")
-        layout.prop(rig.tether, "use_few_keys")
+        draw_fields(layout, rig.tether, "smoothness", "loop", "use_few_keys")
         row = layout.row()
         row.active = rig.tether.use_few_keys
         row.prop(rig.tether, "key_tolerance")

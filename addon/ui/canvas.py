@@ -1,12 +1,15 @@
 """Draws lines, faces, markers and text at points of the world, over the finished 3D view."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import blf
 import numpy as np
 from numpy.typing import NDArray
 
 from ..properties.types import Context
+
+if TYPE_CHECKING:
+    from gpu.types import GPUShader
 
 Floats = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
@@ -62,7 +65,7 @@ class Canvas:
         triangles = np.stack(np.broadcast_arrays(centres[:, None], edges[:, :-1], edges[:, 1:]), 2).reshape(-1, 3, 2)
         self._draw(self._gpu.shader.from_builtin("UNIFORM_COLOR"), "TRIS", triangles, colour)
 
-    def _draw(self, shader: Any, kind: str, shapes: Floats, colour: tuple[float, ...]) -> None:
+    def _draw(self, shader: "GPUShader", kind: str, shapes: Floats, colour: tuple[float, ...]) -> None:
         from gpu_extras.batch import batch_for_shader
 
         pixels = shapes[np.isfinite(shapes).all((1, 2))].reshape(-1, 2)

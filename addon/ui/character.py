@@ -1,27 +1,16 @@
 """The Character panel: one button to set a rig up, what it found, and the tools for its limits."""
 
-import bpy
 from bpy.types import PropertyGroup, UILayout
 
 from ..properties.character import TetherLimb
 from ..properties.types import Context, Rig
-from .main import SubPanel, paragraph
+from .main import RowList, SubPanel, draw_fields, paragraph, wide_column
 
 
-class TETHER_UL_limbs(bpy.types.UIList):
+class TETHER_UL_limbs(RowList):
     """Each arm and leg, with a button to flip its bend."""
 
-    def draw_item(
-        self,
-        _context: Context,
-        layout: UILayout,
-        _data: object,
-        limb: TetherLimb,
-        _icon: int,
-        _active: object,
-        _field: str,
-        index: int,
-    ) -> None:
+    def draw_row(self, context: Context, layout: UILayout, limb: TetherLimb, index: int) -> None:
         row = layout.row(align=True)
         row.alert = not all(name in limb.id_data.pose.bones for name in (limb.upper, limb.lower))
         row.label(text=limb.label, icon="BONE_DATA")
@@ -76,9 +65,7 @@ class TETHER_PT_real_world(CharacterPanel):
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.use_property_split = False
-        column = layout.column(align=True)
-        column.prop(rig.tether.character, "height")
-        column.prop(rig.tether.character, "capture_rate")
+        draw_fields(layout.column(align=True), rig.tether.character, "height", "capture_rate")
 
 
 class TETHER_PT_limit_tools(CharacterPanel):
@@ -96,12 +83,9 @@ class TETHER_PT_limit_tools(CharacterPanel):
 
 
 def _draw_limb(layout: UILayout, rig: Rig, limb: TetherLimb) -> None:
-    column = layout.column(align=True)
-    column.prop(limb, "kind")
-    column.prop(limb, "side")
+    draw_fields(layout.column(align=True), limb, "kind", "side")
     _draw_bones(layout, rig, limb, ("upper", "lower", "end", "toe")[: 4 if limb.kind == "LEG" else 3])
-    column = layout.column(align=True)
-    column.use_property_split = False
+    column = wide_column(layout)
     column.prop(limb, "front")
     if limb.kind == "LEG":
         column.prop(limb, "on_toes")

@@ -1,26 +1,16 @@
 """The list of contacts, and how they are found and held."""
 
-import bpy
 from bpy.types import UILayout
 
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
-from .main import SubPanel, paragraph
+from .main import RowList, SubPanel, draw_fields, paragraph
 
 
-class TETHER_UL_contacts(bpy.types.UIList):
+class TETHER_UL_contacts(RowList):
     """Each contact with its frames."""
 
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        _data: object,
-        contact: TetherContact,
-        _icon: int,
-        _active_data: object,
-        _active_field: str,
-    ) -> None:
+    def draw_row(self, context: Context, layout: UILayout, contact: TetherContact, index: int) -> None:
         from ..scene.problem.contacts import contact_label
 
         rig = contact.id_data
@@ -74,6 +64,5 @@ class TETHER_PT_contact_settings(SubPanel):
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.character, "capture_rate", text="Rate")
-        for name in ("sensitivity", "use_hands", "ease", "floor", "show_in_timeline"):
-            layout.prop(rig.tether.ground, name)
+        draw_fields(layout, rig.tether.ground, "sensitivity", "use_hands", "ease", "floor", "show_in_timeline")
         layout.column(align=True).prop(rig.tether.ground, "velocity")

@@ -7,7 +7,7 @@ from bpy.types import UILayout
 
 from ..properties.kinds import KIND_ITEMS
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_frame_range, miss_sizes, paragraph
+from .main import SubPanel, draw_fields, draw_frame_range, miss_sizes, paragraph
 
 if TYPE_CHECKING:
     from ..scene.problem.adapters import GoalAdapter
@@ -59,20 +59,19 @@ class TETHER_PT_goal(SubPanel):
         column.prop(goal, "target")
         if goal.target and goal.target.pose:
             column.prop_search(goal, "subtarget", goal.target.pose, "bones", icon="BONE_DATA")
-        for field in adapter.fields:
-            column.prop(goal, field)
+        draw_fields(column, goal, *adapter.fields)
         if not adapter.is_root:
             column.prop(goal, "pin")
             if not goal.pin:
                 column.prop(goal, "weight")
-        column.prop(goal, "influence")
-        column.prop(goal, "chain_length")
+        draw_fields(column, goal, "influence", "chain_length")
 
 
 class GoalPanel(SubPanel):
     """A panel under that of the chosen goal."""
 
     bl_parent_id = TETHER_PT_goal.__name__
+    bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def shows(cls, rig: Rig) -> bool:
@@ -95,6 +94,7 @@ class TETHER_PT_goal_curve(GoalPanel):
     """How the bone travels along the curve."""
 
     bl_label = "Curve"
+    bl_options = set()
 
     @classmethod
     def suits(cls, adapter: "GoalAdapter") -> bool:
@@ -121,7 +121,6 @@ class TETHER_PT_goal_limb(GoalPanel):
     """Where the limb that the pole turns starts and ends."""
 
     bl_label = "Limb"
-    bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def suits(cls, adapter: "GoalAdapter") -> bool:
@@ -137,7 +136,6 @@ class TETHER_PT_goal_others(GoalPanel):
 
     bl_label = "With Other Goals"
     bl_order = 1
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
         layout.prop(adapter.goal, "any_of")
@@ -150,25 +148,20 @@ class TETHER_PT_goal_frames(GoalPanel):
     """When the goal applies, and how it fades."""
 
     bl_label = "Frames and Fades"
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
         draw_frame_range(layout, adapter.goal)
-        column = layout.column(align=True)
-        column.prop(adapter.goal, "fade_in")
-        column.prop(adapter.goal, "fade_out")
+        draw_fields(layout.column(align=True), adapter.goal, "fade_in", "fade_out")
 
 
 class TETHER_PT_goal_point(GoalPanel):
     """Which point of the bone should reach the target."""
 
     bl_label = "Point on the Bone"
-    bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
     def suits(cls, adapter: "GoalAdapter") -> bool:
         return adapter.has_point
 
     def draw_goal(self, layout: UILayout, adapter: "GoalAdapter") -> None:
-        layout.prop(adapter.goal, "head_tail")
-        layout.prop(adapter.goal, "offset")
+        draw_fields(layout, adapter.goal, "head_tail", "offset")

@@ -1,29 +1,19 @@
 """Couplings between joints, the plane, the preferred pose and the choice of solver."""
 
-import bpy
 from bpy.types import UILayout
 
 from ..properties.joints import COUPLINGS, TetherCoupling
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
-from .main import SubPanel, paragraph
+from .main import RowList, SubPanel, draw_fields, paragraph, wide_column
 
 ICONS = {kind: icon for kind, _, _, icon, _ in COUPLINGS}
 
 
-class TETHER_UL_couplings(bpy.types.UIList):
+class TETHER_UL_couplings(RowList):
     """Each coupling, with its switch."""
 
-    def draw_item(
-        self,
-        _context: Context,
-        layout: UILayout,
-        _data: object,
-        coupling: TetherCoupling,
-        _icon: int,
-        _active_data: object,
-        _active_field: str,
-    ) -> None:
+    def draw_row(self, context: Context, layout: UILayout, coupling: TetherCoupling, index: int) -> None:
         row = layout.row(align=True)
         row.use_property_split = False
         row.prop(coupling, "enabled", text="")
@@ -82,8 +72,7 @@ class TETHER_PT_advanced(SubPanel):
 
     def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.joints, "planar")
-        column = layout.column(align=True)
-        column.use_property_split = False
+        column = wide_column(layout)
         column.label(text="Solver")
         column.prop(rig.tether, "solver", text="")
 
@@ -97,16 +86,14 @@ def _draw_group(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
 
 def _draw_relation(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     _draw_members(layout, rig, coupling, ["axis", "factor"], "Times")
-    for field in ("comparison", "value"):
-        layout.prop(coupling, field)
+    draw_fields(layout, coupling, "comparison", "value")
     layout.use_property_split = False
     layout.prop(coupling, "from_source")
 
 
 def _draw_members(layout: UILayout, rig: Rig, coupling: TetherCoupling, fields: list[str], factor_label: str) -> None:
     for index, member in enumerate(coupling.members):
-        column = layout.column(align=True)
-        column.use_property_split = False
+        column = wide_column(layout)
         row = column.row(align=True)
         row.prop_search(member, "bone", rig.pose, "bones", text="", icon="BONE_DATA")
         row.operator("tether.trim_coupling", text="", icon="REMOVE").index = index
@@ -118,12 +105,10 @@ def _draw_members(layout: UILayout, rig: Rig, coupling: TetherCoupling, fields: 
 
 def _draw_polygon(layout: UILayout, rig: Rig, coupling: TetherCoupling) -> None:
     layout.prop_search(coupling, "bone", rig.pose, "bones", icon="BONE_DATA")
-    column = layout.column(align=True)
-    column.use_property_split = False
+    column = wide_column(layout)
     for index, corner in enumerate(coupling.corners):
         row = column.row(align=True)
-        row.prop(corner, "x")
-        row.prop(corner, "z")
+        draw_fields(row, corner, "x", "z")
         row.operator("tether.trim_coupling", text="", icon="REMOVE").index = index
     layout.operator("tether.extend_coupling", text="Add Corner from Pose", icon="ADD")
 

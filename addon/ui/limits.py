@@ -8,7 +8,7 @@ from bpy.types import UILayout, bpy_struct
 from ..properties.limits import TetherBone
 from ..properties.types import Context, Rig, RigBone
 from ..scene.rig.selection import active_bone
-from .main import SubPanel, paragraph
+from .main import SubPanel, draw_fields, paragraph, wide_column
 
 Field = tuple[bpy_struct, str, int]  # an owner, the name of its property and an index into that, or -1
 TURNS = ("use_limit", "angle_min", "angle_max", "stiffness")
@@ -71,8 +71,7 @@ class TETHER_PT_limit_axes(LimitsPanel):
 
     def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         if bone := active_bone(rig):
-            layout.prop(bone.tether, "slant")
-            layout.prop(bone.tether, "neutral")
+            draw_fields(layout, bone.tether, "slant", "neutral")
 
 
 class TETHER_PT_limit_slides(LimitsPanel):
@@ -116,8 +115,7 @@ def _ball_axis(index: int) -> str:
 def _draw_axis(layout: UILayout, name: str, lock: Field | None, fields: Sequence[Field]) -> None:
     """Draws one axis. `fields` are its limit switch, its two ends and its stiffness."""
     limit, low, high, stiffness = fields
-    column = layout.column(align=True)
-    column.use_property_split = False
+    column = wide_column(layout)
     row = column.row(align=True)
     row.label(text=name)
     if lock:

@@ -1,7 +1,9 @@
 """The main panel, with the list of goals and the buttons, and the base of every panel under it."""
 
 import textwrap
+from collections.abc import Callable
 from math import degrees
+from typing import Any
 
 import bpy
 from bpy.types import Scene, UILayout
@@ -27,19 +29,21 @@ class SidebarPanel(bpy.types.Panel):
     layout: UILayout
 
 
-class TETHER_UL_goals(bpy.types.UIList):
-    """Each goal with its worst miss."""
+class RowList(bpy.types.UIList):
+    """Base of the lists. A subclass defines `draw_row(context, layout, item, index)`, a short form of `draw_item`."""
+
+    draw_row: Callable[..., None]
 
     def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        _data: object,
-        goal: TetherGoal,
-        _icon: int,
-        _active_data: object,
-        _active_field: str,
+        self, context: Any, layout: Any, _data: Any, item: Any, _icon: Any, _active: Any, _field: Any, index: Any
     ) -> None:
+        self.draw_row(context, layout, item, index)
+
+
+class TETHER_UL_goals(RowList):
+    """Each goal with its worst miss."""
+
+    def draw_row(self, context: Context, layout: UILayout, goal: TetherGoal, index: int) -> None:
         from ..scene.problem.adapters import adapter_for
 
         row = layout.row(align=True)
@@ -113,13 +117,25 @@ def paragraph(layout: UILayout, context: Context, text: str, icon: Icon = "NONE"
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 
+def draw_fields(layout: UILayout, owner: bpy.types.bpy_struct, *fields: str) -> None:
+    """Draws some properties of `owner`, in order."""
+    for field in fields:
+        layout.prop(owner, field)
+
+
+def wide_column(layout: UILayout) -> UILayout:
+    """An aligned column whose buttons take the full width, with no labels beside them."""
+    column = layout.column(align=True)
+    column.use_property_split = False
+    return column
+
+
 def draw_frame_range(layout: UILayout, owner: TetherGoal | TetherRig) -> None:
     """Draws the optional frame range of a goal or a rig."""
     layout.prop(owner, "use_frame_range")
     column = layout.column(align=True)
     column.active = owner.use_frame_range
-    column.prop(owner, "frame_start")
-    column.prop(owner, "frame_end")
+    draw_fields(column, owner, "frame_start", "frame_end")
 
 
 def miss_sizes(scene: Scene, goal: TetherGoal) -> list[str]:

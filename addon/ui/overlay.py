@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import bpy
 import numpy as np
@@ -143,7 +143,7 @@ def _draw_drag(canvas: Canvas, drag: Drag, world: np.ndarray) -> None:
 
 def register() -> None:
     """Starts drawing."""
-    view: Any = bpy.types.SpaceView3D
+    view = bpy.types.SpaceView3D
     _drawing.callback(view.draw_handler_remove, view.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL"), "WINDOW")
 
 

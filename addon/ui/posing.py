@@ -6,7 +6,7 @@ import bpy
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel
+from .main import SubPanel, draw_fields
 from .tool import DragTool
 
 
@@ -43,6 +43,5 @@ class TETHER_PT_overlays(SubPanel):
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         view = cast(bpy.types.SpaceView3D, context.space_data)
         layout.use_property_split, layout.active = False, view.overlay.show_overlays
-        column = layout.column(align=True)
-        for switch in ("show_goals", "show_limits", "show_paths", "show_balance"):
-            column.prop(rig.tether.posing, switch)
+        switches = ("show_goals", "show_limits", "show_paths", "show_balance")
+        draw_fields(layout.column(align=True), rig.tether.posing, *switches)

@@ -14,23 +14,3 @@ from .pose import PoseGoal
 from .position import PositionGoal
 from .root import RootGoal
 from .support import Footprint, SupportGoal
-
-__all__ = [
-    "AboveGoal",
-    "AimGoal",
-    "AnyOfGoal",
-    "BalanceGoal",
-    "Footprint",
-    "Goal",
-    "KeepOutGoal",
-    "LineGoal",
-    "MatrixGoal",
-    "OnCurveGoal",
-    "OrientationGoal",
-    "PlaneGoal",
-    "PoleGoal",
-    "PoseGoal",
-    "PositionGoal",
-    "RootGoal",
-    "SupportGoal",
-]

@@ -8,11 +8,13 @@ import pytest
 import rigging
 from mathutils import Vector
 
+from ikcore import MET_DISTANCE
 from tether_ik.jobs import live
 from tether_ik.jobs.dragging import Drag
 from tether_ik.jobs.pins import toggle_pin
 from tether_ik.jobs.recording import Recording, add_path
 from tether_ik.scene.problem.adapters import ADAPTERS
+from tether_ik.scene.rig.armature import read_skeleton
 from tether_ik.scene.viewport import goal_status
 from tether_ik.scene.viewport.limit_gizmo import LimitGizmo
 from tether_ik.scene.viewport.screen import Grip
@@ -172,6 +174,18 @@ def test_the_overlay_measures_goals_on_the_shown_pose():
     assert status().met is True
     goal.influence = 0
     assert status() is None
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 40])
+@pytest.mark.parametrize(("tolerances", "met"), [(0.9, True), (1.1, False)])
+def test_the_overlay_has_the_tolerance_of_a_solve(scale, tolerances, met):
+    rig = builders.leg()
+    rig.scale = (scale,) * 3
+    bpy.context.view_layer.update()
+    gap = tolerances * MET_DISTANCE * read_skeleton(rig).size * scale
+    builders.add_goal(rig, "foot", builders.empty("Goal", builders.head(rig, "foot") + np.array((gap, 0, 0))))
+    bpy.context.view_layer.update()
+    assert goal_status.measure_goal(bpy.context, rig, 0, (1, 1), goal_status.bone_matrices(rig)).met is met
 
 
 def test_ticks_mark_the_frames_and_a_bake_says_which_are_out_of_reach():

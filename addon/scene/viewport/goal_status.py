@@ -112,9 +112,8 @@ def _support(pins: tuple[ikcore.Goal, ...], skeleton: ikcore.Skeleton, placement
     soles = [each.points[0] for each in ikcore.goals.Footprint.of_pins(pins, skeleton, pose) if each.planted[0]]
     corners = np.concatenate([np.empty((0, 3)), *soles])
     corners[:, 2] = corners[:, 2].min(initial=np.inf)
-    if len(corners) <= 3:
-        return corners
-    return corners[scipy.spatial.ConvexHull(corners[:, :2], qhull_options="QJ").vertices]
+    hull = scipy.spatial.ConvexHull(corners[:, :2], qhull_options="QJ").vertices if len(corners) > 3 else slice(None)
+    return corners[hull]
 
 
 def _core_goal(context: Context, rig: Rig, index: int, span: tuple[int, int]) -> ikcore.Goal:
