@@ -1,12 +1,12 @@
 """The `tether` command, on the bpy module and as `blender --command tether`.
 
-The command itself never opens a file. It hands each one to a Blender in a process of its own (`worker`), so that a
-crash or a hang costs that file alone, and only `worker` and `work` import bpy.
+The command hands each file to a Blender in a separate process (`worker`), so that a crash or a hang fails only that
+file. Only `worker` and `work` import bpy at the top.
 """
 
 from typing import Any
 
-_handles: list[Any] = []
+_handles: list[object] = []
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,39 +1,46 @@
-"""One file from start to finish. A thread of the command runs this, or a thread of a Dask worker."""
+"""One file from start to finish: check the input, run the task, rename the draft, write the receipt.
 
-import time
-from dataclasses import asdict
+The renaming happens in the command's own process, also for a cluster. No output can therefore appear after the command
+has ended, and the report always agrees with the folder.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-from . import outputs, process
+from ..scene.io.atomic import draft_of
+from . import outputs
 from .inputs import SUFFIXES
-from .process import FileFailedError
+from .process import Polling
 from .task import FileOutcome, FileTask
+
+Runner: TypeAlias = Callable[[FileTask, Path], Polling[FileOutcome]]  # has a Blender write the task's draft
 
 MAX_GIBIBYTES = {"bake": 32, "clean": 1}
 
 
-def attempt(task: FileTask) -> FileOutcome:
-    """Does the task in a Blender of its own. Whatever goes wrong with the file is in the outcome, never raised."""
-    source, started = Path(task.input), time.perf_counter()
+class FileFailedError(Exception):
+    """One file failed. The batch goes on."""
+
+
+def attempt(task: FileTask, run: Runner) -> Polling[FileOutcome]:
+    """Does one task. A failure of the file is returned in the outcome, not raised."""
+    outcome, output = FileOutcome(task.input), Path(task.output)
     try:
-        _check_input(source, task.options.command)
-        made_from = outputs.ingredients(task)
-        # A file's scripts can leave handlers and driver functions behind, which must not reach the next file.
-        with process.borrow(reuse=not task.options.run_scripts) as blender:
-            blender.wait_until_ready(task.verbose)
-            started = time.perf_counter()
-            with outputs.draft_of(Path(task.output)) as draft:
-                request = {"input": task.input, "output": str(draft), "options": asdict(task.options)}
-                reply = blender.ask(request, task.timeout, task.verbose)
-        outcome = FileOutcome(task.input, task.output, seconds=time.perf_counter() - started, **reply)
+        _check_input(Path(task.input), task.options.command)
+        made_from = outputs.fingerprint(task)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with draft_of(output) as draft:
+            outcome = yield from run(task, draft)
+            if outcome.error:
+                raise FileFailedError(outcome.error)
         outputs.write_receipt(task, made_from, outcome)
     except FileFailedError as failure:
-        error = str(failure)
+        return replace(outcome, output=None, error=str(failure))
     except OSError as failure:
-        error = f"{task.output} could not be written: {failure.strerror}."
-    else:
-        return outcome
-    return FileOutcome(task.input, error=error, seconds=time.perf_counter() - started)
+        return replace(outcome, output=None, error=f"{output} could not be written: {failure.strerror}.")
+    return outcome
 
 
 def _check_input(source: Path, command: str) -> None:

@@ -1,10 +1,9 @@
-"""The commands: plan the files, have them done, and report."""
+"""Runs a subcommand: plans its tasks, executes them, and writes the report."""
 
 import os
 import tempfile
 import time
 from argparse import Namespace
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from .host import version
 from .task import CommandError, FileOutcome, FileTask, Options, UsageError
 
 REPORT_FORMAT = {"format": "tether-report", "version": 1}
-EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the gravest first
+EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the most severe first
 
 
 def run_batch(args: Namespace) -> int:
@@ -23,14 +22,15 @@ def run_batch(args: Namespace) -> int:
     tasks = _plan(args)
     results = {task.input: outputs.finished(task) if args.resume else None for task in tasks}
     console = Console(len(tasks), args.max_miss)
+
+    def record(outcome: FileOutcome) -> None:
+        results[outcome.input] = outcome
+        console.show(outcome)
+
     try:
         for outcome in filter(None, results.values()):
             console.show(outcome)
-        remaining = [task for task in tasks if results[task.input] is None]
-        with closing(executors.outcomes(remaining, args.jobs, args.scheduler)) as stream:
-            for outcome in stream:
-                results[outcome.input] = outcome
-                console.show(outcome)
+        executors.run([task for task in tasks if results[task.input] is None], args.jobs, args.scheduler, record)
     finally:  # an interrupted run reports too
         console.close()
         entries = [
@@ -45,22 +45,20 @@ def run_batch(args: Namespace) -> int:
 def run_demo(args: Namespace) -> int:
     """Runs `tether demo` and returns its exit status."""
     _require_writable(args.output)
-    started, blend = time.perf_counter(), args.output / "demo.blend"
+    blend = args.output / "demo.blend"
     print("Baking and rendering the demo...", flush=True)
-    try:
-        with process.borrow(reuse=False) as blender:
-            blender.wait_until_ready(args.verbose)
-            reply = blender.ask({"demo": str(blend)}, None, args.verbose)
-    except process.FileFailedError as failure:
-        raise CommandError(f"The demo failed. {failure}") from None
-    outcome = FileOutcome("demo", str(blend), seconds=time.perf_counter() - started, **reply)
+    task = FileTask("demo", str(blend), Options("demo"), verbose=args.verbose)
+    outcome = process.wait_for(process.run_here(task, blend))
+    process.close_idle()
+    if outcome.error:
+        raise CommandError(f"The demo failed. {outcome.error}")
     print(*describe(outcome, None), sep="\n")
     print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.png')}")
     return EXIT_STATUS[outcome.status(None)]
 
 
 def _require_writable(folder: Path) -> None:
-    """Makes a folder and tries it, so that a run that can write nothing ends before it starts."""
+    """Creates a folder and writes a test file, so that an unwritable folder is refused before any work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -5,9 +5,8 @@ import time
 from collections import Counter
 from datetime import timedelta
 from math import degrees
-from typing import Any
 
-from .task import FileOutcome
+from .task import FileOutcome, Json
 
 BAR_WIDTH = 30
 
@@ -25,14 +24,14 @@ def describe(outcome: FileOutcome, max_miss: float | None) -> list[str]:
     return [f"{outcome.status(max_miss):7} {outcome.output} ({timing})", *(f"        {line}" for line in details)]
 
 
-def _miss(goal: dict[str, Any]) -> str:
+def _miss(goal: Json) -> str:
     kind = "pin" if goal["pin"] else "goal"
-    size = f"{goal['miss']:.3g} units and {degrees(goal['miss_angle']):.3g} degrees"
+    size = f"{goal['miss']:.3g} scene units and {degrees(goal['miss_angle']):.3g} degrees"
     return f'{kind} "{goal["name"]}" misses by {size} on frame {goal["frame"]}'
 
 
-def _slide(armature: dict[str, Any]) -> str:
-    return f"{armature['take']}: slide {armature['slide_before']:.3g} before, {armature['slide_after']:.3g} after"
+def _slide(armature: Json) -> str:
+    return "{take}: contacts slide {slide_before:.3g} scene units before, {slide_after:.3g} after".format_map(armature)
 
 
 class Console:
@@ -50,10 +49,8 @@ class Console:
         self._statuses[outcome.status(self._max_miss)] += 1
         self._worked += not outcome.resumed
         self._erase_bar()
-        text = "\n".join(describe(outcome, self._max_miss))
         stream = sys.stderr if outcome.error else sys.stdout
-        encoding = stream.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+        print(*describe(outcome, self._max_miss), sep="\n", file=stream, flush=True)
         self._draw_bar()
 
     def close(self) -> None:

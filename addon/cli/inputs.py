@@ -1,4 +1,4 @@
-"""From the files, folders and patterns on the command line to one output path for each input."""
+"""Expands the files, folders and patterns on the command line, and gives each input an output path."""
 
 import glob
 import os
@@ -11,7 +11,7 @@ SUFFIXES = {"bake": (".blend",), "clean": (".bvh", ".fbx", ".glb", ".gltf")}
 
 
 def absolute(path: str | Path) -> Path:
-    """An absolute path that keeps its links: a `.blend` finds its textures from where it was opened."""
+    """An absolute path with symbolic links unresolved: a `.blend` finds its textures from where it was opened."""
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
@@ -28,7 +28,7 @@ def plan(arguments: Iterable[str], folder: Path, suffixes: tuple[str, ...]) -> d
             if (real := os.path.realpath(source)) not in seen:
                 seen.add(real)
                 names[source] = name
-    return {source: folder / name for source, name in _keep_apart(names).items()}
+    return {source: folder / name for source, name in _make_unique(names).items()}
 
 
 def _expand(argument: str, output: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
@@ -50,21 +50,21 @@ def _expand(argument: str, output: Path, suffixes: tuple[str, ...]) -> Iterator[
             yield file, name
 
 
-def _keep_apart(names: dict[Path, Path]) -> dict[Path, Path]:
-    """Gives namesakes the folders that tell them apart, and failing that a number. Some disks ignore case."""
-    namesakes = defaultdict(list)
+def _make_unique(names: dict[Path, Path]) -> dict[Path, Path]:
+    """Makes output names unique, ignoring case: by adding parent folders, or failing that a number."""
+    same_name = defaultdict(list)
     for source, name in names.items():
-        namesakes[str(name).casefold()].append(source)
-    common = {key: _common_folder(group) for key, group in namesakes.items()}
-    apart, taken = {}, set()
+        same_name[str(name).casefold()].append(source)
+    common = {key: _common_folder(group) for key, group in same_name.items()}
+    unique, taken = {}, set()
     for source, name in names.items():
         wanted = name
         if shared := common[str(name).casefold()]:
             wanted = source.relative_to(shared)
         choices = (wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted for number in count(1))
-        apart[source] = next(choice for choice in choices if str(choice).casefold() not in taken)
-        taken.add(str(apart[source]).casefold())
-    return apart
+        unique[source] = next(choice for choice in choices if str(choice).casefold() not in taken)
+        taken.add(str(unique[source]).casefold())
+    return unique
 
 
 def _common_folder(files: list[Path]) -> str | None:

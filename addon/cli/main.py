@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import io
 import sys
 
 from . import host
@@ -18,6 +19,8 @@ def main(arguments: list[str] | None = None) -> int:
         from .worker import serve
 
         serve()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal's encoding lacks
     args = build_parser().parse_args(arguments)
     try:
         return run_demo(args) if args.command == "demo" else run_batch(args)

@@ -1,135 +1,148 @@
-"""Blenders in processes of their own, each kept for file after file because starting one takes seconds."""
+"""Worker processes. Each is a Blender that is reused for many files, because starting one takes seconds.
+
+Blender forbids Python threads, so nothing here waits for a reply. A function that would wait is a `Polling`
+generator, and one loop advances any number of them in turn.
+"""
 
 import json
+import math
 import os
+import select
 import signal
 import subprocess
 import sys
-import threading
+import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import IO, Any, cast
+from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+from typing import IO, TypeAlias, TypeVar, cast
 
+from . import guard
 from .host import worker_command
-from .task import CommandError
+from .task import CommandError, FileOutcome, FileTask, Json
 
-REPLY_MARK = b"\x1etether "  # sets a worker's replies apart from all that Blender prints
+T = TypeVar("T")
+Polling: TypeAlias = Generator[None, None, T]  # yields until its result is ready; closing it cancels the work
+
+POLL_SECONDS = 0.01
 START_SECONDS = 300
 EXIT_SECONDS = 5
+REPLY_PREFIX = b"\x1etether "  # tells a worker's replies from Blender's own output
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the matrices are small; cores go to --jobs
-
-
-class FileFailedError(Exception):
-    """One file could not be done. The others go on."""
 
 
 class Blender:
     """A worker process, which answers one request at a time."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            worker_command(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=ONE_THREAD | dict(os.environ),
-        )
+        environment = ONE_THREAD | dict(os.environ)
+        self._process = subprocess.Popen(worker_command(), stdin=PIPE, stdout=PIPE, stderr=STDOUT, env=environment)
+        watchdog = [sys.executable, "-I", "-S", guard.__file__, str(self._process.pid)]
+        self._guard = subprocess.Popen(watchdog, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
         self._requests = cast(IO[bytes], self._process.stdin)
         self._output = cast(IO[bytes], self._process.stdout)
-        self._last_words: deque[str] = deque(maxlen=3)
-        self._ready = False
+        self._partial_line = b""
+        self._last_lines: deque[str] = deque(maxlen=3)
+        self._busy = True
 
     @property
-    def alive(self) -> bool:
-        """Whether the process still runs."""
-        return self._process.poll() is None
+    def idle(self) -> bool:
+        """Whether the process is running and waits for a request."""
+        return not self._busy and self._process.poll() is None
 
-    def wait_until_ready(self, verbose: bool) -> None:
-        """Returns once Blender has started, so that starting never counts against a file's time."""
-        if not self._ready:
-            try:
-                self._reply(START_SECONDS, verbose)
-            except FileFailedError as failure:
-                raise CommandError("Blender did not start.\n" + ("\n".join(self._last_words) or str(failure))) from None
-            self._ready = True
+    def start(self, verbose: bool) -> Polling[None]:
+        """Waits until Blender has loaded, and raises CommandError if it fails to."""
+        if self._busy and (reply := (yield from self._reply(START_SECONDS, verbose))):
+            raise CommandError("Blender did not start.\n" + ("\n".join(self._last_lines) or reply["error"]))
 
-    def ask(self, request: dict[str, Any], timeout: float | None, verbose: bool) -> dict[str, Any]:
-        """Sends a request and returns the reply. An error, a crash or a timeout raises FileFailedError."""
-        self._last_words.clear()
-        with suppress(OSError):  # a dead worker shows as the end of its output
+    def ask(self, request: Json, timeout: float | None, verbose: bool) -> Polling[Json]:
+        """Sends a request and returns the reply, which is `{"error": message}` after a failure, crash or timeout."""
+        self._busy = True
+        with suppress(OSError):  # `_reply` reports a dead worker
             self._requests.write(json.dumps(request).encode() + b"\n")
             self._requests.flush()
-        reply = self._reply(timeout, verbose)
-        if "error" in reply:
-            raise FileFailedError(reply["error"])
+        return (yield from self._reply(timeout or math.inf, verbose))
+
+    def _reply(self, timeout: float, verbose: bool) -> Polling[Json]:
+        deadline = time.monotonic() + timeout
+        while True:
+            status = self._process.poll()  # before reading, so that a dead worker's last output is not lost
+            received = _read_available(self._output.fileno())
+            *lines, self._partial_line = (self._partial_line + received).split(b"\n")
+            if replies := [reply for line in lines if (reply := self._take(line, verbose))]:
+                self._busy = False
+                return json.loads(replies[0])
+            if status is not None and not received:
+                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+                return {"error": f"Blender crashed on it ({cause}). Run it with --verbose to see Blender's output."}
+            if time.monotonic() > deadline:
+                return {"error": f"It was stopped after {timeout:g} s. Raise --timeout if it needs longer."}
+            yield
+
+    def _take(self, line: bytes, verbose: bool) -> bytes:
+        """Logs Blender's own part of a line, and returns the reply in it, if any."""
+        printed, _, reply = line.partition(REPLY_PREFIX)
+        if text := printed.decode(errors="replace").rstrip():
+            self._last_lines.append(text)
+            if verbose:
+                print(text, file=sys.stderr)
         return reply
 
-    def _reply(self, timeout: float | None, verbose: bool) -> dict[str, Any]:
-        late = threading.Event()
-
-        def give_up() -> None:
-            late.set()
-            self.kill()
-
-        timer = threading.Timer(min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), give_up)
-        timer.daemon = True
-        timer.start()
-        try:
-            for line in self._output:
-                printed, mark, reply = line.partition(REPLY_MARK)
-                if text := printed.decode(errors="replace").rstrip():
-                    self._last_words.append(text)
-                    if verbose:
-                        print(text, file=sys.stderr)
-                if mark and reply.endswith(b"\n") and not late.is_set():
-                    return json.loads(reply)
-            status = self._process.wait()
-        finally:
-            timer.cancel()
-        if late.is_set():
-            raise FileFailedError(f"It was stopped after {timeout:g} s. Raise --timeout if it needs longer.")
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        raise FileFailedError(f"Blender crashed on it ({cause}). Run it with --verbose to see Blender's output.")
-
-    def kill(self) -> None:
-        """Ends the process at once. Any thread may call this."""
-        self._process.kill()
-
     def close(self) -> None:
-        """Ends the process, which leaves by itself when its requests run out."""
-        with suppress(OSError):
+        """Ends the process: a busy one is killed, and an idle one exits at the end of its input."""
+        self._guard.kill()
+        self._guard.communicate()
+        with suppress(OSError, subprocess.TimeoutExpired):
             self._requests.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(EXIT_SECONDS)
-        self.kill()
+            self._process.wait(0 if self._busy else EXIT_SECONDS)
+        self._process.kill()
         self._process.wait()
         self._output.close()
 
 
-_idle: deque[Blender] = deque()
-_busy: set[Blender] = set()
+def _read_available(pipe: int) -> bytes:
+    """Reads what a pipe holds, without blocking."""
+    if sys.platform == "win32":  # `select` takes only sockets there, and `os.set_blocking` needs Python 3.12
+        import _winapi
+        import msvcrt
+
+        with suppress(BrokenPipeError):
+            return os.read(pipe, _winapi.PeekNamedPipe(msvcrt.get_osfhandle(pipe))[0])
+        return b""
+    return os.read(pipe, 1 << 16) if select.select([pipe], [], [], 0)[0] else b""
 
 
-@contextmanager
-def borrow(*, reuse: bool) -> Iterator[Blender]:
-    """An idle Blender or a new one. With `reuse` off it serves no one afterwards."""
+_idle: deque[Blender] = deque()  # `pop` and `append` are atomic, which the threads of a Dask worker need
+
+
+def run_here(task: FileTask, destination: Path) -> Polling[FileOutcome]:
+    """Has a Blender on this machine do a task and write to `destination`. Its start-up is not timed."""
+    blender = _idle_or_new()
     try:
-        blender = _idle.pop()
-    except IndexError:
-        blender = Blender()
-    if not blender.alive:
-        blender.close()
-        blender = Blender()
-    _busy.add(blender)
-    try:
-        yield blender
+        yield from blender.start(task.verbose)
+        started = time.perf_counter()
+        request = {"input": task.input, "output": str(destination), "options": vars(task.options)}
+        reply = yield from blender.ask(request, task.timeout, task.verbose)
+        return FileOutcome(task.input, task.output, seconds=time.perf_counter() - started, **reply)
     finally:
-        _busy.discard(blender)
-        if reuse and blender.alive:
+        # A file's scripts can leave handlers and driver functions behind, which must not reach the next file.
+        if blender.idle and not task.options.run_scripts:
             _idle.append(blender)
         else:
             blender.close()
+
+
+def _idle_or_new() -> Blender:
+    with suppress(IndexError):
+        while not (blender := _idle.pop()).idle:
+            blender.close()
+        return blender
+    try:
+        return Blender()
+    except OSError as error:
+        raise CommandError(f"Blender did not start: {error}.") from None
 
 
 def close_idle() -> None:
@@ -139,7 +152,13 @@ def close_idle() -> None:
             _idle.pop().close()
 
 
-def kill_busy() -> None:
-    """Ends the Blenders that are at work, whose files then fail."""
-    for blender in _busy.copy():
-        blender.kill()
+def wait_for(work: Polling[T]) -> T:
+    """Polls one piece of work until it ends, and returns its result."""
+    try:
+        while True:
+            next(work)
+            time.sleep(POLL_SECONDS)
+    except StopIteration as end:
+        return end.value
+    finally:
+        work.close()

@@ -1,7 +1,9 @@
-"""What is asked of one file and what comes of it: plain data, which crosses between processes as JSON."""
+"""A file's task and its outcome, as plain data that passes between processes."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
 
 
 class CommandError(Exception):
@@ -14,9 +16,9 @@ class UsageError(CommandError):
 
 @dataclass(frozen=True)
 class Options:
-    """All that decides what is written for a file. `--resume` redoes a file when any of it has changed."""
+    """The options that affect a file's output. `--resume` redoes a file when any of it has changed."""
 
-    command: Literal["bake", "clean"]
+    command: Literal["bake", "clean", "demo"]
     frame_start: int | None = None
     frame_end: int | None = None
     setup: str | None = None
@@ -45,10 +47,10 @@ class FileOutcome:
     resumed: bool = False
     seconds: float = 0.0
     warnings: list[str] = field(default_factory=list)
-    armatures: list[dict[str, Any]] = field(default_factory=list)
+    armatures: list[Json] = field(default_factory=list)
 
-    def misses(self, max_miss: float | None) -> list[dict[str, Any]]:
-        """The pins that do not hold, and any goal that is further than `max_miss` from its mark."""
+    def misses(self, max_miss: float | None) -> list[Json]:
+        """The pins that are not met, and the goals further than `max_miss` scene units from their targets."""
         return [
             goal
             for armature in self.armatures

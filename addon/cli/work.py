@@ -1,12 +1,13 @@
-"""What a Blender does with one file. Each function returns its part of the file's entry in the report."""
+"""The subcommands' work on one file, inside a worker process. Each returns its fields of `FileOutcome`."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import bpy
+from bpy.types import Object, Scene
 
 from ..core import ikcore
 from ..demo import builder, picture
@@ -14,16 +15,19 @@ from ..errors import SceneError
 from ..jobs import setups
 from ..jobs.bake import bake
 from ..progress import run
+from ..properties.types import Context, Rig
 from ..scene.io import files
+from ..scene.io.atomic import draft_of
 from ..scene.io.formats.take import Take
 from ..scene.rig.staging import require_known_format
-from .outputs import draft_of
-from .task import Options
+from .task import Json, Options
 
 DRIVERS_NAMED = 5
 
+context = cast(Context, bpy.context)
 
-def bake_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
+
+def bake_file(source: Path, output: Path, options: Options) -> Json:
     """Bakes every armature that has goals, in whichever scene, and saves a copy."""
     files.open_blend(source, run_scripts=options.run_scripts)
     warnings = [f"The linked file {path} is missing." for path in files.missing_libraries()]
@@ -36,7 +40,7 @@ def bake_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
     for rig in _targets_first([rig for rig in scenes if any(goal.enabled for goal in rig.tether.goals)]):
         with _inside(scenes[rig], rig):
             try:
-                report = run(bake(bpy.context, rig, options.frame_start, options.frame_end))
+                report = run(bake(context, rig, options.frame_start, options.frame_end))
             except ikcore.TetherError as error:
                 raise SceneError(f"{rig.name}: {error}") from error
         armatures.append({"name": rig.name, **asdict(report)})
@@ -47,62 +51,68 @@ def bake_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
     return {"warnings": warnings, "armatures": armatures}
 
 
-def clean_file(source: Path, output: Path, options: Options) -> dict[str, Any]:
+def clean_file(source: Path, output: Path, options: Options) -> Json:
     """Cleans every take of a capture, into a copy in the same format."""
     from ..jobs.clean import clean
 
     warnings: list[str] = []
 
-    def clean_take(take: Take) -> dict[str, Any]:
+    def clean_take(take: Take) -> Json:
         if options.setup:
-            warnings.extend(setups.load(bpy.context, take.rig, options.setup))
+            warnings.extend(setups.load(context, take.rig, options.setup))
         first = take.frame_start if options.frame_start is None else max(options.frame_start, take.frame_start)
         last = take.frame_end if options.frame_end is None else min(options.frame_end, take.frame_end)
         if last < first:
-            raise SceneError(f'--frames misses "{take.name}", which spans {take.frame_start}-{take.frame_end}.')
+            raise SceneError(
+                f'--frames lies outside "{take.name}", which spans frames {take.frame_start}-{take.frame_end}.'
+            )
         if not options.setup:
             whole = (first, last) == (take.frame_start, take.frame_end)
-            take.rig.tether.loop = whole and take.repeats(bpy.context.scene)
-        report = run(clean(bpy.context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
+            take.rig.tether.loop = whole and take.repeats(context.scene)
+        report = run(clean(context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
         return {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, **asdict(report)}
 
     armatures = files.rewrite_capture(source, output, clean_take)
     return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
 
 
-def make_demo(output: Path) -> dict[str, Any]:
-    """Builds and bakes the demo, and saves it with a PNG of the same name."""
+def make_demo(source: Path, output: Path, options: Options) -> Json:
+    """Builds and bakes the demo, and saves it with a PNG of the same name. It reads no file."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    rig = builder.build(bpy.context)
-    report = run(bake(bpy.context, rig))
+    rig = builder.build(context)
+    report = run(bake(context, rig))
     with draft_of(output) as draft:
         files.save_blend(draft)
     with draft_of(output.with_suffix(".png")) as draft:
-        picture.render(bpy.context, rig, draft)
+        picture.render(context, rig, draft)
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 
-def _armature_scenes() -> dict[Any, Any]:
+def _armature_scenes() -> dict[Rig, Scene]:
     """Each armature that the file may change, with a scene that holds it: the open one where possible."""
-    scenes: list[Any] = [*bpy.data.scenes, bpy.context.scene]
-    return {obj: scene for scene in scenes for obj in scene.objects if obj.type == "ARMATURE" and not obj.library}
+    scenes = [*bpy.data.scenes, context.scene]
+    return {
+        cast(Rig, obj): scene for scene in scenes for obj in scene.objects if obj.type == "ARMATURE" and not obj.library
+    }
 
 
-def _inside(scene: Any, rig: Any) -> Any:
+def _inside(scene: Scene, rig: Rig) -> AbstractContextManager[object]:
     """A context whose scene is `scene`, on a view layer that shows the rig if one does."""
-    layers: list[Any] = [bpy.context.view_layer] * (scene == bpy.context.scene) + list(scene.view_layers)
+    layers = [context.view_layer] * (scene == context.scene) + list(scene.view_layers)
     layer = next((layer for layer in layers if rig in layer.objects.values()), layers[0])
-    return bpy.context.temp_override(scene=scene, view_layer=layer)
+    return context.temp_override(scene=scene, view_layer=layer)
 
 
-def _targets_first(rigs: list[Any]) -> list[Any]:
+def _targets_first(rigs: list[Rig]) -> list[Rig]:
     """Orders rigs so that one whose goal follows another's bone sees that bone as baked."""
 
-    def carriers(obj: Any) -> list[Any]:
-        return [obj, *carriers(obj.parent)] if obj else []
+    def with_parents(obj: Object | None) -> list[Object]:
+        return [obj, *with_parents(obj.parent)] if obj else []
 
     needs = {
-        rig: [obj for goal in rig.tether.goals for obj in carriers(goal.target) if obj in rigs and obj != rig]
+        rig: [
+            other for goal in rig.tether.goals for other in rigs if other != rig and other in with_parents(goal.target)
+        ]
         for rig in rigs
     }
     with suppress(CycleError):  # rigs that follow each other have no right order
@@ -110,13 +120,13 @@ def _targets_first(rigs: list[Any]) -> list[Any]:
     return rigs
 
 
-def _apply_setup_where_it_fits(scenes: dict[Any, Any], path: Path) -> list[str]:
-    """A file may hold props and other figures too, so only a set-up that fits none of its armatures is an error."""
+def _apply_setup_where_it_fits(scenes: dict[Rig, Scene], path: Path) -> list[str]:
+    """Applies a set-up to each armature that it fits, and returns warnings. Fitting none is an error."""
     warnings, refusals = [], []
     for rig, scene in scenes.items():
         try:
             with _inside(scene, rig):
-                warnings += setups.load(bpy.context, rig, path)
+                warnings += setups.load(context, rig, path)
         except ikcore.TetherError as error:
             refusals.append(f"The set-up was not applied to {rig.name}: {error}")
     if len(refusals) == len(scenes):
@@ -129,4 +139,4 @@ def _driver_warnings(options: Options) -> list[str]:
         return []
     names = "; ".join(dead[:DRIVERS_NAMED]) + f"; and {len(dead) - DRIVERS_NAMED} more" * (len(dead) > DRIVERS_NAMED)
     remedy = "" if options.run_scripts else " The file's scripts are off; if you trust it, pass --run-scripts."
-    return [f"These drivers did not run, so what they drive stood still: {names}.{remedy}"]
+    return [f"These drivers did not run, so the properties that they drive did not move: {names}.{remedy}"]

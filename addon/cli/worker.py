@@ -1,33 +1,28 @@
-"""A Blender that serves the command: one JSON request a line in, one marked reply a line out."""
+"""The worker process: reads one JSON request a line, and writes one JSON reply a line."""
 
 import json
 import os
 import sys
-import threading
-import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import bpy
 
 from ..core import ikcore
 from . import work
-from .process import REPLY_MARK
-from .task import Options
-
-WATCH_SECONDS = 1
+from .process import REPLY_PREFIX
+from .task import Json, Options
 
 
 def serve() -> NoReturn:
-    """Answers requests until they run out."""
-    threading.Thread(target=_die_with, args=[os.getppid()], daemon=True).start()
+    """Answers requests until standard input ends."""
     with open(0, "rb", closefd=False) as requests, open(1, "wb", closefd=False) as replies:
 
-        def reply(content: dict[str, Any]) -> None:
+        def reply(content: Json) -> None:
             sys.stdout.flush()
-            replies.write(REPLY_MARK + json.dumps(content).encode() + b"\n")
+            replies.write(REPLY_PREFIX + json.dumps(content).encode() + b"\n")
             replies.flush()
 
         reply({})  # ready
@@ -38,12 +33,10 @@ def serve() -> NoReturn:
     os._exit(0)  # the bpy module can hang in interpreter shutdown
 
 
-def _answer(request: dict[str, Any]) -> dict[str, Any]:
+def _answer(request: Json) -> Json:
     try:
-        if "demo" in request:
-            return work.make_demo(Path(request["demo"]))
         options = Options(**request["options"])
-        perform = {"bake": work.bake_file, "clean": work.clean_file}[options.command]
+        perform = {"bake": work.bake_file, "clean": work.clean_file, "demo": work.make_demo}[options.command]
         return perform(Path(request["input"]), Path(request["output"]), options)
     except ikcore.TetherError as error:
         return {"error": str(error)}
@@ -52,10 +45,3 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     except Exception as error:  # noqa: BLE001  # fails this file alone
         traceback.print_exc()
         return {"error": f"{type(error).__name__}: {error} (--verbose shows where)"}
-
-
-def _die_with(parent: int) -> NoReturn:
-    """A command that was killed leaves no Blender working on behind it."""
-    while os.getppid() == parent:
-        time.sleep(WATCH_SECONDS)
-    os._exit(1)

@@ -14,7 +14,7 @@ import bpy
 import pytest
 from commands import TETHER, add_script, contents, keys, kicking_leg, save, tether, tether_process
 
-from tether_ik.cli import executors, inputs
+from tether_ik.cli import cluster, inputs
 
 
 def plan(folder, *arguments):
@@ -43,7 +43,7 @@ def test_earlier_outputs_are_not_inputs_and_no_file_counts_twice(tree):
     assert list(plan(tree, ".", "a/x.blend")) == ["a/deep/y.BLEND", "a/x.blend", "b/[1].blend", "b/x.blend"]
 
 
-def test_namesakes_never_collide(tree):
+def test_inputs_of_one_name_never_collide(tree):
     assert plan(tree, "a/x.blend", "b/x.blend") == {"a/x.blend": "a/x.blend", "b/x.blend": "b/x.blend"}
     assert plan(tree, "a/q.blend", "a/Q.blend") == {"a/q.blend": "q.blend", "a/Q.blend": "Q-2.blend"}
 
@@ -135,7 +135,7 @@ def test_a_full_or_read_only_disk_is_named(tmp_path, mount, cause):
 
 def test_an_absent_scheduler_is_an_error_that_still_reports(tmp_path, monkeypatch, capsys):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for address in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", "nonsense://"):
             status, report = tether("bake", tmp_path / "a.blend", "--scheduler", address, output=tmp_path / "out")
@@ -157,8 +157,8 @@ def two_at_a_time(request, tmp_path):
         "    print(cluster.scheduler_address, flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as cluster:
-        yield ["--scheduler", cluster.stdout.readline().strip()]
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as server:
+        yield ["--scheduler", server.stdout.readline().strip()]
 
 
 def test_a_killed_batch_resumes_to_the_keys_of_an_undisturbed_one(tmp_path, two_at_a_time):

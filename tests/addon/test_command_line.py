@@ -48,7 +48,7 @@ def test_a_miss_is_status_3_for_a_pin_or_beyond_max_miss(tmp_path, capsys):
     status, report = tether("bake", tmp_path / "*.blend", output=tmp_path / "out")
     assert (status, [file["status"] for file in report["files"]]) == (3, ["done", "missed"])
     assert report["files"][0]["armatures"][0]["goals"][0]["miss"] == pytest.approx(0.7, abs=1e-3)
-    assert "misses by 0.7 units" in capsys.readouterr().out
+    assert "misses by 0.7 scene units" in capsys.readouterr().out
 
     for most, expected in [(0.8, 0), (0.6, 3)]:
         again = tether("bake", tmp_path / "goal.blend", "--resume", "--max-miss", most, output=tmp_path / "out")
