@@ -10,7 +10,7 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 TINY = 1e-30
-"""Keeps a quotient finite where its numerator vanishes with its denominator."""
+"""Added to a denominator, so that 0 / 0 gives 0."""
 
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
@@ -47,7 +47,7 @@ def transposed(matrices: Floats) -> Floats:
 
 
 def at_frames(values: NDArray[Any], frames: Ints | slice) -> NDArray[Any]:
-    """The rows of some frames. An array with a single row holds for every frame, and broadcasts."""
+    """Indexes the frame axis. An array with a single row applies to every frame, and is returned as it is."""
     return values if len(values) == 1 else values[frames]
 
 

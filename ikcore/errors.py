@@ -1,11 +1,11 @@
-"""Errors for bad input. A goal that cannot be met is no error: the result reports its miss."""
+"""Errors for bad input. An unreachable goal is not an error: the result reports its miss."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class TetherError(Exception):
-    """Base of every error that Tether raises. The message names the culprit and the remedy."""
+    """Base of every error that Tether raises. The message names the cause and the remedy."""
 
 
 class SkeletonError(TetherError):
@@ -17,7 +17,7 @@ class GoalError(TetherError):
 
 
 class SolverError(TetherError):
-    """The chosen solver or its options cannot honour the problem."""
+    """The chosen solver or its options do not support the problem."""
 
 
 def suggestions(name: str, choices: Iterable[str]) -> str:

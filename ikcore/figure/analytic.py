@@ -1,4 +1,8 @@
-"""Operations on rotation matrices that carry a complex step through, which those of `rotations` do not."""
+"""Rotation operations that are complex-analytic, for differentiation by complex steps.
+
+Those in `rotations` are faster, but use `abs` and `arctan2` and so take real input only. The Euler conversions here
+work on matrices, as Blender's constraints do.
+"""
 
 import numpy as np
 
@@ -6,11 +10,11 @@ from ..arrays import Floats, apply, cross, dot, norm, transposed, unit
 from . import rotations
 
 _POLAR_ROUNDS = 30
-_NO_TURN = 1e-16  # keeps a square root smooth at zero, far above a complex step and far below round-off
+_EPSILON = 1e-16  # keeps a square root smooth at zero; it is far above a complex step and far below round-off
 
 
 def polar(matrices: Floats) -> Floats:
-    """The rotations (..., 3, 3) nearest to matrices, by Newton's iteration. A mirrored matrix is negated first."""
+    """The rotations (..., 3, 3) of the polar decomposition, by Newton's iteration. Mirrored input is negated first."""
     turn = matrices[..., :3, :3]
     turn = turn / rotations.even_scale(turn.real)[..., None, None]
     for _ in range(_POLAR_ROUNDS):
@@ -22,14 +26,14 @@ def polar(matrices: Floats) -> Floats:
 
 
 def split(matrices: Floats) -> tuple[Floats, Floats]:
-    """Unit axes (..., 3, 3) and their lengths (..., 3), which are negative in a mirrored matrix."""
+    """Splits matrices into unit columns (..., 3, 3) and scales (..., 3), which are negative if they mirror."""
     linear = matrices[..., :3, :3]
     size = norm(transposed(linear)) * np.where(rotations.even_scale(linear.real) < 0, -1, 1)[..., None]
     return linear / size[..., None, :], size
 
 
 def unsheared(linear: Floats) -> tuple[Floats, Floats]:
-    """Perpendicular unit axes and their lengths, which keep the Y axis and the volume of `linear`."""
+    """Removes shear as Blender does: orthonormal axes and scales that keep the Y axis and the volume."""
     x, y, z = np.moveaxis(linear, -1, 0)
     along = unit(y)
     x, z = (axis - along * dot(axis, along)[..., None] for axis in (x, z))
@@ -40,22 +44,22 @@ def unsheared(linear: Floats) -> tuple[Floats, Floats]:
 
 
 def upright(matrices: Floats) -> Floats:
-    """The rotations (..., 3, 3) that keep the Y axis of matrices."""
+    """The rotations (..., 3, 3) of matrices, orthogonalised so that the Y axis keeps its direction."""
     return split(unsheared(matrices[..., :3, :3])[0])[0]
 
 
 def part_of_turn(turns: Floats, share: Floats) -> Floats:
-    """Rotations (..., F, 3, 3) about the same axes as `turns`, by a `share` (F,) of their angles."""
+    """Slerp from the identity to the rotations `turns` (..., F, 3, 3), by the factors `share` (F,)."""
     quaternions = rotations.from_matrix(turns)
     quaternions = np.where(quaternions[..., :1].real < 0, -quaternions, quaternions)
     cosine, axis = quaternions[..., :1], quaternions[..., 1:]
-    sine = np.sqrt(dot(axis, axis) + _NO_TURN)[..., None]
+    sine = np.sqrt(dot(axis, axis) + _EPSILON)[..., None]
     half = 2 * np.arctan(sine / (1 + cosine)) * share[:, None]
     return rotations.to_matrix(np.concatenate([np.cos(half), axis * (np.sin(half) / sine)], -1))
 
 
 def shortest_turn(start: Floats, end: Floats) -> Floats:
-    """The smallest rotations (..., 3, 3) from one unit vector to another; none between opposite ones."""
+    """The shortest-arc rotations (..., 3, 3) between unit vectors. Opposite vectors give the identity."""
     return rotations.to_matrix(unit(np.concatenate([1 + 1e-12 + dot(start, end)[..., None], cross(start, end)], -1)))
 
 
@@ -82,7 +86,7 @@ def to_euler(turns: Floats, order: str, near: Floats | float = 0.0) -> Floats:
     angles = nearer_euler(rotations.to_euler(rotations.from_matrix(turns.real), order), order, near)
     if not np.iscomplexobj(turns):
         return angles
-    # The step is a small turn, which the angles share by the axes about which each of them turns.
+    # The imaginary part is an angular velocity. The inverse of the Euler axes maps it to the angles' rates.
     axes, outer = np.empty((*angles.shape, 3)), np.eye(3)
     for axis in map("XYZ".index, order[::-1]):
         axes[..., axis] = outer[..., axis]

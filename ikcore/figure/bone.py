@@ -25,11 +25,11 @@ class Bone:
     Attributes:
         name: Unique in its skeleton.
         parent: The parent's name, or None for a root.
-        offset: Where the head rests in the parent's rest frame: a point (3,), or a matrix (4, 4) that also turns.
+        offset: The rest transform in the parent's rest frame: the head's position (3,), or a matrix (4, 4).
         length: From the head to the tail, which lies along Y.
         joint: How the bone may move.
         constraints: How it follows other bones, applied in order.
-        counted: Whether it counts towards the length of a chain. A rig's machinery does not.
+        counted: Whether it counts towards the length of a chain. A control rig's mechanism bones do not.
     """
 
     name: str
@@ -54,11 +54,11 @@ class Bone:
 
     @property
     def inherits_fully(self) -> bool:
-        """Whether the bone simply rides on its parent."""
+        """Whether the bone inherits its parent's whole transform."""
         return self.parent is None or (self.inherit_rotation and self.inherit_scale == "FULL")
 
     def check(self) -> None:
-        """Raises a `SkeletonError` if this bone makes no sense."""
+        """Raises a `SkeletonError` if a setting of this bone is invalid."""
         self.joint.check(self.name)
         for constraint in self.constraints:
             constraint.check(self.name)
@@ -96,7 +96,7 @@ class Bone:
         return affine(frame @ basis[..., :3, :3] * stretch[..., None, :], head)
 
     def inherited(self, parent: Floats, parent_rest: Floats) -> tuple[Floats, Floats]:
-        """The frame (..., 3, 3) in which the bone turns, and the scale (..., 3) that it takes on after its own."""
+        """The inherited frame (..., 3, 3) before the bone's rotation, and the inherited scale (..., 3) after it."""
         own, unscaled, mode = self.rest[:3, :3], np.ones(3), self.inherit_scale
         if self.inherits_fully:
             return parent @ own, unscaled

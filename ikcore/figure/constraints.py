@@ -1,4 +1,4 @@
-"""Ways in which a bone follows another besides its parent. Each does what Blender's constraint of that name does.
+"""Bone constraints. Each reproduces Blender's constraint of the same name.
 
 The arithmetic branches only on real parts, so that `linkage` can differentiate it by complex steps.
 """
@@ -24,11 +24,11 @@ class Constraint(ABC):
     """Changes a bone's matrix after its parent and its own channels have placed it.
 
     Attributes:
-        target: The bone that is followed. None: something else, whose matrices the `RiggedPose` gives.
+        target: The bone that is followed. None for an outside target, whose matrices the `RiggedPose` gives.
         influence: From 0 to 1. A `RiggedPose` may give one for each frame instead.
-        along: The point of the target that counts, as a distance along its Y axis.
+        along: Blender's Head/Tail, as a distance along the target's Y axis.
         owner_space, target_space: One of `SPACES`. "POSE" is the skeleton's, and "LOCAL" that of a bone's channels.
-        mix: How the copy joins the bone's own transform: one of `mixes`.
+        mix: How the copy combines with the bone's own transform: one of `mixes`.
     """
 
     target: str | None
@@ -47,17 +47,17 @@ class Constraint(ABC):
 
     @property
     def rides_along(self) -> bool:
-        """Whether moving the bone and its target together moves the result with them."""
+        """Whether it is equivariant: moving the bone and its target together moves the result with them."""
         same_space = self.target is not None and self.owner_space == self.target_space
         return same_space and (self.owner_space == "LOCAL" or self.is_whole)
 
     @property
     def is_whole(self) -> bool:
-        """Whether it takes the target as it is, on all axes."""
+        """Whether it replaces the bone's value by the target's on all axes, with none inverted."""
         return self.mix == "REPLACE"
 
     def check(self, bone: str) -> None:
-        """Raises a `SkeletonError` that names `bone` if this constraint makes no sense."""
+        """Raises a `SkeletonError` that names `bone` if a setting is invalid."""
         culprit = f'A {type(self).__name__} constraint of bone "{bone}"'
         for value, known in ((self.owner_space, SPACES), (self.target_space, SPACES), (self.mix, self.mixes)):
             if value not in known:
@@ -141,7 +141,7 @@ class DampedTrack(Constraint):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Carry(Constraint):
-    """Moves the bone as the target has moved from its `rest` matrix (4, 4): Child Of, or one target of Armature."""
+    """Child Of, or one target of Armature: the result is `target @ inverse(rest) @ own`, with `rest` (4, 4)."""
 
     rest: Floats
     owner_space: str = "POSE"
@@ -158,13 +158,13 @@ class Carry(Constraint):
 
 @dataclass(frozen=True, eq=False)
 class RiggedPose(Pose):
-    """A pose, with what its skeleton's constraints read on each frame.
+    """A pose, with the inputs that its skeleton's constraints need on each frame.
 
     Attributes:
-        influences: (F,), for constraints whose influence changes.
-        targets: World matrices (F, 4, 4), for constraints whose target is no bone of the skeleton.
-        corrections: (F, 4, 4) by bone, from where the skeleton puts it to where goals see it. Other bones do not
-            follow. This is how a measured pose makes up for whatever the skeleton does not model.
+        influences: (F,), for constraints whose influence is animated.
+        targets: World matrices (F, 4, 4), for constraints whose target is outside the skeleton.
+        corrections: (F, 4, 4) by bone: a local offset that goals see and children do not inherit. It holds the measured
+            difference between the skeleton and the real rig.
     """
 
     influences: Mapping[Constraint, Floats] = field(default_factory=dict)
@@ -173,7 +173,7 @@ class RiggedPose(Pose):
 
     @classmethod
     def of(cls, pose: Pose) -> "RiggedPose":
-        """Any pose as a rigged one."""
+        """Converts any pose to a `RiggedPose`."""
         return pose if isinstance(pose, cls) else cls(pose.location, pose.rotation, pose.scale, pose.placement)
 
     def __getitem__(self, frames: int | slice | Ints) -> "RiggedPose":
@@ -199,7 +199,7 @@ class RiggedPose(Pose):
 
 
 def blended(start: Floats, end: Floats, share: Floats) -> Floats:
-    """Matrices a `share` (F,) of the way between two (..., F, 4, 4): the turn on an arc, all else on a line."""
+    """Interpolates matrices (..., F, 4, 4) by `share` (F,): slerp for rotation, linear for stretch and translation."""
     if (share == 1).all():
         return end
     if not share.any():

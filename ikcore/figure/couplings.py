@@ -1,4 +1,4 @@
-"""Ties between joints: shared parameters, and relations between angles."""
+"""Joint couplings: shared parameters, and constraints on functions of joint angles."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Angle = tuple[str, str]
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Bones that bend as one, like a spine or a finger: on each axis, one parameter turns them all from the source.
+    """Bones that bend together, like a spine: on each axis, one parameter turns them all from the source pose.
 
     Attributes:
         shares: Each bone's share of the turn. Only the ratios matter, and a negative share turns the other way.
@@ -31,7 +31,7 @@ class Group:
 
     @property
     def bones(self) -> tuple[str, ...]:
-        """The bones that this ties together."""
+        """The coupled bones."""
         return tuple(self.shares)
 
 
@@ -75,7 +75,7 @@ class Relation:
 
     @property
     def bones(self) -> tuple[str, ...]:
-        """The bones that this ties together."""
+        """The coupled bones."""
         return tuple(dict.fromkeys(bone for bone, _ in self.angles))
 
 

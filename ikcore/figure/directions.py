@@ -1,11 +1,11 @@
-"""How far, and which way, a direction leans from an axis."""
+"""Directions as swing angles from an axis."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, cross, norm, unit
 
-_BEHIND = 1e-3  # straight behind, every way round is as short: within this angle of it, lean along the first axis
+_BEHIND = 1e-3  # the log map is singular at -Z, so within this angle of it the result is taken along X
 
 
 def basis_along(axis: str | ArrayLike) -> Floats | None:
@@ -23,9 +23,10 @@ def basis_along(axis: str | ArrayLike) -> Floats | None:
 
 
 def lean(vectors: Floats) -> tuple[Floats, Floats]:
-    """The angle from Z to vectors (F, 3), split into X and Y parts (F, 2), and its derivative (F, 2, 3).
+    """The sphere's log map at Z: for vectors (F, 3), their angle from Z times their unit direction in the XY plane.
 
-    A zero vector leans nowhere.
+    Returns:
+        The values (F, 2), which are zero for a zero vector, and their Jacobian (F, 2, 3).
     """
     side, ahead = vectors[:, :2], vectors[:, 2]
     side = np.where((norm(side) < -_BEHIND * ahead)[:, None], np.outer(ahead, [-_BEHIND, 0]), side)

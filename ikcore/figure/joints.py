@@ -1,4 +1,4 @@
-"""How one bone may move: which axes turn or slide, how far, and how readily."""
+"""Joints: which axes of a bone rotate or translate, with their limits and stiffness."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,18 +13,18 @@ from ..errors import SkeletonError, suggestions
 from . import rotations
 
 SWING_TWIST = "SWING_TWIST"
-_NO_TURN = (1.0, 0.0, 0.0, 0.0)
+_IDENTITY = (1.0, 0.0, 0.0, 0.0)
 ORDERS = (SWING_TWIST, *rotations.EULER_ORDERS)
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One way in which a joint moves.
+    """One degree of freedom of a joint.
 
     Attributes:
-        low, high: The range, away from rest: radians for a turn, the bone's location units for a slide.
-        stiffness: From 0 to below 1. Raise it where a joint takes too large a share of the motion; it never costs
-            a goal. As in Blender, the axis moves (1 - stiffness)^1.5 times as far as a free one would.
+        low, high: The range, relative to rest: radians for a turn, the bone's location units for a slide.
+        stiffness: From 0 to below 1. Raise it where a joint takes too large a share of the motion; it never makes
+            a goal miss. As in Blender, the axis moves (1 - stiffness)^1.5 times as far as a free one would.
     """
 
     low: float = -inf
@@ -33,7 +33,7 @@ class Axis:
 
     @property
     def limited(self) -> bool:
-        """Whether the range has an end."""
+        """Whether either end of the range is finite."""
         return isfinite(self.low) or isfinite(self.high)
 
 
@@ -45,14 +45,14 @@ LOCKED: Axes = (None, None, None)
 
 @dataclass(frozen=True)
 class Joint:
-    """The freedom of a bone, in its own rest axes (Y along the bone). `Joint()` is a free ball.
+    """The degrees of freedom of a bone, in its rest axes (Y along the bone). `Joint()` is a free ball joint.
 
     Attributes:
         turn, slide: The X, Y and Z axes. None locks an axis at its value in the source pose.
-        order: How a rotation splits into three angles. "SWING_TWIST" is the sense of Blender's IK limits: a twist
+        order: How a rotation splits into three angles. "SWING_TWIST" is the convention of Blender's IK limits: a twist
             about Y and then a swing, which the X and Z ranges hold within four quarter ellipses. An Euler order
             gives three plain ranges.
-        axes: A quaternion that turns the three turning axes away from the bone's own, as for a slanted hinge.
+        axes: The joint's frame relative to the bone's, as a quaternion, as for a slanted hinge.
         neutral: The rotation from which angles are measured, for a rest pose that lies far from the joint's range.
         also: A second set of turning ranges, in another order or other axes, that must hold as well.
     """
@@ -60,18 +60,18 @@ class Joint:
     turn: Axes = (FREE, FREE, FREE)
     slide: Axes = LOCKED
     order: str = SWING_TWIST
-    axes: tuple[float, float, float, float] = _NO_TURN
-    neutral: tuple[float, float, float, float] = _NO_TURN
+    axes: tuple[float, float, float, float] = _IDENTITY
+    neutral: tuple[float, float, float, float] = _IDENTITY
     also: "Joint | None" = None
 
     @classmethod
     def fixed(cls) -> "Joint":
-        """A bone that keeps its source pose."""
+        """A fixed joint: the bone keeps its source pose."""
         return cls(LOCKED)
 
     @classmethod
     def hinge(cls, axis: str | ArrayLike, low: float = -inf, high: float = inf, stiffness: float = 0.0) -> "Joint":
-        """A turn about "X", "Y", "Z" or any direction in the bone's axes."""
+        """A revolute joint about "X", "Y", "Z" or any direction in the bone's axes."""
         if isinstance(axis, str):
             return cls(_only(axis, Axis(low, high, stiffness)))
         direction = np.asarray(axis, float)
@@ -83,27 +83,27 @@ class Joint:
 
     @classmethod
     def ball(cls, x: Range = FREE, y: Range = FREE, z: Range = FREE) -> "Joint":
-        """A swing about X and Z with a twist about Y. Each range is an `Axis`, a pair, or None for locked."""
+        """A ball joint: swing about X and Z, twist about Y. Each range is an `Axis`, a pair, or None if locked."""
         return cls((_axis(x), _axis(y), _axis(z)))
 
     @classmethod
     def swing(cls, x: Range = FREE, z: Range = FREE) -> "Joint":
-        """A ball that does not twist."""
+        """A ball joint with its twist locked."""
         return cls.ball(x, None, z)
 
     @classmethod
     def euler(cls, order: str, x: Range = FREE, y: Range = FREE, z: Range = FREE) -> "Joint":
-        """A ball whose Euler angles have ranges."""
+        """A ball joint with limits on its Euler angles."""
         return cls((_axis(x), _axis(y), _axis(z)), order=order)
 
     @classmethod
     def slider(cls, axis: str, low: float = -inf, high: float = inf, stiffness: float = 0.0) -> "Joint":
-        """A slide along "X", "Y" or "Z"."""
+        """A prismatic joint along "X", "Y" or "Z"."""
         return cls(LOCKED, _only(axis, Axis(low, high, stiffness)))
 
     @classmethod
     def floating(cls) -> "Joint":
-        """A bone that turns and slides freely."""
+        """A free joint, with all six degrees of freedom."""
         return cls(slide=(FREE, FREE, FREE))
 
     @property
@@ -113,19 +113,19 @@ class Joint:
 
     @property
     def stages(self) -> list[list[int]]:
-        """The axes of each rotation vector that the turn is a product of, from the parent's side outwards."""
+        """The rotation as a product of rotation vectors: the axes of each factor, from the parent's side."""
         return [[0, 2], [1]] if self.order == SWING_TWIST else [["XYZ".index(axis)] for axis in self.order[::-1]]
 
     @cached_property
     def sides(self) -> tuple[Floats, Floats]:
-        """The quaternions to the left and right of the turn by the three angles, in the bone's rotation."""
-        if self.neutral == self.axes == _NO_TURN:
+        """The quaternions (left, right) for which the bone's rotation is `left * rotation(angles) * right`."""
+        if self.neutral == self.axes == _IDENTITY:
             return rotations.IDENTITY, rotations.IDENTITY
         neutral, slant = unit(np.array([self.neutral, self.axes], float))
         return rotations.multiply(neutral, slant), rotations.inverse(slant)
 
     def angles(self, quaternions: Floats) -> Floats:
-        """This joint's three angles (..., 3) of rotations away from rest, chosen to lie nearest to its ranges."""
+        """The joint angles (..., 3) of quaternions relative to rest: of equivalent ones, the nearest in range."""
         return joint_angles([self], quaternions[..., None, :])[..., 0, :]
 
     def rotation(self, angles: Floats) -> Floats:
@@ -135,7 +135,7 @@ class Joint:
         return rotations.multiply(self.sides[0], rotations.multiply(turns, self.sides[1]))
 
     def rates(self, angles: Floats) -> Floats:
-        """Matrices (..., 3, 3) from the rates of this joint's angles to the angular velocity in the bone's axes."""
+        """The Jacobian (..., 3, 3) from the rates of the joint angles to angular velocity in the bone's axes."""
         rates = np.zeros((*angles.shape, 3))
         for stage in self.stages:
             vector = angles * np.isin(range(3), stage)
@@ -144,7 +144,7 @@ class Joint:
         return rotations.to_matrix(self.sides[1]).T @ rates
 
     def check(self, bone: str) -> None:
-        """Raises a `SkeletonError` that names `bone` if this joint makes no sense."""
+        """Raises a `SkeletonError` that names `bone` if a setting is invalid."""
         if self.order not in ORDERS:
             raise SkeletonError(
                 f'Bone "{bone}" has the unknown order "{self.order}". {suggestions(self.order, ORDERS)}'
@@ -177,7 +177,7 @@ def joint_angles(joints: Sequence[Joint], quaternions: Floats) -> Floats:
     middle = (np.where(np.isinf(low), -np.pi, low) + np.where(np.isinf(high), np.pi, high)) / 2
     if order == SWING_TWIST:
         angles = rotations.to_swing_twist(quaternions)
-        on_one_axis = (np.abs(angles[..., ::-1]) < 1e-4) | [False, True, False]  # else a swing is no plain angle
+        on_one_axis = (np.abs(angles[..., ::-1]) < 1e-4) | [False, True, False]  # only those can be wrapped
         return np.where(on_one_axis, rotations.wrapped(angles, middle), angles)
     first = rotations.to_euler(quaternions, order)
     both = rotations.wrapped(np.stack([first, rotations.other_euler(first, order)]), middle)
@@ -189,7 +189,7 @@ def joint_angles(joints: Sequence[Joint], quaternions: Floats) -> Floats:
 
 
 def _out_of_gimbal_lock(angles: Floats, order: str, low: Floats, high: Floats, middle: Floats) -> Floats:
-    """In gimbal lock the outer axes coincide, so their turn is shared out afresh to suit the ranges."""
+    """In gimbal lock the outer axes coincide, so their total angle is divided anew to suit the ranges."""
     i, j, k = ("XYZ".index(axis) for axis in order)
     in_lock = np.abs(np.cos(angles[..., j])) < 1e-5
     if not in_lock.any():
@@ -203,7 +203,7 @@ def _out_of_gimbal_lock(angles: Floats, order: str, low: Floats, high: Floats, m
 
 
 def ranges(axes: Axes) -> tuple[Floats, Floats]:
-    """The low (3,) and high (3,) ends of three axes; a locked axis has none."""
+    """The lower (3,) and upper (3,) limits of three axes. Those of a locked axis are infinite."""
     low, high = np.array([(axis.low, axis.high) if axis else (-inf, inf) for axis in axes], float).T
     return low, high
 
@@ -214,6 +214,6 @@ def _axis(value: Range) -> Axis | None:
 
 def _only(name: str, axis: Axis) -> Axes:
     if name not in ("X", "Y", "Z"):
-        raise SkeletonError(f'"{name}" is no axis. Give "X", "Y" or "Z".')
+        raise SkeletonError(f'"{name}" is not an axis. Give "X", "Y" or "Z".')
     x, y, z = (axis if name == letter else None for letter in "XYZ")
     return x, y, z

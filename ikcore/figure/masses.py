@@ -1,4 +1,4 @@
-"""How heavy each bone is, and how its weight is spread."""
+"""Each bone's mass, centre of mass and inertia, and estimates of them from bones or from a skin."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -37,29 +37,29 @@ class Masses:
     def from_bones(
         cls, skeleton: Skeleton, total: float = 70.0, bones: Iterable[str] | None = None, root: str | None = None
     ) -> "Masses":
-        """Estimates each bone as a cylinder, the thicker the longer the limb that it carries.
+        """Estimates each bone as a cylinder, whose radius grows with the length of the limb beyond it.
 
         Args:
             skeleton: If most of its tails miss their child's head, as on imported rigs, the heads alone are used.
             total: The figure's mass.
-            bones: The bones that have flesh. By default all.
-            root: The floating bone. Bones above it have no flesh.
+            bones: The bones that have mass. By default all.
+            root: The floating bone. Its ancestors have no mass.
         """
-        fleshed = _fleshed(skeleton, bones, root)
-        parents = _flesh_parents(skeleton, fleshed)
-        ends, lengths = _segments(skeleton, fleshed, parents)
-        size = _extent(skeleton.rest[fleshed, :3, 3], lengths[fleshed].max())
-        stocky = np.minimum(2 * lengths, 0.15 * size)  # hands and feet carry nothing, yet are no needles
+        in_body = _body_bones(skeleton, bones, root)
+        parents = _body_parents(skeleton, in_body)
+        ends, lengths = _segments(skeleton, in_body, parents)
+        size = _extent(skeleton.rest[in_body, :3, 3], lengths[in_body].max())
+        stocky = np.minimum(2 * lengths, 0.15 * size)  # a least thickness, for hands and feet
         radii = _GIRTH * size * (np.maximum(_carried(parents, lengths), stocky) / size) ** 0.75
         along = unit(apply(np.linalg.inv(skeleton.rest[:, :3, :3]), ends))
         centre = along * norm(ends)[:, None] / 2
-        for bone in np.flatnonzero(fleshed).tolist():
+        for bone in np.flatnonzero(in_body).tolist():
             if _is_head(skeleton, bone) and not (parents[bone] >= 0 and _is_head(skeleton, parents[bone])):
                 radii[bone], lengths[bone] = _SKULL * size, 2 * _SKULL * size
                 centre[bone] = along[bone] * _SKULL * size
         axial = along[:, :, None] * along[:, None, :]
         spread = axial * (lengths**2 / 12)[:, None, None] + (np.eye(3) - axial) * (radii**2 / 4)[:, None, None]
-        volume = radii**2 * lengths * fleshed
+        volume = radii**2 * lengths * in_body
         if not volume.sum() > 0:
             raise SkeletonError("No bone has a size from which to estimate its mass. Give the bones a length.")
         mass = volume * _checked_total(total) / volume.sum()
@@ -69,7 +69,7 @@ class Masses:
     def from_mesh(
         cls, skeleton: Skeleton, vertices: Floats, triangles: Ints, weights: Floats, total: float = 70.0
     ) -> "Masses":
-        """Fills a skin evenly, and gives each part to the bones that move the skin nearest to it.
+        """Fills a skin at uniform density, and divides each voxel among the bones by the nearest skin weights.
 
         The skin may have holes and overlapping shells, such as clothes.
 
@@ -96,7 +96,7 @@ class Masses:
 
     @classmethod
     def of_moments(cls, moments: Floats) -> "Masses":
-        """The masses that have these `moments` (B, 4, 4)."""
+        """The masses that have these pseudo-inertia matrices (B, 4, 4). See `moments`."""
         mass = moments[:, 3, 3]
         centre = moments[:, :3, 3] / (mass[:, None] + TINY)
         spread = moments[:, :3, :3] - moments[:, :3, 3:] * centre[:, None]
@@ -124,12 +124,12 @@ class Masses:
 
     @cached_property
     def spread(self) -> Floats:
-        """The integrals (B, 3, 3) of x xᵀ over each bone's mass, with x measured from its centre."""
+        """Second moments (B, 3, 3): the integral of x xᵀ dm, with x measured from the bone's centre of mass."""
         return _trace(self.inertia) / 2 - self.inertia
 
     @cached_property
     def moments(self) -> Floats:
-        """The integrals (B, 4, 4) of x xᵀ over each bone's mass, with x = (x, y, z, 1) measured from its head."""
+        """Pseudo-inertia matrices (B, 4, 4): the integral of p pᵀ dm, with p = (x, y, z, 1) from the head."""
         centre = np.column_stack([self.centre, np.ones(len(self.mass))])
         moments = self.mass[:, None, None] * centre[:, :, None] * centre[:, None, :]
         moments[:, :3, :3] += self.spread
@@ -170,29 +170,29 @@ def _extent(heads: Floats, least: float) -> float:
     return max(float(norm(heads - heads[norm(heads - heads.mean(0)).argmax()]).max()), least, TINY)
 
 
-def _fleshed(skeleton: Skeleton, bones: Iterable[str] | None, root: str | None) -> Flags:
-    fleshed = np.full(len(skeleton), bones is None)
-    fleshed[[skeleton.index(name) for name in bones or ()]] = True
+def _body_bones(skeleton: Skeleton, bones: Iterable[str] | None, root: str | None) -> Flags:
+    in_body = np.full(len(skeleton), bones is None)
+    in_body[[skeleton.index(name) for name in bones or ()]] = True
     handles = list(skeleton.lineage(skeleton.index(root)))[1:] if root else []
     for bone in range(len(skeleton)):  # a "root" on the floor, from which the hips hang, is no part of the body
         named = all(_HANDLE.search(skeleton.names[above].lower()) for above in skeleton.lineage(bone))
         if named and skeleton.names[bone] != root and np.count_nonzero(skeleton.parents == bone) == 1:
             handles.append(bone)
-    fleshed[handles] = False
-    if not fleshed.any():
+    in_body[handles] = False
+    if not in_body.any():
         raise SkeletonError("No bone is part of the body, so none can have mass. Let at least one bone deform.")
-    return fleshed
+    return in_body
 
 
-def _flesh_parents(skeleton: Skeleton, fleshed: Flags) -> Ints:
-    """The body as one tree. A limb that hangs from a control bone, as Rigify's do, joins the nearest flesh."""
+def _body_parents(skeleton: Skeleton, in_body: Flags) -> Ints:
+    """Parents (B,) that join the body's bones in one tree. A limb under a control joins the nearest of them."""
     parents, tops = np.full(len(skeleton), -1), np.full(len(skeleton), -1)
-    for bone in np.flatnonzero(fleshed).tolist():
-        line = [above for above in skeleton.lineage(bone) if fleshed[above]]
+    for bone in np.flatnonzero(in_body).tolist():
+        line = [above for above in skeleton.lineage(bone) if in_body[above]]
         parents[bone], tops[bone] = line[1] if len(line) > 1 else -1, line[-1]
     heads = skeleton.rest[:, :3, 3]
-    middle = heads[fleshed].mean(0)
-    loose = sorted(set(tops[fleshed]), key=lambda top: float(norm(heads[tops == top] - middle).min()))
+    middle = heads[in_body].mean(0)
+    loose = sorted(set(tops[in_body]), key=lambda top: float(norm(heads[tops == top] - middle).min()))
     joined = tops == loose.pop(0)
     while loose:
         gaps = norm(heads[loose][:, None] - heads[joined])
@@ -202,12 +202,12 @@ def _flesh_parents(skeleton: Skeleton, fleshed: Flags) -> Ints:
     return parents
 
 
-def _segments(skeleton: Skeleton, fleshed: Flags, parents: Ints) -> tuple[Floats, Floats]:
-    """From each bone's head to the end of its flesh (B, 3), in the skeleton's space, and the flesh's length (B,)."""
+def _segments(skeleton: Skeleton, in_body: Flags, parents: Ints) -> tuple[Floats, Floats]:
+    """Each cylinder's axis (B, 3) from the bone's head, in the skeleton's space, and its length (B,)."""
     heads = skeleton.rest[:, :3, 3]
-    lengths = np.array([bone.length for bone in skeleton.bones], float) * fleshed
+    lengths = np.array([bone.length for bone in skeleton.bones], float) * in_body
     ends = skeleton.rest[:, :3, 1] * lengths[:, None]
-    links = {bone: heads[parents == bone] - heads[bone] for bone in np.flatnonzero(fleshed)}
+    links = {bone: heads[parents == bone] - heads[bone] for bone in np.flatnonzero(in_body)}
     hits = [norm(link[0] - ends[bone]) <= 0.1 * norm(link[0]) for bone, link in links.items() if len(link) == 1]
     reliable = 2 * sum(hits) >= len(hits)
     for bone, link in links.items():

@@ -10,12 +10,12 @@ from . import rotations
 from .joints import LOCKED, Axes, Axis, Joint
 from .skeleton import Skeleton
 
-_ALIGNED = 1e-5  # an axis that is this near to the normal, in radians, is taken for it
+_ALIGNED = 1e-5  # an axis that is this near to the normal, in radians, counts as the normal
 _OUTERMOST = ("YZX", "ZXY", "XYZ")  # Euler orders in which X, Y or Z turns about an axis of the parent
 
 
 def in_plane(skeleton: Skeleton, bone: int, joint: Joint, normal: Floats) -> Joint:
-    """What is left of a bone's joint if it may turn only about `normal` (3,), in the skeleton's space at rest."""
+    """Restricts a joint to the plane whose `normal` (3,) is given in the skeleton's space at rest."""
     own = unit(normal @ rotations.rotation_part(skeleton.rest[bone]))
     slide = _slides(skeleton, bone, joint.slide, own)
     if joint.turn == LOCKED:

@@ -13,8 +13,8 @@ class Pose:
     """A clip of F frames of B bones, in the skeleton's order. One pose is a clip of one frame.
 
     Attributes:
-        location: (F, B, 3), away from rest, in each bone's rest axes.
-        rotation: (F, B, 4), quaternions (w, x, y, z) away from rest.
+        location: (F, B, 3), relative to rest, in each bone's rest axes.
+        rotation: (F, B, 4), quaternions (w, x, y, z) relative to rest.
         scale: (F, B, 3).
         placement: (F, 4, 4), from the skeleton's space to the world.
     """
@@ -33,11 +33,11 @@ class Pose:
         return Pose(self.location[rows], self.rotation[rows], self.scale[rows], self.placement[rows])
 
     def at_frames(self, frames: Ints | slice) -> "Pose":
-        """Like indexing, but a single pose stands for every frame."""
+        """Like indexing, but a pose of one frame applies to every frame and stays one frame long."""
         return Pose(*(at_frames(part, frames) for part in (self.location, self.rotation, self.scale, self.placement)))
 
     def spread(self, frames: int) -> "Pose":
-        """A copy of this clip, or of a single pose once for each of so many frames."""
+        """A copy with `frames` frames. A pose of one frame is repeated."""
         parts = (self.location, self.rotation, self.scale, self.placement)
         return Pose(*(np.repeat(np.asarray(part, float), frames // len(self), 0) for part in parts))
 

@@ -1,4 +1,4 @@
-"""A joint's ranges as an animator sees them: which ones it presses against, and their outlines."""
+"""Joint limits for display: which limits are active, and the outlines of the ranges."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _POINTERS = (1, 2, 1)  # the joint's axis that shows a turn about X, Y and Z
 
 
 def overshoot(joint: Joint, rotation: Floats) -> Floats:
-    """How far (3,) a quaternion lies beyond the range of each axis, in about radians. Inside it is negative."""
+    """The limit violation (3,) of a quaternion on each axis, in about radians. It is negative inside the range."""
     angles, (low, high) = joint.angles(rotation), ranges(joint.turn)
     beyond = np.maximum(low - angles, angles - high)
     if has_cone(joint):
@@ -22,7 +22,7 @@ def overshoot(joint: Joint, rotation: Floats) -> Floats:
 
 
 def at_ends(joint: Joint, rotation: Floats) -> Flags:
-    """Which axes (3,) of a joint have no room left."""
+    """Which axes (3,) of a joint are at or beyond a limit."""
     return overshoot(joint, rotation) > -AT_END
 
 
@@ -44,7 +44,7 @@ def arc(joint: Joint, rotation: Floats, axis: int, angles: Floats) -> Floats:
 
 
 def rim(joint: Joint, count: int) -> Floats:
-    """Unit vectors (count, 3), in the bone's rest axes, once round the edge of a joint's cone."""
+    """Unit vectors (count, 3), in the bone's rest axes, around the edge of a joint's swing cone."""
     ends = np.sin(_ends(joint) / 2)
     centre, around = ends.mean(0) * _leaves_rest_out(joint), np.linspace(0, 2 * np.pi, count)
     circle = np.stack([np.cos(around), np.sin(around)], 1)

@@ -2,6 +2,10 @@
 
 Quaternions are (w, x, y, z). Euler angles are listed (x, y, z) whatever their order, and the order is Blender's:
 "XYZ" turns about X first, so its matrix is Rz Ry Rx.
+
+There are three Euler conversions, which differ in what can be differentiated. Those here give values only, and are the
+fastest. Those in `analytic` pass a complex step through matrices, for bone constraints. `physics.dynamics.charts`
+carries first and second time derivatives.
 """
 
 import numpy as np
@@ -40,12 +44,12 @@ def unskew(matrices: Floats) -> Floats:
 
 
 def multiply(a: Floats, b: Floats) -> Floats:
-    """Quaternions that turn by `b`, then by `a`."""
+    """The Hamilton product `a * b`, which rotates by `b` and then by `a`."""
     return bilinear(a, b, _HAMILTON.reshape(16, 4))
 
 
 def inverse(quaternions: Floats) -> Floats:
-    """The opposite turns of unit quaternions."""
+    """The inverses (conjugates) of unit quaternions."""
     return quaternions * _CONJUGATE
 
 
@@ -62,21 +66,21 @@ def from_matrix(matrices: Floats) -> Floats:
 
 
 def from_vector(vectors: Floats) -> Floats:
-    """Unit quaternions of rotation vectors (..., 3)."""
+    """The exponential map: unit quaternions of rotation vectors (..., 3)."""
     angle = np.sqrt(dot(vectors, vectors) + TINY)[..., None]
     half = angle / 2
     return np.concatenate([np.cos(half), vectors * (np.sin(half) / angle)], -1)
 
 
 def to_vector(quaternions: Floats) -> Floats:
-    """The shortest rotation vectors (..., 3) of quaternions."""
+    """The log map: the shortest rotation vectors (..., 3) of quaternions."""
     w, axis = quaternions[..., :1], quaternions[..., 1:]
     sine = norm(axis)[..., None] + TINY
     return axis * np.copysign(2 * np.arctan2(sine, np.abs(w)) / sine, w)
 
 
 def matrix_to_vector(matrices: Floats) -> Floats:
-    """The shortest rotation vectors (..., 3) of rotation matrices."""
+    """The log map: the shortest rotation vectors (..., 3) of rotation matrices."""
     cosine = (matrices.trace(0, -2, -1)[..., None] - 1) / 2
     if cosine.min(initial=1) < -0.9:  # near half a turn the antisymmetric part loses the axis
         return to_vector(from_matrix(matrices))
@@ -99,7 +103,7 @@ def from_euler(angles: Floats, order: str) -> Floats:
 
 
 def to_euler(quaternions: Floats, order: str) -> Floats:
-    """Euler angles (..., 3) whose middle angle lies within a quarter turn; `other_euler` gives the second answer."""
+    """Euler angles (..., 3) with the middle angle within ±π/2. `other_euler` gives the second solution."""
     i, j, k = ("XYZ".index(axis) for axis in order)
     handed = 1 if (j - i) % 3 == 1 else -1
     w, a, b, c = (quaternions[..., index] for index in (0, 1 + i, 1 + j, 1 + k))
@@ -131,28 +135,28 @@ def to_swing_twist(quaternions: Floats) -> Floats:
 
 
 def wrapped(angles: Floats, about: Floats | float = 0.0) -> Floats:
-    """The same angles, within half a turn of `about`."""
+    """Wraps angles to within ±π of `about`."""
     return angles - 2 * np.pi * np.round((angles - about) / (2 * np.pi))
 
 
 def vector_rates(vectors: Floats) -> Floats:
-    """Matrices from the rate of a rotation vector to the angular velocity in the axes that it turns."""
+    """The right Jacobian (..., 3, 3) of SO(3): from a rotation vector's rate to body angular velocity."""
     angle = np.maximum(norm(vectors), 1e-4)[..., None, None]  # below this the factors are constant to round-off
     turn = skew(vectors)
     return _EYE - 2 * (np.sin(angle / 2) / angle) ** 2 * turn + (angle - np.sin(angle)) / angle**3 * (turn @ turn)
 
 
 def vector_derivative(vectors: Floats) -> Floats:
-    """How the rotation vector of R changes as R turns a little about the world's axes."""
+    """The inverse left Jacobian (..., 3, 3) of SO(3): from world angular velocity to a rotation vector's rate."""
     half = np.sqrt(dot(vectors, vectors) / 4 + 1e-10)[..., None, None]
     turn = skew(vectors / 2)
     return _EYE - turn + (1 - half / np.tan(half)) / half**2 * (turn @ turn)
 
 
 def rotation_part(matrices: Floats) -> Floats:
-    """The rotations (..., 3, 3) left of matrices once stretch and mirroring are removed.
+    """The rotations (..., 3, 3) of the polar decomposition of matrices (..., 3, 3) or (..., 4, 4).
 
-    Stretch goes by polar decomposition. A mirrored matrix is negated first, as Blender does.
+    A mirrored matrix is negated first, as Blender does.
     """
     linear = matrices[..., :3, :3]
     scale = even_scale(linear)[..., None, None]
@@ -164,12 +168,12 @@ def rotation_part(matrices: Floats) -> Floats:
 
 
 def even_scale(linear: Floats) -> Floats:
-    """The even scale that changes volume as these matrices (..., 3, 3) do; negative if they mirror."""
+    """The uniform scale det^(1/3) of matrices (..., 3, 3). It is negative if they mirror."""
     return np.cbrt(dot(linear[..., 0, :], cross(linear[..., 1, :], linear[..., 2, :])))
 
 
 def is_conformal(linear: Floats, tolerance: float = 1e-6) -> bool:
-    """Whether all these matrices (..., 3, 3) keep angles: they only turn, mirror and scale evenly."""
+    """Whether all these matrices (..., 3, 3) preserve angles: no shear, and uniform scale."""
     gram = transposed(linear) @ linear
     square = dot(linear[..., 0], linear[..., 0])[..., None, None]
     return bool((np.abs(gram - square * np.eye(3)) <= tolerance * square).all())

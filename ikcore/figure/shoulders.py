@@ -16,7 +16,7 @@ from .joints import SWING_TWIST, Joint, ranges
 from .skeleton import Skeleton
 
 _Y_LAST = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])  # takes a bone's axes to those of `lean`
-_PLAIN_SWING = np.array([[1.0, 0, 0], [0, 0, -1]])  # the lean, by the angles of a joint that swings and twists
+_PLAIN_SWING = np.array([[1.0, 0, 0], [0, 0, -1]])  # the Jacobian of `lean` by the angles of a swing-twist joint
 _MOST_LEAN = np.radians(175)
 
 
@@ -24,7 +24,7 @@ def direction_polygon(skeleton: Skeleton, bone: str, directions: ArrayLike) -> l
     """Keeps a bone pointing within a polygon.
 
     The edges are straight in the bone's swing angles, so a convex polygon is one linear inequality for each edge, as
-    in Zhao and Badler. One with a dent is a single nonlinear relation.
+    in Zhao and Badler. A concave one is a single nonlinear relation.
 
     Args:
         skeleton: The figure.
@@ -45,7 +45,7 @@ def direction_polygon(skeleton: Skeleton, bone: str, directions: ArrayLike) -> l
 
 
 def shoulder_complex(skeleton: Skeleton, clavicle: str, arm: str, share: float = 0.3) -> list[Relation]:
-    """Makes a clavicle swing with its arm, away from the source pose, which itself is left alone.
+    """Shoulder rhythm: makes a clavicle swing with its arm. Both swings count from the source pose.
 
     The clavicle eases off as it nears its own limits, so that it never holds the arm back.
 
@@ -74,7 +74,7 @@ def shoulder_complex(skeleton: Skeleton, clavicle: str, arm: str, share: float =
 
 @dataclass(frozen=True, eq=False)
 class _Follows(Relation):
-    """One swing `axis` of the first two angles follows `function` of all four, squeezed into the room that is left."""
+    """Makes the clavicle's swing on `axis` follow `function` of the four angles, saturated by tanh at its limits."""
 
     axis: int = field(kw_only=True)
     ends: tuple[Floats, Floats] = field(kw_only=True)
@@ -88,7 +88,7 @@ class _Follows(Relation):
         return change[:, self.axis] - room * squeezed, np.eye(4)[self.axis] - (1 - squeezed**2)[:, None] * by_angles
 
     def _room(self, source: Floats) -> Floats:
-        """(2, F), down and up: a box around the source that fits inside the swing ellipse."""
+        """The free range (2, F) below and above the source: a box that fits inside the swing ellipse."""
         low, high = np.clip(self.ends, -np.pi, np.pi)
         centre = np.where((low > 0) | (high < 0), (low + high) / 2, 0)
         reach = np.array([centre - low, high - centre]) + TINY
@@ -129,7 +129,7 @@ def _swing_of(joint: Joint) -> Callable[[Floats], tuple[Floats, Floats]]:
 
 
 def _swing(joint: Joint, angles: Floats) -> tuple[Floats, Floats]:
-    """How the bone's Y axis leans (F, 2) from rest, and the derivative (F, 2, 3) by the joint's angles."""
+    """The swing (F, 2) of the bone's Y axis from rest, and its Jacobian (F, 2, 3) by the joint angles."""
     turned = _Y_LAST @ rotations.to_matrix(joint.rotation(angles))
     swing, by_direction = lean(turned[..., 1])
     return swing, by_direction @ turned @ rotations.skew(np.array([0.0, -1, 0])) @ joint.rates(angles)

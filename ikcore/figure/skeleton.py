@@ -1,4 +1,9 @@
-"""A tree of bones, and where a pose puts them."""
+"""A tree of bones, and its forward kinematics.
+
+There are three forward kinematics, which differ in what they differentiate. `Skeleton.world` is the reference: every
+bone, and no derivatives. `kinematics.Kinematics` covers only what a problem moves, with Jacobians by the joint values.
+`physics.dynamics.movement.Movement` adds velocities and accelerations, and the derivatives of torques.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -48,13 +53,13 @@ class Skeleton:
         return len(self.bones)
 
     def index(self, name: str) -> int:
-        """The position of a bone in `bones`."""
+        """The index of a bone in `bones`. Raises a `SkeletonError` for an unknown name."""
         if name not in self._indices:
             raise SkeletonError(f'There is no bone "{name}". {suggestions(name, self.names)}')
         return self._indices[name]
 
     def inputs(self, bone: int) -> list[int]:
-        """The bones whose pose this one reads."""
+        """The bones on whose pose this one depends directly: its parent and its constraints' targets."""
         return self._inputs[bone]
 
     def _read_by(self, bone: int) -> list[int]:
@@ -72,9 +77,9 @@ class Skeleton:
             bone = int(self.parents[bone])
 
     def chain(self, bone: int, length: int, itself: bool) -> list[int]:
-        """The nearest `length` bones that move a bone, or all of them for 0; with or without the bone `itself`.
+        """The kinematic chain of a bone: the nearest `length` bones that move it, or all of them for 0.
 
-        The bones that steer those through constraints come on top of that number.
+        `itself` includes the bone. Bones that move the chain through constraints are added to that number.
         """
         line = list(self.lineage(bone))
         counted = [each for each in line if self.bones[each].counted]
@@ -88,7 +93,7 @@ class Skeleton:
         return bone == other or bool(norm(self.rest[bone, :3, 3] - self.rest[other, :3, 3]) < _SAME_PLACE * self.size)
 
     def carried_by(self, bones: Iterable[int]) -> set[int]:
-        """These bones and all that follow them."""
+        """These bones and all that depend on them, through parenting or constraints."""
         carried = set(bones)
         for bone in self._order:
             if not carried.isdisjoint(self.inputs(bone)):
@@ -96,7 +101,7 @@ class Skeleton:
         return carried
 
     def needed_for(self, bones: Iterable[int]) -> list[int]:
-        """These bones and all that they read, each after its inputs."""
+        """These bones and all that they depend on, in topological order."""
         needed, waiting = set(), list(bones)
         while waiting:
             if (bone := waiting.pop()) not in needed:
@@ -119,7 +124,7 @@ class Skeleton:
 
     @cached_property
     def size(self) -> float:
-        """About the height of the figure, or the length of the chain, at rest: all tolerances follow it."""
+        """About the height of the figure, or the length of the chain, at rest. Tolerances scale with it."""
         heads = self.rest[:, :3, 3]
         tails = heads + self.rest[:, :3, 1] * np.array([bone.length for bone in self.bones])[:, None]
         points = np.concatenate([heads, tails])
@@ -133,14 +138,14 @@ class Skeleton:
         return Pose(np.zeros((*shape, 3)), turns, np.ones((*shape, 3)), placement)
 
     def world(self, pose: Pose) -> Floats:
-        """Each bone's world matrix (F, B, 4, 4) in a pose. Its last column holds the head."""
+        """Forward kinematics: each bone's world matrix (F, B, 4, 4). Its last column is the head's position."""
         posed = self.posed(pose, self._order)
         for bone, correction in RiggedPose.of(pose).corrections.items():
             posed[bone] = posed[bone] @ correction
         return pose.placement[:, None] @ np.stack([posed[bone] for bone in range(len(self))], 1)
 
     def posed(self, pose: Pose, bones: list[int]) -> dict[int, Floats]:
-        """The matrices (F, 4, 4), in the skeleton's space, of bones as `needed_for` lists them."""
+        """The matrices (F, 4, 4), in the skeleton's space, of `bones`, which must come from `needed_for`."""
         posed, rigged = dict[int, Floats](), RiggedPose.of(pose)
         for bone, basis in zip(bones, pose.basis(np.array(bones)).swapaxes(0, 1), strict=True):
             posed[bone] = self.constrained(bone, self.placed(bone, posed, basis), posed, rigged)

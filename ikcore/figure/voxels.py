@@ -1,19 +1,19 @@
-"""The inside of a mesh, as points on a grid."""
+"""Voxelisation of a mesh."""
 
 import numpy as np
 
 from ..arrays import Flags, Floats, Ints
 
-_CELLS = 60_000  # in the bounding box, which a flat one spends on its two long sides
-_MOST_ALONG = 160
+_CELLS = 60_000  # sets the resolution: the bounding box has up to eight times as many cells
+_MOST_ALONG = 160  # cells along the longest side
 _OFF_GRID = np.array([0.4871, 0.5137, 0.5029])  # so that no ray runs exactly along an edge of a regular mesh
 
 
 def inside_points(vertices: Floats, triangles: Ints) -> tuple[Floats, float]:
     """The centres (N, 3) of the cells inside a mesh, and their width.
 
-    Rays along each axis count the shells that they enter and leave. Two axes out of three must agree, which
-    forgives holes, and overlapping shells count once.
+    Rays along each axis give a winding number, so overlapping shells count once. Two axes out of three must agree,
+    which tolerates holes.
     """
     corners = vertices[triangles]
     if not len(corners) or not np.ptp(corners, axis=(0, 1)).all():

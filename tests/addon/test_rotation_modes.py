@@ -5,7 +5,7 @@ import pytest
 from mathutils import Euler, Quaternion
 
 from ikcore.figure import rotations
-from tether_ik.scene.rig.rotation_modes import from_quaternions, respelling, to_quaternions
+from tether_ik.scene.rig.rotation_modes import from_quaternions, nearest_equivalent, to_quaternions
 
 MODES = ["QUATERNION", "AXIS_ANGLE", *rotations.EULER_ORDERS]
 RESTS = {"QUATERNION": [1.0, 0, 0, 0], "AXIS_ANGLE": [0.0, 0, 1, 0]}
@@ -48,9 +48,9 @@ def test_a_turn_within_gimbal_lock_leaves_the_first_angle_alone(order, pitch):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_respelling_keeps_every_rotation(mode):
+def test_the_nearest_equivalent_keeps_every_rotation(mode):
     random = np.random.default_rng(1)
     for _ in range(20):
         values = random.uniform(-9, 9, (5, len(rest(mode))))
-        sign, shift = respelling(values[0], mode, values[1])
+        sign, shift = nearest_equivalent(values[0], mode, values[1])
         assert degrees_apart(as_blender_reads(sign * values + shift, mode), to_quaternions(values, mode)).max() < 0.01

@@ -10,7 +10,7 @@ import bpy
 from .keys import BEZIER, POINTS, Keyframes, read_property
 
 HAS_SLOTS = bpy.app.version >= (4, 4)
-BEFORE_SLOTS = -1  # the handle recorded by a Blender without slots, whose actions get one each in a later Blender
+BEFORE_SLOTS = -1  # the slot handle that a Blender without slots records; a later one gives each action one slot
 SETTINGS_PATH = "tether."  # the start of the data path of a keyed goal setting
 
 
@@ -26,7 +26,7 @@ class Assignment:
 
     @classmethod
     def of(cls, obj: bpy.types.Object) -> "Assignment":
-        """What an object has now."""
+        """An object's current assignment."""
         data = obj.animation_data
         if data is None:
             return cls()
@@ -34,7 +34,7 @@ class Assignment:
         return cls(data.action, slot, data.action_blend_type, data.action_influence, data.action_extrapolation)
 
     def apply(self, obj: bpy.types.Object) -> None:
-        """Gives it to an object. The pose follows at the next evaluation."""
+        """Assigns the action to an object. The pose follows at the next evaluation."""
         if self == self.of(obj):
             return
         data: Any = obj.animation_data_create()
@@ -45,7 +45,7 @@ class Assignment:
         data.action_extrapolation = self.extrapolation
 
     def find_slot(self) -> "bpy.types.ActionSlot | None":
-        """The slot itself, or None."""
+        """The slot that has this handle, or None."""
         slots = list(self.action.slots) if HAS_SLOTS and self.action else []
         if len(slots) == 1 and self.slot == BEFORE_SLOTS:
             return slots[0]
@@ -64,14 +64,14 @@ class Curves:
         return iter(list(self._curves.values()))
 
     def playing(self, path: str, index: int) -> bpy.types.FCurve | None:
-        """The curve of a channel, unless there is none or it is muted or empty."""
+        """The curve of one component, or None if it is missing, muted or empty."""
         curve = self._curves.get((path, index))
         if curve is None or curve.mute or curve.is_empty or (self._groups_mute and curve.group and curve.group.mute):
             return None
         return curve
 
     def new(self, path: str, index: int, group: str = "") -> bpy.types.FCurve:
-        """An empty curve that will play, in place of any that the channel had."""
+        """Adds an empty, unmuted curve, in place of any that the component had."""
         if (path, index) in self._curves:
             self.remove(self._curves[path, index])
         curve = self._curves[path, index] = self._owner.fcurves.new(path, index=index)
@@ -100,7 +100,7 @@ class Curves:
         return [curve for curve in self if curve.data_path.startswith(SETTINGS_PATH)]
 
     def motion(self) -> list[bpy.types.FCurve]:
-        """All other curves."""
+        """The curves that are not goal settings."""
         return [curve for curve in self if not curve.data_path.startswith(SETTINGS_PATH)]
 
     def span(self) -> tuple[float, float] | None:
@@ -109,7 +109,7 @@ class Curves:
         return (min(first for first, _ in ranges), max(last for _, last in ranges)) if ranges else None
 
     def adopt_settings(self, other: "Curves") -> None:
-        """Makes the keyed goal settings those of `other`."""
+        """Replaces the curves of goal settings by copies of those in `other`."""
         for curve in self.settings():
             self.remove(curve)
         for curve in other.settings():
@@ -130,7 +130,7 @@ def writable_copy(assignment: Assignment, obj: bpy.types.Object, name: str) -> t
 
 
 def fingerprint(curves: list[bpy.types.FCurve]) -> str:
-    """Changes when the curves play differently, but not with selection, colour, grouping or order."""
+    """A hash of what the curves evaluate to. It ignores selection, colour, grouping and order."""
     digest = hashlib.sha256()
     for curve in sorted(curves, key=lambda curve: (curve.data_path, curve.array_index)):
         muted = curve.mute or bool(curve.group and curve.group.mute)
@@ -145,7 +145,7 @@ def fingerprint(curves: list[bpy.types.FCurve]) -> str:
 
 
 def _curve_owner(assignment: Assignment) -> Any:
-    """What has the `fcurves` and `groups`: the slot's channelbag, or in an older Blender the action."""
+    """The owner of `fcurves` and `groups`: the slot's channelbag, or the action before Blender 4.4."""
     if not HAS_SLOTS:
         return assignment.action
     slot = assignment.find_slot()

@@ -1,6 +1,6 @@
-"""Spares Blender the curves whose playing can't affect what is being read. Playing curves is most of a frame's cost.
+"""Mutes the F-curves that cannot affect what is being sampled, since evaluating them is most of a frame's cost.
 
-Each shortcut applies only where nothing but the active action poses the bones in question.
+This applies only where nothing but the active action poses the bones in question.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -22,7 +22,7 @@ Cells = dict[tuple[int, int], bpy.types.FCurve]
 
 
 def readable_curves(channels: Channels, curves: Curves, watched: Iterable[bpy.types.Object]) -> Cells:
-    """The curves, by their cell in a table, that can be read instead of played, since nothing watched follows them."""
+    """The curves that can be muted and evaluated directly, as nothing `watched` depends on them, by table cell."""
     rig = channels.rig
     if nla.playing_strips(rig) or _is_scripted(rig) or not all(_stands_alone(obj) for obj in watched):
         return {}
@@ -38,7 +38,7 @@ def idle_curves(channels: Channels, curves: Curves, bones: Collection[int]) -> C
 
 @contextmanager
 def muted(cells: Cells) -> Iterator[None]:
-    """Keeps these curves from playing."""
+    """Mutes these curves until exit."""
     try:
         for curve in cells.values():
             curve.mute = True
@@ -79,7 +79,7 @@ def _is_scripted(rig: Rig) -> bool:
 
 
 def _stands_alone(obj: bpy.types.Object) -> bool:
-    """Whether an object surely follows no armature. When in doubt, it does."""
+    """Whether an object certainly depends on no armature. False when in doubt."""
     if obj.type == "ARMATURE" or obj.constraints or obj.modifiers or obj.rigid_body:
         return False
     if any(map(_has_drivers, (obj, obj.data, getattr(obj.data, "shape_keys", None)))):

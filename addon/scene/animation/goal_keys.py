@@ -1,4 +1,4 @@
-"""Keeps keyed and driven settings with their goal. Blender ties them to a place in the list, not to the item."""
+"""Keeps keyed and driven settings with their goal when goals move or go. Their data paths hold a list index."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def is_animated(owner: bpy.types.bpy_struct, field: str) -> bool:
 
 
 def keep_keys_with_goals(rig: Rig) -> None:
-    """Points every curve at its goal's present place, and deletes those of removed goals."""
+    """Updates the data path of every curve to its goal's current index, and deletes those of removed goals."""
     goals = rig.tether.goals
     places = {place: place for place, goal in enumerate(goals) if goal.key_index < 0}  # added by a script
     places |= {goal.key_index: place for place, goal in enumerate(goals) if goal.key_index >= 0}
@@ -69,7 +69,7 @@ def _new_path(curve: bpy.types.FCurve, places: dict[int, int]) -> str | None:
 
 
 def _players(obj: bpy.types.Object, playing: bool = False) -> Iterator[Player]:
-    """What holds an action for `obj`: its animation data and its NLA strips, if asked only those not muted."""
+    """The animation data and NLA strips of `obj` that have an action. With `playing`, only the unmuted strips."""
     data = obj.animation_data
     if data is None:
         return

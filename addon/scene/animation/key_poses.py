@@ -1,4 +1,4 @@
-"""An action's keys as whole poses with slopes, and back."""
+"""Converts between an action's F-curves and the key poses, with slopes, that the keyframe optimiser works on."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ _STEP = 0.05  # frames, for the slope of a curve where it has no key
 
 
 class KeyPoses:
-    """The frames on which any bone of a draft has a key, within `first` to `last`.
+    """The frames on which any bone of the working action has a key, within `first` to `last`.
 
     Attributes:
         frames: (M,).
@@ -28,9 +28,9 @@ class KeyPoses:
     """
 
     def __init__(self, transaction: Transaction, first: float = -np.inf, last: float = np.inf) -> None:
-        self._channels, self._draft = transaction.channels, transaction.working_action
+        self._channels, self._action = transaction.channels, transaction.working_action
         name = self._channels.rig.name
-        if self._draft.over_strips:
+        if self._action.over_strips:
             raise SceneError(
                 f'"{name}" plays NLA strips, so its keys are not its poses. Mute them or use Optimise Motion.'
             )
@@ -47,11 +47,11 @@ class KeyPoses:
         self.open_ended = self.frames[-1] == every[-1] and not any(curve.modifiers for curve in curves)
 
     def _cells(self) -> Iterator[tuple[Channel, int, int, bpy.types.FCurve | None]]:
-        """Each channel in use, a component's index, its place among a bone's ten, and its curve or None."""
+        """For each component in use: its channel, its index, its column among a bone's ten, and its curve."""
         for bone in range(len(self._channels.names)):
             parts = (Channel(bone, "location"), 0), (self._channels.rotation(bone), 3), (Channel(bone, "scale"), 7)
             for channel, start in parts:
-                for index, curve in enumerate(self._draft.playing(channel)):
+                for index, curve in enumerate(self._action.playing(channel)):
                     yield channel, index, start + index, curve
 
     def read(self, table: Table, origin: int, locked: Flags, held: Flags) -> ikcore.physics.Keys:
@@ -69,7 +69,7 @@ class KeyPoses:
         )
 
     def write(self, found: ikcore.physics.OptimizedKeys, table: Table, origin: int) -> None:
-        """Gives the draft the optimised curves, and moves the keys of all its other motion along."""
+        """Writes the optimised curves into the working action, and retimes its other keys to match."""
         frames, reshaped = found.frames + origin, set()
         for channel, index, place, curve in self._cells():
             own = found.keyed[:, channel.bone]
@@ -79,18 +79,18 @@ class KeyPoses:
             keys = _bezier(frames[own], values, slopes)
             keys.style["type"][found.extra[own]] = BREAKDOWN
             path, name = self._channels.path(channel), self._channels.names[channel.bone]
-            (self._within(curve, keys) if curve else keys).write(curve or self._draft.curves.new(path, index, name))
+            (self._within(curve, keys) if curve else keys).write(curve or self._action.curves.new(path, index, name))
             reshaped.add((path, index))
             unkeyed = table[channel.cells].tolist()
             entry = Baked([False] * len(unkeyed), [[float(frames[0]), float(frames[-1])]], unkeyed)
-            self._draft.baked.setdefault(channel, entry).keyed[index] = True
+            self._action.baked.setdefault(channel, entry).keyed[index] = True
         if not np.allclose(frames[~found.extra], self.frames, rtol=0, atol=1e-6):
-            for curve in self._draft.curves.motion():
+            for curve in self._action.curves.motion():
                 if (curve.data_path, curve.array_index) not in reshaped and curve.keyframe_points:
                     _retimed(Keyframes.read(curve), self.frames, frames[~found.extra]).write(curve)
 
     def _within(self, curve: bpy.types.FCurve, keys: Keyframes) -> Keyframes:
-        """New keys, with the curve as it was on either side of them."""
+        """The new keys, joined to the curve's existing keys before and after them."""
         before, after = splicing.outside(curve, self.frames[0], self.frames[-1])
         if len(before) > 1:
             keys.points[0, LEFT] = before.points[-1, LEFT]
@@ -102,7 +102,7 @@ class KeyPoses:
 def with_machinery(
     keys: ikcore.physics.Keys, problem: ikcore.Problem, source: ikcore.Pose, masses: ikcore.Masses
 ) -> ikcore.physics.Keys:
-    """The keys, with a control rig's inner bones as the solver's model of it has them.
+    """The keys, with a control rig's mechanism bones given the channels that they have in the proxy skeleton.
 
     Raises:
         SceneError: A limb is posed by IK, so that its joints have no keys whose handles could be chosen.

@@ -49,7 +49,7 @@ class Keyframes:
 
     @classmethod
     def read(cls, curve: bpy.types.FCurve) -> "Keyframes":
-        """The keys that a curve has."""
+        """Reads all keys of a curve."""
         style = np.empty(len(curve.keyframe_points), STYLE)
         for name in STYLE.names or ():
             style[name] = read_property(curve, name)
@@ -57,7 +57,7 @@ class Keyframes:
 
     @classmethod
     def join(cls, *parts: "Keyframes") -> "Keyframes":
-        """One after another."""
+        """Concatenates keyframes."""
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __len__(self) -> int:
@@ -69,22 +69,22 @@ class Keyframes:
 
     @property
     def frames(self) -> Floats:
-        """(N,)."""
+        """The keys' frames (N,)."""
         return self.points[:, KEY, 0]
 
     @property
     def values(self) -> Floats:
-        """(N,)."""
+        """The keys' values (N,)."""
         return self.points[:, KEY, 1]
 
     def frozen(self) -> "Keyframes":
-        """The same curve, with handles that Blender no longer moves when other keys change."""
+        """A copy with Free handles, which Blender does not move when other keys change."""
         keys = self[:]
         keys.style["handle_left_type"] = keys.style["handle_right_type"] = FREE
         return keys
 
     def aligned(self, rows: NDArray[np.bool_]) -> "Keyframes":
-        """The same curve, where some keys whose handles lie on one line keep them so when they are edited."""
+        """A copy in which the keys `rows`, whose handles must be collinear, have Aligned handles."""
         keys = self[:]
         keys.style["handle_left_type"][rows] = keys.style["handle_right_type"][rows] = ALIGNED
         return keys

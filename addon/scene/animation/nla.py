@@ -1,4 +1,4 @@
-"""What to key in the active action so that, blended over the NLA strips, it gives a wanted pose."""
+"""NLA blending and its inverse: the keys that give a wanted pose when the active action blends over the strips."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,12 +14,12 @@ from ..rig.rotation_modes import rotations, to_quaternions
 from .actions import HAS_SLOTS, Assignment, Curves
 
 DEFAULTS = REST.copy()
-"""What the NLA takes a channel to be where no strip sets it."""
+"""The NLA's value for a channel that no strip animates."""
 DEFAULTS[COLUMNS["rotation_axis_angle"]] = 0
 
 
 def playing_strips(rig: Rig) -> list[bpy.types.NlaStrip]:
-    """The strips under the active action. With none, Blender ignores the action's blend settings."""
+    """The strips on unmuted tracks. If there are none, Blender ignores the action's blend settings."""
     data = rig.animation_data
     if data is None or not data.use_nla:
         return []
@@ -48,7 +48,9 @@ def require_bakeable(rig: Rig) -> None:
         raise SceneError(f'An NLA strip of "{rig.name}" is in Tweak Mode. Press Tab in the NLA editor to leave it.')
     for track in data.nla_tracks if data and data.use_nla else ():
         if track.is_solo:
-            raise SceneError(f'The NLA track "{track.name}" plays solo, which would silence a bake. Turn its star off.')
+            raise SceneError(
+                f'The NLA track "{track.name}" is set to Solo, so a bake would not play. Turn its star off.'
+            )
     if data and playing_strips(rig) and data.action and data.action_influence == 0:
         raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
 
@@ -61,9 +63,9 @@ def blended_like(source: Assignment, rig: Rig) -> Assignment:
 
 
 def unblended(assignment: Assignment, name: str, wanted: Floats, under: Floats) -> Floats:
-    """The action's values (F, 3 or 4) of the property `name` that turn the strips' values `under` into `wanted`.
+    """Inverse NLA blending: the action's values (F, 3 or 4) that give `wanted` over the strips' values `under`.
 
-    Where there are none, the result is not finite.
+    `name` is the property. Where no such values exist, the result is not finite.
     """
     influence = assignment.influence
     if assignment.blend == "COMBINE" and name == "rotation_quaternion":
@@ -80,7 +82,7 @@ def unblended(assignment: Assignment, name: str, wanted: Floats, under: Floats) 
 
 
 def blended(assignment: Assignment, name: str, values: Floats, under: Floats) -> Floats:
-    """What the action's values (F, 3 or 4) make of the strips' values `under`: the opposite of `unblended`."""
+    """NLA blending of the action's values (F, 3 or 4) over the strips' values `under`."""
     influence = assignment.influence
     if assignment.blend == "COMBINE" and name == "rotation_quaternion":
         turns = rotations.from_vector(influence * rotations.to_vector(to_quaternions(values, "QUATERNION")))
@@ -90,7 +92,7 @@ def blended(assignment: Assignment, name: str, values: Floats, under: Floats) ->
 
 
 def _uncombined(wanted: Floats, under: Floats, influence: float) -> Floats:
-    """Combine turns `under` further by the action's quaternion to the power of the influence."""
+    """Solves `wanted = under * q ** influence`, the Combine blend of quaternions, for q."""
     under, wanted = (to_quaternions(values, "QUATERNION") for values in (under, wanted))
     turns = rotations.to_vector(rotations.multiply(rotations.inverse(under), wanted)) / influence
     too_far = np.linalg.norm(turns, axis=1, keepdims=True) >= 2 * np.pi

@@ -1,7 +1,7 @@
-"""Tells a rig's source motion from what Solve and Bake have made of it.
+"""Separates a rig's source motion from the results of Solve and Bake.
 
-Each leaves a record of what it wrote and replaced. Whatever still stands as it was written is Tether's, and is taken
-back before the next solve; whatever the user has changed since is the source.
+Each of them records what it wrote and what it replaced. Values that are still as it wrote them are reverted before the
+next solve. Values that the user has changed since become part of the source.
 """
 
 import json
@@ -34,7 +34,7 @@ class Baked:
     unkeyed: list[float]
 
     def touches(self, first: float, last: float) -> bool:
-        """Whether any of these frames is baked."""
+        """Whether any frame from `first` to `last` is baked."""
         return any(low <= last and first <= high for low, high in self.spans)
 
     def beyond(self, first: float, last: float) -> list[list[float]]:
@@ -46,7 +46,7 @@ class Baked:
 class Bake:
     """The bake that a rig plays, what it was made from, and whether the user has changed it since.
 
-    `purpose` names the job that wrote it. A job redoes its own result, and builds on any other's.
+    `purpose` names the job that wrote it. A job replaces its own earlier result, and takes any other's as its source.
     """
 
     assignment: Assignment
@@ -56,7 +56,7 @@ class Bake:
     purpose: str = "bake"
 
     def without_keys(self, table: Table) -> Table:
-        """`table`, with the values that the baked channels had in the source's pose."""
+        """A copy of `table` with the baked components reset to their values in the source's pose."""
         table = table.copy()
         for channel, baked in self.channels.items():
             np.copyto(table[channel.cells], baked.unkeyed, where=baked.keyed)
@@ -98,7 +98,7 @@ def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, B
 
 
 def forget_bake(rig: Rig) -> None:
-    """Makes the bake an action like any other."""
+    """Clears the record of the bake, so that its action counts as source motion."""
     memory = rig.tether.baking
     memory.action, memory.source, memory.bake_record = None, None, ""
 
@@ -115,19 +115,19 @@ def remember_solve(channels: Channels, before: Table, written: Table) -> None:
 
 
 def forget_solve(rig: Rig) -> None:
-    """Makes the pose that the rig shows the user's own."""
+    """Clears the record of the last Solve, so that the current pose counts as the source."""
     rig.tether.baking.solve_record = ""
 
 
 def source_tables(channels: Channels, layer: bpy.types.ViewLayer, frame: float) -> tuple[Table, Table]:
-    """The rig's pose less the last Solve, and that less an unedited bake too: the pose from which a solve starts."""
+    """The pose with the last Solve reverted, and with an unedited bake reverted too. A solve starts from that."""
     unsolved = without_solve(channels, channels.read(), frame)
     bake = find_bake(channels)
     return unsolved, without_bake(channels, layer, unsolved, bake) if bake and not bake.edited else unsolved
 
 
 def without_solve(channels: Channels, shown: Table, frame: float) -> Table:
-    """The pose `shown` on `frame`, less what is left in it of the last Solve."""
+    """The pose `shown` on `frame`, with the last Solve reverted wherever the user has not changed it since."""
     rig = channels.rig
     table, active = shown.copy(), Curves(Assignment.of(rig), in_nla=bool(nla.playing_strips(rig)))
     stack = [active, *nla.strip_curves(rig)]
@@ -142,7 +142,7 @@ def without_solve(channels: Channels, shown: Table, frame: float) -> Table:
 
 
 def without_bake(channels: Channels, layer: bpy.types.ViewLayer, table: Table, bake: Bake) -> Table:
-    """The source's pose on the current frame, but for the channels of `table` that were posed by hand over the bake.
+    """The source's pose on the current frame, except for channels of `table` posed by hand over the bake.
 
     Leaves the rig in the bake's pose.
     """
@@ -163,7 +163,7 @@ def _is_keyed(curves: Curves, path: str, frame: float, values: list[float]) -> b
 
 
 def _played(channels: Channels, layer: bpy.types.ViewLayer, assignment: Assignment, table: Table) -> Table:
-    """Assigning an action has it evaluated without a change of frame, which would disturb other objects."""
+    """The table that an assignment gives, evaluated with no frame change, which would disturb other objects."""
     assignment.apply(channels.rig)
     channels.write(table)
     channels.rig.update_tag(refresh={"TIME"})
@@ -178,7 +178,7 @@ def _settings(assignment: Assignment) -> dict[str, Any]:
 
 
 def _state(assignment: Assignment) -> list[Any]:
-    """Goal settings may be keyed after a bake without making it the user's. Slots differ between Blender versions."""
+    """What tells whether a bake was edited. It leaves out goal settings, and slots, which differ between versions."""
     return [fingerprint(Curves(assignment).motion()), assignment.blend, assignment.influence, assignment.extrapolation]
 
 

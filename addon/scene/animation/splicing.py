@@ -1,6 +1,6 @@
-"""Replaces a stretch of an F-curve, and leaves its shape on either side as it was.
+"""Replaces a frame range of an F-curve, and keeps its shape on either side.
 
-A guard key on each side, a frame away from the new keys, ends the part that stays.
+A guard key is inserted on each side, one frame from the new keys, to fix the shape of the part that stays.
 """
 
 import bpy
@@ -9,28 +9,28 @@ import numpy as np
 from ...core import Floats
 from .keys import BEZIER, CONSTANT, KEY, LEFT, LINEAR, RIGHT, Keyframes
 
-SAME_FRAME = 0.01  # Blender takes keys that are closer for one
+SAME_FRAME = 0.01  # Blender merges keys that are closer
 
 # From a cubic's values at 0, 1/3, 2/3 and 1 to its two inner Bezier points.
 _INNER_POINTS = np.array([[-5, 18, -9, 2], [2, -9, 18, -5]]) / 6
 
 
 def outside(curve: bpy.types.FCurve, low: float, high: float) -> tuple[Keyframes, Keyframes]:
-    """Keys that repeat a curve up to frame `low` and from frame `high` on, with a guard key on each of those."""
+    """Keys that reproduce a curve up to frame `low` and from frame `high` on, with a guard key on both frames."""
     keys = _extended(curve, Keyframes.read(curve).frozen(), low, high)
     keys = _with_key(curve, _with_key(curve, keys, low), high)
     return keys[keys.frames < low + SAME_FRAME], keys[keys.frames > high - SAME_FRAME]
 
 
 def spliced(before: Keyframes, inside: Keyframes, after: Keyframes) -> Keyframes:
-    """The three parts, with a straight line across each seam."""
+    """Joins the three parts, with linear interpolation between them."""
     keys = Keyframes.join(before, inside, after)
     keys.style["interpolation"][[len(before) - 1, len(before) + len(inside) - 1]] = LINEAR
     return keys
 
 
 def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:
-    """Turns what modifiers do to a curve into keys, at least from frame `low` to `high`.
+    """Bakes a curve's modifiers into keys, at least from frame `low` to `high`.
 
     New keys would otherwise be modified too, or change what a cycle repeats. A plain cycle is written out in whole
     periods and keeps its modifier, so that the motion goes on beyond them.
@@ -68,7 +68,7 @@ def _evaluate(curve: bpy.types.FCurve, frames: Floats) -> Floats:
 
 
 def _traced(curve: bpy.types.FCurve, low: float, high: float) -> Keyframes:
-    """A key on every frame, with handles that follow the curve: exactly, where it is a cubic between them."""
+    """Resamples a curve with a Bezier key on every frame. This is exact where it is a cubic between frames."""
     frames = np.r_[low, np.arange(np.floor(low + SAME_FRAME) + 1, high - SAME_FRAME), high]
     times = frames[:-1, None] + np.diff(frames)[:, None] * np.linspace(0, 1, 4)
     values = _evaluate(curve, times)
@@ -145,7 +145,7 @@ def _casteljau(control: Floats, share: float) -> list[Floats]:
 
 
 def _retraced(curve: bpy.types.FCurve, segment: Keyframes, frame: float) -> Keyframes:
-    """A segment that can't be cut, such as a bounce, traced on both sides of `frame`."""
+    """Resamples a segment that cannot be subdivided, such as a bounce, with a key on `frame`."""
     left, right = _traced(curve, segment.frames[0], frame), _traced(curve, frame, segment.frames[1])
     right.points[0, LEFT] = left.points[-1, LEFT]
     parts = Keyframes.join(left[:-1], right)

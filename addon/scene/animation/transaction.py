@@ -1,6 +1,6 @@
-"""One change to a rig's motion, from reading its source to keeping the keys: all of it, or nothing.
+"""An atomic change to a rig's animation: it is committed whole, or rolled back.
 
-Inside `with revising(...) as revision`, a job samples the source, keys its result, may measure it, and commits.
+Inside `with revising(...) as transaction`, a job samples the source, keys its result, may measure it, and commits.
 """
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
@@ -24,17 +24,18 @@ from .source import Bake, find_bake, remember_bake, without_bake, without_solve
 from .working_action import WorkingAction
 
 Played = Callable[[Channel, Floats, Floats], Floats]
-"""From a channel's values in the action, at times counted from the first frame, to what plays over the strips."""
+"""Blends a channel's values in the action over the NLA strips, at times counted from the first frame."""
 Shape = Callable[[dict[Channel, ChannelCurve], Played], Generator[float, None, dict[Channel, list[Keyframes]]]]
-"""From what the action must hold on each frame, to keys for each component."""
+"""Fits keys for each component to the values that the action must have on each frame."""
 
 
 class Transaction:
-    """A draft that the rig plays while a job works on it.
+    """A change in progress. The rig plays a working action, a copy of its source, until the transaction ends.
 
     Attributes:
-        source: What the draft is a copy of.
-        purpose: Is recorded with the result. See `revising`.
+        source: The assignment that was copied.
+        working_action: The copy, into which keys are written.
+        purpose: The job's name, which is recorded with the result. See `revising`.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class Transaction:
     def sample(
         self, frames: Frames, also: Callable[[int], None] | None = None
     ) -> Generator[float, None, tuple[Table, Floats]]:
-        """Samples the draft on consecutive frames, as `sample_channels` does. Before keying, that is the source."""
+        """`sample_channels` of the working action on consecutive frames. Before `key`, that is the source."""
         self._play(self.working_action.assignment, self._unkeyed)
         readable = curve_muting.readable_curves(self.channels, self.working_action.curves, self._watched)
         with curve_muting.muted(readable):
@@ -69,12 +70,12 @@ class Transaction:
         return tables, placement
 
     def measure(self, frames: Frames, bones: Collection[int]) -> Generator[float, None, Floats]:
-        """World matrices (F, B, 4, 4) as Blender plays the draft: right for `bones`, which include their parents."""
+        """Evaluated world matrices (F, B, 4, 4). They are valid for `bones`, which must include their parents."""
         with curve_muting.muted(curve_muting.idle_curves(self.channels, self.working_action.curves, bones)):
             return (yield from sample_world(self.scene, self.channels, frames))
 
     def measure_between(self, times: Floats) -> Generator[float, None, Floats]:
-        """World matrices (S, B, 4, 4) as Blender plays the draft at times (S,) that need not be whole frames."""
+        """Evaluated world matrices (S, B, 4, 4) at times (S,) that need not be whole frames."""
         world = np.empty((len(times), len(self.channels.names), 4, 4))
         for row, time in enumerate(times.tolist()):
             self.scene.frame_set(int(time // 1), subframe=time % 1)
@@ -101,7 +102,7 @@ class Transaction:
         shape: Shape | None = None,
         cyclic: bool = False,
     ) -> Generator[float, None, None]:
-        """Writes motions into the draft, and plays it.
+        """Writes motions into the working action, and assigns it.
 
         Args:
             frames: (F,), consecutive.
@@ -136,7 +137,7 @@ class Transaction:
         self._play(self.working_action.assignment, self._unkeyed)
 
     def commit(self) -> None:
-        """Keeps the draft as the rig's bake, and its source in the file."""
+        """Keeps the working action as the rig's bake, and gives its source a fake user."""
         rig = self.channels.rig
         replaced = rig.tether.baking.action
         remember_bake(self.channels, self.source, self.working_action.baked, self.purpose)
@@ -164,7 +165,7 @@ class Transaction:
     def _with_carried(
         self, motions: dict[Channel, ChannelCurve], source: Table, first: int, last: int
     ) -> dict[Channel, ChannelCurve]:
-        """Within these frames, what an earlier bake keyed goes back to the source unless it moves again."""
+        """Adds the channels that an earlier bake keyed on these frames, so that they return to the source."""
         motions = dict(motions)
         for channel, baked in self.working_action.baked.items():
             if baked.touches(first, last):
@@ -176,7 +177,7 @@ class Transaction:
     def _sample_strips(
         self, frames: Frames, channels: Iterable[Channel]
     ) -> Generator[float, None, tuple[Frames, Table | None]]:
-        """Frames that include `frames`, and what the strips alone give on them; None if they don't matter."""
+        """Samples the NLA strips alone, on at least `frames`. The table is None if they have no effect."""
         assignment = self.working_action.assignment
         replaces = assignment.blend == "REPLACE"
         all_keyed = all(all(self.working_action.playing(channel)) for channel in channels)
@@ -196,7 +197,7 @@ class Transaction:
         if not np.isfinite(values).all():
             bone = self.channels.names[channel.bone]
             raise SceneError(
-                f'Blended as it is over the NLA strips, the action cannot move bone "{bone}" far enough. '
+                f'With its present blending over the NLA strips, the action cannot move bone "{bone}" far enough. '
                 "Raise its Influence or change its Blending in the NLA editor, or push it down."
             )
         if (assignment.blend, assignment.influence, channel.name) == ("COMBINE", 1, "rotation_quaternion"):
@@ -206,13 +207,13 @@ class Transaction:
     def _held_over_strips(
         self, channel: Channel, source: Floats, under: Floats, span: Frames, strips: Floats, guard: int
     ) -> list[Keyframes]:
-        """For each component, a curve that changes nothing where the action had none."""
+        """For each component, keys that leave the blended pose as it was where the action had no curve."""
         assignment, curves = self.working_action.assignment, self.working_action.playing(channel)
         neutral = nla.unblended(assignment, channel.name, source[None].astype(float), under[None])[0]
         if any(curves) and (assignment.blend, channel.name) == ("COMBINE", "rotation_quaternion"):
             neutral = nla.DEFAULTS[COLUMNS[channel.name]]
         if not any(curves) and np.isfinite(self.working_action.window).any() and not np.allclose(source, under):
-            self.working_action.warn(channel, "loses its unkeyed pose on the frames where the action is not held")
+            self.working_action.warn(channel, "loses its unkeyed pose on the frames outside the action's range")
         held = [Keyframes.linear([guard], [value]) for value in neutral]
         for index, curve in enumerate(curves):
             if assignment.blend == "REPLACE" and curve is None and np.ptp(strips[:, index]) > 0:
@@ -231,14 +232,14 @@ def revising(
     watched: Sequence[bpy.types.Object] = (),
     purpose: str = "bake",
 ) -> Iterator[Transaction]:
-    """Opens a revision. Frame and visibility are put back at the end, and without a commit pose and action too.
+    """Opens a transaction. It restores frame and visibility on exit, and without a commit also pose and action.
 
     Args:
-        scene: The rig's.
+        scene: The rig's scene.
         layer: The view layer that is evaluated.
         rig: The armature object.
         watched: Other objects that must be evaluated.
-        purpose: Names the job. It redoes an unedited result of the same name, and builds on any other.
+        purpose: Names the job. It replaces an unedited result of the same name, and takes any other as its source.
     """
     nla.require_bakeable(rig)
     needed = [rig, *watched]
@@ -257,11 +258,11 @@ def revising(
                     if transaction.committed:
                         on_failure.pop_all()
                     else:
-                        _withdraw(rig, transaction.working_action, assigned)
+                        _roll_back(rig, transaction.working_action, assigned)
 
 
 def protect(action: bpy.types.Action | None) -> None:
-    """Keeps an action in the file, though nothing plays it."""
+    """Gives a local action a fake user, so that it is saved even if nothing plays it."""
     if action is not None and action.library is None:
         action.use_fake_user = True
 
@@ -274,7 +275,7 @@ def discard(action: bpy.types.Action | None) -> bool:
     return True
 
 
-def _withdraw(rig: Rig, working_action: WorkingAction, assigned: Assignment | None) -> None:
+def _roll_back(rig: Rig, working_action: WorkingAction, assigned: Assignment | None) -> None:
     if assigned is None:
         rig.animation_data_clear()
     else:

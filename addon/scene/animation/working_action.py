@@ -1,4 +1,4 @@
-"""The copy of a source action into which a job writes its keys."""
+"""The working action: the copy of a source action into which a job writes its keys."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from ...core import Floats
 from ...errors import SceneError
 from ..rig.channels import Channel, Channels, Mask, Table
-from ..rig.rotation_modes import respelling
+from ..rig.rotation_modes import nearest_equivalent
 from . import nla, splicing
 from .actions import Assignment, Curves, writable_copy
 from .keys import Keyframes
@@ -22,14 +22,14 @@ class WorkingAction:
     """A copy of the source action. Until keys are spliced in, it plays the source's motion.
 
     Args:
-        channels: The rig's.
+        channels: The rig's channels.
         source: What to copy.
         unkeyed: The source's pose (B, 17), for the channels that have no keys.
         earlier: An unedited bake of the same source, whose keys outside the new range stay.
 
     Attributes:
         assignment: Plays the copy.
-        curves: The copy's.
+        curves: The copy's F-curves.
         baked: The channels that have been keyed.
         warnings: What could not be kept exactly.
     """
@@ -52,12 +52,12 @@ class WorkingAction:
         """Raises SceneError if keys on these frames would make the action hide strips that show now."""
         if first < self.window[0] or last > self.window[1]:
             raise SceneError(
-                f'The action of "{self._channels.rig.name}" gives way to the NLA strips on some of the frames {first} '
+                f'The action of "{self._channels.rig.name}" is hidden by NLA strips on some of the frames {first} '
                 f"to {last}. Set its Extrapolation to Hold in the NLA editor, or bake within its keys."
             )
 
     def carry_over(self, first: float, last: float) -> None:
-        """Takes from the earlier bake each channel that has keys outside these frames."""
+        """Copies from the earlier bake each channel that has keys outside these frames."""
         if self._earlier is None:
             return
         curves = Curves(self._earlier.assignment)
@@ -76,23 +76,23 @@ class WorkingAction:
     def splice(
         self, channel: Channel, keys: list[Keyframes], moved: Mask, horizon: tuple[float, float], held: list[Keyframes]
     ) -> None:
-        """Puts new keys into a channel, with no flip at either seam and no change outside them.
+        """Puts new keys into a channel, with no rotation flip at either end and no change outside them.
 
         Args:
             channel: What to key.
             keys: For each component, all over the same span of frames.
-            moved: The components that must be keyed. Others are if a seam needs it.
+            moved: The components that must be keyed. Others are keyed if continuity needs it.
             horizon: The frames over which the effect of modifiers is kept.
-            held: For each component, the curve that stands in if it has none.
+            held: For each component, the keys to start from if it has no curve.
         """
         first, last = keys[0].frames[0], keys[0].frames[-1]
         low, high = first - 1, last + 1
         curves = self.playing(channel)
         entering, leaving = (_values_at(frame, curves, held) for frame in (low, high))
-        sign, shift = self._respelling(channel, np.array([part.values[0] for part in keys]), entering)
+        sign, shift = self._nearest_equivalent(channel, np.array([part.values[0] for part in keys]), entering)
         keys = [part.mapped(*change) for part, *change in zip(keys, sign, shift, strict=True)]
         keyed = moved | (sign != 1) | (shift != 0)
-        sign, shift = self._respelling(channel, leaving, np.array([part.values[-1] for part in keys]))
+        sign, shift = self._nearest_equivalent(channel, leaving, np.array([part.values[-1] for part in keys]))
         keyed |= (sign != 1) | (shift != 0)
         horizon = min(horizon[0], low), max(horizon[1], high)
         for index in np.flatnonzero(keyed).tolist():
@@ -112,7 +112,7 @@ class WorkingAction:
         return first <= span[0] and span[1] <= last and not (beyond or self.over_strips)
 
     def replace(self, channel: Channel, keys: list[Keyframes], moved: Mask) -> bool:
-        """Makes one lap of a cycle the only keys of a channel, which then repeats it if the source repeats.
+        """Makes one period of a cycle the only keys of a channel, with a Cycles modifier if the source has one.
 
         Returns:
             False, with nothing changed, if a curve's modifiers do anything but repeat these very frames.
@@ -138,19 +138,19 @@ class WorkingAction:
             self.warnings.append(text)
 
     def _window(self) -> tuple[float, float]:
-        """Over strips, an action that is not held plays only between its outermost keys, so those must stay so."""
+        """The frames on which keys may lie. Over strips, an action without Hold plays only within its keys."""
         span = self.curves.span() if self.over_strips and self.assignment.extrapolation != "HOLD" else None
         if span is None:
             return -np.inf, np.inf
         return span[0], span[1] if self.assignment.extrapolation == "NOTHING" else np.inf
 
-    def _respelling(self, channel: Channel, value: Floats, near: Floats) -> tuple[Floats, Floats]:
-        """As `respelling`, but only as far as the blend with the strips leaves the pose the same."""
+    def _nearest_equivalent(self, channel: Channel, value: Floats, near: Floats) -> tuple[Floats, Floats]:
+        """As `nearest_equivalent`, but only as far as the blend with the strips leaves the pose the same."""
         blend, influence = (self.assignment.blend, self.assignment.influence) if self.over_strips else ("REPLACE", 1)
         if channel != self._channels.rotation(channel.bone) or influence != 1 or blend == "MULTIPLY":
             return np.ones_like(value), np.zeros_like(value)
         mode = self._channels.modes[channel.bone]
-        return respelling(value, mode, near, blend == "REPLACE" or (blend, mode) == ("COMBINE", "QUATERNION"))
+        return nearest_equivalent(value, mode, near, blend == "REPLACE" or (blend, mode) == ("COMBINE", "QUATERNION"))
 
     def _new_curve(self, channel: Channel, index: int, keys: Keyframes) -> bpy.types.FCurve:
         curve: bpy.types.FCurve = self.curves.new(

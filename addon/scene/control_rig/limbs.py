@@ -151,7 +151,7 @@ def _can_switch(wiring: Wiring, constraint: BoneConstraint) -> bool:
 
 
 def _alternative(wiring: Wiring, constraint: BoneConstraint) -> int | None:
-    """The bone that the owner copies when it does not copy this tie's target."""
+    """The bone that the owner copies when it does not copy this constraint's target."""
     others = (
         each
         for each in wiring.stacks[constraint.bone]

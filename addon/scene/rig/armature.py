@@ -1,4 +1,4 @@
-"""An armature object as a `Skeleton`."""
+"""Reads an armature object as an `ikcore.Skeleton`."""
 
 import bpy
 import numpy as np
@@ -39,7 +39,7 @@ def world_matrix(obj: bpy.types.Object, bone: str = "") -> np.ndarray:
 
 
 def without_stretch(matrices: Floats) -> Floats:
-    """Matrices (..., 4, 4) with only their position and rotation left."""
+    """The rigid part of matrices (..., 4, 4): translation and rotation, with no scale or shear."""
     return ikcore.arrays.affine(ikcore.figure.rotations.rotation_part(matrices), matrices[..., :3, 3])
 
 

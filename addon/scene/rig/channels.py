@@ -26,7 +26,7 @@ COLUMNS = {
     "scale": slice(14, 17),
 }
 REST = np.array([0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1], np.float32)
-UNMOVED = 1e-6  # a rotation channel that changes by less has only met single precision
+UNMOVED = 1e-6  # a rotation channel that changes by less differs only by single-precision round-off
 
 
 class Channel(NamedTuple):
@@ -37,7 +37,7 @@ class Channel(NamedTuple):
 
     @property
     def cells(self) -> tuple[int, slice]:
-        """Its place in a table."""
+        """Its index in a table: the bone's row and the property's columns."""
         return self.bone, COLUMNS[self.name]
 
 
@@ -54,7 +54,7 @@ def rotation_property(mode: str) -> str:
 
 
 def _nearest_values(quaternions: Floats, mode: str, near: Floats) -> Floats:
-    """The channel values (n, 3 or 4) of n bones' rotations, each as close to its row of `near` as it can be."""
+    """Channel values (n, 3 or 4) of n rotations: of all equivalent values, those nearest to `near`."""
     if mode == "QUATERNION":
         return np.where(ikcore.arrays.dot(quaternions, near)[:, None] < 0, -quaternions, quaternions)
     if mode in rotations.EULER_ORDERS:
@@ -77,7 +77,7 @@ class Channels:
         self.in_use = ["location", "scale", *{rotation_property(mode) for mode in self._rows_by_mode}]
 
     def rotation(self, bone: int) -> Channel:
-        """The channel that turns a bone."""
+        """The rotation channel that a bone's rotation mode uses."""
         return Channel(bone, rotation_property(self.modes[bone]))
 
     def path(self, channel: Channel) -> str:
@@ -85,7 +85,7 @@ class Channels:
         return f'pose.bones["{bpy.utils.escape_identifier(self.names[channel.bone])}"].{channel.name}'
 
     def read(self) -> Table:
-        """The table (B, 17) as it stands."""
+        """The current table (B, 17)."""
         buffers = {name: self.buffer(name, 1) for name in COLUMNS}
         for name, buffer in buffers.items():
             self.bones.foreach_get(name, buffer[0])
@@ -102,12 +102,12 @@ class Channels:
 
     def show(self, table: Table, layer: bpy.types.ViewLayer) -> None:
         """Writes a table and has Blender evaluate it."""
-        layer.update()  # animation that is due would overwrite the table
+        layer.update()  # a pending evaluation of the animation would overwrite the table
         self.write(table)
         layer.update()
 
     def buffer(self, name: str, count: int) -> Table:
-        """Room for one property of all bones over `count` frames, each row as `foreach_get` fills it."""
+        """An empty array for one property of all bones over `count` frames, in the layout of `foreach_get`."""
         return np.empty((count, len(self.names) * len(REST[COLUMNS[name]])), np.float32)
 
     def tables(self, buffers: dict[str, Table]) -> Table:
@@ -132,7 +132,7 @@ class Channels:
         return ikcore.Pose(location, rotation, scale, placement)
 
     def motions(self, source: Table, result: ikcore.Result) -> dict[Channel, ChannelCurve]:
-        """The channels that a solve moved away from the tables `source` (F, B, 17), in each bone's own mode."""
+        """The channels that a solve changed from the tables `source` (F, B, 17), in each bone's rotation mode."""
         motions = {}
         for bone in np.flatnonzero(result.slid.any(1)).tolist():
             motions[Channel(bone, "location")] = ChannelCurve(result.pose.location[:, bone], result.slid[bone])
@@ -141,7 +141,7 @@ class Channels:
             before = source[:, *channel.cells].astype(float)
             values = rotation_modes.from_quaternions(result.pose.rotation[:, bone], self.modes[bone], before[0])
             moved = (np.abs(values - before) > UNMOVED).any(0)
-            if moved.any():  # only Euler angles mean something one by one
+            if moved.any():  # only Euler angles can be keyed one component at a time
                 motions[channel] = ChannelCurve(values, moved | (channel.name != "rotation_euler"))
         return motions
 

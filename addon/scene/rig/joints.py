@@ -28,12 +28,12 @@ def read_couplings(rig: Rig, skeleton: ikcore.Skeleton) -> tuple[list[ikcore.Gro
 
 
 def read_plane(rig: Rig) -> str | None:
-    """The armature's axis that a flat rig faces."""
+    """The armature's axis that is normal to a planar rig, or None."""
     return None if rig.tether.joints.planar == "NONE" else rig.tether.joints.planar
 
 
 def read_comfort(rig: Rig, skeleton: ikcore.Skeleton, source: ikcore.Pose) -> ikcore.Pose | None:
-    """The source with the preferred rotations put in. A bone that has none, or no longer exists, is passed over."""
+    """The posture cost's target: `source` with the stored preferred rotations. Missing bones are skipped."""
     joints = rig.tether.joints
     if not (joints.use_preferred_pose and joints.preferred_pose):
         return None

@@ -1,4 +1,4 @@
-"""How each bone may move, from its own limit record or else from Blender's fields and constraints."""
+"""Reads each bone's joint, from its Tether limits or else from Blender's IK limits, locks and Limit constraints."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from ...properties.types import RigBone
 Range = tuple[float, float]
 UNLIMITED = (-inf, inf)
 SWING_TWIST = "SWING_TWIST"
-FAR = 1e6  # stands for no end of a slide
+FAR = 1e6  # stored in place of infinity, for the range of a slide
 FREE_BALL = ikcore.Joint()
 
 
@@ -32,14 +32,14 @@ def read_joint(bone: RigBone, floating: bool = False) -> ikcore.Joint:
 
 
 def read_ik_joint(bone: RigBone) -> ikcore.Joint:
-    """The joint of a bone that an IK constraint turns, to which transform locks mean nothing."""
+    """The joint of a bone in one of Blender's IK chains, which ignore transform locks."""
     return read_joint(bone) if bone.tether.leave_out or bone.tether.joint != "BLENDER" else _blender_turn(bone, False)
 
 
 def write_joint(bone: RigBone, joint: ikcore.Joint) -> None:
-    """Stores a joint in a pose bone's own limit record, which then supersedes Blender's limits."""
+    """Stores a joint as a pose bone's Tether limits, which then replace Blender's."""
     if joint.also is not None:
-        raise SceneError(f'The limit record of bone "{bone.name}" holds one set of ranges. Give a joint with one.')
+        raise SceneError(f'The Tether limits of bone "{bone.name}" hold one set of ranges. Give a joint with one.')
     record, turn = bone.tether, joint.turn
     slant = Quaternion(joint.axes).normalized()
     if joint.order != SWING_TWIST:
@@ -55,7 +55,7 @@ def write_joint(bone: RigBone, joint: ikcore.Joint) -> None:
 
 
 def limit_warnings(bone: RigBone, floating: bool = False) -> Iterator[str]:
-    """Names each of a pose bone's Limit constraints that `read_joint` does not honour."""
+    """A warning for each of a pose bone's Limit constraints that `read_joint` ignores."""
     if bone.tether.leave_out:
         return
     slides = floating or any(bone.tether.slide)
@@ -68,7 +68,7 @@ def limit_warnings(bone: RigBone, floating: bool = False) -> Iterator[str]:
 
 
 def _fields(axes: ikcore.figure.joints.Axes, reach: float) -> Iterator[tuple[Any, ...]]:
-    """Whether each axis is limited, its ends and its stiffness. An open end is put at `reach`."""
+    """The stored fields of three axes: use limit, minimum, maximum and stiffness. Infinity becomes `reach`."""
     rows = []
     for axis in (each or ikcore.Axis() for each in axes):
         far = reach if axis.limited else min(reach, pi)
@@ -91,7 +91,7 @@ def _own_turn(bone: RigBone) -> ikcore.Joint:
 
 
 def _hinge_slant(bone: RigBone) -> Quaternion:
-    """Joint axes whose X is the hinge. Y, about which an animated twist is kept, stays nearest to the slant's."""
+    """The joint frame whose X is the hinge axis. Its Y, the twist axis, stays nearest to the Y of `slant`."""
     across: Any = Vector(bone.tether.hinge_axis).normalized()
     if not across.length:
         raise SceneError(f'The hinge of bone "{bone.name}" has no axis. Give it a direction, such as 1, 0, 0.')
@@ -111,7 +111,7 @@ def _blender_turn(bone: RigBone, transform_locks: bool = True) -> ikcore.Joint:
     ranges = _ranges_by_order(bone)
     if not (ranges or any(locks) or any(stiffness)):
         return FREE_BALL
-    # Locks hold in the leading order: IK locks are about swing and twist, transform locks about the bone's channels.
+    # Locks apply in the first joint's order: swing and twist for IK locks, the bone's Euler order for transform locks.
     if any(ik_locks):
         leading = SWING_TWIST
     elif any(locks):
@@ -124,7 +124,7 @@ def _blender_turn(bone: RigBone, transform_locks: bool = True) -> ikcore.Joint:
 
 
 def _ranges_by_order(bone: RigBone) -> dict[str, list[Range]]:
-    """The bone's turning ranges in each convention in which it has some."""
+    """The bone's angle ranges, for each order (swing and twist, or Euler) in which it has some."""
     ranges = {}
     if bone.use_ik_limit_x or bone.use_ik_limit_y or bone.use_ik_limit_z:
         ranges[SWING_TWIST] = [_ik_range(bone, axis) for axis in "xyz"]
@@ -147,7 +147,7 @@ def _rotation_range(limit: bpy.types.LimitRotationConstraint, axis: str) -> Rang
     if not getattr(limit, f"use_limit_{axis}"):
         return UNLIMITED
     low, high = getattr(limit, f"min_{axis}"), getattr(limit, f"max_{axis}")
-    if limit.use_legacy_behavior:  # it sees only angles within half a turn
+    if limit.use_legacy_behavior:  # the legacy constraint wraps angles to ±180°
         low, high = max(low, -pi), min(high, pi)
     return UNLIMITED if high - low >= tau else (low, max(low, high))
 
@@ -203,7 +203,7 @@ def _clamped(span: Range, later: Range) -> Range:
 
 
 def euler_order(bone: RigBone, otherwise: str) -> str:
-    """The order of a pose bone's Euler angles, if it turns by them."""
+    """A pose bone's Euler order, or `otherwise` if its rotation mode is not Euler."""
     return otherwise if bone.rotation_mode in ("QUATERNION", "AXIS_ANGLE") else bone.rotation_mode
 
 

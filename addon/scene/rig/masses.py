@@ -1,4 +1,4 @@
-"""A rig's masses, from its skin or its bones and from what the user typed."""
+"""Reads a rig's masses: estimated from its skin or its bones, with the user's own values on top."""
 
 from contextlib import suppress
 from typing import Any, cast
@@ -22,7 +22,7 @@ def read_masses(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
 
 
 def skins(rig: Rig) -> list[Any]:
-    """The mesh objects that `rig` deforms, or that hang from one of its bones as the parts of a robot do."""
+    """The mesh objects that `rig` deforms, or that are parented to one of its bones, as a robot's parts are."""
     return [obj for obj in bpy.data.objects if obj.type == "MESH" and (_is_part(obj, rig) or _is_skin(obj, rig))]
 
 
@@ -48,7 +48,7 @@ def _estimate(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
             by_skin = ikcore.Masses.from_mesh(
                 skeleton, np.concatenate(vertices), joined, np.concatenate(weights), settings.total
             )
-            if by_bones.mass[by_skin.mass > 0].sum() > settings.total / 2:  # a hat or a sword alone is no body
+            if by_bones.mass[by_skin.mass > 0].sum() > settings.total / 2:  # else the meshes are only accessories
                 return by_skin
     return by_bones
 

@@ -1,4 +1,4 @@
-"""Rotations as the channels of each of Blender's rotation modes, free of flips from one frame to the next."""
+"""Converts between quaternions and the channels of Blender's rotation modes, continuously from frame to frame."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ __all__ = ["GIMBAL_LOCK", "Floats", "from_quaternions", "rotations", "to_quatern
 rotations = ikcore.figure.rotations
 
 FULL_TURN = 2 * np.pi
-NO_AXIS = 1e-6  # the sine of half an angle below which a turn has no axis worth following
-GIMBAL_LOCK = 1e-5  # the cosine of the middle Euler angle below which the outer two are one
+NO_AXIS = 1e-6  # the sine of half an angle below which the axis of a rotation is noise
+GIMBAL_LOCK = 1e-5  # the cosine of the middle Euler angle below which the outer two axes coincide
 
 
 def to_quaternions(values: Floats, mode: str) -> Floats:
@@ -23,7 +23,7 @@ def to_quaternions(values: Floats, mode: str) -> Floats:
 
 
 def from_quaternions(quaternions: Floats, mode: str, near: Floats) -> Floats:
-    """Channel values (F, 3 or 4) that follow unit quaternions (F, 4) without a flip, and start closest to `near`."""
+    """Continuous channel values (F, 3 or 4) of unit quaternions (F, 4), which start nearest to `near`."""
     quaternions = same_side(quaternions)
     if mode in rotations.EULER_ORDERS:
         values = _eulers(quaternions, mode, near)
@@ -31,14 +31,14 @@ def from_quaternions(quaternions: Floats, mode: str, near: Floats) -> Floats:
         values = _axis_angles(quaternions, near)
     else:
         values = quaternions
-    sign, shift = respelling(values[0], mode, near)
+    sign, shift = nearest_equivalent(values[0], mode, near)
     return sign * values + shift
 
 
-def respelling(value: Floats, mode: str, near: Floats, may_negate: bool = True) -> tuple[Floats, Floats]:
-    """The sign and shift for which `sign * value + shift` is the same rotation, as close to `near` as it can be.
+def nearest_equivalent(value: Floats, mode: str, near: Floats, may_negate: bool = True) -> tuple[Floats, Floats]:
+    """The sign and shift for which `sign * value + shift` is the equivalent rotation nearest to `near`.
 
-    The same sign and shift leave any other rotation unchanged too, so they apply to whole curves.
+    They preserve every other rotation too, so they can be applied to whole curves.
     """
     sign, shift = np.ones_like(value), np.zeros_like(value)
     if mode == "QUATERNION":
@@ -60,14 +60,14 @@ def _unit(vectors: Floats, fallback: tuple[float, ...]) -> Floats:
 
 
 def same_side(vectors: Floats) -> Floats:
-    """Negates rows so that no two neighbours point apart."""
+    """Negates rows so that consecutive ones have a non-negative dot product, as for quaternion continuity."""
     signs = np.ones((*vectors.shape[:-1], 1))
     signs[1:][(vectors[1:] * vectors[:-1]).sum(-1) < 0] = -1
     return vectors * signs.cumprod(0)
 
 
 def _carried(rows: Floats, known: NDArray[np.bool_], fallback: Floats) -> Floats:
-    """Replaces each unknown row by the last known one, or else the first."""
+    """Forward-fills the unknown rows. Leading ones take the first known row, or `fallback` if there is none."""
     if not known.any():
         return np.broadcast_to(fallback, rows.shape)
     return rows[np.maximum.accumulate(np.where(known, np.arange(len(rows)), known.argmax()))]
@@ -90,7 +90,7 @@ def _eulers(quaternions: Floats, order: str, near: Floats) -> Floats:
 
 
 def _steady_in_lock(angles: Floats, order: str, near: Floats) -> Floats:
-    """In gimbal lock any share of the outer angles will do, so the first stays where it was."""
+    """In gimbal lock only the sum or difference of the outer angles matters, so this holds the first still."""
     first, middle, last = ("XYZ".index(axis) for axis in order)
     free = np.abs(np.cos(angles[:, middle])) > GIMBAL_LOCK
     change = _carried(angles, free, near)[:, first] - angles[:, first]

@@ -1,4 +1,4 @@
-"""Steps through frames and reads a rig on each. The samplers are generators that yield their progress."""
+"""Samples a rig frame by frame. The samplers are generators that yield their progress."""
 
 from collections.abc import Callable, Generator, Iterator
 
@@ -19,9 +19,9 @@ def sample_channels(
 
     Args:
         scene: Is left on the last frame.
-        channels: The rig's.
-        frames: (F,).
-        also: Called with each row, while the scene stands on its frame.
+        channels: The rig's channels.
+        frames: (F,), the frame numbers.
+        also: Called with each row, while the scene is on that row's frame.
     """
     buffers = {name: channels.buffer(name, len(frames)) for name in channels.in_use}
     placement = np.empty((len(frames), 4, 4))

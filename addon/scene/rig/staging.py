@@ -1,4 +1,4 @@
-"""Readies the scene for being measured, and puts it back afterwards."""
+"""Checks that a rig can be posed, and changes the scene temporarily while it is sampled."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +13,7 @@ CHEAP_TYPES = {"EMPTY", "CAMERA", "LIGHT", "LIGHT_PROBE", "SPEAKER"}
 
 
 def require_known_format(rig: Rig) -> None:
-    """Raises SceneError if a later Tether wrote the rig's settings."""
+    """Raises SceneError if a newer version of Tether wrote the rig's settings."""
     if is_newer(rig):
         raise SceneError(newer_message(rig))
 
@@ -41,7 +41,7 @@ def swap(stack: ExitStack, owner: object, name: str, value: object) -> None:
 
 @contextmanager
 def revealed(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, objects: Iterable[bpy.types.Object]) -> Iterator[None]:
-    """Has Blender evaluate these objects, though they are disabled or their collections are excluded."""
+    """Makes Blender evaluate these objects, even if they are disabled or their collections are excluded."""
     with ExitStack() as stack:
         for obj in objects:
             if obj.visible_get(view_layer=layer):
@@ -55,7 +55,7 @@ def revealed(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, objects: Iterab
 
 @contextmanager
 def isolated(layer: bpy.types.ViewLayer, needed: Iterable[bpy.types.Object]) -> Iterator[None]:
-    """Spares Blender the geometry of all other objects. It still evaluates what the needed ones depend on."""
+    """Disables other objects with geometry, for speed. Blender still evaluates what the needed ones depend on."""
     spared = set(needed)
     costly = [obj for obj in layer.objects if obj not in spared and _is_costly(obj)]
     with ExitStack() as stack:
@@ -70,7 +70,7 @@ def isolated(layer: bpy.types.ViewLayer, needed: Iterable[bpy.types.Object]) -> 
 
 @contextmanager
 def roaming(scene: bpy.types.Scene) -> Iterator[None]:
-    """Returns to the current frame afterwards. Meanwhile Time Stretching is off, so frames are the keys' own."""
+    """Restores the current frame on exit. Meanwhile Time Stretching is off, so scene frames are key frames."""
     with ExitStack() as stack:
         stack.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
         swap(stack, scene.render, "frame_map_new", scene.render.frame_map_old)
