@@ -9,6 +9,8 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import SkeletonError
 
+Differentiable = Callable[[Floats], tuple[Floats, Floats]]
+"""A function that returns its value and its Jacobian."""
 Angle = tuple[str, str]
 """A bone's name and "X", "Y" or "Z": one of the three angles of its joint."""
 
@@ -48,7 +50,7 @@ class Relation:
     """
 
     angles: Sequence[Angle]
-    function: Callable[[Floats], tuple[Floats, Floats]]
+    function: Differentiable
     low: float = 0.0
     high: float = 0.0
     from_source: bool = False

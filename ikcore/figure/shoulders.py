@@ -1,6 +1,5 @@
 """Relations for a shoulder: a polygon of directions for the arm, and a clavicle that follows it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..arrays import TINY, Floats, apply, dot, norm, unit
 from ..errors import SkeletonError
 from . import rotations
-from .couplings import Relation
+from .couplings import Differentiable, Relation
 from .directions import lean
 from .joints import SWING_TWIST, Joint, ranges
 from .skeleton import Skeleton
@@ -35,9 +34,7 @@ def direction_polygon(skeleton: Skeleton, bone: str, directions: ArrayLike) -> l
     edges = np.roll(corners, -1, 0) - corners
     swing = _swing_of(skeleton.bones[skeleton.index(bone)].joint)
     if (_cross(edges, np.roll(edges, -1, 0)) >= -1e-12).all():
-        outsides = [
-            partial(_beyond_edge, at, unit(edge) @ [[0, -1], [1, 0]]) for at, edge in zip(corners, edges, strict=True)
-        ]
+        outsides = [partial(_beyond_edge, *edge) for edge in zip(corners, unit(edges) @ [[0, -1], [1, 0]], strict=True)]
     else:
         outsides = [partial(_beyond_outline, corners, edges)]
     angles = [(bone, axis) for axis in "XYZ"]
@@ -120,7 +117,7 @@ def _corners(bone: str, directions: Floats) -> Floats:
     return corners if area > 0 else corners[::-1]
 
 
-def _swing_of(joint: Joint) -> Callable[[Floats], tuple[Floats, Floats]]:
+def _swing_of(joint: Joint) -> Differentiable:
     """`_swing` for one joint. All edges ask for the same angles in turn, so the last answer is kept."""
     if joint.order == SWING_TWIST and np.allclose(joint.sides, rotations.IDENTITY):
         return lambda angles: (angles @ _PLAIN_SWING.T, np.broadcast_to(_PLAIN_SWING, (len(angles), 2, 3)))
@@ -135,9 +132,7 @@ def _swing(joint: Joint, angles: Floats) -> tuple[Floats, Floats]:
     return swing, by_direction @ turned @ rotations.skew(np.array([0.0, -1, 0])) @ joint.rates(angles)
 
 
-def _composed(
-    outer: Callable[[Floats], tuple[Floats, Floats]], inner: Callable[[Floats], tuple[Floats, Floats]], angles: Floats
-) -> tuple[Floats, Floats]:
+def _composed(outer: Differentiable, inner: Differentiable, angles: Floats) -> tuple[Floats, Floats]:
     swing, by_angles = inner(angles)
     value, by_swing = outer(swing)
     return value, apply(by_angles.swapaxes(1, 2), by_swing)

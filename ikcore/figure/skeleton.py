@@ -19,7 +19,7 @@ from .constraints import Constraint, RiggedPose, blended
 from .pose import Pose
 
 MAX_BONES = 20_000
-_IDENTITY = np.eye(4)
+_IDENTITY, _Y = np.eye(4), np.eye(3)[1]
 _SAME_PLACE = 1e-5  # of the size
 
 
@@ -170,9 +170,7 @@ class Skeleton:
         """A bone's matrices after one constraint at full influence."""
         if constraint.target is not None:
             leader = self.index(constraint.target)
-            target = (
-                posed[leader] @ affine(None, np.array([0, constraint.along, 0])) if constraint.along else posed[leader]
-            )
+            target = posed[leader] @ affine(None, _Y * constraint.along) if constraint.along else posed[leader]
             if constraint.rides_along and constraint.owner_space != "LOCAL":  # then any one space is as good
                 return constraint.applied(own, target)
             target = np.linalg.inv(self._space(constraint.target_space, leader, posed, pose)) @ target

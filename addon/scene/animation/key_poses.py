@@ -9,13 +9,14 @@ import numpy as np
 from ...core import Flags, Floats, ikcore
 from ...errors import SceneError
 from ..rig.channels import Channel, Table
+from ..rig.rotation_modes import same_side
 from . import splicing
-from .keys import LEFT, RIGHT, Keyframes
+from .keys import ALIGNED, LEFT, RIGHT, Keyframes
 from .source import Baked
 from .splicing import SAME_FRAME
 from .transaction import Transaction
 
-ALIGNED, BREAKDOWN = 3, 2  # Blender's numbers for a kind of handle and of key
+BREAKDOWN = 2  # Blender's number for this type of key
 _STEP = 0.05  # frames, for the slope of a curve where it has no key
 
 
@@ -63,10 +64,8 @@ class KeyPoses:
             values[:, channel.bone, place] = table[channel.cells][index]
             if curve:
                 values[:, channel.bone, place], slopes[:, channel.bone, place] = _values_and_slopes(curve, self.frames)
-        modes, frames = self._channels.modes, self.frames - origin
-        return ikcore.physics.Keys(
-            frames, values, modes=modes, slopes=slopes, animated=animated, locked=locked, held=held
-        )
+        keys = ikcore.physics.Keys(self.frames - origin, values, modes=self._channels.modes, slopes=slopes)
+        return replace(keys, animated=animated, locked=locked, held=held)
 
     def write(self, found: ikcore.physics.OptimizedKeys, table: Table, origin: int) -> None:
         """Writes the optimised curves into the working action, and retimes its other keys to match."""
@@ -118,16 +117,13 @@ def with_machinery(
                 f'Bone "{skeleton.names[bone]}" is posed by IK, so it has no keys to optimise. '
                 "Switch its limb to FK, or use Optimise Motion."
             )
-        turns = modelled[:, bone, 3:7]
-        turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(1) < 0, -1, 1).cumprod()[:, None]
+        modelled[:, bone, 3:7] = same_side(modelled[:, bone, 3:7])
         values[:, bone], slopes[:, bone], modes[bone] = modelled[:, bone], 0, "QUATERNION"
     return replace(keys, values=values, slopes=slopes, modes=modes)
 
 
 def _values_and_slopes(curve: bpy.types.FCurve, frames: Floats) -> tuple[Floats, Floats]:
-    behind, values, ahead = np.array(
-        [[curve.evaluate(frame + step) for frame in frames] for step in (-_STEP, 0, _STEP)]
-    )
+    behind, values, ahead = splicing.evaluate(curve, frames + np.array([[-_STEP], [0], [_STEP]]))
     keys = Keyframes.read(curve)
     nearest = np.abs(frames[:, None] - keys.frames).argmin(1)
     run, rise = (keys.points[nearest, RIGHT] - keys.points[nearest, LEFT]).T

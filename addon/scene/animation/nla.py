@@ -48,9 +48,7 @@ def require_bakeable(rig: Rig) -> None:
         raise SceneError(f'An NLA strip of "{rig.name}" is in Tweak Mode. Press Tab in the NLA editor to leave it.')
     for track in data.nla_tracks if data and data.use_nla else ():
         if track.is_solo:
-            raise SceneError(
-                f'The NLA track "{track.name}" is set to Solo, so a bake would not play. Turn its star off.'
-            )
+            raise SceneError(f'The NLA track "{track.name}" is in solo mode and would mute a bake. Turn its star off.')
     if data and playing_strips(rig) and data.action and data.action_influence == 0:
         raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
 

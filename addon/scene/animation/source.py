@@ -110,8 +110,7 @@ def remember_solve(channels: Channels, before: Table, written: Table) -> None:
     for name, columns in COLUMNS.items():
         for bone in np.flatnonzero(differs[:, columns].any(1)).tolist():
             entries[Channel(bone, name)] = [before[bone, columns].tolist(), written[bone, columns].tolist()]
-    rig = channels.rig
-    rig.tether.baking.solve_record = json.dumps(_packed(channels, entries))
+    channels.rig.tether.baking.solve_record = json.dumps(_packed(channels, entries))
 
 
 def forget_solve(rig: Rig) -> None:

@@ -63,7 +63,8 @@ def is_endless_cycle(modifier: bpy.types.FModifier) -> bool:
     return not (modifier.use_restricted_range or modifier.cycles_before or modifier.cycles_after)
 
 
-def _evaluate(curve: bpy.types.FCurve, frames: Floats) -> Floats:
+def evaluate(curve: bpy.types.FCurve, frames: Floats) -> Floats:
+    """A curve's values at an array of frames, in the same shape."""
     return np.array([curve.evaluate(frame) for frame in frames.ravel().tolist()]).reshape(frames.shape)
 
 
@@ -71,7 +72,7 @@ def _traced(curve: bpy.types.FCurve, low: float, high: float) -> Keyframes:
     """Resamples a curve with a Bezier key on every frame. This is exact where it is a cubic between frames."""
     frames = np.r_[low, np.arange(np.floor(low + SAME_FRAME) + 1, high - SAME_FRAME), high]
     times = frames[:-1, None] + np.diff(frames)[:, None] * np.linspace(0, 1, 4)
-    values = _evaluate(curve, times)
+    values = evaluate(curve, times)
     points = Keyframes.linear(frames, np.r_[values[:, 0], values[-1, -1]]).points
     inner = np.stack([times[:, 1:3], values @ _INNER_POINTS.T], -1)
     points[:-1, RIGHT], points[1:, LEFT] = inner[:, 0], inner[:, 1]
@@ -129,9 +130,8 @@ def _split(segment: Keyframes, frame: float) -> Keyframes | None:
     outer, inner, (point,) = _casteljau(control, low)
     if max(outer[0, 0], inner[0, 0]) > frame or min(outer[2, 0], inner[1, 0]) < frame:
         return None
-    parts = Keyframes.join(
-        segment[:1], Keyframes.bezier(np.array([[inner[0], (frame, point[1]), inner[1]]])), segment[1:]
-    )
+    key = Keyframes.bezier(np.array([[inner[0], (frame, point[1]), inner[1]]]))
+    parts = Keyframes.join(segment[:1], key, segment[1:])
     parts.points[0, RIGHT], parts.points[2, LEFT] = outer[0], outer[2]
     return parts
 

@@ -3,7 +3,7 @@
 Inside `with revising(...) as transaction`, a job samples the source, keys its result, may measure it, and commits.
 """
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core import Floats, ikcore
 from ...errors import SceneError
+from ...progress import Job
 from ...properties.types import Rig
 from ..rig import staging
 from ..rig.channels import COLUMNS, Channel, ChannelCurve, Channels, Table
@@ -23,9 +24,10 @@ from .keys import Keyframes
 from .source import Bake, find_bake, remember_bake, without_bake, without_solve
 from .working_action import WorkingAction
 
+Motions = dict[Channel, ChannelCurve]
 Played = Callable[[Channel, Floats, Floats], Floats]
 """Blends a channel's values in the action over the NLA strips, at times counted from the first frame."""
-Shape = Callable[[dict[Channel, ChannelCurve], Played], Generator[float, None, dict[Channel, list[Keyframes]]]]
+Shape = Callable[[Motions, Played], Job[dict[Channel, list[Keyframes]]]]
 """Fits keys for each component to the values that the action must have on each frame."""
 
 
@@ -57,9 +59,7 @@ class Transaction:
             self._unkeyed = without_bake(channels, layer, self._unkeyed, self._earlier)
         self.working_action = WorkingAction(channels, self.source, self._unkeyed, self._earlier)
 
-    def sample(
-        self, frames: Frames, also: Callable[[int], None] | None = None
-    ) -> Generator[float, None, tuple[Table, Floats]]:
+    def sample(self, frames: Frames, also: Callable[[int], None] | None = None) -> Job[tuple[Table, Floats]]:
         """`sample_channels` of the working action on consecutive frames. Before `key`, that is the source."""
         self._play(self.working_action.assignment, self._unkeyed)
         readable = curve_muting.readable_curves(self.channels, self.working_action.curves, self._watched)
@@ -69,12 +69,12 @@ class Transaction:
             tables[:, *cell] = curve_muting.evaluate(curve, frames)
         return tables, placement
 
-    def measure(self, frames: Frames, bones: Collection[int]) -> Generator[float, None, Floats]:
+    def measure(self, frames: Frames, bones: Collection[int]) -> Job[Floats]:
         """Evaluated world matrices (F, B, 4, 4). They are valid for `bones`, which must include their parents."""
         with curve_muting.muted(curve_muting.idle_curves(self.channels, self.working_action.curves, bones)):
             return (yield from sample_world(self.scene, self.channels, frames))
 
-    def measure_between(self, times: Floats) -> Generator[float, None, Floats]:
+    def measure_between(self, times: Floats) -> Job[Floats]:
         """Evaluated world matrices (S, B, 4, 4) at times (S,) that need not be whole frames."""
         world = np.empty((len(times), len(self.channels.names), 4, 4))
         for row, time in enumerate(times.tolist()):
@@ -95,13 +95,8 @@ class Transaction:
         return before, after
 
     def key(
-        self,
-        frames: Frames,
-        source: Table,
-        motions: dict[Channel, ChannelCurve],
-        shape: Shape | None = None,
-        cyclic: bool = False,
-    ) -> Generator[float, None, None]:
+        self, frames: Frames, source: Table, motions: Motions, shape: Shape | None = None, cyclic: bool = False
+    ) -> Job[None]:
         """Writes motions into the working action, and assigns it.
 
         Args:
@@ -124,9 +119,7 @@ class Transaction:
                 strips = under[:, *channel.cells].astype(float)
                 inside[channel] = below = strips[np.searchsorted(span, frames)]
                 motions[channel] = ChannelCurve(self._unblended(channel, wanted, below), moved)
-                held[channel] = self._held_over_strips(
-                    channel, source[0][channel.cells], below[0], span, strips, first - 1
-                )
+                held[channel] = self._neutral_keys(channel, source[0][channel.cells], below[0], span, strips, first - 1)
         keys = (yield from shape(motions, partial(self._played, inside))) if shape and motions else {}
         horizon = self.scene.frame_start, self.scene.frame_end
         for channel, (values, moved) in motions.items():
@@ -138,8 +131,7 @@ class Transaction:
 
     def commit(self) -> None:
         """Keeps the working action as the rig's bake, and gives its source a fake user."""
-        rig = self.channels.rig
-        replaced = rig.tether.baking.action
+        replaced = self.channels.rig.tether.baking.action
         remember_bake(self.channels, self.source, self.working_action.baked, self.purpose)
         self.committed = True
         protect(self.source.action)
@@ -162,9 +154,7 @@ class Transaction:
         strips = ikcore.motion.between_frames(under[channel], times)
         return nla.blended(self.working_action.assignment, channel.name, values, strips)
 
-    def _with_carried(
-        self, motions: dict[Channel, ChannelCurve], source: Table, first: int, last: int
-    ) -> dict[Channel, ChannelCurve]:
+    def _with_carried(self, motions: Motions, source: Table, first: int, last: int) -> Motions:
         """Adds the channels that an earlier bake keyed on these frames, so that they return to the source."""
         motions = dict(motions)
         for channel, baked in self.working_action.baked.items():
@@ -174,9 +164,7 @@ class Transaction:
                 motions[channel] = ChannelCurve(values, moved | baked.keyed)
         return motions
 
-    def _sample_strips(
-        self, frames: Frames, channels: Iterable[Channel]
-    ) -> Generator[float, None, tuple[Frames, Table | None]]:
+    def _sample_strips(self, frames: Frames, channels: Iterable[Channel]) -> Job[tuple[Frames, Table | None]]:
         """Samples the NLA strips alone, on at least `frames`. The table is None if they have no effect."""
         assignment = self.working_action.assignment
         replaces = assignment.blend == "REPLACE"
@@ -204,7 +192,7 @@ class Transaction:
             return from_quaternions(values, "QUATERNION", values[0])
         return values
 
-    def _held_over_strips(
+    def _neutral_keys(
         self, channel: Channel, source: Floats, under: Floats, span: Frames, strips: Floats, guard: int
     ) -> list[Keyframes]:
         """For each component, keys that leave the blended pose as it was where the action had no curve."""
@@ -218,9 +206,7 @@ class Transaction:
         for index, curve in enumerate(curves):
             if assignment.blend == "REPLACE" and curve is None and np.ptp(strips[:, index]) > 0:
                 held[index] = Keyframes.linear(span, strips[:, index])
-                self.working_action.warn(
-                    channel, "gets the NLA strips' motion as keys, since the action replaces the strips"
-                )
+                self.working_action.warn(channel, "gets the NLA strips' motion as keys, as the action replaces them")
         return held
 
 

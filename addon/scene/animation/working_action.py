@@ -6,9 +6,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core import Floats
+from ...core import Flags, Floats
 from ...errors import SceneError
-from ..rig.channels import Channel, Channels, Mask, Table
+from ..rig.channels import Channel, Channels, Table
 from ..rig.rotation_modes import nearest_equivalent
 from . import nla, splicing
 from .actions import Assignment, Curves, writable_copy
@@ -74,7 +74,7 @@ class WorkingAction:
         return [self.curves.playing(path, index) for index in range(len(self._unkeyed[channel.cells]))]
 
     def splice(
-        self, channel: Channel, keys: list[Keyframes], moved: Mask, horizon: tuple[float, float], held: list[Keyframes]
+        self, channel: Channel, keys: list[Keyframes], moved: Flags, horizon: tuple[float, float], held: list[Keyframes]
     ) -> None:
         """Puts new keys into a channel, with no rotation flip at either end and no change outside them.
 
@@ -111,7 +111,7 @@ class WorkingAction:
         beyond = any(baked.beyond(first, last) for baked in earlier)
         return first <= span[0] and span[1] <= last and not (beyond or self.over_strips)
 
-    def replace(self, channel: Channel, keys: list[Keyframes], moved: Mask) -> bool:
+    def replace(self, channel: Channel, keys: list[Keyframes], moved: Flags) -> bool:
         """Makes one period of a cycle the only keys of a channel, with a Cycles modifier if the source has one.
 
         Returns:
@@ -122,7 +122,7 @@ class WorkingAction:
             return False
         repeats = any(_repeats(curve, ends) for curve in self.curves.motion())
         for index in np.flatnonzero(moved).tolist():
-            curve: bpy.types.FCurve = curves[index] or self._new_curve(channel, index, keys[index])
+            curve = curves[index] or self._new_curve(channel, index, keys[index])
             splicing.flatten(curve, *ends)
             keys[index].write(curve)
             if repeats and not curve.modifiers:
@@ -153,14 +153,12 @@ class WorkingAction:
         return nearest_equivalent(value, mode, near, blend == "REPLACE" or (blend, mode) == ("COMBINE", "QUATERNION"))
 
     def _new_curve(self, channel: Channel, index: int, keys: Keyframes) -> bpy.types.FCurve:
-        curve: bpy.types.FCurve = self.curves.new(
-            self._channels.path(channel), index, self._channels.names[channel.bone]
-        )
+        curve = self.curves.new(self._channels.path(channel), index, self._channels.names[channel.bone])
         curve.color_mode = "AUTO_YRGB" if channel.name == "rotation_quaternion" else "AUTO_RGB"
         keys.write(curve)
         return curve
 
-    def _note(self, channel: Channel, keyed: Mask, first: float, last: float) -> None:
+    def _note(self, channel: Channel, keyed: Flags, first: float, last: float) -> None:
         spans = [[first, last]]
         if carried := self.baked.get(channel):
             keyed, spans = keyed | carried.keyed, carried.beyond(first, last) + spans

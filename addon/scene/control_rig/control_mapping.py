@@ -45,9 +45,8 @@ class Attachment(NamedTuple):
             return self.rest
         posed = source[:, bone].astype(float)
         posed[:, :3, 3] += self.reached.at(source) - self.asked.at(source)
-        return np.where(
-            self.acts[:, None, None], np.linalg.pinv(source[:, self.leader].astype(float)) @ posed, self.rest
-        )
+        offset = np.linalg.pinv(source[:, self.leader].astype(float)) @ posed
+        return np.where(self.acts[:, None, None], offset, self.rest)
 
 
 def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
@@ -55,20 +54,15 @@ def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
     attachments = {}
     for limb in proxy.limbs:
         for bone, leader in (*limb.forward.items(), *limb.leaders.items()):
-            attachments[bone] = (
-                _control_attachment(proxy, limb, bone)
-                if bone in (limb.handle, limb.aim_control)
-                else Attachment(leader)
-            )
+            is_control = bone in (limb.handle, limb.aim_control)
+            attachments[bone] = _control_attachment(proxy, limb, bone) if is_control else Attachment(leader)
     return attachments
 
 
 def _control_attachment(proxy: ProxySkeleton, limb: IkChain, control: int) -> Attachment:
     skeleton, solver, leader = proxy.wiring.skeleton, limb.solvers[0], limb.leaders[control]
     asked = _Point(limb.target, np.eye(4)[3])
-    if limb.target != limb.handle and any(
-        constraint.kind == "LIMIT_DISTANCE" for constraint in proxy.wiring.stacks[limb.target]
-    ):
+    if limb.target != limb.handle and any(con.kind == "LIMIT_DISTANCE" for con in proxy.wiring.stacks[limb.target]):
         asked = _Point(int(skeleton.parents[limb.target]), skeleton.bones[limb.target].rest[:, 3])
     reached = _Point(solver.bone, np.array([0, skeleton.bones[solver.bone].length * solver.data.use_tail, 0, 1]))
     rest = np.linalg.inv(skeleton.rest[leader]) @ skeleton.rest[control]

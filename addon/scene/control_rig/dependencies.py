@@ -140,11 +140,8 @@ def _driver_dependencies(owner: Any) -> Iterator[Dependency]:
 def _bone_read_by(source: bpy.types.DriverTarget) -> str:
     """The bone whose transform a Single Property variable reads, if it does."""
     holder, _, field = source.data_path.rpartition(".")
-    if (
-        source.id
-        and holder.startswith("pose.bones[")
-        and field.startswith(("location", "rotation", "matrix", "head", "tail"))
-    ):
+    is_transform = field.startswith(("location", "rotation", "matrix", "head", "tail"))
+    if source.id and holder.startswith("pose.bones[") and is_transform:
         try:
             return source.id.path_resolve(holder).name
         except ValueError:  # a broken driver reads nothing

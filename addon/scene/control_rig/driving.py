@@ -134,9 +134,8 @@ class ControlPoser:
     def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
         """Translates a control from the matrices `expected` to the points `wanted`, on its unlocked axes."""
         bone, last, own = self._wiring.skeleton.bones[control], self.last.channels, pose.location[:, control]
-        axes = (expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest) @ bone.slide_frame())[
-            :, :3, :3
-        ]
+        parent = expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest)
+        axes = (parent @ bone.slide_frame())[:, :3, :3]
         slid = last.location[:, control] + arrays.apply(np.linalg.pinv(axes), wanted - expected[:, :3, 3])
         slid = np.where(self._wiring.bones[control].lock_location[:], own, slid)
         rows = rows[arrays.norm(arrays.apply(axes, slid - own))[rows] > STILL * self._size]
@@ -152,9 +151,9 @@ def watched(proxy: ProxySkeleton, limb: IkChain) -> set[int]:
 
 def carrier(proxy: ProxySkeleton, bone: int) -> int:
     """A bone's effective parent in the rig: the target of a Child Of or Armature constraint, or its parent, or -1."""
-    for constraint in proxy.wiring.stacks[bone]:
-        if constraint.kind in ("CHILD_OF", "ARMATURE") and proxy.influences[constraint].all():
-            return -1 if constraint.target is None else constraint.target
+    for con in proxy.wiring.stacks[bone]:
+        if con.kind in ("CHILD_OF", "ARMATURE") and proxy.influences[con].all():
+            return -1 if con.target is None else con.target
     return int(proxy.wiring.skeleton.parents[bone])
 
 
@@ -171,11 +170,11 @@ def _pole_shares(proxy: ProxySkeleton, limb: IkChain) -> dict[int, Floats]:
     """The influence (F,) of each pole target of the limb that is a bone of the rig and acts on some frame."""
     skeleton = proxy.wiring.skeleton
     return {
-        skeleton.index(constraint.data.pole_subtarget): proxy.influences[constraint]
-        for constraint in limb.solvers
-        if constraint.data.pole_target == constraint.owner.id_data
-        and constraint.data.pole_subtarget in skeleton.names
-        and proxy.influences[constraint].any()
+        skeleton.index(con.data.pole_subtarget): proxy.influences[con]
+        for con in limb.solvers
+        if con.data.pole_target == con.owner.id_data
+        and con.data.pole_subtarget in skeleton.names
+        and proxy.influences[con].any()
     }
 
 

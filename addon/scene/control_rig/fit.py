@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...core import Floats, ikcore
+from ...progress import Job
 from .constraints import BoneConstraint
 from .control_mapping import ControlMapping, find_attachments
 from .driving import ControlPoser, RigState, watched
@@ -14,11 +15,11 @@ from .limbs import IkChain
 from .proxy_skeleton import ProxySkeleton
 
 T = TypeVar("T")
-Steps: TypeAlias = ikcore.steps.Steps[T]
 Solve = Callable[[ikcore.Problem, ikcore.Pose | None], T]
 Show = Callable[[ikcore.Result], T]
 
 rotations, scales, arrays, steps = ikcore.figure.rotations, ikcore.figure.scales, ikcore.arrays, ikcore.steps
+LEVER = scales.CONTROL_FIT_LEVER
 MAX_ROUNDS = 8  # of solving and correcting
 MAX_EVALUATIONS = 5  # by Blender in one round, while the controls of IK limbs converge
 STALL_RATIO = 0.9  # a round that leaves more than this share of the miss is the last
@@ -49,7 +50,7 @@ class Fit:
         """The last measured result, with the solver's own problem and pose in place of the rig's."""
         return result
 
-    def settle(self, solve: Solve[Steps[ikcore.Result]], show: Show[Steps[Floats]]) -> Steps[ikcore.Result]:
+    def settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
         """Solves, evaluates and corrects. Returns the result that is left on the rig, as measured in Blender.
 
         Args:
@@ -109,10 +110,10 @@ class ProxyFit(Fit):
     def modelled(self, result: ikcore.Result) -> ikcore.Result:
         return replace(result, problem=self._solved.problem, pose=self._solved.pose)
 
-    def settle(self, solve: Solve[Steps[ikcore.Result]], show: Show[Steps[Floats]]) -> Steps[ikcore.Result]:
+    def settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
         return steps.monotonic(self._settle(solve, show))
 
-    def _settle(self, solve: Solve[Steps[ikcore.Result]], show: Show[Steps[Floats]]) -> Steps[ikcore.Result]:
+    def _settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
         rounds: list[_Round] = []
         while len(rounds) < MAX_ROUNDS:
             solved = yield from solve(self.problem, rounds[-1].solved.pose if rounds else None)
@@ -131,14 +132,14 @@ class ProxyFit(Fit):
             yield from show(best.result)
         return best.result
 
-    def _show_until_settled(self, solved: ikcore.Result, show: Show[Steps[Floats]]) -> Steps[ikcore.Result]:
+    def _show_until_settled(self, solved: ikcore.Result, show: Show[Job[Floats]]) -> Job[ikcore.Result]:
         driven = self.drive(solved)
         for _ in range(MAX_EVALUATIONS):
             result = self.observe(driven, (yield from show(driven)))
             driven = replace(driven, pose=self._poser.channels(solved.pose, self._model))
             turns = rotations.multiply(rotations.inverse(result.pose.rotation), driven.pose.rotation)
             slide = np.abs(driven.pose.location - result.pose.location).max() / self._proxy.skeleton.size
-            change = max(arrays.norm(rotations.to_vector(turns)).max(), slide / scales.CONTROL_FIT_LEVER)
+            change = max(arrays.norm(rotations.to_vector(turns)).max(), slide / LEVER)
             if change < (ANGLE_TOLERANCE if result.met else ANGLE_TOLERANCE / 20):
                 break
         return result
@@ -168,18 +169,14 @@ class ProxyFit(Fit):
 
     def _gap(self, first: Floats, second: Floats) -> float:
         """The largest difference between transforms, as a share of the figure's size."""
-        return float(
-            (np.abs(first - second) * ([scales.CONTROL_FIT_LEVER] * 3 + [1 / self._proxy.skeleton.size])).max()
-        )
+        return float((np.abs(first - second) * ([LEVER] * 3 + [1 / self._proxy.skeleton.size])).max())
 
     def _worst_misses(self, result: ikcore.Result) -> tuple[float, float]:
         """The summed worst misses of the pins, and of the other goals. A met goal adds nothing."""
         size = self._proxy.skeleton.size * scales.world_scale(self._source.placement)
         worst = [0.0, 0.0]
         for miss in result.misses:
-            worst[not miss.pin] += float(
-                ((miss.distance / size + scales.CONTROL_FIT_LEVER * miss.angle) * ~miss.met).max()
-            )
+            worst[not miss.pin] += float(((miss.distance / size + LEVER * miss.angle) * ~miss.met).max())
         return worst[0], worst[1]
 
     def _miss_warnings(self, result: ikcore.Result) -> Iterator[str]:
@@ -198,7 +195,7 @@ class ProxyFit(Fit):
         """Names the constraints and drivers on these bones that the proxy lacks, the likeliest cause first."""
         proxy, skeleton = self._proxy, self._proxy.skeleton
         suspects = {bone: f'the driver of bone "{skeleton.names[bone]}"' for bone in proxy.wiring.driven}
-        suspects |= {constraint.bone: str(constraint) for constraint in proxy.unmodelled}
+        suspects |= {con.bone: str(con) for con in proxy.unmodelled}
         seen = self._mapping.seen(self._poser.last.shown, bones)
         for bone in filter(suspects.__contains__, bones):
             parent = int(skeleton.parents[bone])
@@ -209,11 +206,8 @@ class ProxyFit(Fit):
             end = limb.leaders[limb.handle]
             if proxy.shares[limb].any() and end in seen and self._gap(seen[end], self._model[end]) > MODEL_TOLERANCE:
                 yield str(limb.solvers[0])
-        holding = [
-            *(constraint for constraint in proxy.models if constraint.outside),
-            *(t for t in proxy.unmodelled if t.kind == "IK"),
-        ]
-        yield from (str(constraint) for constraint in holding if constraint.bone in seen)
+        holding = [*(con for con in proxy.models if con.outside), *(t for t in proxy.unmodelled if t.kind == "IK")]
+        yield from (str(con) for con in holding if con.bone in seen)
 
 
 def _comfort(problem: ikcore.Problem, start: ikcore.Pose) -> ikcore.Pose | None:

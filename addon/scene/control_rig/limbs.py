@@ -47,11 +47,7 @@ def find_limbs(wiring: Wiring) -> list[IkChain]:
     solvers = {
         bone: constraints
         for bone, stack in enumerate(wiring.stacks)
-        if (
-            constraints := [
-                constraint for constraint in stack if constraint.kind == "IK" and constraint.target is not None
-            ]
-        )
+        if (constraints := [con for con in stack if con.kind == "IK" and con.target is not None])
     }
     helpers = _helpers(wiring, solvers)
     paths = {
@@ -84,12 +80,8 @@ def _helpers(wiring: Wiring, solvers: dict[int, list[BoneConstraint]]) -> dict[i
     while waiting:
         if (bone := waiting.pop()) is not None and bone >= 0 and bone not in upstream:
             upstream.add(bone)
-            waiting += [int(wiring.skeleton.parents[bone]), *(constraint.target for constraint in wiring.stacks[bone])]
-    shown = {
-        constraint.target
-        for constraint in wiring.constraints
-        if constraint.kind == "COPY_TRANSFORMS" and constraint.is_plain_copy
-    }
+            waiting += [int(wiring.skeleton.parents[bone]), *(con.target for con in wiring.stacks[bone])]
+    shown = {con.target for con in wiring.constraints if con.kind == "COPY_TRANSFORMS" and con.is_plain_copy}
     shown |= {row for row, bone in enumerate(wiring.bones) if bone.bone.use_deform}
     chains = {bone: ik_chain(wiring, constraints[0]) for bone, constraints in solvers.items()}
     return {bone: solvers[bone] for bone, chain in chains.items() if shown.isdisjoint(chain) and upstream & {*chain}}
@@ -109,65 +101,50 @@ def _trace(wiring: Wiring, limb: IkChain) -> None:
     between = limb.between
     turned = [each for each in between if each in wiring.controls][:1]
     beyond = between[between.index(turned[0]) + 1 :] if turned else []
-    if any(
-        constraint.kind == "IK" or "TRACK" in constraint.kind for bone in beyond for constraint in wiring.stacks[bone]
-    ):
+    if any(con.kind == "IK" or "TRACK" in con.kind for bone in beyond for con in wiring.stacks[bone]):
         limb.aim_control = turned[0]
     carried = wiring.below([limb.handle]) - (set() if limb.aim_control is None else wiring.below([limb.aim_control]))
     copies = [
-        constraint
-        for constraint in wiring.constraints
-        if constraint.kind in ("COPY_TRANSFORMS", "COPY_ROTATION") and constraint.is_plain_copy
+        con for con in wiring.constraints if con.kind in ("COPY_TRANSFORMS", "COPY_ROTATION") and con.is_plain_copy
     ]
-    switched = [
-        constraint for constraint in copies if constraint.target in limb.chain and _can_switch(wiring, constraint)
-    ]
+    switched = [con for con in copies if con.target in limb.chain and _can_switch(wiring, con)]
     if not switched:
         limb.forward = {bone: bone for bone in limb.chain}
-    seen = wiring.below([constraint.bone for constraint in switched] or limb.chain)
+    seen = wiring.below([con.bone for con in switched] or limb.chain)
     ik_side = {*carried, *between, *(limb.chain if switched else ())}
     ends = []
-    for constraint in sorted(copies, key=lambda constraint: len(list(wiring.skeleton.lineage(constraint.bone)))):
-        if constraint.bone in seen and constraint.target in ik_side:
-            shown = _add_switch(wiring, limb, constraint)
-            ends += [shown] if constraint.target in carried else []
-    for constraint in (constraint for bone in sorted(carried) for constraint in wiring.stacks[bone]):
-        if (
-            constraint.kind == "COPY_LOCATION"
-            and constraint.is_plain_copy
-            and constraint.target in limb.chain
-            and not switched
-        ):
-            limb.switches.append(constraint)
-            limb.forward[constraint.bone], limb.hung[constraint.bone] = constraint.bone, constraint.target
+    for con in sorted(copies, key=lambda con: len(list(wiring.skeleton.lineage(con.bone)))):
+        if con.bone in seen and con.target in ik_side:
+            shown = _add_switch(wiring, limb, con)
+            ends += [shown] if con.target in carried else []
+    for con in (con for bone in sorted(carried) for con in wiring.stacks[bone]):
+        if con.kind == "COPY_LOCATION" and con.is_plain_copy and con.target in limb.chain and not switched:
+            limb.switches.append(con)
+            limb.forward[con.bone], limb.hung[con.bone] = con.bone, con.target
     last = limb.leaders.get(limb.chain[-1], limb.chain[-1])
     limb.leaders[limb.handle] = [*ends, *limb.hung, last][0]
     if limb.aim_control is not None:
         limb.leaders[limb.aim_control] = limb.leaders.get(limb.target, last)
 
 
-def _can_switch(wiring: Wiring, constraint: BoneConstraint) -> bool:
-    return _alternative(wiring, constraint) is not None or constraint.owner.custom_shape is not None
+def _can_switch(wiring: Wiring, con: BoneConstraint) -> bool:
+    return _alternative(wiring, con) is not None or con.owner.custom_shape is not None
 
 
-def _alternative(wiring: Wiring, constraint: BoneConstraint) -> int | None:
+def _alternative(wiring: Wiring, con: BoneConstraint) -> int | None:
     """The bone that the owner copies when it does not copy this constraint's target."""
-    others = (
-        each
-        for each in wiring.stacks[constraint.bone]
-        if each.kind == constraint.kind and each.target != constraint.target
-    )
+    others = (each for each in wiring.stacks[con.bone] if each.kind == con.kind and each.target != con.target)
     return next((each.target for each in others if each.is_plain_copy), None)
 
 
-def _add_switch(wiring: Wiring, limb: IkChain, constraint: BoneConstraint) -> int:
+def _add_switch(wiring: Wiring, limb: IkChain, con: BoneConstraint) -> int:
     """Records a constraint that copies from the IK side, and returns the bone that takes the final pose."""
-    shown, joint = constraint.bone, _alternative(wiring, constraint)
+    shown, joint = con.bone, _alternative(wiring, con)
     if joint is None and shown not in wiring.controls:  # a socket, which carries one control in both modes
-        children = (bone for bone in wiring.controls if wiring.skeleton.parents[bone] == constraint.bone)
-        shown = next((bone for bone in children if wiring.share_head(bone, constraint.bone)), shown)
-    limb.switches.append(constraint)
+        children = (bone for bone in wiring.controls if wiring.skeleton.parents[bone] == con.bone)
+        shown = next((bone for bone in children if wiring.share_head(bone, con.bone)), shown)
+    limb.switches.append(con)
     limb.forward[shown if joint is None else joint] = shown
-    if constraint.target is not None:
-        limb.leaders[constraint.target] = constraint.bone
+    if con.target is not None:
+        limb.leaders[con.target] = con.bone
     return shown

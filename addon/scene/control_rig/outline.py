@@ -20,12 +20,8 @@ def is_control_rig(rig: Rig) -> bool:
     """
     deforming = [bone for bone in rig.pose.bones if bone.bone.use_deform]
     leaders = {bone.name for bone in rig.pose.bones if bone.custom_shape or not bone.bone.use_deform}
-    following = [
-        bone
-        for bone in deforming
-        if any(each.type in FOLLOWING and _target_bone(rig, each) in leaders for each in bone.constraints)
-    ]
-    return len(following) > FOLLOWING_SHARE * len(deforming)
+    followed = [{_target_bone(rig, con) for con in bone.constraints if con.type in FOLLOWING} for bone in deforming]
+    return sum(not leaders.isdisjoint(targets) for targets in followed) > FOLLOWING_SHARE * len(deforming)
 
 
 def read_outline(rig: Rig) -> ikcore.anatomy.Outline | None:

@@ -40,11 +40,11 @@ class ProxySkeleton:
         self.wiring, self.limbs, self._scaled = wiring, limbs, scaled
         self.influences = dict(zip(wiring.constraints, influences.T, strict=True))
         acts, full = influences.max(0) > 0, influences.min(0) == 1
-        self._full = {constraint for constraint, is_full in zip(wiring.constraints, full, strict=True) if is_full}
-        released = {constraint for limb in limbs for constraint in (*limb.solvers, *limb.switches)}
-        acting = {constraint for constraint, does in zip(wiring.constraints, acts, strict=True) if does} - released
+        self._full = {con for con, is_full in zip(wiring.constraints, full, strict=True) if is_full}
+        released = {con for limb in limbs for con in (*limb.solvers, *limb.switches)}
+        acting = {con for con, does in zip(wiring.constraints, acts, strict=True) if does} - released
         self.shares = {limb: self._share(limb) for limb in limbs}
-        self._stacks = [[constraint for constraint in stack if constraint in acting] for stack in wiring.stacks]
+        self._stacks = [[con for con in stack if con in acting] for stack in wiring.stacks]
         self._parents: dict[int, int] = {}
         self._joints = {bone: FIXED for bone in range(len(wiring.bones)) if not wiring.may_turn(bone)}
         self.measured, self.copied, self.unmodelled = set[int](), set[int](), list[BoneConstraint]()
@@ -54,9 +54,7 @@ class ProxySkeleton:
             self._fold(bone)
         self._break_cycles()
         self.models = {
-            constraint: replace(constraint.model, influence=float(self.influences[constraint][0]))
-            for stack in self._stacks
-            for constraint in stack
+            con: replace(con.model, influence=float(self.influences[con][0])) for stack in self._stacks for con in stack
         }
         self.skeleton = ikcore.Skeleton(map(self._bone, range(len(wiring.bones))))
 
@@ -75,12 +73,8 @@ class ProxySkeleton:
             source.rotation.copy(),
             source.scale.copy(),
             source.placement,
-            {
-                model: self.influences[constraint]
-                for constraint, model in self.models.items()
-                if np.ptp(self.influences[constraint])
-            },
-            {model: targets[constraint] for constraint, model in self.models.items() if model.target is None},
+            {model: self.influences[con] for con, model in self.models.items() if np.ptp(self.influences[con])},
+            {model: targets[con] for con, model in self.models.items() if model.target is None},
         )
         posed: dict[int, Floats] = {}
         for bone, matrices in shown.items():
@@ -105,15 +99,11 @@ class ProxySkeleton:
         pose.scale[:, bone] = (scale / rotations.even_scale(frame[..., :3, :3]))[:, None]
 
     def _share(self, limb: IkChain) -> Floats:
-        share: Floats = np.max([self.influences[constraint] for constraint in limb.solvers], 0)
+        share: Floats = np.max([self.influences[con] for con in limb.solvers], 0)
         if limb.has_own_chain:
             switch = limb.switches[0]
             stack = self.wiring.stacks[switch.bone]
-            later = [
-                1 - self.influences[constraint]
-                for constraint in stack[stack.index(switch) + 1 :]
-                if constraint.kind == switch.kind
-            ]
+            later = [1 - self.influences[con] for con in stack[stack.index(switch) + 1 :] if con.kind == switch.kind]
             share = share * np.prod([self.influences[switch], *later], 0)
         return share
 
@@ -125,14 +115,11 @@ class ProxySkeleton:
                 self._stacks[joint] = []
             if joint in limb.chain:
                 self._joints[joint] = read_ik_joint(self.wiring.bones[joint])
-            for constraint in self.wiring.stacks[shown]:
-                if constraint.target == joint and constraint.is_plain_copy:  # whatever the switch says
-                    self._stacks[shown] = [
-                        constraint,
-                        *(each for each in self._stacks[shown] if each is not constraint),
-                    ]
-                    self.influences[constraint] = np.ones_like(self.influences[constraint])
-                    self._full.add(constraint)
+            for con in self.wiring.stacks[shown]:
+                if con.target == joint and con.is_plain_copy:  # whatever the switch says
+                    self._stacks[shown] = [con, *(each for each in self._stacks[shown] if each is not con)]
+                    self.influences[con] = np.ones_like(self.influences[con])
+                    self._full.add(con)
         self._parents.update(limb.hung)
         self._parents.update(limb.leaders)
         for bone in (*limb.leaders, *limb.between):
@@ -142,74 +129,59 @@ class ProxySkeleton:
     def _fold(self, bone: int) -> None:
         """Replaces a bone's constraints by parenting where possible, and keeps those that must be modelled."""
         stack = self._stacks[bone]
-        for place, constraint in reversed(list(enumerate(stack))):
-            if self._is_a_parent(constraint, stack[place + 1 :]) and constraint.target is not None:
-                self._parents[bone], stack = constraint.target, stack[place + 1 :]
-                if constraint.kind != "ARMATURE":
-                    self._fix_joints(constraint, [bone])
+        for place, con in reversed(list(enumerate(stack))):
+            if self._is_a_parent(con, stack[place + 1 :]) and con.target is not None:
+                self._parents[bone], stack = con.target, stack[place + 1 :]
+                if con.kind != "ARMATURE":
+                    self._fix_joints(con, [bone])
                     (self.copied if any(each.model for each in stack) else self.measured).add(bone)
                 break
-        self._stacks[bone] = [constraint for constraint in stack if constraint.model]
-        self.unmodelled += [constraint for constraint in stack if not (constraint.model or constraint.is_neutral)]
-        for constraint in stack:
-            if (
-                constraint.kind == "IK"
-                and constraint in self._full
-                and (constraint.outside or constraint.target is not None)
-            ):
-                self._fix_joints(constraint, ik_chain(self.wiring, constraint))
-                self._parents[bone] = -1 if constraint.target is None else constraint.target
+        self._stacks[bone] = [con for con in stack if con.model]
+        self.unmodelled += [con for con in stack if not (con.model or con.is_neutral)]
+        for con in stack:
+            if con.kind == "IK" and con in self._full and (con.outside or con.target is not None):
+                self._fix_joints(con, ik_chain(self.wiring, con))
+                self._parents[bone] = -1 if con.target is None else con.target
         if (stack or bone in self.wiring.driven) and not self._stacks[bone] and self._joints.get(bone) is FIXED:
             self.measured.add(bone)
 
-    def _is_a_parent(self, constraint: BoneConstraint, later: list[BoneConstraint]) -> bool:
+    def _is_a_parent(self, con: BoneConstraint, later: list[BoneConstraint]) -> bool:
         """Whether a constraint is equivalent to parenting, whatever comes before it in the stack."""
         if (
-            constraint not in self._full
-            or constraint.target is None
+            con not in self._full
+            or con.target is None
             or any(e.model and e.model.owner_space == "LOCAL" for e in later)
         ):
             return False
-        own = self.wiring.skeleton.bones[constraint.bone]
-        if constraint.kind == "ARMATURE":
-            return (
-                bool(constraint.model)
-                and own.parent is None
-                and own.local_location
-                and constraint is self._stacks[constraint.bone][0]
-            )
-        stays = own.connected and not self.wiring.share_head(constraint.bone, constraint.target)
-        return (
-            constraint.kind == "COPY_TRANSFORMS" and constraint.is_plain_copy and not (constraint.model.along or stays)
-        )
+        own = self.wiring.skeleton.bones[con.bone]
+        if con.kind == "ARMATURE":
+            return bool(con.model) and own.parent is None and own.local_location and con is self._stacks[con.bone][0]
+        stays = own.connected and not self.wiring.share_head(con.bone, con.target)
+        return con.kind == "COPY_TRANSFORMS" and con.is_plain_copy and not (con.model.along or stays)
 
-    def _fix_joints(self, constraint: BoneConstraint, bones: list[int]) -> None:
+    def _fix_joints(self, con: BoneConstraint, bones: list[int]) -> None:
         """Locks the joints of bones whose channels a constraint overrides."""
-        if constraint.bone == self.wiring.floating:
+        if con.bone == self.wiring.floating:
             raise SceneError(
-                f'Bone "{constraint.owner.name}" can\'t float: its constraint "{constraint.data.name}" places it. '
+                f'Bone "{con.owner.name}" can\'t float: its constraint "{con.data.name}" places it. '
                 "Float the control that it follows."
             )
         self._joints.update(dict.fromkeys(bones, FIXED))
-        if constraint.kind == "IK":
-            self.measured.update(bone for bone in bones if not self._stacks[bone] or bone == constraint.bone)
+        if con.kind == "IK":
+            self.measured.update(bone for bone in bones if not self._stacks[bone] or bone == con.bone)
 
     def _break_cycles(self) -> None:
         """Drops constraints and new parents until there is no dependency cycle."""
         parents = self.wiring.skeleton.parents.tolist()
         while True:
             inputs = {bone: {self._parents.get(bone, parent)} for bone, parent in enumerate(parents)}
-            for constraint in (
-                constraint for stack in self._stacks for constraint in stack if constraint.target is not None
-            ):
-                inputs[constraint.bone].add(constraint.target)
+            for con in (con for stack in self._stacks for con in stack if con.target is not None):
+                inputs[con.bone].add(con.target)
             try:
                 return TopologicalSorter(inputs).prepare()
             except CycleError as error:
                 cycle = error.args[1]
-            constraints = [
-                constraint for bone in cycle for constraint in self._stacks[bone] if constraint.target in cycle
-            ]
+            constraints = [con for bone in cycle for con in self._stacks[bone] if con.target in cycle]
             if constraints:
                 self._stacks[constraints[0].bone].remove(constraints[0])
                 self.unmodelled.append(constraints[0])
@@ -226,7 +198,7 @@ class ProxySkeleton:
         if index in self._joints:
             changes.update(joint=self._joints[index], counted=self._joints[index] is not FIXED)
         if self._stacks[index]:
-            changes.update(constraints=tuple(self.models[constraint] for constraint in self._stacks[index]))
+            changes.update(constraints=tuple(self.models[con] for con in self._stacks[index]))
         if index in self.measured or index in self.copied:
             changes.update(connected=False, local_location=True)
         if (parent := self._parents.get(index)) is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core import Floats, ikcore
 from ...properties.types import Rig
-from ..rig.armature import read_skeleton, world_matrix
+from ..rig.armature import read_matrices, read_skeleton, world_matrix
 from ..rig.channels import UNMOVED
 from .constraints import BoneConstraint, read_constraints, read_influences
 from .control_mapping import Attachment, ControlMapping, find_attachments
@@ -53,20 +53,17 @@ class ControlRigging(Rigging):
     def __init__(self, rig: Rig, skeleton: ikcore.Skeleton, constraints: list[BoneConstraint]) -> None:
         self._rig, self._wiring = rig, Wiring(rig, skeleton, constraints, rig.tether.floating_bone or None)
         self._limbs = find_limbs(self._wiring)
-        self._external = [constraint for constraint in constraints if constraint.outside and constraint.model]
+        self._external = [con for con in constraints if con.outside and con.model]
         self._frames: dict[int, tuple[list[float], Floats, list[Floats]]] = {}
         self._influences = np.array([read_influences(rig)])
         self._current_proxy = ProxySkeleton(self._wiring, self._limbs, self._influences, scaled=False)
         super().__init__(self._current_proxy.skeleton)
-        self.watched = list(dict.fromkeys([rig, *(constraint.outside for constraint in self._external)]))
+        self.watched = list(dict.fromkeys([rig, *(con.outside for con in self._external)]))
 
     def read_frame(self, row: int, depsgraph: bpy.types.Depsgraph | Any) -> None:
         rig = self._rig.evaluated_get(depsgraph)
-        targets = [
-            world_matrix(constraint.outside.evaluated_get(depsgraph), constraint.subtarget)
-            for constraint in self._external
-        ]
-        self._frames[row] = read_influences(rig), _bone_matrices(rig), targets
+        targets = [world_matrix(con.outside.evaluated_get(depsgraph), con.subtarget) for con in self._external]
+        self._frames[row] = read_influences(rig), read_matrices(rig.pose.bones, "matrix"), targets
 
     def fit(self, problem: ikcore.Problem) -> Fit:
         return ProxyFit(problem, *self._gathered(problem.source_pose))
@@ -87,12 +84,10 @@ class ControlRigging(Rigging):
         influences, shown, targets = map(
             np.array, zip(*(self._frames[row] for row in sorted(self._frames)), strict=True)
         )
-        scaled = bool(np.abs(source.scale - 1).max() > UNMOVED) or any(
-            constraint.outside for constraint in self._wiring.constraints
-        )
+        scaled = bool(np.abs(source.scale - 1).max() > UNMOVED) or any(con.outside for con in self._wiring.constraints)
         is_current = not scaled and np.array_equal(influences, self._influences)
         proxy = self._current_proxy if is_current else ProxySkeleton(self._wiring, self._limbs, influences, scaled)
-        return proxy, shown, {constraint: targets[:, place] for place, constraint in enumerate(self._external)}
+        return proxy, shown, {con: targets[:, place] for place, con in enumerate(self._external)}
 
 
 def read_rigging(rig: Rig, skeleton: ikcore.Skeleton) -> Rigging:
@@ -115,16 +110,15 @@ def shown_matrix(rig: Rig, bone: str) -> Floats:
     row = rig.pose.bones.find(bone)
     if (attachment := _current_attachments(rig).get(row)) is None:
         return world_matrix(rig, bone)
-    world = (np.array(rig.matrix_world) @ _bone_matrices(rig))[None]
+    world = (np.array(rig.matrix_world) @ read_matrices(rig.pose.bones, "matrix"))[None]
     return ControlMapping({row: attachment}, world).seen(world, [row])[row][0]
 
 
 def _current_attachments(rig: Rig) -> dict[int, Attachment]:
-    constraints = [constraint for bone in rig.pose.bones for constraint in bone.constraints]
-    if not any(constraint.type == "IK" for constraint in constraints):
+    constraints = [con for bone in rig.pose.bones for con in bone.constraints]
+    if not any(con.type == "IK" for con in constraints):
         return {}
-    rest = np.empty(16 * len(rig.data.bones), np.float32)
-    rig.data.bones.foreach_get("matrix_local", rest)
+    rest = read_matrices(rig.data.bones, "matrix_local")
     state = rest.tobytes(), *((each.enabled, each.influence, getattr(each, "subtarget", "")) for each in constraints)
     if state not in _cache:
         if len(_cache) >= CACHE_SIZE:
@@ -135,10 +129,4 @@ def _current_attachments(rig: Rig) -> dict[int, Attachment]:
 
 
 def _is_rigged(rig: Rig, constraints: list[BoneConstraint]) -> bool:
-    return not all(constraint.is_limit for constraint in constraints) or any(driven_channels(rig))
-
-
-def _bone_matrices(rig: Rig) -> Floats:
-    columns = np.empty((len(rig.pose.bones), 4, 4), np.float32)
-    rig.pose.bones.foreach_get("matrix", columns.ravel())
-    return columns.swapaxes(1, 2)
+    return not all(con.is_limit for con in constraints) or any(driven_channels(rig))

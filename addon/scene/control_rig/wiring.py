@@ -41,8 +41,8 @@ class Wiring:
         self.skeleton, self.constraints, self.bones = skeleton, constraints, list(rig.pose.bones)
         self.floating = None if floating is None else skeleton.index(floating)
         self.stacks: list[list[BoneConstraint]] = [[] for _ in self.bones]
-        for constraint in constraints:
-            self.stacks[constraint.bone].append(constraint)
+        for con in constraints:
+            self.stacks[con.bone].append(con)
         drivers = [(skeleton.index(name), channel) for name, channel in driven_channels(rig)]
         self.driven = {bone for bone, _ in drivers}
         controls = self._find_controls() if is_control_rig(rig) else None
@@ -64,16 +64,10 @@ class Wiring:
         """The controls of a control rig, or None if it has no custom shapes to tell them by."""
         deforming = {row for row, bone in enumerate(self.bones) if bone.bone.use_deform}
         copies = [
-            constraint
-            for constraint in self.constraints
-            if constraint.kind in COPIES and constraint.bone in deforming and constraint.target is not None
+            con for con in self.constraints if con.kind in COPIES and con.bone in deforming and con.target is not None
         ]
         shaped = {row for row, bone in enumerate(self.bones) if bone.custom_shape}
-        shown = {
-            constraint.target
-            for constraint in copies
-            if constraint.target is not None and _is_shown(self.bones[constraint.target].bone)
-        }
+        shown = {con.target for con in copies if con.target is not None and _is_shown(self.bones[con.target].bone)}
         chosen = {row for row, bone in enumerate(self.bones) if bone.tether.joint != "BLENDER" or row == self.floating}
         return shaped | shown | chosen if shaped else None
 

@@ -1,5 +1,7 @@
 """Reads an armature object as an `ikcore.Skeleton`."""
 
+from typing import Any
+
 import bpy
 import numpy as np
 
@@ -38,6 +40,13 @@ def world_matrix(obj: bpy.types.Object, bone: str = "") -> np.ndarray:
     return matrix @ np.array(obj.pose.bones[bone].matrix) if bone and obj.pose else matrix
 
 
+def read_matrices(bones: "bpy.types.bpy_prop_collection[Any]", name: str) -> Floats:
+    """One matrix property (B, 4, 4) of all bones or pose bones, in single precision."""
+    columns = np.empty((len(bones), 4, 4), np.float32)
+    bones.foreach_get(name, columns.ravel())
+    return columns.swapaxes(1, 2)
+
+
 def without_stretch(matrices: Floats) -> Floats:
     """The rigid part of matrices (..., 4, 4): translation and rotation, with no scale or shear."""
     return ikcore.arrays.affine(ikcore.figure.rotations.rotation_part(matrices), matrices[..., :3, 3])
@@ -46,9 +55,7 @@ def without_stretch(matrices: Floats) -> Floats:
 def _rest_offsets(rig: Rig) -> Floats:
     """Each bone's rest matrix (B, 4, 4) in its parent's rest frame."""
     bones = rig.data.bones
-    flat = np.empty(16 * len(bones), np.float32)
-    bones.foreach_get("matrix_local", flat)
-    rest = np.concatenate([without_stretch(flat.reshape(-1, 4, 4).swapaxes(1, 2).astype(float)), np.eye(4)[None]])
+    rest = np.concatenate([without_stretch(read_matrices(bones, "matrix_local").astype(float)), np.eye(4)[None]])
     rows = {name: row for row, name in enumerate(bones.keys())}
     own = [rows[bone.name] for bone in rig.pose.bones]
     parents = [rows[bone.parent.name] if bone.parent else -1 for bone in rig.pose.bones]

@@ -9,14 +9,13 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import Floats, ikcore
+from ...core import Flags, Floats, ikcore
 from ...errors import SceneError
 from ...properties.types import Rig
 from . import rotation_modes
 from .rotation_modes import GIMBAL_LOCK, rotations
 
 Table = NDArray[np.float32]
-Mask = NDArray[np.bool_]
 
 COLUMNS = {
     "location": slice(0, 3),
@@ -45,7 +44,7 @@ class ChannelCurve(NamedTuple):
     """A channel's values (F, 3 or 4), and which of its components (3 or 4,) differ from the source."""
 
     values: Floats
-    moved: Mask
+    moved: Flags
 
 
 def rotation_property(mode: str) -> str:
@@ -69,8 +68,7 @@ class Channels:
     """Access to the channels of one rig. Make a new one after bones or rotation modes have changed."""
 
     def __init__(self, rig: Rig) -> None:
-        self.rig = rig
-        self.bones = rig.pose.bones
+        self.rig, self.bones = rig, rig.pose.bones
         self.names: list[str] = self.bones.keys()
         self.modes: list[str] = [bone.rotation_mode for bone in self.bones]
         self._rows_by_mode = {mode: np.flatnonzero(np.array(self.modes) == mode) for mode in set(self.modes)}
@@ -161,13 +159,11 @@ class Channels:
         return table
 
     def _require_finite(self, tables: Table, placement: Floats, frames: NDArray[np.int64]) -> None:
-        remedy = "Correct or delete that key or value."
+        fault = "is not a number on frame {}. Correct or delete that key or value."
         if not np.isfinite(tables).all():
             row, bone, column = np.argwhere(~np.isfinite(tables))[0]
             name = next(name for name, columns in COLUMNS.items() if column < columns.stop)
-            raise SceneError(
-                f'The {name} of bone "{self.names[bone]}" is not a number on frame {frames[row]}. {remedy}'
-            )
+            raise SceneError(f'The {name} of bone "{self.names[bone]}" {fault.format(frames[row])}')
         if not np.isfinite(placement).all():
             row = np.argwhere(~np.isfinite(placement))[0, 0]
-            raise SceneError(f'The transform of "{self.rig.name}" is not a number on frame {frames[row]}. {remedy}')
+            raise SceneError(f'The transform of "{self.rig.name}" {fault.format(frames[row])}')

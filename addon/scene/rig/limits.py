@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from math import copysign, inf, isinf, pi, tau
-from typing import Any
+from typing import Any, TypeAlias
 
 import bpy
 from mathutils import Euler, Matrix, Quaternion, Vector
@@ -13,6 +13,7 @@ from ...core import ikcore
 from ...errors import SceneError
 from ...properties.types import RigBone
 
+Axes: TypeAlias = ikcore.figure.joints.Axes
 Range = tuple[float, float]
 UNLIMITED = (-inf, inf)
 SWING_TWIST = "SWING_TWIST"
@@ -67,7 +68,7 @@ def limit_warnings(bone: RigBone, floating: bool = False) -> Iterator[str]:
             yield f"{culprit} is superseded by the bone's Tether limits, but still clamps the result. Disable it."
 
 
-def _fields(axes: ikcore.figure.joints.Axes, reach: float) -> Iterator[tuple[Any, ...]]:
+def _fields(axes: Axes, reach: float) -> Iterator[tuple[Any, ...]]:
     """The stored fields of three axes: use limit, minimum, maximum and stiffness. Infinity becomes `reach`."""
     rows = []
     for axis in (each or ikcore.Axis() for each in axes):
@@ -131,9 +132,7 @@ def _ranges_by_order(bone: RigBone) -> dict[str, list[Range]]:
     for limit in _local(bone, "LIMIT_ROTATION"):
         order = euler_order(bone, "XYZ") if limit.euler_order == "AUTO" else limit.euler_order
         earlier = ranges.get(order, [UNLIMITED] * 3)
-        ranges[order] = [
-            _clamped(span, _rotation_range(limit, axis)) for span, axis in zip(earlier, "xyz", strict=True)
-        ]
+        ranges[order] = [_clamped(earlier[index], _rotation_range(limit, axis)) for index, axis in enumerate("xyz")]
     return {order: spans for order, spans in ranges.items() if spans != [UNLIMITED] * 3}
 
 
@@ -152,7 +151,7 @@ def _rotation_range(limit: bpy.types.LimitRotationConstraint, axis: str) -> Rang
     return UNLIMITED if high - low >= tau else (low, max(low, high))
 
 
-def _slide(bone: RigBone, floating: bool) -> ikcore.figure.joints.Axes:
+def _slide(bone: RigBone, floating: bool) -> Axes:
     record = bone.tether
     _check_unconnected(bone, "slide")
     ranges = [
@@ -161,10 +160,8 @@ def _slide(bone: RigBone, floating: bool) -> ikcore.figure.joints.Axes:
         else reduce(_clamped, (_location_range(limit, axis) for limit in _local(bone, "LIMIT_LOCATION")), UNLIMITED)
         for index, axis in enumerate("xyz")
     ]
-    free = [
-        slides or (floating and not locked) for slides, locked in zip(record.slide, bone.lock_location, strict=True)
-    ]
-    return _axes(ranges, [not slides for slides in free], record.slide_stiffness)
+    locks = [not record.slide[axis] and (bone.lock_location[axis] or not floating) for axis in range(3)]
+    return _axes(ranges, locks, record.slide_stiffness)
 
 
 def _location_range(limit: bpy.types.LimitLocationConstraint, axis: str) -> Range:
@@ -189,9 +186,7 @@ def _check_unconnected(bone: RigBone, motion: str) -> None:
         )
 
 
-def _axes(
-    ranges: list[Range], locks: Sequence[bool] = (False,) * 3, stiffness: Sequence[float] = (0.0,) * 3
-) -> ikcore.figure.joints.Axes:
+def _axes(ranges: list[Range], locks: Sequence[bool] = (False,) * 3, stiffness: Sequence[float] = (0.0,) * 3) -> Axes:
     x, y, z = (None if locks[index] else ikcore.Axis(*ranges[index], stiffness[index]) for index in range(3))
     return x, y, z
 

@@ -45,9 +45,7 @@ def _estimate(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
         starts = np.cumsum([0, *map(len, vertices)])
         joined = np.concatenate([part + start for part, start in zip(triangles, starts, strict=False)])
         with suppress(ikcore.SkeletonError):  # a flat skin has no volume
-            by_skin = ikcore.Masses.from_mesh(
-                skeleton, np.concatenate(vertices), joined, np.concatenate(weights), settings.total
-            )
+            by_skin = ikcore.Masses.from_mesh(skeleton, np.vstack(vertices), joined, np.vstack(weights), settings.total)
             if by_bones.mass[by_skin.mass > 0].sum() > settings.total / 2:  # else the meshes are only accessories
                 return by_skin
     return by_bones

@@ -1,14 +1,13 @@
 """Converts between quaternions and the channels of Blender's rotation modes, continuously from frame to frame."""
 
+from math import tau
+
 import numpy as np
-from numpy.typing import NDArray
 
-from ...core import Floats, ikcore
+from ...core import Flags, Floats, ikcore
 
-__all__ = ["GIMBAL_LOCK", "Floats", "from_quaternions", "rotations", "to_quaternions"]
 rotations = ikcore.figure.rotations
 
-FULL_TURN = 2 * np.pi
 NO_AXIS = 1e-6  # the sine of half an angle below which the axis of a rotation is noise
 GIMBAL_LOCK = 1e-5  # the cosine of the middle Euler angle below which the outer two axes coincide
 
@@ -27,10 +26,8 @@ def from_quaternions(quaternions: Floats, mode: str, near: Floats) -> Floats:
     quaternions = same_side(quaternions)
     if mode in rotations.EULER_ORDERS:
         values = _eulers(quaternions, mode, near)
-    elif mode == "AXIS_ANGLE":
-        values = _axis_angles(quaternions, near)
     else:
-        values = quaternions
+        values = _axis_angles(quaternions, near) if mode == "AXIS_ANGLE" else quaternions
     sign, shift = nearest_equivalent(values[0], mode, near)
     return sign * values + shift
 
@@ -45,12 +42,12 @@ def nearest_equivalent(value: Floats, mode: str, near: Floats, may_negate: bool 
         return (-sign if may_negate and value @ near < 0 else sign), shift
     if mode == "AXIS_ANGLE":
         sign = -sign if may_negate and value[1:] @ near[1:] < 0 else sign
-        shift[0] = FULL_TURN * np.round((near[0] - sign[0] * value[0]) / FULL_TURN)
+        shift[0] = tau * np.round((near[0] - sign[0] * value[0]) / tau)
         return sign, shift
     options = [(sign, shift)]
     if may_negate:
         options.append((np.array([-1.0 if axis == mode[1] else 1.0 for axis in "XYZ"]), shift + np.pi))
-    options = [(s, base + FULL_TURN * np.round((near - s * value - base) / FULL_TURN)) for s, base in options]
+    options = [(s, base + tau * np.round((near - s * value - base) / tau)) for s, base in options]
     return min(options, key=lambda option: np.abs(option[0] * value + option[1] - near).sum())
 
 
@@ -66,7 +63,7 @@ def same_side(vectors: Floats) -> Floats:
     return vectors * signs.cumprod(0)
 
 
-def _carried(rows: Floats, known: NDArray[np.bool_], fallback: Floats) -> Floats:
+def _carried(rows: Floats, known: Flags, fallback: Floats) -> Floats:
     """Forward-fills the unknown rows. Leading ones take the first known row, or `fallback` if there is none."""
     if not known.any():
         return np.broadcast_to(fallback, rows.shape)

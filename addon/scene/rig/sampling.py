@@ -1,12 +1,14 @@
 """Samples a rig frame by frame. The samplers are generators that yield their progress."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 
 import bpy
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core import Floats
+from ...progress import Job
+from .armature import read_matrices
 from .channels import Channels, Table
 
 Frames = NDArray[np.int64]
@@ -14,7 +16,7 @@ Frames = NDArray[np.int64]
 
 def sample_channels(
     scene: bpy.types.Scene, channels: Channels, frames: Frames, also: Callable[[int], None] | None = None
-) -> Generator[float, None, tuple[Table, Floats]]:
+) -> Job[tuple[Table, Floats]]:
     """The tables (F, B, 17) and the object's world matrices (F, 4, 4) as Blender plays them.
 
     Args:
@@ -35,7 +37,7 @@ def sample_channels(
     return channels.tables(buffers), placement
 
 
-def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames) -> Generator[float, None, Floats]:
+def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames) -> Job[Floats]:
     """Every bone's evaluated world matrix (F, B, 4, 4)."""
     world = np.empty((len(frames), len(channels.names), 4, 4))
     for row in _visit(scene, frames):
@@ -46,9 +48,7 @@ def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames) -> 
 
 def read_world(channels: Channels) -> Floats:
     """Every bone's world matrix (B, 4, 4), as last evaluated."""
-    columns = np.empty((len(channels.names), 4, 4), np.float32)
-    channels.bones.foreach_get("matrix", columns.ravel())
-    return np.array(_placement(channels)) @ columns.swapaxes(1, 2)
+    return np.array(_placement(channels)) @ read_matrices(channels.bones, "matrix")
 
 
 def _placement(channels: Channels) -> list[tuple[float, ...]]:
