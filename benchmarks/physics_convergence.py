@@ -40,14 +40,14 @@ def spacetime(guess):
     return Spacetime(setting, Result(problem, problem.source), window, range(3), None, (), terms, [scenes.RELEASE])
 
 
-def history(task, method):
+def history(problem, method):
     """The processor seconds and the cost (steps + 1, 2) after each step of one descent."""
-    seconds, steps, started = [0.0], [task.start], time.process_time()
-    iterates = descent(task, task.start, STIFFNESS, method, tolerance=1e-6)
+    seconds, steps, started = [0.0], [problem.start], time.process_time()
+    iterates = descent(problem, problem.start, STIFFNESS, method, tolerance=1e-6)
     for unknowns in islice((iterate for iterate in iterates if iterate is not None), STEPS):
         seconds.append(time.process_time() - started)
         steps.append(unknowns)
-    return np.column_stack([seconds, [cost(task.rows(unknowns, False, STIFFNESS)) for unknowns in steps]])
+    return np.column_stack([seconds, [cost(problem.rows(unknowns, False, STIFFNESS)) for unknowns in steps]])
 
 
 def plot(runs, path):

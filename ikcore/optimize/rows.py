@@ -1,4 +1,4 @@
-"""Costs as rows of residuals, each of which depends on a few neighbouring unknowns."""
+"""Sparse least-squares costs: blocks of residuals, each of which depends on a few neighbouring unknowns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,62 +10,62 @@ from ..arrays import Floats, Ints, apply, transposed
 
 
 class Kind(Enum):
-    """How a residual r counts."""
+    """How a residual r enters the cost."""
 
     SQUARED = auto()  # r²
-    EXCESS = auto()  # r² where r > 0
-    PLAIN = auto()  # r
+    INEQUALITY = auto()  # r² where r > 0
+    LINEAR = auto()  # r
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """G groups of r residuals. A group is usually one moment.
+    """A residual block: G groups of r residuals, usually one group for each time sample.
 
     Attributes:
         values: (G, r).
-        slopes: (G, r, w), by the unknowns in `columns`. None if they were not asked for.
+        jacobian: (G, r, w), with respect to the unknowns in `columns`. None if it was not asked for.
         columns: (G, w), different within a group; -1 for none. None stands for all unknowns.
-        kind: How they count.
-        hard: Whether they stand for a constraint, and so carry the penalty's stiffness as a factor.
+        kind: How they enter the cost.
+        hard: Whether they stand for a constraint, and so include the penalty weight as a factor.
     """
 
     values: Floats
-    slopes: Floats | None
+    jacobian: Floats | None
     columns: Ints | None
     kind: Kind = Kind.SQUARED
     hard: bool = False
 
     @property
-    def counted(self) -> Floats:
+    def clipped(self) -> Floats:
         """The residuals, with zero for an inequality that holds."""
-        return np.maximum(self.values, 0) if self.kind is Kind.EXCESS else self.values
+        return np.maximum(self.values, 0) if self.kind is Kind.INEQUALITY else self.values
 
 
 Evaluate = Callable[[Floats, bool], list[Rows]]
-"""From the unknowns, and whether slopes are wanted, to rows that have the same layout at every call."""
+"""From the unknowns, and whether Jacobians are wanted, to rows that have the same layout at every call."""
 
 
 def cost(blocks: list[Rows]) -> float:
-    """The sum of all rows, or infinity where it is not a number."""
-    total = sum(float((rows.counted ** (1 if rows.kind is Kind.PLAIN else 2)).sum()) for rows in blocks)
+    """The total cost of the blocks, or infinity if it is not finite."""
+    total = sum(float((rows.clipped ** (1 if rows.kind is Kind.LINEAR else 2)).sum()) for rows in blocks)
     return total if np.isfinite(total) else np.inf
 
 
 def gradient(blocks: list[Rows], unknowns: int) -> Floats:
-    """The derivative (unknowns,) of `cost`."""
-    factors = (np.ones_like(rows.values) if rows.kind is Kind.PLAIN else 2 * rows.counted for rows in blocks)
-    return sum((pulled(*pair, unknowns) for pair in zip(blocks, factors, strict=True)), np.zeros(unknowns))
+    """The gradient (unknowns,) of `cost`."""
+    factors = (np.ones_like(rows.values) if rows.kind is Kind.LINEAR else 2 * rows.clipped for rows in blocks)
+    return sum((transpose_product(*pair, unknowns) for pair in zip(blocks, factors, strict=True)), np.zeros(unknowns))
 
 
-def pulled(rows: Rows, factors: Floats, unknowns: int) -> Floats:
-    """The sum (unknowns,) of the rows' slopes, each times its factor."""
-    assert rows.slopes is not None
-    parts = apply(transposed(rows.slopes), factors)
+def transpose_product(rows: Rows, factors: Floats, unknowns: int) -> Floats:
+    """The product J' f (unknowns,) of a block's transposed Jacobian with `factors` (G, r)."""
+    assert rows.jacobian is not None
+    parts = apply(transposed(rows.jacobian), factors)
     if rows.columns is None:
         return parts.sum(0)
     return np.bincount(rows.columns.ravel() + 1, parts.ravel(), unknowns + 1)[1:].astype(float)
 
 
 def violation(blocks: list[Rows]) -> float:
-    """The length of all the hard rows together."""
+    """The constraint violation: the Euclidean norm of all hard residuals."""
     return cost([rows for rows in blocks if rows.hard]) ** 0.5

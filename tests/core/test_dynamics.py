@@ -135,7 +135,7 @@ def test_every_slope_agrees_with_finite_differences(seed):
     for change in rng.normal(size=(4, 3, len(body.free) + 6)) * 1e-6:
         for quantity, ahead, behind in zip(linear, at(change), at(-change), strict=True):
             measured = (ahead.value - behind.value) / 2
-            assert np.abs((quantity.slope * change).sum((-2, -1)) - measured).max() < 1e-6 * np.abs(measured).max()
+            assert np.abs((quantity.jacobian * change).sum((-2, -1)) - measured).max() < 1e-6 * np.abs(measured).max()
 
 
 def test_the_jets_are_the_skeletons_matrices_and_their_derivatives_in_time():

@@ -12,7 +12,7 @@ from ikcore.physics.spacetime.window import Spacetime, Window
 
 PROBLEM, PHYSICS = scenes.floaty_jump()
 SETTING = Setting(PROBLEM, PHYSICS)
-SPACETIME = Spacetime(SETTING, Result(PROBLEM, PROBLEM.source), Window(4, 12, 8), range(16), marks=[7.5])
+SPACETIME = Spacetime(SETTING, Result(PROBLEM, PROBLEM.source), Window(4, 12, 8), range(16), extra_frames=[7.5])
 AT = SPACETIME.start + np.random.default_rng(0).normal(size=len(SPACETIME.start)) / 10
 
 SAMPLES = [
@@ -27,13 +27,13 @@ SAMPLES = [
 ]
 
 
-def rows(text, unknowns=AT, slopes=False):
-    return compiled(Expression(text), SETTING, 4, 12).rows(SPACETIME, SPACETIME.movement(unknowns, slopes), 1.0)
+def rows(text, unknowns=AT, with_jacobian=False):
+    return compiled(Expression(text), SETTING, 4, 12).rows(SPACETIME, SPACETIME.movement(unknowns, with_jacobian), 1.0)
 
 
 @pytest.mark.parametrize("text", SAMPLES)
 def test_derivatives_agree_with_finite_differences(text):
-    slope = gradient(rows(text, slopes=True), len(AT))
+    slope = gradient(rows(text, with_jacobian=True), len(AT))
     for change in np.random.default_rng(1).normal(size=(2, len(AT))) * 1e-7:
         measured = (cost(rows(text, AT + change)) - cost(rows(text, AT - change))) / 2
         assert slope @ change == pytest.approx(measured, rel=1e-4, abs=0)
@@ -65,10 +65,10 @@ def test_identities_hold(identity):
 
 def test_a_sum_of_squares_is_recognised_and_has_the_same_value():
     squares = rows('integral(2 * torque("shin.L").x ** 2 + dot(momentum(), momentum()) / 3)')
-    plain = rows('integral(2 * torque("shin.L").x * torque("shin.L").x + momentum() @ momentum() / 3)')
+    linear = rows('integral(2 * torque("shin.L").x * torque("shin.L").x + momentum() @ momentum() / 3)')
     assert {block.kind for block in squares} == {Kind.SQUARED}
-    assert {block.kind for block in plain} == {Kind.PLAIN}
-    assert cost(squares) == pytest.approx(cost(plain))
+    assert {block.kind for block in linear} == {Kind.LINEAR}
+    assert cost(squares) == pytest.approx(cost(linear))
 
 
 def test_an_objective_that_is_no_square_is_minimised_within_a_constraint():

@@ -1,4 +1,4 @@
-"""A skeleton with mass, and the channels and joints through which it moves."""
+"""The rigid-body model: a skeleton with masses, rotation parameterisations and free channels."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -13,28 +13,28 @@ from ...figure.skeleton import Skeleton
 from . import charts, jets
 
 LOCATION, ROTATION, SCALE = slice(0, 3), slice(3, 7), slice(7, 10)
-"""Where a bone's ten channels lie."""
+"""The layout of a bone's ten channels."""
 
 EARTH = (0.0, 0.0, -9.81)
 
 
 class Body:
-    """What stays the same throughout a motion.
+    """A rigid-body model of a skeleton: all that stays constant throughout a motion.
 
     Args:
-        skeleton: Each bone is taken to ride on its parent.
+        skeleton: Each bone is taken to inherit its parent's whole transform.
         masses: One for each bone.
-        modes: Each bone's chart: a rotation mode of Blender's, or "SWING_TWIST".
-        free: The K channels by which derivatives are taken, as pairs of a bone and a place among its first seven.
+        modes: Each bone's rotation parameterisation: one of Blender's rotation modes, or "SWING_TWIST".
+        free: The K channels that Jacobians are taken for, as pairs of a bone and a channel from 0 to 6.
         gravity: (3,), in world units per second squared.
-        floating: The bone that may slide freely, if any.
+        floating: The bone that is the unactuated floating base, if any.
         slanted: Whether angles turn about each joint's own axes, as its limits do, and not about the bone's.
 
     Attributes:
-        drives: (J, 2), the axes on which a force or torque acts, as pairs of a bone and 0 to 2 for a slide or 3 to 5
-            for a turn. These are the unlocked axes of the bones with a free channel and of those above them.
-        slants: (B, 4), the turn from each bone's axes to those of its drives.
-        below: (B, B), whether the second bone is the first or hangs from it.
+        drives: (J, 2), the axes of the generalised forces, as pairs of a bone and 0 to 2 for a translation or 3 to 5
+            for a rotation. These are the unlocked axes of the bones with a free channel and of those above them.
+        joint_axes: (B, 4), the rotation from each bone's axes to those of its drives.
+        below: (B, B), whether the second bone is the first or a descendant of it.
     """
 
     def __init__(
@@ -55,10 +55,10 @@ class Body:
         self.gravity = np.asarray(gravity, float)
         self.free: Ints = np.array(list(free), int).reshape(-1, 2)
         sides = np.array([bone.joint.sides for bone in skeleton.bones])
-        self.slants: Floats = rotations.inverse(sides[:, 1])
-        angled = slanted & ~np.isin(self.modes, (charts.QUATERNION, charts.AXIS_ANGLE))
-        self._left, self._right = np.where(angled[:, None, None], sides, rotations.IDENTITY).swapaxes(0, 1)
-        self.below: Flags = hanging(skeleton)
+        self.joint_axes: Floats = rotations.inverse(sides[:, 1])
+        angle_bones = slanted & ~np.isin(self.modes, (charts.QUATERNION, charts.AXIS_ANGLE))
+        self._left, self._right = np.where(angle_bones[:, None, None], sides, rotations.IDENTITY).swapaxes(0, 1)
+        self.below: Flags = descendants(skeleton)
         driven = self.below[:, self.free[:, 0]].any(1)
         if floating is not None:
             driven &= ~self.below[:, floating] | (np.arange(len(skeleton)) == floating)
@@ -70,8 +70,8 @@ class Body:
         return bone == self.floating or (joint.slide + joint.turn)[axis] is not None
 
     @cached_property
-    def unpowered(self) -> Flags:
-        """Which drives (J,) are the floating bone's, on which nothing real can push."""
+    def unactuated(self) -> Flags:
+        """Which drives (J,) belong to the floating base, which has no motor."""
         return self.drives[:, 0] == (-1 if self.floating is None else self.floating)
 
     @cached_property
@@ -96,7 +96,7 @@ class Body:
         return rotations.multiply(self._left[bones], rotations.multiply(turns, self._right[bones]))
 
     def spins(self, channels: Floats, bones: Ints) -> Floats:
-        """Likewise, the jet (3, T, N, 4, 3) of the angular velocity that each channel gives, in rest axes."""
+        """The jet (3, T, N, 4, 3) of the angular velocity per unit rate of each channel, in rest axes."""
         spins = np.empty((*channels.shape, 3))
         for mode in set(self.modes[bones]):
             chosen = self.modes[bones] == mode
@@ -108,8 +108,8 @@ class Body:
         return self.quaternions(jets.still(channels[..., ROTATION]), np.arange(len(self.skeleton)))[0]
 
 
-def hanging(skeleton: Skeleton) -> Flags:
-    """Whether (B, B) the second bone is the first or hangs from it."""
+def descendants(skeleton: Skeleton) -> Flags:
+    """Whether (B, B) the second bone is the first or a descendant of it."""
     below = np.zeros((len(skeleton),) * 2, bool)
     for bone in range(len(skeleton)):
         below[list(skeleton.lineage(bone)), bone] = True

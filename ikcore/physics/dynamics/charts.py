@@ -42,7 +42,7 @@ def quaternions(chart: str, channels: Floats) -> Floats:
 
 
 def spins(chart: str, channels: Floats) -> Floats:
-    """The jet (3, ..., 4, 3) of the angular velocity, in the unturned axes, for a unit rate of each channel."""
+    """The jet (3, ..., 4, 3) of the angular velocity, in rest axes, per unit rate of each channel."""
     nudged = np.repeat(channels[..., None, :], 4, -2).astype(complex)
     nudged[0] += 1j * _STEP * np.eye(4)
     turns = quaternions(chart, nudged)
@@ -67,7 +67,7 @@ def _about(axis: int, channels: Floats) -> Floats:
 
 
 def _swing(vectors: Floats) -> Floats:
-    """Written in the square of the angle, in which both parts of the quaternion are smooth through zero."""
+    """The exponential map of a swing vector, in terms of the squared angle so that it is smooth at zero."""
     square = jets.product(dot, vectors, vectors)[..., None]
     small = square[0].real < 0.25
     safe = np.where(small, 1.0, square[0])

@@ -1,4 +1,4 @@
-"""A problem's goals and limits as rows over a movement, at moments that may lie between frames."""
+"""A problem's goals and limits as residuals of a movement, at samples that may lie between frames."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from ...figure.couplings import Group, Relation
 from ...figure.effectors import CentreOfMass, Effector, EffectorJacobian, effector_poses
 from ...figure.pose import Pose
 from ...figure.scales import PHYSICS_GOAL_LEVER
-from ...goals.base import Goal, Row
+from ...goals.base import Goal, Row, goal_jacobian
 from .jets import Linear
 from .movement import Movement
 from .setting import Setting
@@ -25,7 +25,7 @@ def interpolated(values: Floats, frames: Floats) -> Floats:
 
 
 def holds(goal: Goal, frames: Floats) -> Flags:
-    """Whether a goal is fully present at each fractional frame (T,)."""
+    """Whether a goal has full influence at each fractional frame (T,)."""
     return interpolated(goal.presence, frames) > 1 - 1e-9
 
 
@@ -34,32 +34,28 @@ def _neighbours(frames: Floats) -> tuple[Ints, Ints]:
 
 
 def one_sided(goal: Goal) -> Flags:
-    """Which of a goal's rows may be negative."""
+    """Which of a goal's rows are inequalities."""
     return np.array([row is Row.AT_MOST for row in goal.rows])
 
 
 def goal_rows(goal: Goal, movement: Movement, frames: Floats, setting: Setting) -> Linear:
-    """A goal's residual (T, r) as shares of the figure's size, whether or not it is present."""
-    site = effector_poses(movement.world[0], setting.skeleton, goal.reads)
-    seen = site if goal.relative_to is None else site.seen_from_last()
+    """A goal's residual (T, r) as shares of the figure's size, whatever its influence."""
+    poses = effector_poses(movement.world[0], setting.skeleton, goal.reads)
+    seen = goal.seen(poses)
     before, after = _neighbours(frames)
     measure = goal.measure(seen, before)
     residual = measure.residual
     if goal.frame_counts != {1} and (before != after).any():
         residual = residual + (goal.measure(seen, after).residual - residual) * (frames - before)[:, None]
     scale = np.array([PHYSICS_GOAL_LEVER if row is Row.ANGLE else 1 / setting.size for row in goal.rows])
-    if not movement.slopes:
+    if not movement.with_jacobian:
         return Linear(residual * scale)
     motion = EffectorJacobian(*np.stack([_motion(effector, movement) for effector in goal.reads], 2))
-    if goal.relative_to is not None:
-        motion = motion.seen_from_last(site)
-    pairs = zip(measure[1:], motion, strict=True)
-    slope = sum(by @ part.reshape(len(part), by.shape[-1], -1) for by, part in pairs if by is not None)
-    return movement.linear(residual, np.swapaxes(slope, 1, 2)).scaled(scale)
+    return movement.linear(residual, goal_jacobian(goal, measure, poses, motion).swapaxes(1, 2)).scaled(scale)
 
 
 def _motion(effector: Effector, movement: Movement) -> Floats:
-    """How (2, T, 3, K) an effector shifts, and how it turns, with each free channel."""
+    """An effector's linear and angular Jacobians (2, T, 3, K) with respect to the free channels."""
     body, twists = movement.body, movement.twists[0, :, :, :3]
     bones = [body.skeleton.index(name) for name in effector.bones]
     shares = np.array(effector.shares if isinstance(effector, CentreOfMass) else [1.0])
@@ -69,13 +65,13 @@ def _motion(effector: Effector, movement: Movement) -> Floats:
 
 
 class Limits:
-    """The ranges of some joints, and the ties between them, as rows that must be at most zero, in about radians.
+    """Joint limits and couplings as inequalities, residual <= 0, in about radians.
 
     Args:
         setting: The problem.
         bones: The bones that move.
-        source: The unoptimised pose at each moment.
-        groups: Ties that share out the change from the source.
+        source: The unoptimised pose at each sample.
+        groups: Couplings that distribute the change from the source.
 
     Attributes:
         owners: (r,), the bone that each row is about.
@@ -83,12 +79,12 @@ class Limits:
 
     def __init__(self, setting: Setting, bones: Sequence[int], source: Pose, groups: Sequence[Group] = ()) -> None:
         problem, index = setting.problem, setting.skeleton.index
-        ties = [*problem.relations, *(tie for group in groups for tie in _as_relations(group))]
-        ties = [tie for tie in ties if any(index(name) in bones for name in tie.bones)]
-        tied = {index(name) for tie in ties for name in tie.bones}
+        couplings = [*problem.relations, *(coupling for group in groups for coupling in _as_relations(group))]
+        couplings = [coupling for coupling in couplings if any(index(name) in bones for name in coupling.bones)]
+        coupled = {index(name) for coupling in couplings for name in coupling.bones}
         limited = {bone for bone in bones if not problem.joint(bone).is_free_ball or _slides_within(setting, bone)}
-        joints = {bone: problem.joint(bone) for bone in sorted(limited | tied)}
-        self._coordinates = coordinates = Coordinates(setting.skeleton, source, joints, (), ties)
+        joints = {bone: problem.joint(bone) for bone in sorted(limited | coupled)}
+        self._coordinates = coordinates = Coordinates(setting.skeleton, source, joints, (), couplings)
         self._free = np.flatnonzero(coordinates.share)
         share, parameter = coordinates.share.flat[self._free], coordinates.parameter.flat[self._free]
         start = coordinates.start[0].flat[self._free]
@@ -105,34 +101,34 @@ class Limits:
         self.owners: Ints = coordinates.bones[np.concatenate(columns) // 6]
 
     def rows(self, movement: Movement) -> Linear:
-        """(T, r)."""
-        values, slopes = self._values(movement)
+        """The residuals (T, r)."""
+        values, jacobian = self._values(movement)
         residuals = [(values[:, self._columns] - self._ends) * self._factors]
-        changes = [slopes[:, self._columns] * self._factors[:, None]]
+        changes = [jacobian[:, self._columns] * self._factors[:, None]]
         for limit in self._coordinates.limits:
             residual, derivative = limit.measure(values[:, limit.columns], np.arange(len(values)))
-            change = (derivative[..., None] * slopes[:, limit.columns]).sum(2)
+            change = (derivative[..., None] * jacobian[:, limit.columns]).sum(2)
             residuals += [residual, -residual[:, ~limit.one_sided]]
             changes += [change, -change[:, ~limit.one_sided]]
         return movement.linear(np.concatenate(residuals, 1), np.concatenate(changes, 1).swapaxes(1, 2))
 
     def _values(self, movement: Movement) -> tuple[Floats, Floats]:
-        """Each joint's angles and location (T, 6 S), and their slopes (T, 6 S, K), with K = 0 if none are wanted."""
+        """Each joint's angles and location (T, 6 S), and their Jacobian (T, 6 S, K); K = 0 if it is not wanted."""
         coordinates, (bones, places) = self._coordinates, movement.body.free.T
         values = np.zeros((movement.count, len(coordinates.bones), 6))
         values[..., 3:] = movement.channels[0][:, coordinates.bones, :3]
-        slopes = np.zeros((*values.shape, len(bones) * movement.slopes))
+        jacobian = np.zeros((*values.shape, len(bones) * movement.with_jacobian))
         for slot, (bone, joint) in enumerate(zip(coordinates.bones, coordinates.joints, strict=True)):
             values[:, slot, :3] = joint.angles(movement.turns[0, :, bone])
-            if movement.slopes:
+            if movement.with_jacobian:
                 own = np.flatnonzero(bones == bone)
                 rates = rotations.to_matrix(movement.turns[0, :, bone]) @ joint.rates(
                     values[:, slot, :3]
                 ) + 1e-12 * np.eye(3)
-                slopes[:, slot, :3][..., own] = np.linalg.solve(rates, movement.spins[0][:, own].swapaxes(1, 2))
-                slopes[:, slot, 3:][..., own] = np.eye(3, 7)[:, places[own]]
+                jacobian[:, slot, :3][..., own] = np.linalg.solve(rates, movement.spins[0][:, own].swapaxes(1, 2))
+                jacobian[:, slot, 3:][..., own] = np.eye(3, 7)[:, places[own]]
         flat = (movement.count, 6 * len(coordinates.bones))
-        return values.reshape(flat), slopes.reshape(*flat, slopes.shape[-1])
+        return values.reshape(flat), jacobian.reshape(*flat, jacobian.shape[-1])
 
 
 def _slides_within(setting: Setting, bone: int) -> bool:

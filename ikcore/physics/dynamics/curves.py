@@ -1,4 +1,4 @@
-"""A clip of poses as smooth curves in the angles of its joints."""
+"""A clip of poses as cubic splines in joint coordinates."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,25 +16,25 @@ from .setting import Setting
 
 _WIDEST_SWING = np.radians(120)  # swing and twist are singular at 180 degrees
 _CUT_RATIO, _SMALLEST_CUT = 3.0, 0.03  # a cut is so many times the steps beside it, and at least so many radians
-_EASING_SECONDS = 0.3
+_BLEND_SECONDS = 0.3
 
 
-def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angled: set[int]) -> Body:
+def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angle_bones: set[int]) -> Body:
     """A body whose free channels are the unlocked axes of `bones`.
 
-    A free ball that floats or swings far gets a quaternion instead, unless it is among the `angled`.
+    An unlimited ball joint that floats or swings far gets a quaternion instead, unless it is in `angle_bones`.
     """
     modes, free = [QUATERNION] * len(setting.skeleton), []
     for bone in bones:
         joint = setting.problem.joint(bone)
         places = [place for place, axis in enumerate(joint.slide + joint.turn) if axis and axis.low < axis.high]
         swing = norm(rotations.to_swing_twist(unit(pose.rotation[:, bone]))[:, ::2]).max()
-        if joint.is_free_ball and bone not in angled and (bone == setting.floating or swing > _WIDEST_SWING):
+        if joint.is_free_ball and bone not in angle_bones and (bone == setting.floating or swing > _WIDEST_SWING):
             places.append(6)
         elif joint.turn != LOCKED:
             modes[bone] = joint.order
         free += [(bone, place) for place in places]
-    for bone in angled - set(bones):
+    for bone in angle_bones - set(bones):
         modes[bone] = setting.skeleton.bones[bone].joint.order
     return Body(setting.skeleton, setting.physics.masses, modes, free, setting.gravity, setting.floating, slanted=True)
 
@@ -48,7 +48,7 @@ def jets_of(values: Floats, frames: Floats, frame_rate: float) -> Floats:
 
 
 class ClipCurves:
-    """A clip in the charts of a body, free of jumps by a whole turn or of a quaternion's sign.
+    """A clip in a body's rotation parameterisations, unwrapped: no jumps by 2π or in a quaternion's sign.
 
     Args:
         body: Gives the charts.
@@ -81,7 +81,7 @@ class ClipCurves:
         return jets_of(self.values[:, *self._body.free.T], self._origin + seconds * self._rate, self._rate)[order]
 
     def without_cuts(self, frames: Floats, per_channel: Floats) -> Floats:
-        """The jet (3, T, K) of the free channels, with each cut between the first and last of `frames` eased over.
+        """The jet (3, T, K) of the free channels, with each discontinuity within `frames` blended by a smoothstep.
 
         Staying close to a source that jumps, as where two clips meet, would keep the jump in every light limb.
         """
@@ -91,7 +91,7 @@ class ClipCurves:
         usual = np.maximum(np.abs(around[:-2]), np.abs(around[2:]))
         cuts = (np.abs(steps) > _CUT_RATIO * usual) & (np.abs(steps) * per_channel > _SMALLEST_CUT)
         for row in np.flatnonzero(cuts.any(1) & (rows[:-1] >= frames[0]) & (rows[1:] <= frames[-1])):
-            reach = _EASING_SECONDS * self._rate
+            reach = _BLEND_SECONDS * self._rate
             first, last = max(row - reach, frames[0]), min(row + 1 + reach, frames[-1])
             share = ((rows - first) / (last - first)).clip(0, 1)
             jump = (steps[row] - (around[row] + around[row + 2]) / 2) * cuts[row]

@@ -1,4 +1,4 @@
-"""What must be true of a velocity at one moment: a kick, a take-off, a throw, a catch."""
+"""Demands: constraints on a velocity at one instant, such as a kick, a take-off, a throw or a catch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from .setting import PhysicsError, Setting, vector
 
 @dataclass(frozen=True, eq=False)
 class Demand(ABC):
-    """Something about a point of the figure at one frame.
+    """The base of constraints on the position and velocity of one point of the figure, at one frame.
 
     Attributes:
-        frame: A row of the problem, which may be fractional.
-        bone: Whose point it is. None: the figure's centre of mass.
+        frame: An index into the problem's frames, which may be fractional.
+        bone: The bone that carries the point. None: the figure's centre of mass.
         offset: The point, from the bone's head in the bone's axes.
         name: For reports and errors.
     """
@@ -32,15 +32,15 @@ class Demand(ABC):
 
     @property
     def label(self) -> str:
-        """What reports call this demand."""
+        """The demand's name in reports and errors."""
         return self.name or f"{type(self).__name__} of {self.bone or 'the centre of mass'}"
 
     @abstractmethod
-    def miss(self, movement: Movement, beat: float) -> Linear:
-        """Lengths (T, r) that would be zero if the demand were made at each moment. A velocity counts for `beat` s."""
+    def miss(self, movement: Movement, time_scale: float) -> Linear:
+        """The residual (T, r) at each sample, as lengths: a velocity error is multiplied by `time_scale`."""
 
     def state(self, movement: Movement, order: int) -> Linear:
-        """The point's place (order 0) or velocity (order 1)."""
+        """The point's position (order 0) or velocity (order 1)."""
         if self.bone is None:
             return movement.centre_of_mass(order)
         return movement.point(movement.body.skeleton.index(self.bone), self._vector("offset"), order)
@@ -51,26 +51,27 @@ class Demand(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Velocity(Demand):
-    """The point moves at `velocity` (3,), in world units per second."""
+    """A demand that the point moves at `velocity` (3,), in world units per second."""
 
     velocity: ArrayLike
 
-    def miss(self, movement: Movement, beat: float) -> Linear:
-        return self.state(movement, 1).scaled(beat, -beat * self._vector("velocity"))
+    def miss(self, movement: Movement, time_scale: float) -> Linear:
+        return self.state(movement, 1).scaled(time_scale, -time_scale * self._vector("velocity"))
 
 
 @dataclass(frozen=True, eq=False)
 class Throw(Demand):
-    """What leaves the point here falls onto `target` (3,) after `flight` seconds. It is carried until then.
+    """A demand that a projectile released from the point reaches `target` (3,) after `flight` seconds.
 
-    With no bone the figure throws itself: it jumps.
+    The residual is x + v t + g t² / 2 - target. The bone carries `mass` kilograms until the release. With no bone the
+    projectile is the figure's centre of mass: a jump.
     """
 
     target: ArrayLike
     flight: float
     mass: float = 0.0
 
-    def miss(self, movement: Movement, beat: float) -> Linear:
+    def miss(self, movement: Movement, time_scale: float) -> Linear:
         if not 0 < self.flight < np.inf:
             raise PhysicsError(f'"{self.label}" must arrive after it is thrown. Give it a longer flight.')
         rest = movement.body.gravity * self.flight**2 / 2 - self._vector("target")
@@ -79,24 +80,27 @@ class Throw(Demand):
 
 @dataclass(frozen=True, eq=False)
 class Catch(Demand):
-    """The point meets something at `place` (3,), gives way at the share `give` of its `velocity`, and carries it on."""
+    """A demand that the point meets an object at `place` (3,), moving at `give` times the object's `velocity` (3,).
+
+    The bone carries `mass` kilograms from then on.
+    """
 
     place: ArrayLike
     velocity: ArrayLike
     mass: float = 0.0
     give: float = 0.3
 
-    def miss(self, movement: Movement, beat: float) -> Linear:
-        moving = self.state(movement, 1).scaled(beat, -beat * self.give * self._vector("velocity"))
+    def miss(self, movement: Movement, time_scale: float) -> Linear:
+        moving = self.state(movement, 1).scaled(time_scale, -time_scale * self.give * self._vector("velocity"))
         return joined([self.state(movement, 0).scaled(1, -self._vector("place")), moving])
 
 
 def misses(demands: Sequence[Demand], movement: Movement, frames: Floats, setting: Setting) -> Linear:
-    """Every demand's rows (T, r) as shares of the figure's size, zero except at the moment nearest its frame."""
+    """Every demand's residual (T, r) as shares of the figure's size, zero except at the sample nearest its frame."""
     parts = [Linear(np.zeros((len(frames), 0)))]
     for demand in demands:
-        moment = np.arange(len(frames)) == np.abs(frames - demand.frame).argmin()
-        parts.append(demand.miss(movement, setting.beat).scaled(moment[:, None] / setting.size))
+        sample = np.arange(len(frames)) == np.abs(frames - demand.frame).argmin()
+        parts.append(demand.miss(movement, setting.time_scale).scaled(sample[:, None] / setting.size))
     return joined(parts)
 
 

@@ -1,4 +1,4 @@
-"""The numbers by which a motion is judged before and after."""
+"""Summary measures of a motion: effort, peak torque and residual force."""
 
 from dataclasses import dataclass
 
@@ -9,17 +9,17 @@ from .movement import Movement
 from .setting import Setting
 from .supports import Supports
 
-_UNPOWERED = 1e3
+_UNACTUATED_WEIGHT = 1e3
 
 
 @dataclass(frozen=True)
 class Figures:
-    """What a motion takes, with the supports sharing the load as well as any could.
+    """The effort and peak loads of a motion, with the contact forces that minimise them.
 
     Attributes:
         effort: The integral over time of the joints' squared torques, in (kg unit²/s²)² s.
         peak_torque: The largest torque about any axis of a joint, in kg unit²/s².
-        free_force: The largest force that would have to push on the floating bone from nowhere, in body weights.
+        free_force: The peak residual force, in body weights: that on the floating bone which no contact explains.
     """
 
     effort: float
@@ -28,10 +28,10 @@ class Figures:
 
     @classmethod
     def of(cls, movement: Movement, seconds: Floats, supports: Supports, setting: Setting) -> "Figures":
-        """Measures a movement whose moments stand for these spans of time (T,)."""
+        """Measures a movement, given the quadrature weights (T,) of its samples in seconds."""
         body = movement.body
-        weights = setting.per_torque(body) * np.where(body.unpowered, _UNPOWERED, 1)
+        weights = setting.per_torque(body) * np.where(body.unactuated, _UNACTUATED_WEIGHT, 1)
         torques = supports.settled(movement, weights).value[:, : len(weights)] / weights * (seconds > 0)[:, None]
-        powered = (torques * setting.levers(body))[:, ~body.unpowered]
-        pushes = norm(torques[:, body.unpowered & (body.drives[:, 1] < 3)]) / setting.weight
-        return cls(float(seconds @ (powered**2).sum(1)), float(np.abs(powered).max(initial=0)), float(pushes.max()))
+        actuated = (torques * setting.levers(body))[:, ~body.unactuated]
+        pushes = norm(torques[:, body.unactuated & (body.drives[:, 1] < 3)]) / setting.weight
+        return cls(float(seconds @ (actuated**2).sum(1)), float(np.abs(actuated).max(initial=0)), float(pushes.max()))

@@ -1,7 +1,7 @@
-"""The laws of free flight from one knot to the next.
+"""Conservation of momentum in flight, as finite differences between knots.
 
-Forces that vanish at the knots would leave momentum to drift between them wherever a limb whips. These rows conserve
-the momentum that the poses at the knots themselves show, which is what is keyed and seen.
+Zero force at the knots alone would let momentum drift between them wherever a limb moves fast. These residuals
+conserve the momentum of the poses at the knots, which are what is keyed and seen.
 """
 
 import numpy as np
@@ -13,25 +13,28 @@ from .movement import Movement
 
 
 def imbalance(movement: Movement, triples: Ints, step: float) -> list[Linear]:
-    """The force and torque (G, 6) from nowhere at the middle of each three moments (G, 3), `step` seconds apart.
+    """The residual force and torque (G, 6) at the middle of each three samples (G, 3), `step` seconds apart.
 
-    It is returned three times: with its slope by the channels of the first, the second and the third moment.
+    It is returned three times: with its Jacobian for the channels of the first, the second and the third sample.
     """
     before, now, after = triples.T
     centre, mass = movement.centre_of_mass(), movement.mass[now, None]
     centres = [
-        centre.at(moments).scaled(factor * mass / step**2)
-        for moments, factor in zip(triples.T, (1, -2, 1), strict=True)
+        centre.at(samples).scaled(factor * mass / step**2)
+        for samples, factor in zip(triples.T, (1, -2, 1), strict=True)
     ]
     force = sum(part.value for part in centres) - mass * movement.body.gravity
-    (early, *by_early), (late, *by_late) = _spin(movement, before, now), _spin(movement, now, after)
-    slopes = [-by_early[0], by_late[0] - by_early[1], by_late[1]]
-    torques = [movement.linear(late - early, slope).scaled(1 / step**2) for slope in slopes]
-    return [joined([Linear(force, part.slope), torque]) for part, torque in zip(centres, torques, strict=True)]
+    (early, *by_early), (late, *by_late) = (
+        _angular_momentum(movement, before, now),
+        _angular_momentum(movement, now, after),
+    )
+    jacobians = [-by_early[0], by_late[0] - by_early[1], by_late[1]]
+    torques = [movement.linear(late - early, jacobian).scaled(1 / step**2) for jacobian in jacobians]
+    return [joined([Linear(force, part.jacobian), torque]) for part, torque in zip(centres, torques, strict=True)]
 
 
-def _spin(movement: Movement, start: Ints, end: Ints) -> tuple[Floats, Floats, Floats]:
-    """The sum (G, 3) of m cross(x, x') about the centre of mass, and its slopes (G, K, 3) by both moments."""
+def _angular_momentum(movement: Movement, start: Ints, end: Ints) -> tuple[Floats, Floats, Floats]:
+    """The sum (G, 3) of m cross(x, x') about the centre of mass, and its Jacobians (G, K, 3) for both samples."""
     world, moved = movement.world[0], movement.body.free[:, 0]
     products = world[end] @ movement.moments[start] @ transposed(world[start])
     whole = products.sum(1)
@@ -42,7 +45,7 @@ def _spin(movement: Movement, start: Ints, end: Ints) -> tuple[Floats, Floats, F
         return 2 * rotations.unskew(centred[0, :, None] @ matrices @ transposed(centred[1, :, None]))
 
     value = about_centre(whole[:, None])[:, 0]
-    if not movement.slopes:
+    if not movement.with_jacobian:
         return value, value, value
     below, twists = movement.subtrees(products)[:, moved], movement.twists[0]
     return value, about_centre(below @ transposed(twists[start])), about_centre(twists[end] @ below)

@@ -1,7 +1,7 @@
-"""Quantities that carry their first two derivatives.
+"""Jets: quantities with their first two time derivatives.
 
 A jet is an array whose first axis holds a value, its rate and its acceleration. A `Linear` is a value with its
-derivative by the jets of the channels that an optimiser may change.
+Jacobian with respect to the jets of the free channels: forward-mode automatic differentiation.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from ...arrays import Flags, Floats, Ints
 
 
 def product(multiply: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Floats:
-    """The jet of any product that is linear in each factor."""
+    """The jet of a bilinear product, by Leibniz's rule."""
     return np.stack(
         [
             multiply(a[0], b[0]),
@@ -24,7 +24,7 @@ def product(multiply: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) 
 
 
 def chained(value: Floats, first: Floats, second: Floats, inner: Floats) -> Floats:
-    """The jet of a function of `inner`, from the function's value and derivatives there."""
+    """The jet of f(`inner`) by the chain rule, from the value and the first two derivatives of f."""
     return np.stack([value, first * inner[1], second * inner[1] ** 2 + first * inner[2]])
 
 
@@ -36,59 +36,65 @@ def inverse(matrices: Floats) -> Floats:
 
 
 def still(value: Floats) -> Floats:
-    """The jet of something that does not change."""
+    """The jet of a constant."""
     return np.stack([value, np.zeros_like(value), np.zeros_like(value)])
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """A quantity at T moments, and how it changes with K channels at the same moment.
+    """A linearised quantity: its value at T samples, and its Jacobian for K channels at the same sample.
 
     Attributes:
         value: (T, ...).
-        slope: (T, ..., 3, K), by each channel's value, rate and acceleration. None if it was not asked for.
+        jacobian: (T, ..., 3, K), with respect to each channel's value, rate and acceleration. None if it was not asked
+            for.
     """
 
     value: Floats
-    slope: Floats | None = None
+    jacobian: Floats | None = None
+
+    @property
+    def slope(self) -> Floats | None:
+        """An alias of `jacobian`, which scripts written against release 1.0.0 use."""
+        return self.jacobian
 
     def map(self, linear: Callable[[Floats], Floats], plus: Floats | float = 0.0) -> "Linear":
         """Applies a linear function, which must work along the last axes and broadcast over any before the first."""
-        if self.slope is None:
+        if self.jacobian is None:
             return Linear(linear(self.value) + plus)
-        slope = linear(np.moveaxis(self.slope, (-2, -1), (0, 1)))
-        return Linear(linear(self.value) + plus, np.moveaxis(slope, (0, 1), (-2, -1)))
+        jacobian = linear(np.moveaxis(self.jacobian, (-2, -1), (0, 1)))
+        return Linear(linear(self.value) + plus, np.moveaxis(jacobian, (0, 1), (-2, -1)))
 
     def scaled(self, factor: Floats | Flags | float, plus: Floats | float = 0.0) -> "Linear":
         """`factor * self + plus`, for constants that broadcast to the value's shape."""
-        slope = None if self.slope is None else self.slope * np.asarray(factor)[..., None, None]
-        return Linear(self.value * factor + plus, slope)
+        jacobian = None if self.jacobian is None else self.jacobian * np.asarray(factor)[..., None, None]
+        return Linear(self.value * factor + plus, jacobian)
 
-    def at(self, moments: Ints) -> "Linear":
-        """The quantity at some of its moments."""
-        return Linear(self.value[moments], None if self.slope is None else self.slope[moments])
+    def at(self, samples: Ints) -> "Linear":
+        """The quantity at some of its samples."""
+        return Linear(self.value[samples], None if self.jacobian is None else self.jacobian[samples])
 
     def __getitem__(self, entries: Flags | Ints) -> "Linear":
         """Some entries of a quantity (T, r)."""
-        return Linear(self.value[:, entries], None if self.slope is None else self.slope[:, entries])
+        return Linear(self.value[:, entries], None if self.jacobian is None else self.jacobian[:, entries])
 
     def __add__(self, other: "Linear") -> "Linear":
-        slopes = [slope for slope in (self.slope, other.slope) if slope is not None]
+        jacobians = [jacobian for jacobian in (self.jacobian, other.jacobian) if jacobian is not None]
         value = self.value + other.value
-        total = sum(slopes[1:], slopes[0]) if slopes else None
+        total = sum(jacobians[1:], jacobians[0]) if jacobians else None
         return Linear(value, None if total is None else np.broadcast_to(total, value.shape + total.shape[-2:]))
 
     def times(self, multiply: Callable[[Floats, Floats], Floats], other: "Linear") -> "Linear":
-        """Any product that is linear in each factor, and broadcasts as `map` requires."""
+        """A bilinear product, which must broadcast as `map` requires."""
         first = self.map(lambda own: multiply(own, other.value))
-        return Linear(first.value, (first + other.map(lambda theirs: multiply(self.value, theirs))).slope)
+        return Linear(first.value, (first + other.map(lambda theirs: multiply(self.value, theirs))).jacobian)
 
 
 def joined(parts: Sequence[Linear]) -> Linear:
-    """Quantities (T, r) side by side."""
+    """Concatenates quantities (T, r) along their second axis."""
     value = np.concatenate([part.value for part in parts], 1)
-    width = next((part.slope.shape[-2:] for part in parts if part.slope is not None), None)
+    width = next((part.jacobian.shape[-2:] for part in parts if part.jacobian is not None), None)
     if width is None:
         return Linear(value)
-    slopes = [np.zeros(part.value.shape + width) if part.slope is None else part.slope for part in parts]
-    return Linear(value, np.concatenate(slopes, 1))
+    jacobians = [np.zeros(part.value.shape + width) if part.jacobian is None else part.jacobian for part in parts]
+    return Linear(value, np.concatenate(jacobians, 1))

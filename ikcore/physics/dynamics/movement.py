@@ -1,4 +1,4 @@
-"""Where a body's bones are, how they move, and the torques that this takes, at many moments at once.
+"""Forward kinematics and inverse dynamics with analytic Jacobians, at many time samples at once.
 
 This is Hollerbach's recursion on 4 by 4 matrices, as extended to derivatives in section 3.5 of Liu's thesis, written
 in world axes. A change δ of one channel moves every bone below it by δW = Ξ δ W. Sums over those bones are kept for
@@ -21,7 +21,7 @@ from .jets import Linear
 
 @dataclass(frozen=True, eq=False)
 class Loads:
-    """N forces and torques from outside. Their amounts count as channels, after the body's own.
+    """N external wrenches. In Jacobians their amounts count as channels, after the body's own.
 
     Attributes:
         bones: (N,), on which each acts.
@@ -43,14 +43,17 @@ def wrenches(points: Floats, axes: Floats) -> Floats:
 
 
 class Movement:
-    """A body at T moments. Lengths are world units, masses kilograms and times seconds.
+    """The kinematics and dynamics of a `Body` at T time samples, in world units, kilograms and seconds.
+
+    A jet is an array whose first axis holds a value, its rate and its acceleration. Each method returns a `Linear`,
+    with a `value` (T, ...) and a `jacobian` (T, ..., 3, K) with respect to the jets of the free channels.
 
     Args:
         body: The bones, their masses and the free channels.
         channels: The jet (3, T, B, 10) of every bone's location, rotation and scale.
         placement: The jet (3, T, 4, 4) of the matrix from the skeleton's space to the world. By default the identity.
-        slopes: Whether each `Linear` should come with its derivative.
-        loads: What pushes from outside.
+        slopes: Whether to compute Jacobians.
+        loads: The external forces and torques.
         carried: (T, B, 4, 4), added to `Masses.moments` for what the bones hold.
     """
 
@@ -63,15 +66,15 @@ class Movement:
         loads: Loads | None = None,
         carried: Floats | float = 0.0,
     ) -> None:
-        self.body, self.channels, self.slopes, self.loads = body, channels, slopes, loads
+        self.body, self.channels, self.with_jacobian, self.loads = body, channels, slopes, loads
         self.count = channels.shape[1]
         self.placement = jets.still(np.tile(np.eye(4), (self.count, 1, 1))) if placement is None else placement
         self.moments = np.broadcast_to(body.masses.moments + carried, (*channels.shape[1:3], 4, 4))
 
-    def loaded(self, loads: Loads | None, slopes: bool) -> "Movement":
-        """The same motion under other loads. What has been worked out is kept."""
+    def loaded(self, loads: Loads | None, with_jacobian: bool) -> "Movement":
+        """The same motion under other loads, sharing the cached kinematics."""
         other = copy(self)
-        other.loads, other.slopes = loads, slopes
+        other.loads, other.with_jacobian = loads, with_jacobian
         vars(other).pop("_torques", None)
         return other
 
@@ -82,7 +85,7 @@ class Movement:
 
     @cached_property
     def _slid(self) -> Floats:
-        """The jet of each bone's frame before it turns, in its parent's frame."""
+        """The jet of each bone's frame after its translation and before its rotation, in its parent's frame."""
         rests, slides = self.body.offsets
         slid = np.zeros((*self.channels.shape[:3], 4, 4))
         slid[0] = rests
@@ -116,7 +119,7 @@ class Movement:
 
     @cached_property
     def twists(self) -> Floats:
-        """The jet (3, T, K, 4, 4) of Ξ for each free channel."""
+        """The jet (3, T, K, 4, 4) of each free channel's world twist Ξ."""
         bones, places = self.body.free.T
         moving, owner = np.unique(bones, return_inverse=True)
         parents = self._frames[:, :, self.body.skeleton.parents[moving]]
@@ -132,23 +135,23 @@ class Movement:
         rests, slides = self.body.offsets
         return apply(np.linalg.solve(rests[bones, :3, :3], slides[bones]), np.eye(7, 3)[places])
 
-    def linear(self, value: Floats, *slopes: Floats) -> Linear:
-        """A quantity from its slopes (T, K, ...) by the free channels' values and, if any, rates and accelerations."""
-        if not self.slopes:
+    def linear(self, value: Floats, *partials: Floats) -> Linear:
+        """A `Linear` from partial derivatives (T, K, ...) for the channels' values, then rates and accelerations."""
+        if not self.with_jacobian:
             return Linear(value)
         free = len(self.body.free)
-        slope = np.zeros((*value.shape, 3, free + (len(self.loads.bones) if self.loads else 0)))
-        for order, part in enumerate(slopes):
-            slope[..., order, :free] = np.moveaxis(part, 1, -1)
-        return Linear(value, slope)
+        jacobian = np.zeros((*value.shape, 3, free + (len(self.loads.bones) if self.loads else 0)))
+        for order, part in enumerate(partials):
+            jacobian[..., order, :free] = np.moveaxis(part, 1, -1)
+        return Linear(value, jacobian)
 
     def _moved(self, whole: Floats, below: Floats, order: int) -> Linear:
         """A derivative in time of the jet `whole` (3, T, 4, n), whose part below each free channel is `below`."""
-        if not self.slopes:
+        if not self.with_jacobian:
             return Linear(whole[order, :, :3])
         change = jets.product(np.matmul, self.twists[..., :3, :], below)
-        slopes = [change[order], (order or 1) * change[order - 1], change[0]]
-        return self.linear(whole[order, :, :3], *slopes[: order + 1])
+        partials = [change[order], (order or 1) * change[order - 1], change[0]]
+        return self.linear(whole[order, :, :3], *partials[: order + 1])
 
     def frame(self, bone: int, order: int = 0) -> Linear:
         """A bone's world axes and head (T, 3, 4), or their rate (order 1) or acceleration (order 2)."""
@@ -157,7 +160,7 @@ class Movement:
         return self._moved(world, world[:, :, None] * moves, order)
 
     def point(self, bone: int, offset: Floats, order: int = 0) -> Linear:
-        """The place (T, 3), velocity or acceleration of the point `offset` (3,) in a bone's axes."""
+        """The position (T, 3), velocity or acceleration of the point `offset` (3,) in a bone's axes."""
         return self.frame(bone, order).map(lambda frame: frame[..., :3] @ offset + frame[..., 3])
 
     def subtrees(self, values: Floats) -> Floats:
@@ -183,7 +186,7 @@ class Movement:
         return self._whole[0, :, 3, 3]
 
     def centre_of_mass(self, order: int = 0) -> Linear:
-        """The place (T, 3), velocity or acceleration of the centre of mass."""
+        """The centre of mass's position (T, 3), velocity (order 1) or acceleration (order 2)."""
         first_moment = self._moved(self._whole[..., 3:], self._composite[:, :, self.body.free[:, 0], :, 3:], order)
         return first_moment.map(lambda column: column[..., 0] / self.mass[:, None])
 
@@ -194,17 +197,17 @@ class Movement:
     def angular_momentum(self) -> Linear:
         """The angular momentum (T, 3) about the centre of mass."""
         parts = [self._whole[1]]
-        if self.slopes:
+        if self.with_jacobian:
             (twist, twist_rate, _), (place, rate, _) = self.twists, self._composite[:, :, self.body.free[:, 0]]
             parts += [twist_rate @ place + twist @ rate + rate @ transposed(twist), twist @ place]
         about_origin = self.linear(*(2 * rotations.unskew(part[..., :3, :3]) for part in parts))
         return about_origin + self.momentum().times(cross, self.centre_of_mass())
 
     def kinetic_energy(self) -> Linear:
-        """(T,)."""
+        """The kinetic energy (T,)."""
         squares = self.world[1] @ self.moments @ transposed(self.world[1])
         value = np.trace(squares, axis1=-2, axis2=-1).sum(1) / 2
-        if not self.slopes:
+        if not self.with_jacobian:
             return Linear(value)
         bones, (twist, twist_rate, _) = self.body.free[:, 0], self.twists
         rate = self._composite[1][:, bones]
@@ -212,16 +215,16 @@ class Movement:
         return self.linear(value, by_value.sum((-2, -1)), (twist * rate).sum((-2, -1)))
 
     def potential_energy(self) -> Linear:
-        """(T,), zero with the centre of mass level with the world's origin."""
+        """The gravitational potential energy (T,), zero with the centre of mass level with the world's origin."""
         return self.centre_of_mass().map(lambda centre: -self.mass * (centre @ self.body.gravity))
 
     @cached_property
     def _drives(self) -> Floats:
-        """The motion Ξ (T, J, 4, 4) of each drive, for a radian or a world unit."""
+        """The twist Ξ (T, J, 4, 4) of each drive, per radian or world unit."""
         bones, axes = self.body.drives.T
         driven, owner = np.unique(bones, return_inverse=True)
         pivots = self._frames[0][:, self.body.skeleton.parents[driven]] @ self._slid[0][:, driven]
-        turned = rotations.to_matrix(rotations.multiply(self.turns[0][:, driven], self.body.slants[driven]))
+        turned = rotations.to_matrix(rotations.multiply(self.turns[0][:, driven], self.body.joint_axes[driven]))
         local = np.zeros((self.count, len(bones), 4, 4))
         local[..., :3, :3] = rotations.skew(transposed(turned)[:, owner, axes % 3] * (axes >= 3)[:, None])
         scale = world_scale(pivots)[:, owner, None]
@@ -229,16 +232,16 @@ class Movement:
         return pivots[:, owner] @ local @ np.linalg.inv(pivots)[:, owner]
 
     def transmission(self, bones: Ints, units: Floats) -> Floats:
-        """What (T, J, N) each of some loads gives to each drive. The arguments are those of `Loads`."""
+        """The transposed contact Jacobian (T, J, N): each unit load's generalised force. Arguments as in `Loads`."""
         return _pairs(self._drives, units) * self.body.below[self.body.drives[:, 0]][:, bones]
 
     @cached_property
     def _inertial(self) -> Floats:
-        """Σ (Ẅ - g) J Wᵀ over each subtree: the force and moment that its motion takes."""
+        """Σ (Ẅ - g) J Wᵀ over each subtree: its inertial and gravitational wrench."""
         return self._composite[2] - np.append(self.body.gravity, 0)[:, None] * self._composite[0][..., 3:, :]
 
     def torques(self) -> Linear:
-        """The torque or force (T, J) on each of the body's drives: inverse dynamics."""
+        """Inverse dynamics: the torque or force (T, J) on each of the body's drives."""
         return self._torques
 
     @cached_property
@@ -249,12 +252,12 @@ class Movement:
             pushes = (self.loads.units * self.loads.amounts[..., None, None]).reshape(*self.loads.amounts.shape, 16)
             net = net - (self.body.below[bones][:, self.loads.bones] @ pushes).reshape(net.shape)
         value = (self._drives * net).sum((-2, -1))
-        torques = self.linear(value, *(self._torque_slopes(net) if self.slopes else ()))
-        if self.loads and torques.slope is not None:
-            torques.slope[..., 0, len(self.body.free) :] = -self.transmission(self.loads.bones, self.loads.units)
+        torques = self.linear(value, *(self._torque_partials(net) if self.with_jacobian else ()))
+        if self.loads and torques.jacobian is not None:
+            torques.jacobian[..., 0, len(self.body.free) :] = -self.transmission(self.loads.bones, self.loads.units)
         return torques
 
-    def _torque_slopes(self, net: Floats) -> list[Floats]:
+    def _torque_partials(self, net: Floats) -> list[Floats]:
         (driven, axes), (moved, places) = self.body.drives.T, self.body.free.T
         drives, (twist, twist_rate, twist_acceleration) = self._drives, self.twists
 
@@ -276,12 +279,12 @@ class Movement:
         ]
         under = self.body.below[driven][:, moved].T
         over = self.body.below[moved][:, driven] & ~under
-        slopes = [_pairs(low, drives) * under + high * over for low, high in zip(changes, from_above, strict=True)]
+        partials = [_pairs(low, drives) * under + high * over for low, high in zip(changes, from_above, strict=True)]
 
         # The drive's axis turns too, except that a slide's does not follow its own bone.
         carries = over | ((moved[:, None] == driven) & ((axes >= 3) | (places[:, None] < 3)))
-        slopes[0] += _pairs(twist, net @ transposed(drives) - transposed(drives) @ net) * carries
-        return slopes
+        partials[0] += _pairs(twist, net @ transposed(drives) - transposed(drives) @ net) * carries
+        return partials
 
 
 def _pairs(a: Floats, b: Floats) -> Floats:

@@ -16,13 +16,13 @@ _MET = 5e-4  # of the figure's size: a millimetre on a person
 
 @dataclass(frozen=True, eq=False)
 class DemandMiss:
-    """How one demand came out.
+    """The error of one demand in the result.
 
     Attributes:
         demand: Its name.
         miss: In world units, or for a `Velocity` in world units per second.
         met: Whether that is negligible.
-        place, velocity: (3,), of its point at its frame, from which a thrown thing flies.
+        place, velocity: (3,), of its point at its frame, which are a projectile's initial state.
     """
 
     demand: str
@@ -34,12 +34,12 @@ class DemandMiss:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The figures of an optimisation.
+    """The part of the result that both optimisations share.
 
     Attributes:
-        before, after: What the source and the result take.
+        before, after: The effort and peak loads of the source and of the result.
         demands: One for each demand, in order.
-        warnings: What could not be had, in whole sentences.
+        warnings: What was not achieved, in sentences for the user.
     """
 
     before: Figures
@@ -52,12 +52,13 @@ def demand_misses(
     demands: Sequence[Demand], movement: Movement, frames: Floats, setting: Setting
 ) -> tuple[tuple[DemandMiss, ...], list[str]]:
     """Each demand's miss, and a sentence for each that is not met."""
-    found = []
+    found, warnings, remedy = [], [], "Ask for less, free more bones or change the pose there"
     for demand in demands:
-        moment = np.abs(frames - demand.frame).argmin()
-        miss = float(norm(demand.miss(movement, setting.beat).value[moment]))
-        place, velocity = (demand.state(movement, order).value[moment] for order in range(2))
-        shown = miss / setting.beat if isinstance(demand, Velocity) else miss
+        sample = np.abs(frames - demand.frame).argmin()
+        miss = float(norm(demand.miss(movement, setting.time_scale).value[sample]))
+        place, velocity = (demand.state(movement, order).value[sample] for order in range(2))
+        shown, per = (miss / setting.time_scale, "/s") if isinstance(demand, Velocity) else (miss, "")
         found.append(DemandMiss(demand.label, shown, miss < _MET * setting.size, place, velocity))
-    remedy = "Ask for less, free more bones or change the pose there"
-    return tuple(found), [f'"{miss.demand}" is missed by {miss.miss:.3g}. {remedy}.' for miss in found if not miss.met]
+        if not found[-1].met:
+            warnings.append(f'"{demand.label}" is missed by {setting.physics.format_length(shown)}{per}. {remedy}.')
+    return tuple(found), warnings

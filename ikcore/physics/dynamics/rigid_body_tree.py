@@ -1,8 +1,7 @@
-"""A rig as the plain tree of rigid bodies that the dynamics need.
+"""Reduces a rig to the tree of rigid bodies that the dynamics need.
 
 Light bones such as fingers are merged into the bone that carries them. A bone with constraints, or one that does not
-inherit in full, is given channels that put it where the source shows it; for the change that is sought it simply
-rides on its parent.
+inherit in full, is given channels that reproduce its source pose; changes to its parent then move it rigidly.
 """
 
 from collections.abc import Iterable
@@ -18,19 +17,19 @@ from ...figure.masses import Masses
 from ...figure.pose import Pose
 from ...figure.skeleton import Skeleton
 from ...solver.problem import Problem
-from .body import hanging
+from .body import descendants
 from .setting import Setting
 
 _SAME = 1e-5
 
 
 class RigidBodyTree:
-    """The plain stand-in for a problem.
+    """A problem reduced to a tree of rigid bodies.
 
     Args:
         setting: The problem on the whole rig.
         names: Bones to keep even if they are light.
-        pose: The motion that the stand-in must show.
+        pose: The motion that the rigid-body tree must show.
         convertible: Whether `pose` is the source, to which a result will be converted back. If not, a bone whose
             channels differ from the rig's cannot move.
 
@@ -38,7 +37,7 @@ class RigidBodyTree:
         bones: (N,), the rig's bones that are kept.
         pose: Their channels.
         altered: (N,), whose channels are not the rig's.
-        setting: The problem on the stand-in.
+        setting: The problem on the rigid-body tree.
     """
 
     def __init__(self, setting: Setting, names: Iterable[str], pose: Pose, convertible: bool = True) -> None:
@@ -53,26 +52,26 @@ class RigidBodyTree:
         places = {bone: place for place, bone in enumerate(self.bones.tolist())}
         tops_first = sorted(places, key=lambda bone: len(list(skeleton.lineage(bone))))
         made = {bone: self._follow(bone, places[bone], world[:, bone], convertible) for bone in tops_first}
-        plain = Skeleton(made[bone] for bone in places)
+        rigid = Skeleton(made[bone] for bone in places)
         source = (
-            self.pose if convertible else replace(plain.rest_pose(problem.frames), placement=setting.source.placement)
+            self.pose if convertible else replace(rigid.rest_pose(problem.frames), placement=setting.source.placement)
         )
-        reduced = Problem(plain, goals, source, problem.floating, groups=problem.groups, relations=problem.relations)
+        reduced = Problem(rigid, goals, source, problem.floating, groups=problem.groups, relations=problem.relations)
         physics = replace(setting.physics, masses=self._merged_masses(world, places))
         self.setting = Setting(reduced, physics)
 
     def _follow(self, bone: int, place: int, shown: Floats, convertible: bool) -> Bone:
-        """The plain bone, whose channels are set so that it is where the rig's is `shown` (F, 4, 4)."""
+        """The unconstrained bone. Sets its channels so that it reproduces the rig's matrices `shown` (F, 4, 4)."""
         skeleton, pose = self._whole.skeleton, self.pose
         own, parent = skeleton.bones[bone], self._posed[int(skeleton.parents[bone])]
         joint = Joint.fixed() if own.constraints else self._whole.problem.joint(bone)
-        plain = Bone(own.name, own.parent, own.rest, own.length, joint, local_location=own.local_location)
+        rigid = Bone(own.name, own.parent, own.rest, own.length, joint, local_location=own.local_location)
         pose.location[:, place] *= not own.connected
-        if np.abs(plain.posed(parent, np.eye(4), pose.basis(place)) - shown).max() > _SAME * skeleton.size:
+        if np.abs(rigid.posed(parent, np.eye(4), pose.basis(place)) - shown).max() > _SAME * skeleton.size:
             frame = parent @ own.rest
             turn = rotations.from_matrix(transposed(rotations.rotation_part(frame)) @ rotations.rotation_part(shown))
             turn[1:] *= np.where(dot(turn[1:], turn[:-1]) < 0, -1, 1).cumprod()[:, None]
-            location = apply(np.linalg.inv(parent @ plain.slide_frame()), shown[..., 3])[:, :3]
+            location = apply(np.linalg.inv(parent @ rigid.slide_frame()), shown[..., 3])[:, :3]
             turned = norm(
                 rotations.to_vector(rotations.multiply(rotations.inverse(turn), unit(pose.rotation[:, place])))
             )
@@ -83,9 +82,9 @@ class RigidBodyTree:
             if turned.max() > 100 * _SAME or moved:
                 pose.location[:, place], pose.rotation[:, place], self.altered[place] = location, turn, True
                 # Its ranges are about other angles, so only the last solve can apply them.
-                plain = replace(plain, joint=Joint() if convertible and joint.turn != LOCKED else Joint.fixed())
-        self._posed[bone] = plain.posed(parent, np.eye(4), pose.basis(place))
-        return plain
+                rigid = replace(rigid, joint=Joint() if convertible and joint.turn != LOCKED else Joint.fixed())
+        self._posed[bone] = rigid.posed(parent, np.eye(4), pose.basis(place))
+        return rigid
 
     def _merged_masses(self, world: Floats, places: dict[int, int]) -> Masses:
         skeleton, masses = self._whole.skeleton, self._whole.physics.masses
@@ -98,7 +97,7 @@ class RigidBodyTree:
         return Masses.of_moments(moments)
 
     def restored(self, pose: Pose, moving: Iterable[int]) -> Pose:
-        """The rig's source, with the bones `moving` of the stand-in posed as in `pose`."""
+        """The rig's source, with the bones `moving` of the rigid-body tree posed as in `pose`."""
         skeleton, whole = self._whole.skeleton, self._whole.source[np.arange(len(pose))]
         moving = np.array(list(moving), int)
         same, altered = moving[~self.altered[moving]], moving[self.altered[moving]]
@@ -120,10 +119,12 @@ class RigidBodyTree:
 def _kept(setting: Setting, names: set[str]) -> Ints:
     problem, physics = setting.problem, setting.physics
     names |= {*physics.supports, *physics.torque_limits, *([problem.floating] if problem.floating else [])}
-    names |= {bone for ties in (problem.groups, problem.relations) for tie in ties for bone in tie.bones}
+    names |= {
+        bone for couplings in (problem.groups, problem.relations) for coupling in couplings for bone in coupling.bones
+    }
     kept = setting.heavy()
     kept[list(setting.lineages(names))] = True
-    below = hanging(setting.skeleton)
+    below = descendants(setting.skeleton)
     for pinned in {setting.skeleton.index(goal.bone) for goal in problem.goals if goal.pin} - {setting.floating}:
         kept |= below[pinned] & (below @ physics.masses.mass > 0)  # toes make up the sole
     return np.flatnonzero(kept)

@@ -1,6 +1,6 @@
-"""The world in which a figure moves, and the yardsticks that make every cost a pure number."""
+"""The physical parameters of a problem, and the characteristic scales that make every cost dimensionless."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...errors import SkeletonError, TetherError, suggestions
 from ...figure.masses import Masses
 from ...figure.scales import FORCE_LEVER, world_size
 from ...solver.problem import Problem
-from .body import EARTH, Body, hanging
+from .body import EARTH, Body, descendants
 
 SUPPORTS = ("PUSH", "GRIP", "NONE")
 
@@ -24,16 +24,20 @@ class PhysicsError(TetherError):
 
 @dataclass(frozen=True, eq=False)
 class Physics:
-    """What turns a clip of poses into a motion with forces.
+    """The physical parameters of a motion: masses, time, gravity, contacts and torque limits.
 
     Attributes:
         masses: Of the bones, in kilograms.
         frame_rate: Frames per second.
         gravity: (3,), in world units per second squared.
-        friction: The largest sideways force at a contact, as a share of the force that presses on it.
+        friction: The Coulomb friction coefficient of the contacts.
         supports: What the pins on a bone can bear: "PUSH" like a foot on the ground, "GRIP" like a hand on a bar, or
             "NONE". By default a floating figure pushes on every pin that stands still.
         torque_limits: The most that a bone's joint can give about each axis, in kg unit²/s².
+        format_length: Writes a length in world units as text with its unit, for warnings.
+
+    Raises:
+        PhysicsError: A value is out of range, or a kind of support is unknown.
     """
 
     masses: Masses
@@ -43,6 +47,7 @@ class Physics:
     friction: float = 0.8
     supports: Mapping[str, str] = field(default_factory=dict)
     torque_limits: Mapping[str, float] = field(default_factory=dict)
+    format_length: Callable[[float], str] = "{:.3g} units".format
 
     def __post_init__(self) -> None:
         vector(self.gravity, "Gravity")
@@ -61,7 +66,8 @@ class Setting:
     """A problem with its physics.
 
     Attributes:
-        size, weight, beat: The figure's size in the world, its weight, and the time in which it falls half its size.
+        size, weight: The figure's size in world units, and its weight.
+        time_scale: sqrt(size / g), in seconds.
     """
 
     def __init__(self, problem: Problem, physics: Physics) -> None:
@@ -79,35 +85,35 @@ class Setting:
         self.up = -unit(self.gravity) if self.gravity.any() else np.array([0.0, 0.0, 1.0])
         self.size = world_size(self.skeleton, self.source.placement)
         self.slide_lever = FORCE_LEVER * self.size
-        pull = max(float(norm(self.gravity)), self.size / 10)
-        self.weight, self.beat = physics.masses.total * pull, (self.size / pull) ** 0.5
+        acceleration = max(float(norm(self.gravity)), self.size / 10)
+        self.weight, self.time_scale = physics.masses.total * acceleration, (self.size / acceleration) ** 0.5
 
     def heavy(self) -> Flags:
         """Which bones (B,) carry enough mass to matter."""
         masses = self.physics.masses
-        return hanging(self.skeleton) @ masses.mass >= _LIGHT * masses.total
+        return descendants(self.skeleton) @ masses.mass >= _LIGHT * masses.total
 
     def lineages(self, names: Iterable[str]) -> set[int]:
-        """These bones and all above them."""
+        """The indices of these bones and of their ancestors."""
         return {bone for name in names for bone in self.skeleton.lineage(self.skeleton.index(name))}
 
     def levers(self, body: Body) -> Floats:
-        """What (J,) turns each drive's force or torque into a torque."""
+        """The lever arms (J,) that convert each drive's force to a torque; 1 for a torque."""
         return np.where(body.drives[:, 1] < 3, self.slide_lever, 1.0)
 
     def per_torque(self, body: Body) -> Floats:
-        """What (J,) turns each drive's force or torque into a pure number."""
+        """The factors (J,) that make each drive's force or torque dimensionless."""
         return self.levers(body) / (self.weight * self.size)
 
     def per_channel(self, body: Body) -> Floats:
-        """What (K,) turns a change of each free channel into about radians."""
+        """The factors (K,) that convert a change of each free channel to about radians."""
         bones, places = body.free.T
         turning = np.where(body.modes[bones] == "QUATERNION", 2.0, 1.0)
         return np.where(places < 3, 1 / (FORCE_LEVER * self.skeleton.size), turning)
 
 
 def vector(value: ArrayLike, what: str) -> Floats:
-    """`value` as three finite numbers."""
+    """`value` as three finite numbers. Otherwise raises PhysicsError, naming `what`."""
     try:
         numbers = np.asarray(value, float)
     except (TypeError, ValueError):

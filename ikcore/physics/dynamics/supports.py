@@ -1,10 +1,10 @@
-"""The pins that bear a figure's weight, and the forces that they can give."""
+"""Contacts: the pins that bear a figure's weight, their wrenches and their friction cones."""
 
 import numpy as np
 
 from ...arrays import Flags, Floats, apply, cross, dot, norm, transposed, unit
 from ...goals.base import Goal, Row
-from .body import hanging
+from .body import descendants
 from .constraints import holds
 from .jets import Linear, joined
 from .movement import Loads, Movement, wrenches
@@ -14,19 +14,19 @@ _STILL = 0.02  # figure sizes a second
 _HEEL, _HALF_WIDTH = 0.3, 0.25  # of the length from the pinned bone's head to the tip of its toes
 _SHORTEST_SOLE = 0.03  # of the figure's size
 _FRICTION_SIDES = 8
-_RELUCTANCE = 1e-3  # makes the forces unique where two feet could strain against each other for nothing
+_REGULARISATION = 1e-3  # Tikhonov: makes the forces unique in double support
 
 
 class Supports:
-    """C bones, each of which takes a force and a torque at the middle of a rectangular sole while it is pinned.
+    """C contacts, each a wrench at the centre of a bone's rectangular sole while that bone is pinned.
 
-    The six amounts of a support are pure numbers: forces in body weights along the sole, across it and upwards,
+    The six amounts of a support are dimensionless: forces in body weights along the sole, across it and upwards,
     then torques about those axes in body weights times the sole's length.
 
     Args:
         setting: The problem.
-        world: (T, B, 4, 4), a motion in which the pins hold, at the moments.
-        frames: (T,), the moments, as fractional rows of the problem.
+        world: (T, B, 4, 4), a motion in which the pins hold, at the samples.
+        frames: (T,), the samples, as fractional rows of the problem.
         margin: For how many frames a pin bears nothing after it starts and before it ends.
 
     Attributes:
@@ -55,7 +55,7 @@ class Supports:
 
     def _place_sole(self, index: int, bone: int, world: Floats) -> None:
         setting, active, up = self._setting, self._pinned[:, index], self._setting.up
-        foot = np.flatnonzero(hanging(setting.skeleton)[bone])
+        foot = np.flatnonzero(descendants(setting.skeleton)[bone])
         heads = world[..., :3, 3][:, foot]
         points = np.concatenate(
             [heads, heads + apply(world[:, foot, :3, :3], 2 * setting.physics.masses.centre[foot])], 1
@@ -86,7 +86,7 @@ class Supports:
         return (shares[..., None] * np.eye(6)[2]).reshape(len(shares), len(self))
 
     def cone(self) -> Floats:
-        """Rows (T, r, 6 C) that, times the amounts, are at most zero if no support pulls, slips, tips or spins."""
+        """The contact wrench cone A (T, r, 6 C): A @ amounts <= 0 if no contact pulls, slips, tips or spins."""
         friction, angles = self._setting.physics.friction, np.arange(_FRICTION_SIDES) * 2 * np.pi / _FRICTION_SIDES
         sides = np.zeros((_FRICTION_SIDES + 6, 6))
         sides[:-6, 0], sides[:-6, 1], sides[-6:, 3:] = (
@@ -99,7 +99,7 @@ class Supports:
         pushing = np.repeat(self.active & self._pushing, len(sides), 1)
         return np.kron(np.eye(len(self.bones)), sides) * pushing[..., None]
 
-    def sinking(self, movement: Movement) -> Linear:
+    def penetration(self, movement: Movement) -> Linear:
         """How far (T, r) heels and toes are below the ground between two contacts, as shares of the figure's size."""
         parts, setting = [Linear(np.zeros((movement.count, 0)))], self._setting
         for bone, offset, level, between in self._floors:
@@ -108,28 +108,29 @@ class Supports:
         return joined(parts)
 
     def settled(self, movement: Movement, weights: Floats) -> Linear:
-        """Torques (T, J) times `weights` (J,), once the supports have taken all that they can, in any direction.
+        """The torques (T, J) times `weights` (J,), under the contact wrenches that minimise them, ignoring the cone.
 
-        The rows (T, 6 C) of the supports' own small cost follow. The slope allows for the forces' adapting.
+        The wrenches' regularisation residuals (T, 6 C) follow. The wrenches are eliminated from the Jacobian by
+        variable projection.
         """
         if not len(self):
             return movement.torques().scaled(weights)
         loads = self.loads(np.zeros((movement.count, len(self))))
         relief = movement.transmission(loads.bones, loads.units) * weights[:, None]
-        relief = np.concatenate([relief, np.tile(-_RELUCTANCE * np.eye(len(self)), (movement.count, 1, 1))], 1)
+        relief = np.concatenate([relief, np.tile(-_REGULARISATION * np.eye(len(self)), (movement.count, 1, 1))], 1)
         best = np.linalg.solve(transposed(relief) @ relief, transposed(relief))
-        amounts = apply(best[..., : len(weights)], movement.loaded(None, slopes=False).torques().value * weights)
-        torques = movement.loaded(self.loads(amounts), movement.slopes).torques().scaled(weights)
-        rows = joined([torques, Linear(_RELUCTANCE * amounts)])
-        if rows.slope is None:
+        amounts = apply(best[..., : len(weights)], movement.loaded(None, with_jacobian=False).torques().value * weights)
+        torques = movement.loaded(self.loads(amounts), movement.with_jacobian).torques().scaled(weights)
+        rows = joined([torques, Linear(_REGULARISATION * amounts)])
+        if rows.jacobian is None:
             return rows
-        slope = rows.slope[..., : len(movement.body.free)]
-        flat = slope.reshape(*slope.shape[:2], -1)
-        return Linear(rows.value, (flat - relief @ (best @ flat)).reshape(slope.shape))
+        jacobian = rows.jacobian[..., : len(movement.body.free)]
+        flat = jacobian.reshape(*jacobian.shape[:2], -1)
+        return Linear(rows.value, (flat - relief @ (best @ flat)).reshape(jacobian.shape))
 
 
 def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
-    """A contact that is too brief to lose its ends keeps them."""
+    """The contacts (T, C) less `margin` frames at each end, unless nothing would be left of one."""
     active = pinned.copy()
     for column in active.T:
         for first, stop in np.flatnonzero(np.diff(column, prepend=False, append=False)).reshape(-1, 2):

@@ -77,21 +77,21 @@ class Knots:
 
 
 class Unknowns:
-    """Changes to some knots. Each knot has its time, then D changes of pose, then D changes of velocity.
+    """The optimisation variables: for each knot, changes to its time, its D coordinates and their D velocities.
 
     Args:
         knots: Where all unknowns are zero.
         channels: (K, 2), the body's free channels.
         owners: (D,), the bone of each degree of freedom.
         directions: (N, K, D), how each degree of freedom moves the channels at each knot.
-        beat: The unit of time of the unknowns, in seconds.
-        phases: (T,), the moments at which rows are taken.
+        time_scale: The unit of time of the unknowns, in seconds.
+        phases: (T,), the samples at which rows are taken.
     """
 
     def __init__(
-        self, knots: Knots, channels: Ints, owners: Ints, directions: Floats, beat: float, phases: Floats
+        self, knots: Knots, channels: Ints, owners: Ints, directions: Floats, time_scale: float, phases: Floats
     ) -> None:
-        self.knots, self.phases, self._beat = knots, phases, beat
+        self.knots, self.phases, self._time_scale = knots, phases, time_scale
         self._channels, self._owners, self._directions = channels, owners, directions
         self.keys = np.flatnonzero(knots.phases % 1 == 0)
         self.segments = phases.astype(int).clip(0, len(knots.seconds) - 2)
@@ -117,12 +117,14 @@ class Unknowns:
         poses, rates = np.einsum("nkd,nad->ank", self._directions, unknowns[:, 1:].reshape(len(unknowns), 2, -1))
         values, slopes = knots.values.copy(), knots.slopes.copy()
         values[:, *self._channels.T] += poses
-        slopes[:, *self._channels.T] += rates / self._beat
-        return replace(knots, seconds=knots.seconds + self._beat * unknowns[self.keys, 0], values=values, slopes=slopes)
+        slopes[:, *self._channels.T] += rates / self._time_scale
+        return replace(
+            knots, seconds=knots.seconds + self._time_scale * unknowns[self.keys, 0], values=values, slopes=slopes
+        )
 
     def blocks(self, knots: Knots, parts: list[tuple[Linear, Kind, bool]]) -> list[Rows]:
-        """Quantities (T, r) as rows, each with its kind and whether it grows as the root of its segment's time."""
-        if all(quantity.slope is None for quantity, _, _ in parts):
+        """Quantities (T, r) as residual blocks. Each has its kind, and whether it scales with sqrt(duration)."""
+        if all(quantity.jacobian is None for quantity, _, _ in parts):
             return [Rows(quantity.value, None, self._columns, kind) for quantity, kind, _ in parts]
         weights, (bones, places) = knots.weights(self.phases), self._channels.T
         # A function's power of the segment's time is its factor in the derivative by that time's logarithm.
@@ -130,17 +132,19 @@ class Unknowns:
         stretch = np.einsum(
             "otka,kta->tok", (weights * powers)[:, :, bones], knots.ends(self.phases)[:, bones, :, places]
         )
-        per_time = (self._beat / np.diff(knots.seconds))[self.segments, None, None] * [-1, 1]
-        by_end = weights[:, :, self._owners] / [1, 1, self._beat, self._beat]
+        per_time = (self._time_scale / np.diff(knots.seconds))[self.segments, None, None] * [-1, 1]
+        by_end = weights[:, :, self._owners] / [1, 1, self._time_scale, self._time_scale]
         to_ends = [np.einsum("tkd,otd->tokd", self._sides[end % 2], by_end[..., end]) for end in range(4)]
         chain = np.concatenate([*to_ends, stretch[..., None] * per_time[:, None]], -1).reshape(
             len(stretch), 3 * len(bones), -1
         )
         blocks = []
         for quantity, kind, integrated in parts:
-            assert quantity.slope is not None
-            orders = 3 if quantity.slope[:, :, 1:].any() else 1
-            slopes = quantity.slope[:, :, :orders].reshape(*quantity.value.shape, -1) @ chain[:, : orders * len(bones)]
-            slopes[..., -2:] += quantity.value[..., None] * per_time * (integrated / 2)
-            blocks.append(Rows(quantity.value, slopes, self._columns, kind))
+            assert quantity.jacobian is not None
+            orders = 3 if quantity.jacobian[:, :, 1:].any() else 1
+            jacobian = (
+                quantity.jacobian[:, :, :orders].reshape(*quantity.value.shape, -1) @ chain[:, : orders * len(bones)]
+            )
+            jacobian[..., -2:] += quantity.value[..., None] * per_time * (integrated / 2)
+            blocks.append(Rows(quantity.value, jacobian, self._columns, kind))
         return blocks

@@ -1,4 +1,4 @@
-"""The effort of a keyed motion, and what must hold between its keys, as rows over slopes and times."""
+"""The cost of keyframe optimisation: effort, demands, pins and limits, as residuals of key slopes and times."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,24 +26,24 @@ from ..dynamics.supports import Supports
 from .hermite import Knots, Unknowns
 
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
-_CALM = 1e-3  # for a radian per beat squared
-_CLOSE = 0.05  # for a radian from the animator's curve
-_UNPOWERED = 3.0
-_DEMAND = 1e3
-_BOUND = 1e2
+_ACCELERATION_WEIGHT = 1e-3  # for a radian per time scale squared
+_TRACKING_WEIGHT = 0.05  # for a radian from the animator's curve
+_UNACTUATED_WEIGHT = 3.0
+_DEMAND_WEIGHT = 1e3
+_DURATION_WEIGHT = 1e2
 
-_MARGIN = np.radians(1)  # kept from limits midway between keys, since a curve may bulge between two moments
+_MARGIN = np.radians(1)  # kept from limits midway between keys, since a curve may bulge between two samples
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What is fixed throughout one Optimise Keys.
+    """The constant data of one keyframe optimisation.
 
     Attributes:
         setting, body, demands: What is optimised.
         source: The animator's curves.
-        frames: (M,), the keys' rows in the problem, at which goals and demands are read however the keys move.
-        axes: (D, 2), the degrees of freedom, as pairs of a bone and 0 to 2 for a slide or 3 to 5 for a turn.
+        frames: (M,), the keys' frames in the problem, at which goals and demands are read however the keys move.
+        axes: (D, 2), the degrees of freedom, as pairs of a bone and 0 to 2 for translation or 3 to 5 for rotation.
         held: (M,), which keys keep their velocity.
         stretch: The factor by which the time between two keys may grow or shrink.
     """
@@ -65,7 +65,7 @@ class Plan:
         ), lengths * self.stretch
 
     def directions(self, knots: Knots) -> Floats:
-        """How (N, K, D) each degree of freedom moves the free channels at each knot, whatever their chart."""
+        """The Jacobian (N, K, D) of the free channels with respect to the degrees of freedom, at each knot."""
         (bones, places), (owners, axes) = self.body.free.T, self.axes.T
         turning = np.unique(owners)
         channels = jets.still(knots.values[:, turning, ROTATION])
@@ -80,8 +80,8 @@ class Plan:
         return each[:, np.searchsorted(turning, owners), places[:, None], axes] * (bones[:, None] == owners)
 
 
-class Moments:
-    """The plan at some phases (T,), each of which stands for the share `shares` of its segment."""
+class Samples:
+    """Time samples at some phases (T,), with quadrature weights `shares` as shares of each one's segment."""
 
     def __init__(self, plan: Plan, phases: Floats, shares: Floats) -> None:
         self.plan, self.phases, self._shares, setting = plan, phases, shares, plan.setting
@@ -91,18 +91,18 @@ class Moments:
         source = pose_of(plan.body, plan.source.jets(phases)[0], self._placement[0])
         self.limits = Limits(setting, np.unique(plan.axes[:, 0]).tolist(), source)
         self.pins = [goal for goal in setting.problem.goals if goal.pin and holds(goal, self.frames).any()]
-        # Key poses are never changed, so what they miss is excused, fading from one key to the next.
+        # Key poses are never changed, so their residuals are offsets, interpolated from key to key.
         at_keys = np.flatnonzero(phases % 1 == 0)
         movement = self.movement(plan.source)
-        self._pin_marks = [
+        self._pin_offsets = [
             interpolated((self._pin(pin, movement).value * holds(pin, self.frames)[:, None])[at_keys], phases)
             for pin in self.pins
         ]
-        self._limit_marks = interpolated(self.limits.rows(movement).value[at_keys].clip(0), phases)
+        self._limit_offsets = interpolated(self.limits.rows(movement).value[at_keys].clip(0), phases)
 
     @classmethod
-    def for_integrals(cls, plan: Plan, knots: Knots, probes: Sequence[float]) -> "Moments":
-        """Gauss's points between all knots; and, standing for no time, the keys and the phases `probes`."""
+    def for_integrals(cls, plan: Plan, knots: Knots, probes: Sequence[float]) -> "Samples":
+        """Gauss-Legendre points between all knots; and, with zero weight, the keys and the phases `probes`."""
         phases = [np.union1d(np.arange(len(plan.frames), dtype=float), probes)]
         shares = [np.zeros(len(phases[0]))]
         for start, length in zip(knots.phases, np.diff(knots.phases), strict=False):
@@ -113,19 +113,19 @@ class Moments:
         return cls(plan, np.concatenate(phases)[order], np.concatenate(shares)[order])
 
     @classmethod
-    def for_checks(cls, plan: Plan, knots: Knots, each: int = 16) -> "Moments":
-        """Even steps between all knots."""
+    def for_checks(cls, plan: Plan, knots: Knots, each: int = 16) -> "Samples":
+        """Evenly spaced samples, `each` between two knots."""
         phases = np.interp(
             np.arange(each * (len(knots.phases) - 1) + 1) / each, np.arange(len(knots.phases)), knots.phases
         )
         return cls(plan, phases, np.gradient(phases))
 
-    def movement(self, knots: Knots, slopes: bool = False) -> Movement:
+    def movement(self, knots: Knots, with_jacobian: bool = False) -> Movement:
         """The motion of some knots."""
-        return Movement(self.plan.body, knots.jets(self.phases), self._placement, slopes, carried=self._carried)
+        return Movement(self.plan.body, knots.jets(self.phases), self._placement, with_jacobian, carried=self._carried)
 
     def seconds(self, knots: Knots) -> Floats:
-        """The time (T,) that each moment stands for."""
+        """The quadrature weights (T,), in seconds."""
         lengths = np.diff(knots.seconds)
         return self._shares * lengths[self.phases.astype(int).clip(0, len(lengths) - 1)]
 
@@ -133,91 +133,98 @@ class Moments:
         return goal_rows(pin, movement, self.frames, self.plan.setting)
 
     def pin_rows(self, movement: Movement) -> list[Linear]:
-        """How far (T, r) each pin is from its mark, as shares of the figure's size."""
+        """Each pin's residual (T, r) less its offset, as shares of the figure's size."""
         parts = []
-        for pin, mark in zip(self.pins, self._pin_marks, strict=True):
-            rows = self._pin(pin, movement).scaled(1, -np.where(one_sided(pin), mark.clip(0), mark))
+        for pin, offset in zip(self.pins, self._pin_offsets, strict=True):
+            rows = self._pin(pin, movement).scaled(1, -np.where(one_sided(pin), offset.clip(0), offset))
             parts.append(rows.scaled(holds(pin, self.frames)[:, None] & (~one_sided(pin) | (rows.value > 0))))
         return parts
 
     def limit_rows(self, movement: Movement) -> Linear:
-        """How far (T, r) each limit is passed."""
-        return self.limits.rows(movement).scaled(1, -self._limit_marks)
+        """The limits' residuals (T, r) less their offsets, positive where violated."""
+        return self.limits.rows(movement).scaled(1, -self._limit_offsets)
 
     def key_misses(self) -> list[float]:
         """How far each pin is from its target at the keys themselves, in world units."""
-        marks = (
-            np.where(one_sided(pin), mark.clip(0), mark) for pin, mark in zip(self.pins, self._pin_marks, strict=True)
+        offsets = (
+            np.where(one_sided(pin), offset.clip(0), offset)
+            for pin, offset in zip(self.pins, self._pin_offsets, strict=True)
         )
-        return [float(norm(mark).max()) * self.plan.setting.size for mark in marks]
+        return [float(norm(offset).max()) * self.plan.setting.size for offset in offsets]
 
 
 class KeyframeProblem:
-    """The least-squares problem on one set of knots, with pins and limits at the weight `firmness`."""
+    """The least-squares problem on one set of knots, with pins and limits at the weight `penalty`."""
 
-    def __init__(self, plan: Plan, knots: Knots, firmness: float, probes: Sequence[float] = ()) -> None:
-        self.plan, self._firmness, self.moments = plan, firmness, Moments.for_integrals(plan, knots, probes)
-        setting, phases = plan.setting, self.moments.phases
-        self.unknowns = Unknowns(knots, plan.body.free, plan.axes[:, 0], plan.directions(knots), setting.beat, phases)
+    def __init__(self, plan: Plan, knots: Knots, penalty: float, probes: Sequence[float] = ()) -> None:
+        self.plan, self._penalty, self.samples = plan, penalty, Samples.for_integrals(plan, knots, probes)
+        setting, phases = plan.setting, self.samples.phases
+        self.unknowns = Unknowns(
+            knots, plan.body.free, plan.axes[:, 0], plan.directions(knots), setting.time_scale, phases
+        )
         self._source = plan.source.jets(phases)[0]
-        self._supports = Supports(setting, self.moments.movement(plan.source).world[0], self.moments.frames)
+        self._supports = Supports(setting, self.samples.movement(plan.source).world[0], self.samples.frames)
 
-    def rows(self, unknowns: Floats, slopes: bool) -> list[Rows]:
-        """The whole cost."""
+    def rows(self, unknowns: Floats, with_jacobian: bool) -> list[Rows]:
+        """All residual blocks of the cost."""
         plan, setting, knots = self.plan, self.plan.setting, self.unknowns.applied(unknowns)
         if np.diff(knots.seconds).min() <= 0:
             return [Rows(np.full((1, 1), np.inf), None, None)]
-        movement, whole = self.moments.movement(knots, slopes), np.ptp(plan.source.seconds)
-        weights = setting.per_torque(plan.body) * np.where(plan.body.unpowered, _UNPOWERED, 1)
+        movement, whole = self.samples.movement(knots, with_jacobian), np.ptp(plan.source.seconds)
+        weights = setting.per_torque(plan.body) * np.where(plan.body.unactuated, _UNACTUATED_WEIGHT, 1)
         effort = joined(
-            [self._supports.settled(movement, weights), self._jerkiness(movement), self._straying(movement)]
+            [self._supports.settled(movement, weights), self._accelerations(movement), self._deviations(movement)]
         )
-        firmness = self._firmness * np.sqrt(self.moments.seconds(plan.source) / whole)[:, None]
-        asked = [demanding.misses(plan.demands, movement, self.moments.frames, setting).scaled(_DEMAND)]
-        margin = _MARGIN * np.abs(np.sin(np.pi * self.moments.phases))[:, None]
+        penalty = self._penalty * np.sqrt(self.samples.seconds(plan.source) / whole)[:, None]
+        asked = [demanding.misses(plan.demands, movement, self.samples.frames, setting).scaled(_DEMAND_WEIGHT)]
+        margin = _MARGIN * np.abs(np.sin(np.pi * self.samples.phases))[:, None]
         parts = [
-            (effort.scaled(np.sqrt(self.moments.seconds(knots) / whole)[:, None]), Kind.SQUARED, True),
-            (joined(asked + [rows.scaled(firmness) for rows in self.moments.pin_rows(movement)]), Kind.SQUARED, False),
-            (self.moments.limit_rows(movement).scaled(1, margin).scaled(self._firmness / 4), Kind.EXCESS, False),
+            (effort.scaled(np.sqrt(self.samples.seconds(knots) / whole)[:, None]), Kind.SQUARED, True),
+            (joined(asked + [rows.scaled(penalty) for rows in self.samples.pin_rows(movement)]), Kind.SQUARED, False),
+            (self.samples.limit_rows(movement).scaled(1, margin).scaled(self._penalty / 4), Kind.INEQUALITY, False),
         ]
         return [*self.unknowns.blocks(knots, [part for part in parts if part[0].value.size]), self._bounds(knots)]
 
-    def _jerkiness(self, movement: Movement) -> Linear:
+    def _accelerations(self, movement: Movement) -> Linear:
         body, setting = self.plan.body, self.plan.setting
         each = np.tile(np.eye(len(body.free)), (movement.count, 1, 1))
         accelerations = movement.linear(movement.channels[2][:, *body.free.T], 0 * each, 0 * each, each)
-        return accelerations.scaled(_CALM * setting.beat**2 * setting.per_channel(body))
+        return accelerations.scaled(_ACCELERATION_WEIGHT * setting.time_scale**2 * setting.per_channel(body))
 
-    def _straying(self, movement: Movement) -> Linear:
-        """Keeps a head or a spare arm from being flung to its limit as a counterweight."""
+    def _deviations(self, movement: Movement) -> Linear:
+        """The tracking cost, which keeps a head or an idle arm from being flung out as a counterweight."""
         body, setting = self.plan.body, self.plan.setting
         asked = setting.lineages(demand.bone for demand in self.plan.demands if demand.bone)
         idle = np.flatnonzero(~np.isin(body.free[:, 0], list(asked)) & (body.free[:, 1] >= 3))
         each = np.broadcast_to(np.eye(len(body.free))[:, idle], (movement.count, len(body.free), len(idle)))
         changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[idle].T], each)
-        return changes.scaled(_CLOSE * setting.per_channel(body)[idle])
+        return changes.scaled(_TRACKING_WEIGHT * setting.per_channel(body)[idle])
 
     def _bounds(self, knots: Knots) -> Rows:
-        (shortest, longest), lengths, beat = self.plan.bounds(), np.diff(knots.seconds), self.plan.setting.beat
-        values = _BOUND * np.column_stack([shortest - lengths, lengths - longest]) / beat
-        slopes = _BOUND * np.tile([[1.0, -1.0], [-1.0, 1.0]], (len(lengths), 1, 1))
-        return Rows(values, slopes, self.unknowns.time_columns, Kind.EXCESS)
+        (shortest, longest), lengths, time_scale = (
+            self.plan.bounds(),
+            np.diff(knots.seconds),
+            self.plan.setting.time_scale,
+        )
+        values = _DURATION_WEIGHT * np.column_stack([shortest - lengths, lengths - longest]) / time_scale
+        jacobian = _DURATION_WEIGHT * np.tile([[1.0, -1.0], [-1.0, 1.0]], (len(lengths), 1, 1))
+        return Rows(values, jacobian, self.unknowns.time_columns, Kind.INEQUALITY)
 
     def at_times(self, seconds: Floats, unknowns: Floats | None = None) -> Floats:
         """These unknowns, by default zero, with the keys moved to `seconds` (M,)."""
         moved = np.zeros(self.unknowns.shape) if unknowns is None else unknowns.reshape(self.unknowns.shape).copy()
-        moved[self.unknowns.keys, 0] = (seconds - self.unknowns.knots.seconds) / self.plan.setting.beat
+        moved[self.unknowns.keys, 0] = (seconds - self.unknowns.knots.seconds) / self.plan.setting.time_scale
         return moved.ravel()
 
     def segment_costs(self, unknowns: Floats) -> Floats:
         """The cost (M - 1,) of each segment, which depends on no other's length."""
-        by_moment = sum((rows.counted**2).sum(1) for rows in self.rows(unknowns, False)[:-1])
-        return np.bincount(self.unknowns.segments, by_moment * (self.moments.phases % 1 > 0)).astype(float)
+        by_sample = sum((rows.clipped**2).sum(1) for rows in self.rows(unknowns, False)[:-1])
+        return np.bincount(self.unknowns.segments, by_sample * (self.samples.phases % 1 > 0)).astype(float)
 
     def solved(
         self, start: Floats, timed: Flags, steps: int, tolerance: float, advance: Callable[[bool], float]
     ) -> Steps[tuple[Floats, float]]:
-        """The unknowns after at most `steps` steps, and their cost. `pulse` is called after each."""
+        """The unknowns after at most `steps` iterations, and their cost. `advance` gives the share to yield."""
         best = start
         for iterate in gauss_newton.descend(self.rows, start, self.unknowns.free(timed, self.plan.held), tolerance):
             best, steps = (best, steps) if iterate is None else (iterate, steps - 1)
@@ -227,5 +234,5 @@ class KeyframeProblem:
         return best, cost(self.rows(best, False))
 
     def figures(self, knots: Knots) -> Figures:
-        """What the motion of some knots takes."""
-        return Figures.of(self.moments.movement(knots), self.moments.seconds(knots), self._supports, self.plan.setting)
+        """The effort and peak loads of some knots' motion."""
+        return Figures.of(self.samples.movement(knots), self.samples.seconds(knots), self._supports, self.plan.setting)

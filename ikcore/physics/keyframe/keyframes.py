@@ -27,7 +27,7 @@ class Keys:
     """M key poses of B bones, in the channels that will be interpolated.
 
     Attributes:
-        frames: (M,), rising rows of the problem, which may be fractional.
+        frames: (M,), increasing indices into the problem's frames, which may be fractional.
         values: (M, B, 10): the location, four rotation channels of which Euler angles use three, and the scale.
         modes: Each bone's rotation mode, as Blender names them. By default "QUATERNION".
         slopes: (M, B, 10), per frame. By default as Blender's clamped handles give: flat at the ends and extremes.
@@ -52,21 +52,21 @@ class Keys:
         return cls(np.asarray(frames, float), values, locked=locked, held=held)
 
 
-def on_plain_bones(setting: Setting, keys: Keys, demands: Sequence[Demand]) -> tuple[RigidBodyTree, Keys]:
-    """Checks the keys, and gives the stand-in for the rig and the same keys on it."""
+def on_rigid_tree(setting: Setting, keys: Keys, demands: Sequence[Demand]) -> tuple[RigidBodyTree, Keys]:
+    """Checks the keys, and returns the rig's rigid-body tree and the same keys on it."""
     _check(setting, keys)
     frames = np.asarray(keys.frames, float)
     modes = np.array(keys.modes or [charts.QUATERNION] * len(setting.skeleton), object)
     slopes = source_knots(keys, 1.0).slopes
     poses = posed(setting, keys.modes, keys.values, frames)
-    plain = RigidBodyTree(setting, (demand.bone for demand in demands if demand.bone), poses, convertible=False)
-    values, slopes, modes = keys.values[:, plain.bones].astype(float), slopes[:, plain.bones], modes[plain.bones]
-    shown = np.concatenate([plain.pose.location, plain.pose.rotation, plain.pose.scale], 2)
-    taken = plain.altered[:, None] | ((np.arange(10) >= SCALE.start) & (shown != values).any(0))
+    tree = RigidBodyTree(setting, (demand.bone for demand in demands if demand.bone), poses, convertible=False)
+    values, slopes, modes = keys.values[:, tree.bones].astype(float), slopes[:, tree.bones], modes[tree.bones]
+    shown = np.concatenate([tree.pose.location, tree.pose.rotation, tree.pose.scale], 2)
+    taken = tree.altered[:, None] | ((np.arange(10) >= SCALE.start) & (shown != values).any(0))
     values[:, taken], slopes[:, taken] = shown[:, taken], _clamped_slopes(frames, shown)[:, taken]
-    modes[plain.altered] = charts.QUATERNION
-    animated = None if keys.animated is None else keys.animated[plain.bones]
-    return plain, replace(keys, values=values, slopes=slopes, modes=modes.tolist(), animated=animated)
+    modes[tree.altered] = charts.QUATERNION
+    animated = None if keys.animated is None else keys.animated[tree.bones]
+    return tree, replace(keys, values=values, slopes=slopes, modes=modes.tolist(), animated=animated)
 
 
 def posed(setting: Setting, modes: Sequence[str] | None, channels: Floats, frames: Floats) -> Pose:

@@ -15,20 +15,20 @@ from ..dynamics.outcome import Outcome, demand_misses
 from ..dynamics.rigid_body_tree import RigidBodyTree
 from ..dynamics.setting import Physics, PhysicsError, Setting
 from .hermite import Knots
-from .keyed import KeyframeProblem, Moments, Plan
-from .keyframes import Keys, movable_keys, on_plain_bones, planned, posed, source_knots
+from .keyed import KeyframeProblem, Plan, Samples
+from .keyframes import Keys, movable_keys, on_rigid_tree, planned, posed, source_knots
 
-_LOOSE, _FIRM = 2.0, 100.0  # the weight of pins and limits while the timing is sought, and afterwards
+_TIMING_PENALTY, _FINAL_PENALTY = 2.0, 100.0  # on pins and limits: during the timing search, and after it
 _SCAN = 7  # lengths tried for each segment
 _ROUNDS = 6
-_FAR = 3.0  # tolerances; a stretch that strays so far needs two more keys, not one
+_FAR = 3.0  # an interval whose error is this many tolerances gets two extra keys, not one
 _PIN_TOLERANCE = 5e-4  # of the figure's size: under a millimetre on a person
 _LIMIT_TOLERANCE = np.radians(0.05)
 
 
 @dataclass(frozen=True, eq=False)
 class OptimizedKeys(Outcome):
-    """What `optimize_keys` found.
+    """The result of `optimize_keys`. It also has `before`, `after`, `demands` and `warnings`, as `OptimizedMotion`.
 
     Attributes:
         frames: (N,), of the animator's keys and the extra ones, as rows of the problem.
@@ -59,7 +59,7 @@ def optimize_keys_steps(
     tolerance: float | None = None,
     progress: Callable[[float], object] | None = None,
 ) -> Steps[OptimizedKeys]:
-    """Chooses the velocities at the keys, and the times of those that are not locked, for least effort.
+    """Keyframe optimisation: chooses the velocities at the keys, and their unlocked times, for least effort.
 
     Args:
         problem: The skeleton, its pins, and its placement over the frames of the keys. Weighted goals are ignored.
@@ -68,15 +68,21 @@ def optimize_keys_steps(
         demands: Each on the frame of a key, with which it moves.
         stretch: The factor by which the time between two keys may grow or shrink.
         whole_frames: Put the keys on whole frames.
-        tolerance: How far a pin may stray between keys, in world units. Extra keys are added until none does.
+        tolerance: The largest pin error between keys, in world units. Extra keys are added until it holds.
         progress: Called with the share done. It may raise to cancel.
+
+    Returns:
+        The new keys, with the effort before and after and each demand's miss.
+
+    Raises:
+        PhysicsError: The keys, a demand or an option is unusable, or no keyed bone is free to move.
     """
     if not 1 <= stretch < np.inf or not (tolerance is None or tolerance > 0):
         raise PhysicsError(f"The stretch is {stretch} and the tolerance {tolerance}. Give 1 or more, and above 0.")
     whole = Setting(problem, physics)
-    plain, plain_keys = on_plain_bones(whole, keys, demands)
-    setting, iterations = plain.setting, 0
-    plan = planned(setting, plain_keys, demands, stretch)
+    tree, tree_keys = on_rigid_tree(whole, keys, demands)
+    setting, iterations = tree.setting, 0
+    plan = planned(setting, tree_keys, demands, stretch)
     timed = movable_keys(setting, keys) & (stretch > 1)
 
     def advance(iterated: bool) -> float:
@@ -87,7 +93,7 @@ def optimize_keys_steps(
             progress(1 - 0.97**iterations)
         return 1 - 0.97**iterations
 
-    fit = KeyframeProblem(plan, plan.source, _LOOSE)
+    fit = KeyframeProblem(plan, plan.source, _TIMING_PENALTY)
     before, knots = fit.figures(plan.source), fit.unknowns.applied((yield from _best_timing(fit, timed, advance)))
     if whole_frames:
         knots, timed = replace(knots, seconds=_on_frames(knots.seconds, timed, physics.frame_rate)), timed & False
@@ -95,31 +101,31 @@ def optimize_keys_steps(
     tolerance_of_cost = 1e-4 if timed.any() and not setting.problem.goals else 0.1
     probes: list[float] = []
     for attempt in range(_ROUNDS):
-        fit = KeyframeProblem(plan, knots, _FIRM * (_PIN_TOLERANCE / share) * 1.5**attempt, probes)
+        fit = KeyframeProblem(plan, knots, _FINAL_PENALTY * (_PIN_TOLERANCE / share) * 1.5**attempt, probes)
         unknowns, _ = yield from fit.solved(fit.at_times(knots.seconds), timed, 10, tolerance_of_cost, advance)
         knots = fit.unknowns.applied(unknowns)
-        check = Moments.for_checks(plan, knots)
-        slipped, bent = _strays(check, knots, share)
+        check = Samples.for_checks(plan, knots)
+        pin_errors, limit_errors = _violations(check, knots, share)
         yield advance(False)
-        strays = np.maximum(slipped, bent)
-        if not (strays > 1).any() or attempt == _ROUNDS - 1:
+        violations = np.maximum(pin_errors, limit_errors)
+        if not (violations > 1).any() or attempt == _ROUNDS - 1:
             break
-        probes += check.phases[bent.argmax(0)[bent.max(0) > 1]].tolist()
-        # A limit mostly gives way only because no moment looked there, which needs no key.
-        knots = _refined(check, knots, slipped if attempt < _ROUNDS // 2 else strays, whole_frames)
-    missed, notes = demand_misses(demands, fit.moments.movement(knots), fit.moments.frames, setting)
-    notes += _notes(check, knots, strays, share)
-    return _answer(whole, keys, plain, plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
+        probes += check.phases[limit_errors.argmax(0)[limit_errors.max(0) > 1]].tolist()
+        # A limit is mostly violated only between samples, which one more sample cures without a key.
+        knots = _refined(check, knots, pin_errors if attempt < _ROUNDS // 2 else violations, whole_frames)
+    missed, notes = demand_misses(demands, fit.samples.movement(knots), fit.samples.frames, setting)
+    notes += _notes(check, knots, violations, share)
+    return _on_whole_rig(whole, keys, tree, plan, knots, Outcome(before, fit.figures(knots), missed, tuple(notes)))
 
 
 optimize_keys = blocking(optimize_keys_steps)
 
 
 def _best_timing(fit: KeyframeProblem, timed: Flags, advance: Callable[[bool], float]) -> Steps[Floats]:
-    """Effort has several minima in time: one swing, or a backswing first.
+    """The unknowns of least cost, by descent with restarts.
 
-    So after a descent from the animator's timing, each segment tries all its lengths, and the descent begins again
-    wherever one of them looks better.
+    Effort has several local minima in the timing: one swing, or a backswing first. After a descent from the animator's
+    timing, each segment's duration is scanned, and the descent restarts if another duration costs less.
     """
     plan = fit.plan
     best, lowest = yield from fit.solved(fit.at_times(plan.source.seconds), timed, 15, 1e-2, advance)
@@ -143,7 +149,7 @@ def _best_timing(fit: KeyframeProblem, timed: Flags, advance: Callable[[bool], f
 
 
 def _within_locks(lengths: Floats, seconds: Floats, timed: Flags) -> Floats:
-    """Times (M,) with these lengths between them, squeezed as the locked keys require."""
+    """Key times (M,) with these durations between them, rescaled so that locked keys keep their times."""
     wanted, locked = np.append(0, lengths.cumsum()), np.flatnonzero(~timed)
     return wanted + np.interp(wanted, wanted[locked], (seconds - wanted)[locked])
 
@@ -162,22 +168,22 @@ def _on_frames(seconds: Floats, timed: Flags, frame_rate: float) -> Floats:
     return seconds
 
 
-def _strays(check: Moments, knots: Knots, share: float) -> Floats:
-    """By how many tolerances (2, T, B) the pins that each bone serves are missed, and its own limits."""
+def _violations(check: Samples, knots: Knots, share: float) -> Floats:
+    """The errors (2, T, B), in tolerances, of the pins whose chain holds each bone, and of its own limits."""
     movement, plan = check.movement(knots), check.plan
-    slipped, bent = strays = np.zeros((2, len(check.phases), len(plan.setting.skeleton)))
+    pin_errors, limit_errors = violations = np.zeros((2, len(check.phases), len(plan.setting.skeleton)))
     for pin, rows in zip(check.pins, check.pin_rows(movement), strict=True):
         chain = sorted(plan.setting.problem.chain(pin))
-        slipped[:, chain] = np.maximum(slipped[:, chain], norm(rows.value)[:, None] / share)
-    np.maximum.at(bent.T, check.limits.owners, check.limit_rows(movement).value.T / _LIMIT_TOLERANCE)
-    return strays * np.isin(np.arange(strays.shape[2]), plan.axes[:, 0])
+        pin_errors[:, chain] = np.maximum(pin_errors[:, chain], norm(rows.value)[:, None] / share)
+    np.maximum.at(limit_errors.T, check.limits.owners, check.limit_rows(movement).value.T / _LIMIT_TOLERANCE)
+    return violations * np.isin(np.arange(violations.shape[2]), plan.axes[:, 0])
 
 
-def _refined(check: Moments, knots: Knots, strays: Floats, whole_frames: bool) -> Knots:
-    """Gives the bones that stray keys at both ends of, and within, each stretch where they do."""
+def _refined(check: Samples, knots: Knots, violations: Floats, whole_frames: bool) -> Knots:
+    """Knot refinement: gives the bones with a violation keys at the ends of, and within, each such interval."""
     phases, bones, rate = [], [], check.plan.setting.physics.frame_rate
     for start, end in pairwise(knots.phases):
-        worst = strays[(start <= check.phases) & (check.phases <= end)].max(0)
+        worst = violations[(start <= check.phases) & (check.phases <= end)].max(0)
         if worst.max() > 1:
             first, last = knots.time(np.array([start, end])) * rate
             pieces = 2 if worst.max() < _FAR else 3
@@ -189,41 +195,42 @@ def _refined(check: Moments, knots: Knots, strays: Floats, whole_frames: bool) -
     if not phases:
         return knots
     unique, index = np.unique(phases, return_inverse=True)
-    merged = np.zeros((len(unique), strays.shape[1]), bool)
+    merged = np.zeros((len(unique), violations.shape[1]), bool)
     np.logical_or.at(merged, index, bones)
     return knots.with_keys(unique, merged)
 
 
-def _notes(check: Moments, knots: Knots, strays: Floats, share: float) -> list[str]:
+def _notes(check: Samples, knots: Knots, violations: Floats, share: float) -> list[str]:
     setting, notes = check.plan.setting, []
     if extra := len(knots.phases) - len(knots.seconds):
         notes.append(f"Added keys on {extra} frame{'s' * (extra > 1)}, so that pins and limits hold between yours.")
     for pin, miss in zip(check.pins, check.key_misses(), strict=True):
         if miss > share * setting.size:
-            notes.append(f'A key pose misses pin "{pin.label}" by {miss:.3g}. Solve that frame and key it again.')
-    if (strays > 1).any():
-        bone = setting.skeleton.names[strays.max(0).argmax()]
+            length = setting.physics.format_length(miss)
+            notes.append(f'A key pose misses pin "{pin.label}" by {length}. Solve that frame and key it again.')
+    if (violations > 1).any():
+        bone = setting.skeleton.names[violations.max(0).argmax()]
         notes.append(f'A pin or limit of bone "{bone}" is missed between keys. Add a key there, or ask for less.')
     if setting.floating is not None and not check.pins and setting.gravity.any():
         notes.append("No pin bears the figure's weight, so it falls between keys. Pin the feet where they stand.")
     return notes
 
 
-def _answer(
-    whole: Setting, keys: Keys, plain: RigidBodyTree, plan: Plan, found: Knots, outcome: Outcome
+def _on_whole_rig(
+    whole: Setting, keys: Keys, tree: RigidBodyTree, plan: Plan, found: Knots, outcome: Outcome
 ) -> OptimizedKeys:
-    """What was found on the stand-in, on the whole rig."""
+    """Converts the result on the rigid-body tree to the whole rig."""
     rate, phases = whole.physics.frame_rate, np.arange(len(found.seconds))
     nowhere = np.zeros((len(found.phases), len(whole.skeleton)), bool)
     knots = replace(source_knots(keys, rate).with_keys(found.phases, nowhere), seconds=found.seconds)
     changed = np.zeros(knots.values.shape[1:], bool)
-    bones, places = plan.body.free[~plain.altered[plan.body.free[:, 0]]].T
-    changed[plain.bones[bones], places], knots.keyed[:, plain.bones] = True, found.keyed
+    bones, places = plan.body.free[~tree.altered[plan.body.free[:, 0]]].T
+    changed[tree.bones[bones], places], knots.keyed[:, tree.bones] = True, found.keyed
     for own, optimised in ((knots.values, found.values), (knots.slopes, found.slopes)):
-        own[:, plain.bones[bones], places] = optimised[:, bones, places]
+        own[:, tree.bones[bones], places] = optimised[:, bones, places]
 
     if keys.animated is not None:  # a control rig's inner bones vary too, but are not the animator's to key
-        changed &= keys.animated | np.isin(np.arange(len(changed)), plain.bones[plan.axes[:, 0]])[:, None]
+        changed &= keys.animated | np.isin(np.arange(len(changed)), tree.bones[plan.axes[:, 0]])[:, None]
 
     def pose(frames: Floats) -> Pose:
         at = np.interp(frames, knots.seconds * rate, phases)

@@ -33,9 +33,12 @@ _NEGLIGIBLE_FORCE = 0.02  # body weights
 
 @dataclass(frozen=True, eq=False)
 class OptimizedMotion(Outcome):
-    """What `optimize_motion` found.
+    """The result of `optimize_motion`.
 
     Attributes:
+        before, after: The `Figures` of the source and of the result.
+        demands: A `DemandMiss` for each demand, in order.
+        warnings: What was not achieved, in sentences for the user.
         result: The whole clip, with each goal's miss.
     """
 
@@ -58,10 +61,10 @@ def optimize_motion_steps(
     iterations: int = 30,
     progress: Callable[[float], bool | None] | None = None,
 ) -> Steps[OptimizedMotion]:
-    """Reshapes a clip so that it obeys the laws of motion, its goals and its limits.
+    """Spacetime optimisation: reshapes a clip to obey the equations of motion, its goals and its limits.
 
     Args:
-        problem: The source clip and its goals. Its pins are the contacts, and its floating bone gets no free force.
+        problem: The source clip and its goals. Its pins are the contacts, and its floating bone is unactuated.
         physics: Masses, gravity, friction and torque limits.
         demands: Velocities, throws and catches.
         expressions: Typed objectives and constraints.
@@ -73,8 +76,15 @@ def optimize_motion_steps(
         functions: B-splines for each channel. By default about one for a frame, and at most 30 a second.
         method: One of `METHODS`.
         locked_levels: How many of the coarsest wavelet levels keep the source's broad motion.
-        iterations: The most steps at each stiffness of the constraints; BFGS takes ten times as many.
+        iterations: The most steps at each penalty weight; BFGS takes ten times as many.
         progress: Called with the share done. It may raise to cancel, or return True to stop and keep what there is.
+
+    Returns:
+        The new clip, with the effort before and after and each demand's miss.
+
+    Raises:
+        PhysicsError: The window, a demand or an option is unusable, or the problem is too large.
+        ExpressionError: An expression is unusable.
     """
     whole = Setting(problem, physics)
     first, last = window or (0, problem.frames - 1)
@@ -85,25 +95,36 @@ def optimize_motion_steps(
     named = {name for expression in expressions for name in compiled(expression, whole, first, last).bones}
     named |= {demand.bone for demand in demands if demand.bone}
     bones = None if bones is None else list(bones)
-    plain = RigidBodyTree(whole, [*named, *(bones or ())], whole.source)
-    setting = plain.setting
+    tree = RigidBodyTree(whole, [*named, *(bones or ())], whole.source)
+    setting = tree.setting
     terms = [compiled(expression, setting, first, last) for expression in expressions]
     moving = _moving(setting, bones, named)
     _check_size(setting, moving, spans, method)
     yield 0.0
-    guide = yield from stage(solve_steps(settled(setting.problem, solve, along_path=True)), 0, 0)
-    setting = Setting(guide.problem, setting.physics)
-    marks, angled = [mark for term in terms for mark in term.marks], {bone for term in terms for bone in term.angled}
+    initial = yield from stage(solve_steps(settled(setting.problem, solve, along_path=True)), 0, 0)
+    setting = Setting(initial.problem, setting.physics)
+    extra_frames, angle_bones = (
+        [frame for term in terms for frame in term.extra_frames],
+        {bone for term in terms for bone in term.angle_bones},
+    )
     spacetime = Spacetime(
-        setting, guide, Window(first, last, spans, hold_ends), moving, effort, demands, terms, marks, angled
+        setting,
+        initial,
+        Window(first, last, spans, hold_ends),
+        moving,
+        effort,
+        demands,
+        terms,
+        extra_frames,
+        angle_bones,
     )
     for term in terms:
         term.check(spacetime)
 
     yield 0.0
     unknowns = yield from methods.optimum(spacetime, method, locked_levels, iterations, progress)
-    pose = plain.restored(spacetime.pose(unknowns), moving)
-    result = yield from stage(_exact(problem, pose, plain.bones[moving].tolist(), first, last), 1, 1)
+    pose = tree.restored(spacetime.pose(unknowns), moving)
+    result = yield from stage(_exact(problem, pose, tree.bones[moving].tolist(), first, last), 1, 1)
     movement = spacetime.movement(unknowns)
     before, after = (
         Figures.of(state, spacetime.seconds, spacetime.supports, setting)
@@ -138,7 +159,7 @@ def _check_size(setting: Setting, moving: list[int], spans: int, method: str) ->
     axes = sum(axis is not None for joint in joints for axis in joint.turn + joint.slide)
     size, most = (spans * axes**2, _MOST_BAND) if method == methods.GAUSS_NEWTON else (spans * axes, _MOST_DENSE)
     if size > most or spans > _MOST_KNOTS:
-        raise PhysicsError(f"{spans} knots of {axes} free axes are too many at once. Optimise fewer frames or bones.")
+        raise PhysicsError(f"{spans} spline knots of {axes} free axes are too many. Optimise fewer frames or bones.")
 
 
 def _spans(steps: int, frame_rate: float, functions: int | None, levelled: bool) -> int:
@@ -161,7 +182,7 @@ def _moving(setting: Setting, bones: Iterable[str] | None, needed: set[str]) -> 
 
 
 def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: int) -> Steps[Result]:
-    """Penalties leave limits and pins a hair short, and frames may lie between knots. A solve closes that."""
+    """A final IK solve that makes limits and pins exact on every frame, which penalties at knots do not."""
     frames, source = np.arange(len(pose)), problem.source_pose.spread(len(pose))
     inside = (first <= frames) & (frames <= last)
     coordinates = Coordinates(problem.skeleton, pose, {bone: problem.joint(bone) for bone in moving})
@@ -169,7 +190,7 @@ def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: in
     legal.location[:, moving], legal.rotation[:, moving] = coordinates.channels(
         np.zeros((len(pose), len(coordinates))), frames
     )
-    # A fading goal's mark is wherever the motion has taken it.
+    # A goal at partial influence is left where the optimiser put it.
     goals = [replace(goal, influence=(goal.presence == 1) * inside * 1.0) for goal in problem.goals]
     pins = [goal for goal in goals if goal.pin]
     exact = (yield from solve_steps(replace(problem, goals=pins, source=legal, comfort=None))).pose
@@ -182,7 +203,7 @@ def _notes(spacetime: Spacetime, unknowns: Floats) -> list[str]:
     torques, notes = movement.torques().value, []
     if (free := spacetime.free_force(movement)) > _NEGLIGIBLE_FORCE:
         remedy = "Widen the frames or move the pins" if len(spacetime.supports) else "Pin the feet where they stand"
-        notes.append(f"The figure still needs a push from nowhere of {free:.0%} of its weight. {remedy}.")
+        notes.append(f"The figure still needs an unexplained external force of {free:.0%} of its weight. {remedy}.")
     excess = (np.abs(torques[spacetime.at_knots]) - 1.01 * spacetime.torque_limits()).max(0) * setting.per_torque(body)
     weak = [setting.skeleton.names[bone] for bone in np.unique(body.drives[excess > 1e-4, 0])]
     return notes + [f'Bone "{name}" exceeds its torque limit. Raise it or allow more time.' for name in weak]

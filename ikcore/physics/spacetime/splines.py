@@ -1,18 +1,21 @@
 """Cubic B-splines on an interval, with evenly spaced knots."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy
 
 from ...arrays import Floats, Ints
 
+Curve = Callable[[Floats, int], Floats]
+"""From times (T,) and the order of a derivative, to that derivative (T, ...)."""
+
 
 @dataclass(frozen=True)
 class Spline:
-    """The `spans + 3` functions over the times 0 to `duration`.
+    """A clamped cubic B-spline basis: `spans + 3` functions over the times 0 to `duration`.
 
     The end knots are repeated, so the first coefficient alone gives the value at the start, and the first two the rate.
     """
@@ -30,19 +33,20 @@ class Spline:
         """The times (spans + 1,) at which one cubic ends and the next begins."""
         return np.linspace(0, self.duration, self.spans + 1)
 
-    def curve(self, coefficients: Floats) -> Any:
-        """The function of `(times, order)` that has these coefficients (count, ...)."""
-        return scipy.interpolate.BSpline(np.pad(self.knots, 3, "edge"), coefficients, 3)
+    def curve(self, coefficients: Floats) -> Curve:
+        """The spline that has these coefficients (count, ...)."""
+        curve: Curve = scipy.interpolate.BSpline(np.pad(self.knots, 3, "edge"), coefficients, 3)
+        return curve
 
     def weights(self, times: Floats) -> tuple[Ints, Floats]:
-        """The four functions (T, 4) that are alive at each time, and their jets (3, T, 4)."""
+        """The indices (T, 4) of the basis functions that are nonzero at each time, and their jets (3, T, 4)."""
         first = (np.searchsorted(self.knots, times + 1e-8 * self.duration, "right") - 1).clip(0, self.spans - 1)
-        alive = first[:, None] + np.arange(4)
-        combs = self.curve(np.eye(4)[np.arange(self.count) % 4])  # no two that are alive together share a comb
-        return alive, np.stack([np.take_along_axis(combs(times, order), alive % 4, 1) for order in range(3)])
+        nonzero = first[:, None] + np.arange(4)
+        combs = self.curve(np.eye(4)[np.arange(self.count) % 4])  # every fourth function, summed: these never overlap
+        return nonzero, np.stack([np.take_along_axis(combs(times, order), nonzero % 4, 1) for order in range(3)])
 
-    def fit(self, function: Any) -> Floats:
-        """The coefficients (count, ...) nearest to a `function` of `(times, order)`.
+    def fit(self, function: Curve) -> Floats:
+        """The coefficients (count, ...) of the least-squares fit to a function.
 
         The value and the rate at both ends are exact.
         """
@@ -55,8 +59,8 @@ class Spline:
         return fitted
 
     def gram(self) -> Floats:
-        """The integrals (count, count) of the products of the functions."""
+        """The Gram matrix (count, count): the integrals of the products of the basis functions."""
         points, weights = np.polynomial.legendre.leggauss(4)
         half = self.duration / self.spans / 2
-        values = self.curve(np.eye(self.count))((self.knots[:-1, None] + half * (points + 1)).ravel())
+        values = self.curve(np.eye(self.count))((self.knots[:-1, None] + half * (points + 1)).ravel(), 0)
         return values.T @ (values * np.tile(half * weights, self.spans)[:, None])

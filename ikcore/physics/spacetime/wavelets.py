@@ -21,8 +21,8 @@ class Wavelets:
     The spans are halved as often as they can be, so 64 spans give 11 B-splines and 8, 16 and 32 wavelets.
 
     Attributes:
-        synthesis: (count, count), whose columns are the functions as B-spline coefficients. Each level is twice as
-            tall as the next finer one (equation 216), which favours the broad shapes in a descent.
+        synthesis: (count, count), whose columns are the functions as B-spline coefficients. Each level has twice the
+            amplitude of the next (equation 216), which favours the broad shapes in a descent.
         level: (count,), 0 for the B-splines.
         support: (count, 2), where each function begins and ends, from 0 to 1.
     """

@@ -2,27 +2,27 @@
 
 import ast
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....arrays import apply, dot, transposed
+from ....arrays import Floats, apply, dot, transposed
 from ....errors import SkeletonError, suggestions
 from ....figure.joints import LOCKED
 from ....optimize.rows import Kind
 from ...dynamics.jets import Linear
 from . import nodes
 from .library import FUNCTIONS, Library
-from .nodes import MATRIX, SCALAR, SHAPE_NAMES, VECTOR, MisuseError, Node
+from .nodes import MATRIX, SCALAR, SHAPE_NAMES, VECTOR, MisuseError, Node, Shape
 from .source import Expression
 
 MAX_NODES = 5_000
 """Sums multiply the size of an expression, so the size after expanding them is capped too."""
 
-_MATRIX_PRODUCTS: dict[Any, Any] = {
+_MATRIX_PRODUCTS: dict[tuple[Shape, Shape], tuple[Callable[[Floats, Floats], Floats], Shape]] = {
     (MATRIX, MATRIX): (np.matmul, MATRIX),
     (MATRIX, VECTOR): (apply, VECTOR),
     (VECTOR, MATRIX): (lambda row, matrix: apply(transposed(matrix), row), VECTOR),
@@ -43,18 +43,18 @@ class Compiler:
 
     Attributes:
         bones: The names of the bones that it mentions.
-        marks: The frames that it mentions, as rows of the problem.
+        extra_frames: The frames that it mentions, as rows of the problem.
     """
 
     def __init__(self, expression: Expression, library: Library) -> None:
         self._expression, self._library = expression, library
         self.bones: set[str] = set()
-        self.marks: set[float] = set()
+        self.extra_frames: set[float] = set()
         self._bound: dict[str, str] = {}
         self._size = 0
 
     @contextmanager
-    def _blaming(self, tree: ast.expr) -> Iterator[None]:
+    def _locating_errors(self, tree: ast.expr) -> Iterator[None]:
         try:
             yield
         except (MisuseError, SkeletonError) as error:
@@ -78,7 +78,7 @@ class Compiler:
     def _comparison(
         self, left: ast.expr, right: ast.expr, relation: ast.cmpop, span: tuple[float, float]
     ) -> Requirement:
-        with self._blaming(right):
+        with self._locating_errors(right):
             if not isinstance(relation, ast.Eq | ast.Lt | ast.LtE | ast.Gt | ast.GtE):
                 raise MisuseError("Compare with ==, <= or >=.")
             pair = [self.node(left), self.node(right)]
@@ -87,11 +87,11 @@ class Compiler:
             if isinstance(relation, ast.Gt | ast.GtE):
                 low, high = high, low
             gap = nodes.total([low, _negated(high)])
-            return Requirement(gap, Kind.SQUARED if isinstance(relation, ast.Eq) else Kind.EXCESS, span)
+            return Requirement(gap, Kind.SQUARED if isinstance(relation, ast.Eq) else Kind.INEQUALITY, span)
 
     def node(self, tree: ast.expr) -> Node:
         """The node for a number, a vector or a matrix."""
-        with self._blaming(tree):
+        with self._locating_errors(tree):
             self._size += 1
             if self._size > MAX_NODES:
                 raise MisuseError(f"With its sums written out it has over {MAX_NODES} parts. Sum over fewer bones.")
@@ -170,20 +170,20 @@ class Compiler:
         except TypeError:
             raise MisuseError(f"Write {name}({', '.join(list(signature.parameters)[1:])}).") from None
         del given["self"]
-        values, seen = {}, dict[tuple[str, Any], Any]()
+        values, seen = {}, dict[tuple[str, str | Shape | None], Any]()
         for parameter, tree in given.items():
             kind = signature.parameters[parameter].annotation.__metadata__[0]
-            if (key := (ast.dump(tree), kind)) not in seen:  # twins share a node, so dot(a, a) is known as a square
+            if (key := (ast.dump(tree), kind)) not in seen:  # equal arguments share a node, so dot(a, a) is a square
                 seen[key] = self._argument(tree, kind)
             values[parameter] = seen[key]
         return FUNCTIONS[name](self._library, **values)
 
-    def _argument(self, tree: ast.expr, kind: Any) -> Any:
-        with self._blaming(tree):
+    def _argument(self, tree: ast.expr, kind: str | Shape | None) -> Any:
+        with self._locating_errors(tree):
             if kind == "bone":
                 return self._bone(tree)
             node = self.node(tree)
-            shape = {"order": SCALAR, "frame": SCALAR, "offset": VECTOR}.get(kind, kind)
+            shape = {"order": SCALAR, "frame": SCALAR, "offset": VECTOR}[kind] if isinstance(kind, str) else kind
             if shape is not None and node.shape != shape:
                 raise MisuseError(f"Expected {SHAPE_NAMES[shape]}, not {SHAPE_NAMES[node.shape]}.")
             return self._fixed(node, kind) if isinstance(kind, str) else node
@@ -199,7 +199,7 @@ class Compiler:
         self.bones.add(name)
         return self._library.setting.skeleton.index(name)
 
-    def _fixed(self, node: Node, kind: str) -> Any:
+    def _fixed(self, node: Node, kind: str) -> int | float | Floats:
         if node.constant is None:
             raise MisuseError(f"This {kind} must not depend on the motion.")
         if kind == "order":
@@ -210,7 +210,7 @@ class Compiler:
             first, last, origin = self._library.first, self._library.last, self._expression.origin
             if not first <= (row := round(float(node.constant) - origin, 9)) <= last:
                 raise MisuseError(f"Give a frame from {first + origin:g} to {last + origin:g}, which are optimised.")
-            self.marks.add(row)
+            self.extra_frames.add(row)
             return row
         return node.constant
 

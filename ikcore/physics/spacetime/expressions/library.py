@@ -34,18 +34,18 @@ class Library:
     Attributes:
         setting: The problem.
         first, last: The rows that are optimised.
-        angled: The bones whose angles have been asked for.
+        angle_bones: The bones whose angles have been asked for.
     """
 
     setting: Setting
     first: int
     last: int
-    angled: set[int] = field(default_factory=set)
+    angle_bones: set[int] = field(default_factory=set)
 
     # The figure. `d` is the order of the derivative in time.
 
     def angle(self, bone: Bone, d: Order = 0) -> Node:
-        self.angled.add(bone)
+        self.angle_bones.add(bone)
         return _of_movement(VECTOR, lambda movement: _channels(movement, bone, 3, d))
 
     def location(self, bone: Bone, d: Order = 0) -> Node:
@@ -113,8 +113,8 @@ class Library:
             return value
 
         def evaluate(context: Context) -> Linear:
-            moment = np.abs(context.spacetime.frames - frame) < 1e-9
-            return context.gathered(value.evaluate(context), moment[None] / moment.sum())
+            sample = np.abs(context.spacetime.frames - frame) < 1e-9
+            return context.gathered(value.evaluate(context), sample[None] / sample.sum())
 
         addends = tuple(part._replace(node=self.at(frame, part.node)) for part in value.addends)
         return Node(value.shape, evaluate, addends=addends, root=value.root and self.at(frame, value.root))
@@ -185,8 +185,8 @@ def _of_movement(shape: tuple[int, ...], quantity: Callable[[Movement], Linear])
 def _channels(movement: Movement, bone: int, start: int, order: int) -> Linear:
     bones, places = movement.body.free.T
     own = (bones == bone)[:, None] & (places[:, None] == start + np.arange(3))
-    slopes = [np.broadcast_to(own * float(each == order), (movement.count, *own.shape)) for each in range(3)]
-    return movement.linear(movement.channels[order, :, bone, start : start + 3], *slopes)
+    jacobians = [np.broadcast_to(own * float(each == order), (movement.count, *own.shape)) for each in range(3)]
+    return movement.linear(movement.channels[order, :, bone, start : start + 3], *jacobians)
 
 
 def _drives(bone: int, start: int) -> Node:

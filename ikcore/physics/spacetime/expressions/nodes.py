@@ -1,16 +1,18 @@
-"""The tree that an expression becomes. Each node works out its value and its derivative together."""
+"""The expression tree. Each node evaluates its value and its Jacobian together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....arrays import Floats
 from ...dynamics.jets import Linear
 from ...dynamics.movement import Movement
 from ..window import Spacetime
 
+Shape = tuple[int, ...]
 SCALAR, VECTOR, MATRIX = (), (3,), (3, 3)
 SHAPE_NAMES = {SCALAR: "a number", VECTOR: "a vector", MATRIX: "a matrix"}
 
@@ -20,51 +22,53 @@ class MisuseError(Exception):
 
 
 class Context:
-    """One motion on which expressions are worked out.
+    """The motion on which expressions are evaluated.
 
-    A quantity at each moment has its slope by the channels there. One that gathers moments has it by all the
-    unknowns instead, which shows as a slope of shape (T, ..., 1, n).
+    A quantity at each sample has its Jacobian with respect to the channels there. One that sums over samples has a
+    dense Jacobian (T, ..., 1, n) with respect to all the unknowns.
     """
 
     def __init__(self, spacetime: Spacetime, movement: Movement) -> None:
         self.spacetime, self.movement = spacetime, movement
 
     def gathered(self, quantity: Linear, weights: Floats) -> Linear:
-        """Sums (G, ...) over the moments, with weights (G, T)."""
+        """Sums (G, ...) over the samples, with weights (G, T)."""
         count = len(self.spacetime.frames)
         value = np.tensordot(weights, np.broadcast_to(quantity.value, (count, *quantity.value.shape[1:])), 1)
-        if quantity.slope is None:
+        if quantity.jacobian is None:
             return Linear(value)
-        if is_whole(quantity):
+        if is_dense(quantity):
             return Linear(
-                value, np.tensordot(weights, np.broadcast_to(quantity.slope, (count, *quantity.slope.shape[1:])), 1)
+                value,
+                np.tensordot(weights, np.broadcast_to(quantity.jacobian, (count, *quantity.jacobian.shape[1:])), 1),
             )
         rows = self.spacetime.block(flat(quantity))
-        assert rows.slopes is not None
+        assert rows.jacobian is not None
         assert rows.columns is not None
-        slope = np.zeros((len(weights), rows.values.shape[1], len(self.spacetime.start)))
-        for group, moment in np.argwhere(weights):
-            slope[group][:, rows.columns[moment]] += weights[group, moment] * rows.slopes[moment]
-        return Linear(value, slope.reshape(*value.shape, 1, -1))
+        jacobian = np.zeros((len(weights), rows.values.shape[1], len(self.spacetime.start)))
+        for group, sample in np.argwhere(weights):
+            jacobian[group][:, rows.columns[sample]] += weights[group, sample] * rows.jacobian[sample]
+        return Linear(value, jacobian.reshape(*value.shape, 1, -1))
 
     def alike(self, quantities: Sequence[Linear]) -> list[Linear]:
-        """The quantities with their slopes all of one kind."""
-        if not any(map(is_whole, quantities)):
+        """The quantities, all with dense Jacobians if any has one."""
+        if not any(map(is_dense, quantities)):
             return list(quantities)
         each = np.eye(len(self.spacetime.frames))
-        return [one if one.slope is None or is_whole(one) else self.gathered(one, each) for one in quantities]
+        return [one if one.jacobian is None or is_dense(one) else self.gathered(one, each) for one in quantities]
 
 
-def is_whole(quantity: Linear) -> bool:
-    """Whether a slope is by all the unknowns."""
-    return quantity.slope is not None and quantity.slope.shape[-2] == 1
+def is_dense(quantity: Linear) -> bool:
+    """Whether a Jacobian is with respect to all the unknowns."""
+    return quantity.jacobian is not None and quantity.jacobian.shape[-2] == 1
 
 
 def flat(quantity: Linear) -> Linear:
     """A quantity (T, ...) as (T, r)."""
     value = quantity.value.reshape(len(quantity.value), -1)
     return Linear(
-        value, None if quantity.slope is None else quantity.slope.reshape(value.shape + quantity.slope.shape[-2:])
+        value,
+        None if quantity.jacobian is None else quantity.jacobian.reshape(value.shape + quantity.jacobian.shape[-2:]),
     )
 
 
@@ -82,14 +86,14 @@ class Node:
 
     Attributes:
         shape: `SCALAR`, `VECTOR` or `MATRIX`.
-        evaluate: Gives it as (T, *shape), with T = 1 unless it is `varying`.
-        varying: Whether it has a value for each moment.
+        evaluate: From a `Context`, or None for a constant, to its value (T, *shape). T = 1 unless it is `varying`.
+        varying: Whether it has a value for each sample.
         constant: Its value, if it does not depend on the motion.
         addends: What it is the sum of, if that is known.
         root: A node whose squared entries add up to this one, if that is known. Squares converge far faster.
     """
 
-    shape: tuple[int, ...]
+    shape: Shape
     evaluate: Callable[[Any], Linear]
     varying: bool = False
     constant: Floats | None = None
@@ -102,7 +106,7 @@ class Node:
         return self.addends or (Addend(1.0, self),)
 
 
-def constant(value: Any) -> Node:
+def constant(value: ArrayLike) -> Node:
     """A node that never changes."""
     value = np.asarray(value, float)
     if not np.isfinite(value).all():
@@ -110,7 +114,7 @@ def constant(value: Any) -> Node:
     return Node(value.shape, lambda context: Linear(value[None]), constant=value)
 
 
-def applied(function: Callable[..., Linear], shape: tuple[int, ...], *nodes: Node) -> Node:
+def applied(function: Callable[..., Linear], shape: Shape, *nodes: Node) -> Node:
     """A function of some nodes, worked out at once if they are all constant."""
     if all(node.constant is not None for node in nodes):
         with np.errstate(all="ignore"):
@@ -122,13 +126,13 @@ def applied(function: Callable[..., Linear], shape: tuple[int, ...], *nodes: Nod
     return Node(shape, evaluate, any(node.varying for node in nodes))
 
 
-def mapped(linear: Callable[[Floats], Floats], shape: tuple[int, ...], node: Node) -> Node:
+def mapped(linear: Callable[[Floats], Floats], shape: Shape, node: Node) -> Node:
     """A linear function of a node's last axes."""
     return applied(lambda quantity: quantity.map(linear), shape, node)
 
 
-def product(multiply: Callable[[Floats, Floats], Floats], shape: tuple[int, ...], a: Node, b: Node) -> Node:
-    """A product of two nodes that is linear in each."""
+def product(multiply: Callable[[Floats, Floats], Floats], shape: Shape, a: Node, b: Node) -> Node:
+    """A bilinear product of two nodes."""
     return applied(lambda first, second: first.times(multiply, second), shape, a, b)
 
 
@@ -137,8 +141,8 @@ def elementwise(function: Callable[[Floats], Floats], derivative: Callable[[Floa
 
     def evaluate(quantity: Linear) -> Linear:
         with np.errstate(all="ignore"):  # a trial step may leave the function's domain, and is then refused
-            slope = quantity.scaled(np.nan_to_num(derivative(quantity.value), posinf=0, neginf=0)).slope
-            return Linear(function(quantity.value), slope)
+            jacobian = quantity.scaled(np.nan_to_num(derivative(quantity.value), posinf=0, neginf=0)).jacobian
+            return Linear(function(quantity.value), jacobian)
 
     return applied(evaluate, node.shape, node)
 

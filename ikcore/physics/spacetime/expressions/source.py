@@ -24,7 +24,7 @@ class ExpressionError(TetherError):
 
 @dataclass(frozen=True)
 class Expression:
-    """A comparison, which must hold, or a number, which is made as small as possible.
+    """A typed constraint (a comparison) or objective (a number to minimise) for `optimize_motion`.
 
     Attributes:
         text: See docs/expressions.md.

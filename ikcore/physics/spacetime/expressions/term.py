@@ -1,4 +1,4 @@
-"""A compiled expression as rows of a spacetime problem."""
+"""A compiled expression as residual blocks of a spacetime problem."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ...dynamics.setting import Setting
 from ..window import Spacetime
 from .compiler import Compiler
 from .library import Library
-from .nodes import SCALAR, Addend, Context, flat, is_whole
+from .nodes import SCALAR, Addend, Context, flat, is_dense
 from .source import Expression
 
 _MET = 1e-3  # in the expression's own units
@@ -20,7 +20,8 @@ class Compiled:
     """An objective or some constraints.
 
     Attributes:
-        bones, marks, angled: What it reads, as `Spacetime` needs to know.
+        bones: The names of the bones that it reads.
+        extra_frames, angle_bones: As in `Spacetime`.
     """
 
     def __init__(self, expression: Expression, library: Library) -> None:
@@ -35,9 +36,9 @@ class Compiled:
             if objective.shape != SCALAR or objective.varying:
                 raise expression.error(tree, "An objective is one number. Wrap it in square(), integral() or at().")
             self._parts = objective.parts
-        self.bones, self.marks, self.angled = compiler.bones, compiler.marks, library.angled
+        self.bones, self.extra_frames, self.angle_bones = compiler.bones, compiler.extra_frames, library.angle_bones
 
-    def rows(self, spacetime: Spacetime, movement: Movement, stiffness: float) -> list[Rows]:
+    def rows(self, spacetime: Spacetime, movement: Movement, penalty_weight: float) -> list[Rows]:
         """See `Term`."""
         context, weight = Context(spacetime, movement), self._expression.weight
         blocks = []
@@ -46,10 +47,10 @@ class Compiled:
             if node.root and factor > 0:
                 blocks.append(_rows(context, node.root.evaluate(context), np.sqrt(weights), Kind.SQUARED))
             else:
-                blocks.append(_rows(context, node.evaluate(context), weights, Kind.PLAIN))
+                blocks.append(_rows(context, node.evaluate(context), weights, Kind.LINEAR))
         for node, kind, (first, last) in self._constraints:
             during = (first <= spacetime.frames) & (spacetime.frames <= last) if node.varying else np.ones(1)
-            weights = stiffness * weight**0.5 / spacetime.setting.size * during
+            weights = penalty_weight * weight**0.5 / spacetime.setting.size * during
             blocks.append(_rows(context, node.evaluate(context), weights, kind, hard=True))
         return blocks
 
@@ -65,12 +66,11 @@ class Compiled:
     def notes(self, spacetime: Spacetime, movement: Movement) -> list[str]:
         """A sentence if a constraint does not hold."""
         scale = spacetime.setting.size / (self._expression.weight**0.5 or np.inf)
-        misses = [np.abs(rows.counted).max() * scale for rows in self.rows(spacetime, movement, 1) if rows.hard]
+        misses = [np.abs(rows.clipped).max() * scale for rows in self.rows(spacetime, movement, 1) if rows.hard]
         if max(misses, default=0) <= _MET:
             return []
-        return [
-            f'Expression "{self._expression.label}" is missed by {max(misses):.3g}. Ask for less or free more bones.'
-        ]
+        miss = f"{max(misses):.3g} in its own units"
+        return [f'Expression "{self._expression.label}" is missed by {miss}. Ask for less or free more bones.']
 
 
 def compiled(expression: Expression, setting: Setting, first: int, last: int) -> Compiled:
@@ -80,9 +80,9 @@ def compiled(expression: Expression, setting: Setting, first: int, last: int) ->
 
 def _rows(context: Context, quantity: Linear, weights: Floats, kind: Kind, hard: bool = False) -> Rows:
     quantity = flat(quantity).scaled(weights[:, None])
-    if quantity.slope is None:
-        slopes = np.zeros((*quantity.value.shape, 1)) if context.movement.slopes else None
-        return Rows(quantity.value, slopes, np.full((len(quantity.value), 1), -1), kind, hard)
-    if is_whole(quantity):
-        return Rows(quantity.value, quantity.slope[:, :, 0], None, kind, hard)
+    if quantity.jacobian is None:
+        jacobian = np.zeros((*quantity.value.shape, 1)) if context.movement.with_jacobian else None
+        return Rows(quantity.value, jacobian, np.full((len(quantity.value), 1), -1), kind, hard)
+    if is_dense(quantity):
+        return Rows(quantity.value, quantity.jacobian[:, :, 0], None, kind, hard)
     return context.spacetime.block(quantity, kind, hard)
