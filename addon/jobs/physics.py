@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from bpy.types import Scene, ViewLayer
+from numpy.typing import NDArray
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
+from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.key_poses import KeyPoses, with_machinery
 from ..scene.problem.physics import DemandReader, read_expressions
@@ -22,24 +24,24 @@ from .physics_report import PhysicsReport, recalled
 from .physics_work import working
 
 _MARGIN = 2  # frames read on either side of a window, for the speed at its ends
-_PIN_METRES, _PIN_SHARE = 0.0009, 5e-4  # how far a pin may stray between keys, at most and as a share of the figure
+_PIN_METRES, _PIN_SHARE = 0.0009, 5e-4  # the pin tolerance between keys: at most, and per figure size
 
 
 def optimize_keys(
-    context: Any, rig: Any, frame_start: int | None = None, frame_end: int | None = None
+    context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None
 ) -> Job[PhysicsReport]:
     """The job that chooses handles and times for a rig's keys: those in the given range, else the stored one, else all.
 
     Raises:
         TetherError: The rig, its keys or a demand is unusable. The scene is left as it was.
     """
-    first, last = _range(rig, frame_start, frame_end, (-LAST_FRAME, LAST_FRAME))
+    first, last = _range(rig, frame_start, frame_end, (-LAST_FRAME, LAST_FRAME), context.scene)
     return _optimize_keys(context.scene, context.view_layer, rig, first, last)
 
 
 def optimize_motion(
-    context: Any,
-    rig: Any,
+    context: Context,
+    rig: Rig,
     frame_start: int | None = None,
     frame_end: int | None = None,
     should_stop: Callable[[], bool] = lambda: False,
@@ -56,7 +58,7 @@ def optimize_motion(
 
 
 def _range(
-    rig: Any, start: int | None, end: int | None, default: tuple[int, int] | None, scene: Any = None
+    rig: Rig, start: int | None, end: int | None, default: tuple[int, int] | None, scene: Scene
 ) -> tuple[int, int]:
     staging.require_posable(rig)
     settings = rig.tether.physics
@@ -69,7 +71,7 @@ def _range(
     return first, last
 
 
-def _played_range(scene: Any, rig: Any) -> tuple[int, int]:
+def _played_range(scene: Scene, rig: Rig) -> tuple[int, int]:
     """Bake's range, or that of the last optimisation if it spans the action, which it may have made longer."""
     report, span = recalled(rig), Curves(Assignment.of(rig)).span()
     if report and span and not rig.tether.use_frame_range:
@@ -79,7 +81,7 @@ def _played_range(scene: Any, rig: Any) -> tuple[int, int]:
     return default_range(scene, rig)
 
 
-def _optimize_keys(scene: Any, layer: Any, rig: Any, first: int, last: int) -> Job[PhysicsReport]:
+def _optimize_keys(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"keys {first} {last}") as work:
         poses = KeyPoses(work.transaction, first, last)
@@ -108,7 +110,7 @@ def _optimize_keys(scene: Any, layer: Any, rig: Any, first: int, last: int) -> J
         return (yield from work.finish(found, result, (moved[0], moved[-1]), retime, tolerance / 0.9))
 
 
-def _locks(poses: KeyPoses, demands: DemandReader) -> Any:
+def _locks(poses: KeyPoses, demands: DemandReader) -> NDArray[np.bool_]:
     """Which keys (2, M) keep their time, and which their handles."""
     locked, held = locks = np.zeros((2, len(poses.frames)), bool)
     locked[-1] = not poses.open_ended
@@ -116,13 +118,13 @@ def _locks(poses: KeyPoses, demands: DemandReader) -> Any:
         key = np.abs(poses.frames - frame).argmin()
         if abs(poses.frames[key] - frame) > 1e-3:
             raise SceneError(f'"{item.label}" is not on a key. Move it to one, such as frame {poses.frames[key]:g}.')
-        locked[key] |= demands.is_on_the_clock(item)
+        locked[key] |= demands.keeps_its_time(item)
         held[key] |= item.kind == "KEY" and item.lock_handles
     return locks
 
 
 def _optimize_motion(
-    scene: Any, layer: Any, rig: Any, first: int, last: int, should_stop: Callable[[], bool]
+    scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, should_stop: Callable[[], bool]
 ) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"motion {first} {last}") as work:
@@ -146,7 +148,7 @@ def _optimize_motion(
             progress=lambda share: should_stop(),
         )
 
-        def show(driven: ikcore.Result) -> Job[Any]:
+        def show(driven: ikcore.Result) -> Job[Floats]:
             motions = transaction.channels.motions(
                 work.tables, replace(driven, problem=replace(driven.problem, source=work.source))
             )
@@ -163,7 +165,7 @@ def _optimize_motion(
 
 
 def _repinned(optimized: ikcore.Result, problem: ikcore.Problem, start: ikcore.Pose | None) -> Job[ikcore.Result]:
-    """The optimised motion; and if a control rig has not followed it exactly, the same with its pins met again."""
+    """The optimised motion. If a control rig has not followed it exactly, its pins are solved again."""
     if start is None:
         return optimized
     source = replace(problem.source_pose, location=optimized.pose.location, rotation=optimized.pose.rotation)

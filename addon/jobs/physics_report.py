@@ -3,9 +3,14 @@
 import json
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
-from ..core import ikcore
+from bpy.types import Action
+
+from ..core import Floats, ikcore
+from ..properties.types import Rig
+from ..scene.animation.actions import Assignment
+from ..scene.rig.sampling import Frames
 from .report import GoalReport, Report
 
 running: dict[str, float] = {}
@@ -19,7 +24,7 @@ class PhysicsReport(Report):
     Attributes:
         effort: The integral of the joints' squared torques, in N² m² s.
         peak_torque: In newton metres.
-        free_force: The largest push from nowhere that the figure needs, in body weights.
+        free_force: The peak residual force, in body weights: that on the floating bone which no contact explains.
         demands: Each demand's name, and whether it is met.
     """
 
@@ -32,8 +37,8 @@ class PhysicsReport(Report):
     def of(
         cls,
         found: ikcore.physics.Outcome,
-        rig: Any,
-        frames: Any,
+        rig: Rig,
+        frames: Frames,
         goals: list[GoalReport],
         warnings: list[str],
         seconds: float,
@@ -53,13 +58,14 @@ class PhysicsReport(Report):
         )
 
 
-def remember(rig: Any, report: PhysicsReport, paths: list[list[Any]]) -> None:
+def remember(rig: Rig, report: PhysicsReport, paths: list[list[Floats]]) -> None:
     """Stores a report about the active action, with the paths (F, 3) from before and those from after."""
+    action = cast(Action, Assignment.of(rig).action)
     settings, rounded = rig.tether.physics, [[path.round(5).tolist() for path in group] for group in paths]
-    settings.action, settings.record = rig.animation_data.action.name, json.dumps({**asdict(report), "paths": rounded})
+    settings.action, settings.record = action.name, json.dumps({**asdict(report), "paths": rounded})
 
 
-def recalled(rig: Any) -> dict[str, Any] | None:
+def recalled(rig: Rig) -> dict[str, Any] | None:
     """The fields of the stored report and its "paths", while the rig plays the action that it is about."""
     settings, data = rig.tether.physics, rig.animation_data
     return _parsed(settings.record) if data and data.action and data.action.name == settings.action else None

@@ -1,16 +1,18 @@
-"""What Optimise Keys and Optimise Motion both do before and after their optimisation, within one revision."""
+"""The steps that Optimise Keys and Optimise Motion share before and after optimising, within one transaction."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
+from bpy.types import Scene, ViewLayer
 
 from ..core import Floats, ikcore
 from ..progress import Job, stage
+from ..properties.types import Rig
 from ..scene.animation.transaction import Transaction, revising
 from ..scene.control_rig import Fit, shown_world
 from ..scene.problem import props
@@ -34,7 +36,7 @@ class Work:
         demands, tables: The demands, and the source's channels (F, B, 17), once they have been read.
     """
 
-    def __init__(self, scene: Any, layer: Any, rig: Any, transaction: Transaction) -> None:
+    def __init__(self, scene: Scene, layer: ViewLayer, rig: Rig, transaction: Transaction) -> None:
         self._scene, self._layer, self._rig, self.transaction = scene, layer, rig, transaction
         self._started, self._skeleton = time.perf_counter(), read_skeleton(rig)
         self.physics = read_physics(scene, rig, self._skeleton)
@@ -55,7 +57,7 @@ class Work:
         return self._reader.rigging.fit(problem)
 
     def measure(self, frames: Frames) -> Job[Floats]:
-        """Every bone's world matrices (F, B, 4, 4) as Blender plays the draft."""
+        """Every bone's world matrices (F, B, 4, 4) as Blender plays the working action."""
         return self.transaction.measure(frames, range(len(self._skeleton)))
 
     def finish(
@@ -63,13 +65,13 @@ class Work:
         found: ikcore.physics.Outcome,
         result: ikcore.Result,
         span: tuple[float, float],
-        retime: Callable[[float], Any] = float,
+        retime: Callable[[float], SupportsFloat] = float,
         tolerance: float = 0.0,
     ) -> Job[PhysicsReport]:
         """Keys what is thrown, commits, and reports.
 
         Args:
-            found: The figures.
+            found: The optimiser's outcome.
             result: Measured on Blender's pose, for the misses of the goals.
             span: The frames of the new motion.
             retime: Takes a source frame to its frame in the result.
@@ -91,7 +93,7 @@ class Work:
             props.key(track)
         for item, frame in self.demands.frames.items():
             if retime(frame) != frame or item.given_in == source:
-                item.follow_key(source, retime(frame))
+                item.follow_key(source, float(retime(frame)))
         store_misses(rig, reader.goals, reports)
         warnings = [*reader.warnings, *found.warnings, *self.transaction.working_action.warnings]
         report = PhysicsReport.of(found, rig, frames, reports, warnings, time.perf_counter() - self._started)
@@ -101,12 +103,12 @@ class Work:
     def _paths(self, world: Floats) -> list[Floats]:
         """The centre of mass, and the point of each demand."""
         points = {(item.bone, *offset_of(item)) for item in self.demands.items if item.bone}
-        paths = [world[:, self._skeleton.index(bone), :3] @ (*offset, 1) for bone, *offset in sorted(points)]
+        paths = [world[:, self._skeleton.index(bone), :3] @ np.append(offset, 1) for bone, *offset in sorted(points)]
         return [self.physics.masses.centre_of_mass(world), *paths]
 
 
-def _reader(rig: Any, frames: Frames, span: tuple[float, float], masses: ikcore.Masses) -> ProblemReader:
-    """A reader whose last goal is absent and reads all that has mass, so that a control rig is modelled in full."""
+def _reader(rig: Rig, frames: Frames, span: tuple[float, float], masses: ikcore.Masses) -> ProblemReader:
+    """A reader with an extra, inactive centre-of-mass goal, so that a control rig models every bone with mass."""
     centre = ikcore.figure.effectors.CentreOfMass.of(read_skeleton(rig), masses)
     return ProblemReader(
         rig, frames, span, [ikcore.goals.BalanceGoal(centre.bone, (0, 0, 0), centre=centre, influence=0)]
@@ -114,8 +116,8 @@ def _reader(rig: Any, frames: Frames, span: tuple[float, float], masses: ikcore.
 
 
 @contextmanager
-def working(scene: Any, layer: Any, rig: Any, purpose: str) -> Iterator[Work]:
-    """Opens a revision, which redoes an unedited result of the same `purpose` and builds on any other."""
+def working(scene: Scene, layer: ViewLayer, rig: Rig, purpose: str) -> Iterator[Work]:
+    """Opens a transaction. It redoes an unedited result of the same `purpose`, and builds on any other."""
     idle = ikcore.PositionGoal(rig.pose.bones[0].name, (0, 0, 0), influence=0)
     watched = ProblemReader(rig, np.zeros(1, int), (0, 1), [idle]).watched
     with revising(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction:

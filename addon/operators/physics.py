@@ -6,11 +6,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from bpy.props import EnumProperty, IntProperty, StringProperty
+from bpy.types import Area, Event
 
 from ..progress import Job
 from ..properties.demands import KINDS
+from ..properties.physics import TetherPhysics
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
-from .base import JobOperator, announce
+from .base import JobOperator, announce, given_range
 from .rig_operator import RigOperator
 
 if TYPE_CHECKING:
@@ -23,8 +26,8 @@ class PhysicsOperator(JobOperator):
     frame_start: IntProperty(name="Start", description="The first frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
 
-    def shown(self, context: Any, job: Job[PhysicsReport]) -> Job[PhysicsReport]:
-        """`job`, with its progress where the panel finds it."""
+    def shown(self, context: Context, job: Job[PhysicsReport]) -> Job[PhysicsReport]:
+        """Runs `job`, and publishes its progress for the panel."""
         from ..jobs.physics_report import running
 
         areas = [area for area in getattr(context.screen, "areas", ()) if area.type == "VIEW_3D"]
@@ -43,13 +46,7 @@ class PhysicsOperator(JobOperator):
                 running.clear()
                 _redraw_sidebars(areas)
 
-    def given_range(self) -> dict[str, int]:
-        """The ends of the range that the caller has set."""
-        return {
-            name: getattr(self, name) for name in ("frame_start", "frame_end") if self.properties.is_property_set(name)
-        }
-
-    def finish(self, context: Any, result: PhysicsReport) -> None:
+    def finish(self, context: Context, result: PhysicsReport) -> None:
         done = f"Optimised frames {result.frame_start} to {result.frame_end}"
         if result.missed or all(met for _, met in result.demands):
             announce(self, result, done)
@@ -57,7 +54,7 @@ class PhysicsOperator(JobOperator):
             self.report({"WARNING"}, " ".join([f"{done}, but missed a demand.", *result.warnings]))
 
 
-def _redraw_sidebars(areas: list[Any]) -> None:
+def _redraw_sidebars(areas: list[Area]) -> None:
     for region in (region for area in areas for region in area.regions if region.type == "UI"):
         region.tag_redraw()
 
@@ -71,10 +68,10 @@ class TETHER_OT_optimize_keys(PhysicsOperator):
         "Keep your key poses, and choose their handles and timing for the least effort. The original action is kept"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+    def job(self, context: Context, rig: Rig) -> Job[PhysicsReport]:
         from ..jobs.physics import optimize_keys
 
-        return self.shown(context, optimize_keys(context, rig, **self.given_range()))
+        return self.shown(context, optimize_keys(context, rig, **given_range(self)))
 
 
 class TETHER_OT_optimize_motion(PhysicsOperator):
@@ -87,13 +84,13 @@ class TETHER_OT_optimize_motion(PhysicsOperator):
         "Press Enter to stop early and keep what there is"
     )
 
-    def job(self, context: Any, rig: Any) -> Job[PhysicsReport]:
+    def job(self, context: Context, rig: Rig) -> Job[PhysicsReport]:
         from ..jobs.physics import optimize_motion
 
         self._stop = False
-        return self.shown(context, optimize_motion(context, rig, should_stop=lambda: self._stop, **self.given_range()))
+        return self.shown(context, optimize_motion(context, rig, should_stop=lambda: self._stop, **given_range(self)))
 
-    def modal(self, context: Any, event: Any) -> set[Any]:
+    def modal(self, context: Context, event: Event) -> set[Any]:
         if event.type in ("RET", "NUMPAD_ENTER") and event.value == "PRESS":
             self._stop = True
         return super().modal(context, event)
@@ -110,7 +107,7 @@ class TETHER_OT_add_demand(RigOperator):
 
     kind: EnumProperty(name="Kind", description="What must happen", items=KINDS)
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..scene.problem.character import add_named
 
         settings, bone = rig.tether.physics, active_bone(rig)
@@ -130,7 +127,7 @@ class TETHER_OT_remove_demand(RigOperator):
     bl_label = "Remove Demand"
     bl_description = "Remove the chosen demand"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         _remove(rig.tether.physics, "demands", "active_demand_index")
 
 
@@ -143,7 +140,7 @@ class TETHER_OT_add_expression(RigOperator):
 
     text: StringProperty(name="Expression", description="The objective or constraint", options={"SKIP_SAVE"})
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..scene.problem.character import add_named
 
         settings = rig.tether.physics
@@ -158,11 +155,11 @@ class TETHER_OT_remove_expression(RigOperator):
     bl_label = "Remove Expression"
     bl_description = "Remove the chosen expression"
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         _remove(rig.tether.physics, "expressions", "active_expression_index")
 
 
-def _remove(settings: Any, collection: str, active: str) -> None:
+def _remove(settings: TetherPhysics, collection: str, active: str) -> None:
     from ..errors import SceneError
 
     items, index = getattr(settings, collection), getattr(settings, active)

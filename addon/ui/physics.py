@@ -3,19 +3,29 @@
 from typing import Any
 
 import bpy
+from bpy.types import PropertyGroup, UILayout
 
-from ..properties.demands import KINDS
+from ..properties.demands import KINDS, TetherDemand
+from ..properties.physics import TetherExpression, TetherPhysics
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
 from .main import SubPanel, draw_frame_range, paragraph
 
-ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
+ICONS: dict[str, Any] = {kind: icon for kind, _, _, icon, _ in KINDS}
 
 
 class TETHER_UL_demands(bpy.types.UIList):
     """Each demand with its frame."""
 
     def draw_item(
-        self, context: Any, layout: Any, _data: Any, demand: Any, _icon: int, _active_data: Any, _active_field: str
+        self,
+        context: Context,
+        layout: UILayout,
+        _data: TetherPhysics,
+        demand: TetherDemand,
+        _icon: int,
+        _active_data: TetherPhysics,
+        _active_field: str,
     ) -> None:
         layout.use_property_split = False
         row = layout.row(align=True)
@@ -30,7 +40,14 @@ class TETHER_UL_expressions(bpy.types.UIList):
     """Each expression's text."""
 
     def draw_item(
-        self, context: Any, layout: Any, _data: Any, item: Any, _icon: int, _active_data: Any, _active_field: str
+        self,
+        context: Context,
+        layout: UILayout,
+        _data: TetherPhysics,
+        item: TetherExpression,
+        _icon: int,
+        _active_data: TetherPhysics,
+        _active_field: str,
     ) -> None:
         layout.use_property_split = False
         row = layout.row(align=True)
@@ -45,7 +62,7 @@ class TETHER_PT_physics(SubPanel):
     bl_order = 60
     bl_options = {"DEFAULT_CLOSED"}
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..jobs.physics_report import recalled, running
 
         settings = rig.tether.physics
@@ -88,7 +105,7 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
 
     bl_label = "Options"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         settings = rig.tether.physics
         draw_frame_range(layout, settings)
         layout.label(text="Optimise Keys")
@@ -108,13 +125,13 @@ class TETHER_PT_physics_body(PhysicsSubPanel):
 
     bl_label = "Body"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..scene.problem.physics import gravity
 
         layout.prop(rig.tether.masses, "total")
         layout.prop(rig.tether.masses, "source", text="From")
-        pull, rate = sum(gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
-        paragraph(layout, context, f"Gravity {pull:.3g} m/s², at {rate:.4g} frames a second")
+        acceleration, rate = sum(gravity(context.scene) ** 2) ** 0.5, rig.tether.character.frame_rate(context.scene)
+        paragraph(layout, context, f"Gravity {acceleration:.3g} m/s², at {rate:.4g} frames a second")
         if bone := active_bone(rig):
             layout.label(text=bone.name, icon="BONE_DATA", translate=False)
             layout.prop(bone.tether.physics, "support")
@@ -127,7 +144,7 @@ class TETHER_PT_physics_expressions(PhysicsSubPanel):
 
     bl_label = "Expressions"
 
-    def draw_rig(self, context: Any, layout: Any, rig: Any) -> None:
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..core import ikcore
 
         settings = rig.tether.physics
@@ -149,13 +166,13 @@ class TETHER_PT_physics_expressions(PhysicsSubPanel):
         layout.prop(settings, "only_expressions")
 
 
-def _draw_optional(layout: Any, owner: Any, switch: str, value: str) -> None:
+def _draw_optional(layout: UILayout, owner: PropertyGroup, switch: str, value: str) -> None:
     layout.prop(owner, switch)
     if getattr(owner, switch):
         layout.prop(owner, value)
 
 
-def _draw_demand(layout: Any, demand: Any, rig: Any) -> None:
+def _draw_demand(layout: UILayout, demand: TetherDemand, rig: Rig) -> None:
     layout.prop(demand, "frame")
     if demand.kind != "CATCH":
         layout.prop(demand, "lock_time")
@@ -178,14 +195,14 @@ def _draw_demand(layout: Any, demand: Any, rig: Any) -> None:
         layout.prop(demand, "mass")
 
 
-def _draw_report(context: Any, layout: Any, report: dict[str, Any]) -> None:
+def _draw_report(context: Context, layout: UILayout, report: dict[str, Any]) -> None:
     before, after = report["effort"]
     lines = [
         ("Effort", f"{after / before - 1:+.0%}" if before > 1e-3 * after else "New"),
         ("Torque", "{:.0f} → {:.0f} Nm".format(*report["peak_torque"])),
     ]
     if max(report["free_force"]) >= 0.005:
-        lines.append(("Free Push", "{:.0%} → {:.0%}".format(*report["free_force"])))
+        lines.append(("Extra Force", "{:.0%} → {:.0%}".format(*report["free_force"])))
     column = layout.column(align=True)
     for name, text in lines:
         row = column.split(factor=0.38)

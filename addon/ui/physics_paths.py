@@ -1,10 +1,12 @@
 """Draws the paths from before and after an optimisation, with a dot on each frame to show the spacing."""
 
 from contextlib import ExitStack
-from typing import Any
+from typing import cast
 
 import bpy
+from bpy.types import Region, SpaceView3D
 
+from ..properties.types import Context
 from ..scene.rig.selection import active_rig
 
 BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
@@ -13,9 +15,13 @@ _handlers = ExitStack()
 
 
 def _draw() -> None:
-    context: Any = bpy.context
+    context = cast(Context, bpy.context)
     rig = active_rig(context)
-    if rig is None or not rig.tether.physics.show_paths or not context.space_data.overlay.show_overlays:
+    if (
+        rig is None
+        or not rig.tether.physics.show_paths
+        or not cast(SpaceView3D, context.space_data).overlay.show_overlays
+    ):
         return
     from ..jobs.physics_report import recalled
 
@@ -25,18 +31,18 @@ def _draw() -> None:
                 _draw_path(path, colour, context.preferences.system.ui_scale)
 
 
-def _draw_path(points: list[Any], colour: tuple[float, ...], scale: float) -> None:
+def _draw_path(points: list[list[float]], colour: tuple[float, ...], scale: float) -> None:
     import gpu
     from gpu_extras.batch import batch_for_shader
 
     gpu.state.blend_set("ALPHA")
-    region: Any = bpy.context.region
-    line: Any = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
+    region = cast(Region, bpy.context.region)
+    line = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
     line.uniform_float("viewportSize", (region.width, region.height))
     line.uniform_float("lineWidth", 1.5 * scale)
     line.uniform_float("color", colour)
     batch_for_shader(line, "LINE_STRIP", {"pos": points}).draw(line)
-    dots: Any = gpu.shader.from_builtin("POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5) else "UNIFORM_COLOR")
+    dots = gpu.shader.from_builtin("POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5) else "UNIFORM_COLOR")
     dots.uniform_float("color", colour)
     gpu.state.point_size_set(4 * scale)
     batch_for_shader(dots, "POINTS", {"pos": points}).draw(dots)

@@ -70,7 +70,8 @@ def descend(
     while True:
         direction = -inverse @ current[chosen]
         step = np.einsum("kij,kj->ik", basis, np.bincount(chosen, direction, used.size).reshape(used.shape)).ravel()
-        longest, slope = min(1.0, _MAX_STEP / (np.abs(step).max(initial=0) + 1e-300)), direction @ current[chosen]
+        longest = min(1.0, _MAX_STEP / (np.abs(step).max(initial=0) + 1e-300))
+        slope = float(direction @ current[chosen])
         if trial := armijo(costs[-1], interpolated(partial(cost_along, unknowns, step), costs[-1], slope, longest)):
             unknowns, previous = unknowns + trial.length * step, current
             current = gradient_in_basis(unknowns)

@@ -86,10 +86,9 @@ class _Model:
         self._band = np.zeros((self.count, 2 * self.width + 1))
         banded, sparse = self._split(self._blocks)
         for columns in {id(rows.columns): rows.columns for rows in banded}.values():
-            self._add([rows.jacobian for rows in banded if rows.columns is columns], self._places[columns])
-        self._sparse_rows = scipy.sparse.vstack(
-            [scipy.sparse.csr_array((0, self.count)), *map(self._to_sparse, sparse)], "csr"
-        )
+            self._add([rows for rows in banded if rows.columns is columns], self._places[columns])
+        empty = scipy.sparse.csr_array((0, self.count))
+        self._sparse_rows = scipy.sparse.vstack([empty, *map(self._to_sparse, sparse)], "csr")
         self._one_sided = _joined([np.full(rows.values.shape, rows.kind is Kind.INEQUALITY) for rows in sparse]) > 0
         filled = np.flatnonzero(np.diff(self._sparse_rows.indptr))
         self._wide = np.zeros(len(self._one_sided), bool)
@@ -114,9 +113,8 @@ class _Model:
     def _solve(self, values: list[Floats], guess: Floats) -> Generator[None, None, Floats]:
         """Newton's method with an exact line search on the model, which is convex and piecewise quadratic."""
         banded, sparse = self._split(list(zip(self._blocks, values, strict=True)))
-        half_gradient = sum(
-            (transpose_product(rows, part, len(self.free)) for rows, part in banded), np.zeros(len(self.free))
-        )[self.free]
+        products = (transpose_product(rows, part, len(self.free)) for rows, part in banded)
+        half_gradient = sum(products, np.zeros(len(self.free)))[self.free]
         offsets, step = _joined([part for _, part in sparse]), guess[self.free]
         for _ in range(_ACTIVE_SET_ROUNDS):
             yield
@@ -175,11 +173,11 @@ class _Model:
         places = self._places[columns]
         return int((places.max(1) - np.where(places < 0, self.count, places).min(1)).max(initial=0))
 
-    def _add(self, jacobian: list[Floats], places: Ints) -> None:
+    def _add(self, blocks: list[Rows], places: Ints) -> None:
         """Adds JᵀJ to the band, through a view that is indexed like the whole matrix."""
         size = self._band.itemsize
         whole = as_strided(self._band.ravel()[self.width :], (self.count,) * 2, (2 * self.width * size, size))
-        stacked = np.concatenate(jacobian, 1)
+        stacked = np.concatenate([rows.jacobian for rows in blocks if rows.jacobian is not None], 1)
         starts = np.flatnonzero(np.append(True, np.diff(places, axis=0).any(1)))
         for run, columns in zip(np.split(stacked, starts[1:]), places[starts], strict=True):
             part = run.reshape(-1, len(columns))

@@ -1,19 +1,24 @@
-"""A scene's gravity and units, and a rig's demands, as ikcore's."""
+"""Converts a scene's gravity and units, and a rig's demands and expressions, for `ikcore.physics`."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
+from bpy.types import Action, Object, Scene
 
 from ...core import Floats, ikcore
 from ...errors import SceneError
+from ...properties.demands import TetherDemand
+from ...properties.types import Rig
 from ..control_rig import shown_matrix
 from ..rig.masses import read_masses
+from ..rig.units import format_length
 
 EARTH = 9.81
 
 
-def gravity(scene: Any) -> Floats:
+def gravity(scene: Scene) -> Floats:
     """The scene's gravity (3,) in metres per second squared.
 
     Blender stores it in scene units and does not adapt it to the unit scale, so some files have been corrected and
@@ -24,8 +29,8 @@ def gravity(scene: Any) -> Floats:
     return min(readings, key=lambda reading: abs(math.log((np.linalg.norm(reading) or EARTH) / EARTH)))
 
 
-def read_physics(scene: Any, rig: Any, skeleton: ikcore.Skeleton) -> ikcore.physics.Physics:
-    """The world in which `rig` moves, in scene units."""
+def read_physics(scene: Scene, rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.physics.Physics:
+    """The physical parameters of `rig` and its scene, in scene units."""
     character, bones = rig.tether.character, {bone.name: bone.tether.physics for bone in rig.pose.bones}
     metres = character.metres_per_unit()
     return ikcore.physics.Physics(
@@ -35,22 +40,23 @@ def read_physics(scene: Any, rig: Any, skeleton: ikcore.Skeleton) -> ikcore.phys
         friction=rig.tether.physics.friction,
         supports={name: bone.support for name, bone in bones.items() if bone.support != "AUTO"},
         torque_limits={name: bone.torque_limit / metres**2 for name, bone in bones.items() if bone.use_torque_limit},
+        format_length=partial(format_length, scene),
     )
 
 
-def read_expressions(rig: Any, origin: int) -> list[ikcore.physics.Expression]:
+def read_expressions(rig: Rig, origin: int) -> list[ikcore.physics.Expression]:
     """The rig's enabled expressions, for a problem that begins on the frame `origin`."""
     items = [item for item in rig.tether.physics.expressions if item.enabled and item.text.strip()]
     return [ikcore.physics.Expression(item.text, weight=item.weight, origin=origin) for item in items]
 
 
-def demand_objects(rig: Any) -> list[Any]:
+def demand_objects(rig: Rig) -> list[Object]:
     """The objects that must be evaluated for the rig's demands."""
     items = [item for item in rig.tether.physics.demands if item.enabled and item.kind in ("THROW", "CATCH")]
     return list(dict.fromkeys(obj for item in items for obj in (item.target, item.prop) if obj))
 
 
-def offset_of(item: Any) -> Floats:
+def offset_of(item: TetherDemand) -> Floats:
     """A demand's point (3,) in its bone's axes."""
     bone = item.id_data.data.bones.get(item.bone)
     return np.array([0, item.head_tail * bone.length if bone else 0, 0.0])
@@ -66,11 +72,11 @@ class DemandReader:
         span: The first and last frame.
 
     Attributes:
-        frames: Each of those items' frame, in order of time.
-        items: Those that are more than a note on a key, in the order of `read`.
+        frames: Each demand's frame, in order of time.
+        items: Those that are not of the kind KEY, in the order of `read`.
     """
 
-    def __init__(self, scene: Any, rig: Any, action: Any, span: tuple[float, float]) -> None:
+    def __init__(self, scene: Scene, rig: Rig, action: Action | None, span: tuple[float, float]) -> None:
         self._scene, self._rig = scene, rig
         timed = [(item, item.frame_in(action)) for item in rig.tether.physics.demands if item.enabled]
         inside = [pair for pair in timed if span[0] - 1e-3 <= pair[1] <= span[1] + 1e-3]
@@ -79,20 +85,21 @@ class DemandReader:
         for item in self.items:
             self._check(item)
 
-    def _check(self, item: Any) -> None:
+    def _check(self, item: TetherDemand) -> None:
         if (item.bone or item.kind == "CATCH") and item.bone not in self._rig.pose.bones:
             raise SceneError(f'"{item.label}" has no bone "{item.bone}". Choose a bone of "{self._rig.name}".')
         if item.kind == "THROW" and item.target is None:
             raise SceneError(f'"{item.label}" has no target. Choose where the throw should arrive.')
-        if item.kind == "THROW" and item.subtarget and item.subtarget not in getattr(item.target.pose, "bones", ()):
-            raise SceneError(f'"{item.target.name}" has no bone "{item.subtarget}". Correct "{item.label}".')
+        target = item.target if item.kind == "THROW" else None
+        if target and item.subtarget and item.subtarget not in getattr(target.pose, "bones", ()):
+            raise SceneError(f'"{target.name}" has no bone "{item.subtarget}". Correct "{item.label}".')
         if item.kind == "CATCH" and item.prop is None:
             raise SceneError(f'"{item.label}" has nothing to catch. Choose its object.')
         if item.kind != "VELOCITY" and item.prop and (item.prop == self._rig or item.prop.library):
             raise SceneError(f'"{item.prop.name}" cannot be keyed for "{item.label}". Choose another, local object.')
 
-    def is_on_the_clock(self, item: Any) -> bool:
-        """Whether a demand's key must keep its time, because it was told to or must meet something that moves."""
+    def keeps_its_time(self, item: TetherDemand) -> bool:
+        """Whether a demand's key must keep its time: it is locked, a catch, or a throw at a moving target."""
         if item.kind == "THROW":
             frame = self.frames[item]
             return bool(item.lock_time or not np.allclose(self._aim(item, frame), self._aim(item, frame + item.flight)))
@@ -102,7 +109,7 @@ class DemandReader:
         """The demands, for a problem that begins on the frame `origin`."""
         return [self._demand(item, origin, physics) for item in self.items]
 
-    def _demand(self, item: Any, origin: int, physics: ikcore.physics.Physics) -> ikcore.physics.Demand:
+    def _demand(self, item: TetherDemand, origin: int, physics: ikcore.physics.Physics) -> ikcore.physics.Demand:
         frame, rate = self.frames[item], physics.frame_rate
         point: dict[str, Any] = {"bone": item.bone or None, "offset": offset_of(item), "name": item.label}
         if item.kind == "VELOCITY":
@@ -114,7 +121,7 @@ class DemandReader:
         velocity = (place - before) / seconds + np.asarray(physics.gravity) * seconds / 2
         return ikcore.physics.Catch(frame - origin, place, velocity, item.mass, item.give, **point)
 
-    def _approach(self, catch: Any, rate: float) -> tuple[Floats, Floats, float]:
+    def _approach(self, catch: TetherDemand, rate: float) -> tuple[Floats, Floats, float]:
         """Where the object is some seconds before a catch, where it is at the catch, and those seconds."""
         frame = self.frames[catch]
         for item in self.items:  # a juggler's own throw has not been keyed yet
@@ -123,9 +130,10 @@ class DemandReader:
                 return start, self._aim(item, frame), item.flight / rate
         return self._place(catch.prop, "", frame - 1), self._place(catch.prop, "", frame), 1 / rate
 
-    def _aim(self, item: Any, frame: float) -> Floats:
+    def _aim(self, item: TetherDemand, frame: float) -> Floats:
         return self._place(item.target, item.subtarget, frame)
 
-    def _place(self, obj: Any, bone: str, frame: float) -> Floats:
+    def _place(self, obj: Object | None, bone: str, frame: float) -> Floats:
+        assert obj  # `_check` has refused a demand without one
         self._scene.frame_set(math.floor(frame), subframe=frame % 1)
         return (shown_matrix(obj, bone) if bone else np.array(obj.matrix_world))[:3, 3]

@@ -1,13 +1,15 @@
-"""Keys the things that a figure throws and catches."""
+"""Keys the objects that a figure throws and catches."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from bpy.types import Object, Scene
 
 from ...core import Floats, ikcore
+from ...properties.demands import TetherDemand
+from ...properties.types import Rig
 from ..animation import splicing
 from ..animation.actions import Assignment, Curves, writable_copy
 from ..animation.keys import Keyframes
@@ -15,14 +17,14 @@ from ..animation.transaction import protect
 from ..control_rig import shown_matrix
 from .physics import offset_of
 
-_MARK = "tether_prop"  # on an action that is already a copy
+_COPY_FLAG = "tether_prop"  # a custom property of an action that is already a copy
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
     """An object's `location` (F, 3) on some frames (F,)."""
 
-    prop: Any
+    prop: Object
     frames: Floats
     locations: Floats
 
@@ -31,13 +33,13 @@ class Track:
 class Event:
     """A demand, its frame in the result, and how it came out."""
 
-    item: Any
+    item: TetherDemand
     frame: float
     outcome: ikcore.physics.DemandMiss
 
 
 def tracks(
-    scene: Any, rig: Any, events: Sequence[Event], span: tuple[float, float], physics: ikcore.physics.Physics
+    scene: Scene, rig: Rig, events: Sequence[Event], span: tuple[float, float], physics: ikcore.physics.Physics
 ) -> Iterator[Track]:
     """Where the objects of throws and catches go while the scene plays the optimised rig. Changes the frame."""
     handled = [event for event in events if event.item.kind != "VELOCITY" and event.item.prop and event.item.bone]
@@ -52,6 +54,7 @@ def tracks(
                 _frames(event.frame if earlier else span[0], event.frame),
                 _frames(event.frame, event.frame + item.flight),
             )
+        assert item.prop
         yield Track(item.prop, frames, np.array([_location(scene, rig, event, frame, physics) for frame in frames]))
 
 
@@ -60,13 +63,14 @@ def _frames(first: float, last: float) -> Floats:
     return np.unique([first, *whole, last])
 
 
-def _location(scene: Any, rig: Any, event: Event, frame: float, physics: ikcore.physics.Physics) -> Floats:
+def _location(scene: Scene, rig: Rig, event: Event, frame: float, physics: ikcore.physics.Physics) -> Floats:
     scene.frame_set(math.floor(frame), subframe=frame % 1)
     item, seconds = event.item, (frame - event.frame) / physics.frame_rate
     place = (shown_matrix(rig, item.bone) @ np.append(offset_of(item), 1))[:3]
     if item.kind == "THROW" and seconds > 0:
         place = event.outcome.place + event.outcome.velocity * seconds + np.asarray(physics.gravity) * seconds**2 / 2
     prop = item.prop
+    assert prop
     parent = np.array(prop.matrix_world @ prop.matrix_basis.inverted_safe()) if prop.parent else np.eye(4)
     return (np.linalg.pinv(parent) @ np.append(place, 1))[:3] - np.array(prop.delta_location)
 
@@ -74,10 +78,10 @@ def _location(scene: Any, rig: Any, event: Event, frame: float, physics: ikcore.
 def key(track: Track) -> None:
     """Keys a track, in a copy of the object's action. Its keys on other frames stay."""
     prop, assignment = track.prop, Assignment.of(track.prop)
-    if assignment.action is None or not assignment.action.get(_MARK) or assignment.action.users > 1:
+    if assignment.action is None or not assignment.action.get(_COPY_FLAG) or assignment.action.users > 1:
         protect(assignment.action)
         action, slot = writable_copy(assignment, prop, f"{prop.name} Thrown")
-        action[_MARK], assignment = True, replace(assignment, action=action, slot=slot)
+        action[_COPY_FLAG], assignment = True, replace(assignment, action=action, slot=slot)
         assignment.apply(prop)
     curves = Curves(assignment)
     for axis, values in enumerate(track.locations.T):

@@ -90,11 +90,8 @@ class Limits:
         start = coordinates.start[0].flat[self._free]
         ends = np.array([start + end[0, parameter] * share for end in (coordinates.low, coordinates.high)])
         side, column = np.nonzero(np.isfinite(ends))
-        self._columns, self._ends, self._factors = (
-            self._free[column],
-            ends[side, column],
-            (2 * side - 1) / share[column],
-        )
+        self._columns, self._ends = self._free[column], ends[side, column]
+        self._factors = (2 * side - 1) / share[column]
         columns: list[Ints] = [self._columns]
         for limit in coordinates.limits:
             columns += [limit.columns[:, 0], limit.columns[~limit.one_sided, 0]]
@@ -122,9 +119,8 @@ class Limits:
             values[:, slot, :3] = joint.angles(movement.turns[0, :, bone])
             if movement.with_jacobian:
                 own = np.flatnonzero(bones == bone)
-                rates = rotations.to_matrix(movement.turns[0, :, bone]) @ joint.rates(
-                    values[:, slot, :3]
-                ) + 1e-12 * np.eye(3)
+                rates = rotations.to_matrix(movement.turns[0, :, bone]) @ joint.rates(values[:, slot, :3])
+                rates += 1e-12 * np.eye(3)
                 jacobian[:, slot, :3][..., own] = np.linalg.solve(rates, movement.spins[0][:, own].swapaxes(1, 2))
                 jacobian[:, slot, 3:][..., own] = np.eye(3, 7)[:, places[own]]
         flat = (movement.count, 6 * len(coordinates.bones))

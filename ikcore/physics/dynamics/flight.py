@@ -19,15 +19,10 @@ def imbalance(movement: Movement, triples: Ints, step: float) -> list[Linear]:
     """
     before, now, after = triples.T
     centre, mass = movement.centre_of_mass(), movement.mass[now, None]
-    centres = [
-        centre.at(samples).scaled(factor * mass / step**2)
-        for samples, factor in zip(triples.T, (1, -2, 1), strict=True)
-    ]
+    centres = [centre.at(triples[:, n]).scaled(factor * mass / step**2) for n, factor in enumerate((1, -2, 1))]
     force = sum(part.value for part in centres) - mass * movement.body.gravity
-    (early, *by_early), (late, *by_late) = (
-        _angular_momentum(movement, before, now),
-        _angular_momentum(movement, now, after),
-    )
+    early, *by_early = _angular_momentum(movement, before, now)
+    late, *by_late = _angular_momentum(movement, now, after)
     jacobians = [-by_early[0], by_late[0] - by_early[1], by_late[1]]
     torques = [movement.linear(late - early, jacobian).scaled(1 / step**2) for jacobian in jacobians]
     return [joined([Linear(force, part.jacobian), torque]) for part, torque in zip(centres, torques, strict=True)]

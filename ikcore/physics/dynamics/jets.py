@@ -14,13 +14,9 @@ from ...arrays import Flags, Floats, Ints
 
 def product(multiply: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Floats:
     """The jet of a bilinear product, by Leibniz's rule."""
-    return np.stack(
-        [
-            multiply(a[0], b[0]),
-            multiply(a[1], b[0]) + multiply(a[0], b[1]),
-            multiply(a[2], b[0]) + 2 * multiply(a[1], b[1]) + multiply(a[0], b[2]),
-        ]
-    )
+    rate = multiply(a[1], b[0]) + multiply(a[0], b[1])
+    acceleration = multiply(a[2], b[0]) + 2 * multiply(a[1], b[1]) + multiply(a[0], b[2])
+    return np.stack([multiply(a[0], b[0]), rate, acceleration])
 
 
 def chained(value: Floats, first: Floats, second: Floats, inner: Floats) -> Floats:
@@ -46,8 +42,7 @@ class Linear:
 
     Attributes:
         value: (T, ...).
-        jacobian: (T, ..., 3, K), with respect to each channel's value, rate and acceleration. None if it was not asked
-            for.
+        jacobian: (T, ..., 3, K), with respect to each channel's value, rate and acceleration. None if not computed.
     """
 
     value: Floats

@@ -72,13 +72,11 @@ class RigidBodyTree:
             turn = rotations.from_matrix(transposed(rotations.rotation_part(frame)) @ rotations.rotation_part(shown))
             turn[1:] *= np.where(dot(turn[1:], turn[:-1]) < 0, -1, 1).cumprod()[:, None]
             location = apply(np.linalg.inv(parent @ rigid.slide_frame()), shown[..., 3])[:, :3]
-            turned = norm(
-                rotations.to_vector(rotations.multiply(rotations.inverse(turn), unit(pose.rotation[:, place])))
-            )
+            difference = rotations.multiply(rotations.inverse(turn), unit(pose.rotation[:, place]))
+            turned = norm(rotations.to_vector(difference))
             moved = np.abs(location - pose.location[:, place]).max() > 100 * _SAME * skeleton.size
-            pose.scale[:, place] = (rotations.even_scale(shown[:, :3, :3]) / rotations.even_scale(frame[..., :3, :3]))[
-                :, None
-            ]
+            scale = rotations.even_scale(shown[:, :3, :3]) / rotations.even_scale(frame[..., :3, :3])
+            pose.scale[:, place] = scale[:, None]
             if turned.max() > 100 * _SAME or moved:
                 pose.location[:, place], pose.rotation[:, place], self.altered[place] = location, turn, True
                 # Its ranges are about other angles, so only the last solve can apply them.
@@ -101,10 +99,8 @@ class RigidBodyTree:
         skeleton, whole = self._whole.skeleton, self._whole.source[np.arange(len(pose))]
         moving = np.array(list(moving), int)
         same, altered = moving[~self.altered[moving]], moving[self.altered[moving]]
-        whole.location[:, self.bones[same]], whole.rotation[:, self.bones[same]] = (
-            pose.location[:, same],
-            pose.rotation[:, same],
-        )
+        whole.location[:, self.bones[same]] = pose.location[:, same]
+        whole.rotation[:, self.bones[same]] = pose.rotation[:, same]
         if len(altered):
             wanted = self.setting.skeleton.posed(pose, self.setting.skeleton.needed_for(altered.tolist()))
             for place in (place for place in wanted if place in altered):
@@ -119,9 +115,7 @@ class RigidBodyTree:
 def _kept(setting: Setting, names: set[str]) -> Ints:
     problem, physics = setting.problem, setting.physics
     names |= {*physics.supports, *physics.torque_limits, *([problem.floating] if problem.floating else [])}
-    names |= {
-        bone for couplings in (problem.groups, problem.relations) for coupling in couplings for bone in coupling.bones
-    }
+    names |= {bone for couplings in (problem.groups, problem.relations) for each in couplings for bone in each.bones}
     kept = setting.heavy()
     kept[list(setting.lineages(names))] = True
     below = descendants(setting.skeleton)

@@ -57,9 +57,8 @@ class Supports:
         setting, active, up = self._setting, self._pinned[:, index], self._setting.up
         foot = np.flatnonzero(descendants(setting.skeleton)[bone])
         heads = world[..., :3, 3][:, foot]
-        points = np.concatenate(
-            [heads, heads + apply(world[:, foot, :3, :3], 2 * setting.physics.masses.centre[foot])], 1
-        )
+        tails = heads + apply(world[:, foot, :3, :3], 2 * setting.physics.masses.centre[foot])
+        points = np.concatenate([heads, tails], 1)
         head = world[:, bone, :3, 3]
         tip = points[:, norm(points - head[:, None])[active].mean(0).argmax()]
         forward = tip - head - up * dot(tip - head, up)[:, None]
@@ -89,11 +88,8 @@ class Supports:
         """The contact wrench cone A (T, r, 6 C): A @ amounts <= 0 if no contact pulls, slips, tips or spins."""
         friction, angles = self._setting.physics.friction, np.arange(_FRICTION_SIDES) * 2 * np.pi / _FRICTION_SIDES
         sides = np.zeros((_FRICTION_SIDES + 6, 6))
-        sides[:-6, 0], sides[:-6, 1], sides[-6:, 3:] = (
-            np.cos(angles),
-            np.sin(angles),
-            np.vstack([np.eye(3), -np.eye(3)]),
-        )
+        sides[:-6, 0], sides[:-6, 1] = np.cos(angles), np.sin(angles)
+        sides[-6:, 3:] = np.vstack([np.eye(3), -np.eye(3)])
         sides[:-6, 2] = -friction * np.cos(np.pi / _FRICTION_SIDES)
         sides[-6:, 2] = -np.tile([_HALF_WIDTH, (1 + _HEEL) / 2, friction * _HALF_WIDTH], 2)
         pushing = np.repeat(self.active & self._pushing, len(sides), 1)
@@ -135,9 +131,8 @@ def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
     for column in active.T:
         for first, stop in np.flatnonzero(np.diff(column, prepend=False, append=False)).reshape(-1, 2):
             during = frames[first:stop]
-            inner = ((first == 0) | (during >= during[0] + margin)) & (
-                (stop == len(frames)) | (during <= during[-1] - margin)
-            )
+            inner = (first == 0) | (during >= during[0] + margin)
+            inner &= (stop == len(frames)) | (during <= during[-1] - margin)
             column[first:stop] = inner if inner.any() else True
     return active
 

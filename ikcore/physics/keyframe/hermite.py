@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial import polynomial
 
 from ...arrays import Flags, Floats, Ints, transposed
 from ...optimize.rows import Kind, Rows
@@ -10,6 +11,7 @@ from ..dynamics.jets import Linear
 
 # The powers of s in the functions for the left value, the right value, the left slope and the right slope.
 _HERMITE = np.array([[1, 0, -3, 2], [0, 0, 3, -2], [0, 1, -2, 1], [0, 0, -1, 1]], float).T
+_DURATION_POWERS = np.array([0, 0, 1, 1]) - np.arange(3)[:, None, None, None]  # in each function's jet
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,8 @@ class Knots:
 
     def around(self, phases: Floats) -> tuple[Ints, Ints]:
         """Each bone's knots (T, B) before and after some phases."""
-        index, gap = (
-            np.arange(len(self.phases))[:, None],
-            np.searchsorted(self.phases, phases, "right").clip(1, len(self.phases) - 1),
-        )
+        index = np.arange(len(self.phases))[:, None]
+        gap = np.searchsorted(self.phases, phases, "right").clip(1, len(self.phases) - 1)
         before = np.maximum.accumulate(np.where(self.keyed, index, 0))
         after = np.minimum.accumulate(np.where(self.keyed, index, index[-1])[::-1])[::-1]
         return before[gap - 1], after[gap]
@@ -47,13 +47,8 @@ class Knots:
         """The jets (3, T, B, 4) of the four Hermite functions, in the order of `ends`."""
         before, after = (self.phases[knots] for knots in self.around(phases))
         share, length = (phases[:, None] - before) / (after - before), self.time(after) - self.time(before)
-        shapes = [
-            np.polynomial.polynomial.polyval(share, np.polynomial.polynomial.polyder(_HERMITE, order))
-            for order in range(3)
-        ]
-        return np.moveaxis(np.array(shapes), 1, -1) * length[..., None] ** (
-            np.array([0, 0, 1, 1]) - np.arange(3)[:, None, None, None]
-        )
+        shapes = [polynomial.polyval(share, polynomial.polyder(_HERMITE, order)) for order in range(3)]
+        return np.moveaxis(np.array(shapes), 1, -1) * length[..., None] ** _DURATION_POWERS
 
     def ends(self, phases: Floats) -> Floats:
         """The values before and after, then the slopes before and after: (T, B, 4, 10)."""
@@ -118,9 +113,8 @@ class Unknowns:
         values, slopes = knots.values.copy(), knots.slopes.copy()
         values[:, *self._channels.T] += poses
         slopes[:, *self._channels.T] += rates / self._time_scale
-        return replace(
-            knots, seconds=knots.seconds + self._time_scale * unknowns[self.keys, 0], values=values, slopes=slopes
-        )
+        seconds = knots.seconds + self._time_scale * unknowns[self.keys, 0]
+        return replace(knots, seconds=seconds, values=values, slopes=slopes)
 
     def blocks(self, knots: Knots, parts: list[tuple[Linear, Kind, bool]]) -> list[Rows]:
         """Quantities (T, r) as residual blocks. Each has its kind, and whether it scales with sqrt(duration)."""
@@ -128,23 +122,19 @@ class Unknowns:
             return [Rows(quantity.value, None, self._columns, kind) for quantity, kind, _ in parts]
         weights, (bones, places) = knots.weights(self.phases), self._channels.T
         # A function's power of the segment's time is its factor in the derivative by that time's logarithm.
-        powers = np.array([0, 0, 1, 1]) - np.arange(3)[:, None, None, None]
-        stretch = np.einsum(
-            "otka,kta->tok", (weights * powers)[:, :, bones], knots.ends(self.phases)[:, bones, :, places]
-        )
+        ends = knots.ends(self.phases)[:, bones, :, places]
+        stretch = np.einsum("otka,kta->tok", (weights * _DURATION_POWERS)[:, :, bones], ends)
         per_time = (self._time_scale / np.diff(knots.seconds))[self.segments, None, None] * [-1, 1]
         by_end = weights[:, :, self._owners] / [1, 1, self._time_scale, self._time_scale]
         to_ends = [np.einsum("tkd,otd->tokd", self._sides[end % 2], by_end[..., end]) for end in range(4)]
-        chain = np.concatenate([*to_ends, stretch[..., None] * per_time[:, None]], -1).reshape(
-            len(stretch), 3 * len(bones), -1
-        )
+        chain = np.concatenate([*to_ends, stretch[..., None] * per_time[:, None]], -1)
+        chain = chain.reshape(len(stretch), 3 * len(bones), -1)
         blocks = []
         for quantity, kind, integrated in parts:
             assert quantity.jacobian is not None
             orders = 3 if quantity.jacobian[:, :, 1:].any() else 1
-            jacobian = (
-                quantity.jacobian[:, :, :orders].reshape(*quantity.value.shape, -1) @ chain[:, : orders * len(bones)]
-            )
+            by_channels = quantity.jacobian[:, :, :orders].reshape(*quantity.value.shape, -1)
+            jacobian = by_channels @ chain[:, : orders * len(bones)]
             jacobian[..., -2:] += quantity.value[..., None] * per_time * (integrated / 2)
             blocks.append(Rows(quantity.value, jacobian, self._columns, kind))
         return blocks

@@ -60,9 +60,8 @@ class Plan:
     def bounds(self) -> tuple[Floats, Floats]:
         """The shortest and longest seconds (M - 1,) between keys."""
         lengths = np.diff(self.source.seconds)
-        return np.maximum(
-            lengths / self.stretch, np.minimum(lengths, 1 / self.setting.physics.frame_rate)
-        ), lengths * self.stretch
+        one_frame = 1 / self.setting.physics.frame_rate
+        return np.maximum(lengths / self.stretch, np.minimum(lengths, one_frame)), lengths * self.stretch
 
     def directions(self, knots: Knots) -> Floats:
         """The Jacobian (N, K, D) of the free channels with respect to the degrees of freedom, at each knot."""
@@ -115,9 +114,8 @@ class Samples:
     @classmethod
     def for_checks(cls, plan: Plan, knots: Knots, each: int = 16) -> "Samples":
         """Evenly spaced samples, `each` between two knots."""
-        phases = np.interp(
-            np.arange(each * (len(knots.phases) - 1) + 1) / each, np.arange(len(knots.phases)), knots.phases
-        )
+        count = len(knots.phases)
+        phases = np.interp(np.arange(each * (count - 1) + 1) / each, np.arange(count), knots.phases)
         return cls(plan, phases, np.gradient(phases))
 
     def movement(self, knots: Knots, with_jacobian: bool = False) -> Movement:
@@ -146,10 +144,8 @@ class Samples:
 
     def key_misses(self) -> list[float]:
         """How far each pin is from its target at the keys themselves, in world units."""
-        offsets = (
-            np.where(one_sided(pin), offset.clip(0), offset)
-            for pin, offset in zip(self.pins, self._pin_offsets, strict=True)
-        )
+        pairs = zip(self.pins, self._pin_offsets, strict=True)
+        offsets = (np.where(one_sided(pin), offset.clip(0), offset) for pin, offset in pairs)
         return [float(norm(offset).max()) * self.plan.setting.size for offset in offsets]
 
 
@@ -159,9 +155,8 @@ class KeyframeProblem:
     def __init__(self, plan: Plan, knots: Knots, penalty: float, probes: Sequence[float] = ()) -> None:
         self.plan, self._penalty, self.samples = plan, penalty, Samples.for_integrals(plan, knots, probes)
         setting, phases = plan.setting, self.samples.phases
-        self.unknowns = Unknowns(
-            knots, plan.body.free, plan.axes[:, 0], plan.directions(knots), setting.time_scale, phases
-        )
+        directions = plan.directions(knots)
+        self.unknowns = Unknowns(knots, plan.body.free, plan.axes[:, 0], directions, setting.time_scale, phases)
         self._source = plan.source.jets(phases)[0]
         self._supports = Supports(setting, self.samples.movement(plan.source).world[0], self.samples.frames)
 
@@ -172,9 +167,8 @@ class KeyframeProblem:
             return [Rows(np.full((1, 1), np.inf), None, None)]
         movement, whole = self.samples.movement(knots, with_jacobian), np.ptp(plan.source.seconds)
         weights = setting.per_torque(plan.body) * np.where(plan.body.unactuated, _UNACTUATED_WEIGHT, 1)
-        effort = joined(
-            [self._supports.settled(movement, weights), self._accelerations(movement), self._deviations(movement)]
-        )
+        torques = self._supports.settled(movement, weights)
+        effort = joined([torques, self._accelerations(movement), self._deviations(movement)])
         penalty = self._penalty * np.sqrt(self.samples.seconds(plan.source) / whole)[:, None]
         asked = [demanding.misses(plan.demands, movement, self.samples.frames, setting).scaled(_DEMAND_WEIGHT)]
         margin = _MARGIN * np.abs(np.sin(np.pi * self.samples.phases))[:, None]
@@ -201,11 +195,8 @@ class KeyframeProblem:
         return changes.scaled(_TRACKING_WEIGHT * setting.per_channel(body)[idle])
 
     def _bounds(self, knots: Knots) -> Rows:
-        (shortest, longest), lengths, time_scale = (
-            self.plan.bounds(),
-            np.diff(knots.seconds),
-            self.plan.setting.time_scale,
-        )
+        (shortest, longest), lengths = self.plan.bounds(), np.diff(knots.seconds)
+        time_scale = self.plan.setting.time_scale
         values = _DURATION_WEIGHT * np.column_stack([shortest - lengths, lengths - longest]) / time_scale
         jacobian = _DURATION_WEIGHT * np.tile([[1.0, -1.0], [-1.0, 1.0]], (len(lengths), 1, 1))
         return Rows(values, jacobian, self.unknowns.time_columns, Kind.INEQUALITY)

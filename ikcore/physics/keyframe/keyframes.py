@@ -89,11 +89,8 @@ def planned(setting: Setting, keys: Keys, demands: Sequence[Demand], stretch: fl
     for bone in sorted({*np.flatnonzero(setting.heavy()).tolist(), *needed, *serving}):
         joint = problem.joint(bone)
         keyed = [*animated[bone, :3], *[animated[bone, 3:7].any()] * 3]
-        own = [
-            n
-            for n, axis in enumerate(joint.slide + joint.turn)
-            if axis and axis.low < axis.high and (keyed[n] or bone in serving)
-        ]
+        unlocked = [n for n, axis in enumerate(joint.slide + joint.turn) if axis and axis.low < axis.high]
+        own = [n for n in unlocked if keyed[n] or bone in serving]
         turns = max(own, default=0) >= 3 or varying[bone, 3:7].any()
         axes += [(bone, axis) for axis in own]
         channels += [(bone, place) for place in range(3) if place in own or varying[bone, place]]
@@ -108,18 +105,16 @@ def planned(setting: Setting, keys: Keys, demands: Sequence[Demand], stretch: fl
             raise PhysicsError(f'"{demand.label}" is not on the frame of a key. Move it to one, or key that frame.')
         held[np.abs(frames - demand.frame).argmin()] = False
     body = Body(skeleton, setting.physics.masses, modes, channels, setting.gravity, setting.floating)
-    return Plan(
-        setting, body, demands, source_knots(keys, setting.physics.frame_rate), frames, np.array(axes), held, stretch
-    )
+    source = source_knots(keys, setting.physics.frame_rate)
+    return Plan(setting, body, demands, source, frames, np.array(axes), held, stretch)
 
 
 def source_knots(keys: Keys, frame_rate: float) -> Knots:
     """The animator's curves."""
     frames, everywhere = np.asarray(keys.frames, float), np.ones(keys.values.shape[:2], bool)
     slopes = _clamped_slopes(frames, keys.values) if keys.slopes is None else keys.slopes
-    return Knots(
-        np.arange(len(frames), dtype=float), frames / frame_rate, keys.values * 1.0, slopes * frame_rate, everywhere
-    )
+    phases = np.arange(len(frames), dtype=float)
+    return Knots(phases, frames / frame_rate, keys.values * 1.0, slopes * frame_rate, everywhere)
 
 
 def movable_keys(setting: Setting, keys: Keys) -> Flags:

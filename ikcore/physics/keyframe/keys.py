@@ -159,9 +159,8 @@ def _on_frames(seconds: Floats, timed: Flags, frame_rate: float) -> Floats:
     seconds = seconds.copy()
     for key in np.flatnonzero(timed):
         after = seconds[key + 1] if key + 1 < len(seconds) else np.inf
-        for rounded in sorted(
-            np.floor(seconds[key] * frame_rate) + np.arange(2), key=lambda f: abs(f - seconds[key] * frame_rate)
-        ):
+        frame = seconds[key] * frame_rate
+        for rounded in sorted(np.floor(frame) + np.arange(2), key=lambda whole: abs(whole - frame)):
             if seconds[key - 1] * frame_rate + 0.25 < rounded < after * frame_rate - 0.25:
                 seconds[key] = rounded / frame_rate
                 break

@@ -58,15 +58,10 @@ def _objective(spacetime: Spacetime, unknowns: Floats) -> float:
 
 
 def descent(
-    spacetime: Spacetime,
-    start: Floats,
-    penalty_weight: float,
-    method: str,
-    locked: int = 0,
-    tolerance: float = _TOLERANCE,
+    spacetime: Spacetime, start: Floats, penalty: float, method: str, locked: int = 0, tolerance: float = _TOLERANCE
 ) -> Iterator[Floats | None]:
     """Yields the iterates at one penalty weight, and None at pauses. The `locked` coarsest levels stay fixed."""
-    evaluate: Evaluate = partial(spacetime.rows, penalty_weight=penalty_weight)
+    evaluate: Evaluate = partial(spacetime.rows, penalty_weight=penalty)
     if method == GAUSS_NEWTON:
         return gauss_newton.descend(_locking(evaluate, spacetime, locked), start, spacetime.free, tolerance)
     count, channels, moving = spacetime.spline.count, len(spacetime.units), len(spacetime.body.free)
@@ -75,9 +70,8 @@ def descent(
         return bfgs.descend(evaluate, start, np.broadcast_to(np.eye(count), (channels, count, count)), used, tolerance)
     wavelets = Wavelets(spacetime.spline.spans)
     basis = np.tile(wavelets.synthesis, (channels, 1, 1))
-    basis[:moving] = (
-        wavelets.holding_ends(locked) if spacetime.window.hold_ends else basis[0] * (wavelets.level >= locked)
-    )
+    hold_ends = spacetime.window.hold_ends
+    basis[:moving] = wavelets.holding_ends(locked) if hold_ends else basis[0] * (wavelets.level >= locked)
     usable = np.abs(basis).sum(1) > 0
     if method != ADAPTIVE:
         return bfgs.descend(evaluate, start, basis, usable, tolerance)
@@ -95,7 +89,4 @@ def _locking(evaluate: Evaluate, spacetime: Spacetime, locked: int) -> Evaluate:
     wavelets = Wavelets(spacetime.spline.spans)
     coarse = (wavelets.analysis * np.abs(wavelets.synthesis).max(0)[:, None])[wavelets.level < locked]
     lock = _LOCK * np.kron(coarse, np.eye(len(spacetime.body.free), len(spacetime.units)))[None]
-    return lambda unknowns, with_jacobian: [
-        *evaluate(unknowns, with_jacobian),
-        Rows(lock @ (unknowns - spacetime.start), lock, None),
-    ]
+    return lambda x, with_jacobian: [*evaluate(x, with_jacobian), Rows(lock @ (x - spacetime.start), lock, None)]

@@ -103,21 +103,10 @@ def optimize_motion_steps(
     yield 0.0
     initial = yield from stage(solve_steps(settled(setting.problem, solve, along_path=True)), 0, 0)
     setting = Setting(initial.problem, setting.physics)
-    extra_frames, angle_bones = (
-        [frame for term in terms for frame in term.extra_frames],
-        {bone for term in terms for bone in term.angle_bones},
-    )
-    spacetime = Spacetime(
-        setting,
-        initial,
-        Window(first, last, spans, hold_ends),
-        moving,
-        effort,
-        demands,
-        terms,
-        extra_frames,
-        angle_bones,
-    )
+    extra_frames = [frame for term in terms for frame in term.extra_frames]
+    angle_bones = {bone for term in terms for bone in term.angle_bones}
+    interval = Window(first, last, spans, hold_ends)
+    spacetime = Spacetime(setting, initial, interval, moving, effort, demands, terms, extra_frames, angle_bones)
     for term in terms:
         term.check(spacetime)
 
@@ -126,10 +115,8 @@ def optimize_motion_steps(
     pose = tree.restored(spacetime.pose(unknowns), moving)
     result = yield from stage(_exact(problem, pose, tree.bones[moving].tolist(), first, last), 1, 1)
     movement = spacetime.movement(unknowns)
-    before, after = (
-        Figures.of(state, spacetime.seconds, spacetime.supports, setting)
-        for state in (spacetime.source_movement(), movement.loaded(None, False))
-    )
+    before = Figures.of(spacetime.source_movement(), spacetime.seconds, spacetime.supports, setting)
+    after = Figures.of(movement.loaded(None, False), spacetime.seconds, spacetime.supports, setting)
     # Only the optimised forces keep within friction, and only they are exact in flight.
     after = replace(after, free_force=spacetime.free_force(movement))
     missed, notes = demand_misses(demands, movement, spacetime.frames, setting)
@@ -187,9 +174,8 @@ def _exact(problem: Problem, pose: Pose, moving: list[int], first: int, last: in
     inside = (first <= frames) & (frames <= last)
     coordinates = Coordinates(problem.skeleton, pose, {bone: problem.joint(bone) for bone in moving})
     legal = pose[frames]
-    legal.location[:, moving], legal.rotation[:, moving] = coordinates.channels(
-        np.zeros((len(pose), len(coordinates))), frames
-    )
+    no_change = np.zeros((len(pose), len(coordinates)))
+    legal.location[:, moving], legal.rotation[:, moving] = coordinates.channels(no_change, frames)
     # A goal at partial influence is left where the optimiser put it.
     goals = [replace(goal, influence=(goal.presence == 1) * inside * 1.0) for goal in problem.goals]
     pins = [goal for goal in goals if goal.pin]

@@ -91,10 +91,8 @@ class Spacetime:
         rate = setting.physics.frame_rate
         self.spline = Spline(window.spans, (window.last - window.first) / rate)
         knots = np.linspace(window.first, window.last, window.spans + 1).round(9)
-        self.frames = np.union1d(
-            knots,
-            np.round([*extra_frames, *_beside_pin_ends(setting, knots), *(demand.frame for demand in demands)], 9),
-        )
+        between = [*extra_frames, *_beside_pin_ends(setting, knots), *(demand.frame for demand in demands)]
+        self.frames = np.union1d(knots, np.round(between, 9))
         self.at_knots = np.isin(self.frames, knots)
         self.seconds = self.seconds_between(window.first, window.last)
         self._nonzero, self._weights = self.spline.weights((self.frames - window.first) / rate)
@@ -105,9 +103,8 @@ class Spacetime:
         self._source = ClipCurves(self.body, setting.source, rate, window.first, like=self._initial)
         self._source_jets = self._source.without_cuts(self.frames, setting.per_channel(self.body))
         # Forces are linear between knots, so they must be zero at a contact's last knot to be zero after it.
-        self.supports = Supports(
-            setting, interpolated(initial.world, self.frames), self.frames, 0.01 * (knots[1] - knots[0])
-        )
+        margin = 0.01 * (knots[1] - knots[0])
+        self.supports = Supports(setting, interpolated(initial.world, self.frames), self.frames, margin)
         self._cone = self.supports.cone() * self.at_knots[:, None, None]
         self._carried = demanding.carried(demands, self.frames, setting)
         self._limits = Limits(setting, sorted(bones), self._source.pose(self.frames), setting.problem.groups)
@@ -173,7 +170,7 @@ class Spacetime:
         """The whole clip, with the window replaced."""
         frames = np.arange(self.window.first, self.window.last + 1)
         coefficients = (unknowns.reshape(self.spline.count, -1) * self.units)[:, : len(self.body.free)]
-        values = self.spline.curve(coefficients)((frames - frames[0]) / self.setting.physics.frame_rate)
+        values = self.spline.curve(coefficients)((frames - frames[0]) / self.setting.physics.frame_rate, 0)
         return self._initial.spliced(self.setting.source, frames, values)
 
     def block(self, quantity: Linear, kind: Kind = Kind.SQUARED, hard: bool = False) -> Rows:
@@ -213,9 +210,8 @@ class Spacetime:
         if self.effort is not None:
             blocks.append(self.block(self._speed_excess(movement).scaled(share), Kind.INEQUALITY))
         penalty = penalty_weight / self.spline.spans**0.5
-        blocks += [
-            self.block(part.scaled(penalty), kind, hard=True) for kind, part in self._constraints(movement, torques)
-        ]
+        for kind, part in self._constraints(movement, torques):
+            blocks.append(self.block(part.scaled(penalty), kind, hard=True))
         if len(self._flying):
             blocks.append(self._flight_rows(movement, penalty))
         if self.demands:
@@ -245,10 +241,8 @@ class Spacetime:
         effort, regularisation = (1.0, 1e-2) if self.effort is None else (self.effort, 1.0)
         change, acceleration = (self._channel_rows(movement, order, each[:moving]) for order in (0, 2))
         source = self._source_jets / self.units[:moving]
-        tracking, smoothing = (
-            regularisation * _TRACKING_WEIGHT * max(1 - effort, 1e-2),
-            regularisation * _ACCELERATION_WEIGHT * self.setting.time_scale**2,
-        )
+        tracking = regularisation * _TRACKING_WEIGHT * max(1 - effort, 1e-2)
+        smoothing = regularisation * _ACCELERATION_WEIGHT * self.setting.time_scale**2
         costs = [
             change.scaled(tracking, -tracking * source[0]),
             acceleration.scaled(smoothing, -smoothing * (1 - effort) * source[2]),
@@ -313,9 +307,8 @@ class Spacetime:
         for goal, offset in zip(self.setting.problem.goals, self._offsets, strict=True):
             presence = interpolated(goal.presence, self.frames)
             present = interpolated((goal.presence > 0) * 1.0, self.frames) > 1 - 1e-9
-            penalty = np.where(
-                presence == 1, _PIN_WEIGHT if goal.pin else _GOAL_WEIGHT * goal.weight**0.5, _GOAL_WEIGHT * presence**2
-            )
+            at_full_influence = _PIN_WEIGHT if goal.pin else _GOAL_WEIGHT * goal.weight**0.5
+            penalty = np.where(presence == 1, at_full_influence, _GOAL_WEIGHT * presence**2)
             rows = goal_rows(goal, movement, self.frames, self.setting).scaled(1, -offset)
             rows = rows.scaled(weight * (penalty * present)[:, None])
             for kind, chosen in ((Kind.SQUARED, ~one_sided(goal)), (Kind.INEQUALITY, one_sided(goal))):

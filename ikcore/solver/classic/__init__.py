@@ -24,6 +24,7 @@ _CLASSIC = {
 SOLVERS: dict[str, Method] = {"sqp": sqp.solve} | {
     name: partial(priorities.solve, module.descend) for name, module in _CLASSIC.items()
 }
+"""The solvers, by the names that the `method` argument takes. "sqp" is the default."""
 
 
 def method_named(name: str) -> Method:

@@ -121,7 +121,7 @@ class Compiler:
 
     def _name(self, name: str) -> Node:
         library, origin = self._library, self._expression.origin
-        values = {
+        values: dict[str, float | Floats] = {
             "pi": np.pi,
             "gravity": library.setting.gravity,
             "fps": library.setting.physics.frame_rate,

@@ -38,10 +38,8 @@ class Context:
         if quantity.jacobian is None:
             return Linear(value)
         if is_dense(quantity):
-            return Linear(
-                value,
-                np.tensordot(weights, np.broadcast_to(quantity.jacobian, (count, *quantity.jacobian.shape[1:])), 1),
-            )
+            each = np.broadcast_to(quantity.jacobian, (count, *quantity.jacobian.shape[1:]))
+            return Linear(value, np.tensordot(weights, each, 1))
         rows = self.spacetime.block(flat(quantity))
         assert rows.jacobian is not None
         assert rows.columns is not None
@@ -65,11 +63,8 @@ def is_dense(quantity: Linear) -> bool:
 
 def flat(quantity: Linear) -> Linear:
     """A quantity (T, ...) as (T, r)."""
-    value = quantity.value.reshape(len(quantity.value), -1)
-    return Linear(
-        value,
-        None if quantity.jacobian is None else quantity.jacobian.reshape(value.shape + quantity.jacobian.shape[-2:]),
-    )
+    value, jacobian = quantity.value.reshape(len(quantity.value), -1), quantity.jacobian
+    return Linear(value, None if jacobian is None else jacobian.reshape(value.shape + jacobian.shape[-2:]))
 
 
 class Addend(NamedTuple):

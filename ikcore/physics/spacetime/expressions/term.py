@@ -56,12 +56,9 @@ class Compiled:
 
     def check(self, spacetime: Spacetime) -> None:
         """Raises an `ExpressionError` if the first guess leaves the domain of a function."""
-        if not all(
-            np.isfinite(rows.values).all() for rows in self.rows(spacetime, spacetime.movement(spacetime.start), 1)
-        ):
-            raise self._expression.error(
-                1, "It is not a number on the present motion. Check its divisions, roots and logs."
-            )
+        blocks = self.rows(spacetime, spacetime.movement(spacetime.start), 1)
+        if not all(np.isfinite(rows.values).all() for rows in blocks):
+            raise self._expression.error(1, "It is not a number on this motion. Check its divisions, roots and logs.")
 
     def notes(self, spacetime: Spacetime, movement: Movement) -> list[str]:
         """A sentence if a constraint does not hold."""
