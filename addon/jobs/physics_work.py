@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import SupportsFloat
+from typing import SupportsFloat, cast
 
 import numpy as np
-from bpy.types import Scene, ViewLayer
+from bpy.types import Depsgraph, Scene, ViewLayer
 
 from ..core import Floats, ikcore
 from ..progress import Job, stage
@@ -46,7 +46,8 @@ class Work:
         first, last = default_range(self._scene, self._rig)
         whole = min(first, math.floor(span[0])), max(last, math.ceil(span[1]))
         self._frames, self._reader = frames, _reader(self._rig, frames, whole, self.physics.masses)
-        sampling = self.transaction.sample(frames, lambda row: self._reader.read_frame(row, self._layer.depsgraph))
+        depsgraph = cast(Depsgraph, self._layer.depsgraph)
+        sampling = self.transaction.sample(frames, lambda row: self._reader.read_frame(row, depsgraph))
         self.tables: Table
         self.tables, placement = yield from stage(sampling, 0.0, 0.05)
         self.source = self.transaction.channels.pose(self.tables, placement, frames)

@@ -17,6 +17,7 @@ from .problem import Problem
 MET_DISTANCE = 5e-5
 """A goal is met within this share of the figure's size: a tenth of a millimetre on a person."""
 MET_ANGLE = np.radians(0.05)
+"""The largest angular error, in radians, at which a goal is met."""
 _SINGLE_PRECISION = 4 * float(np.finfo(np.float32).eps)  # Blender cannot place a far-away figure more exactly
 
 

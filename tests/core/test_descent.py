@@ -26,7 +26,7 @@ def test_interpolation_finds_a_parabolas_minimum_and_never_goes_uphill():
 def test_a_failed_qp_of_a_classic_method_is_logged(monkeypatch):
     failures = []
     monkeypatch.setattr(projection, "solve_qp", lambda *arguments, **settings: None)
-    monkeypatch.setattr(ikcore.solver.log.SolveLog, "qp_failed", lambda log: failures.append(log))
+    monkeypatch.setattr(ikcore.solver.log.SolveLog, "qp_failed", lambda log: failures.append(True))
     arm = ikcore.Skeleton([ikcore.Bone("shoulder"), ikcore.Bone("wrist", "shoulder", (0, 0.5, 0))])
     assert not ikcore.solve(ikcore.Problem(arm, [ikcore.PositionGoal("wrist", (0.3, 0.4, 0))]), method="hessian").met
     assert failures

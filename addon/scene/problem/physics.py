@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from bpy.types import Action, Object, Scene
@@ -136,4 +136,4 @@ class DemandReader:
     def _place(self, obj: Object | None, bone: str, frame: float) -> Floats:
         assert obj  # `_check` has refused a demand without one
         self._scene.frame_set(math.floor(frame), subframe=frame % 1)
-        return (shown_matrix(obj, bone) if bone else np.array(obj.matrix_world))[:3, 3]
+        return (shown_matrix(cast(Rig, obj), bone) if bone else np.array(obj.matrix_world))[:3, 3]
