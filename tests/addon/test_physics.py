@@ -75,8 +75,13 @@ def test_the_one_link_throw_is_retimed_in_a_copy():
 
 @pytest.mark.parametrize(("name", "mode"), [("jump", "QUATERNION"), ("kick", "YXZ"), ("landing", "AXIS_ANGLE")])
 def test_blender_plays_the_curve_that_was_optimised(name, mode, monkeypatch):
-    scene, found, optimize = scenes.KEYED[name](), [], ikcore.physics.optimize_keys
-    monkeypatch.setattr(ikcore.physics, "optimize_keys", lambda *a, **k: found.append(optimize(*a, **k)) or found[0])
+    scene, found, optimize = scenes.KEYED[name](), [], ikcore.physics.optimize_keys_steps
+
+    def recording(*arguments, **options):
+        found.append((yield from optimize(*arguments, **options)))
+        return found[0]
+
+    monkeypatch.setattr(ikcore.physics, "optimize_keys_steps", recording)
     rig = stage.keyed(scene, mode)
     poses = builders.play(rig, scene.keys.frames + 1)
     report, skeleton = run(jobs.optimize_keys(bpy.context, rig)), read_skeleton(rig)
