@@ -11,6 +11,7 @@ from bpy.types import Scene, UILayout
 from ..properties.format import is_newer, newer_message
 from ..properties.goal import TetherGoal
 from ..properties.kinds import KIND_ICONS
+from ..properties.physics import TetherPhysics
 from ..properties.rig import TetherRig
 from ..properties.types import Context, Icon, Rig
 from ..scene.rig.selection import active_rig
@@ -130,7 +131,7 @@ def wide_column(layout: UILayout) -> UILayout:
     return column
 
 
-def draw_frame_range(layout: UILayout, owner: TetherGoal | TetherRig) -> None:
+def draw_frame_range(layout: UILayout, owner: TetherGoal | TetherPhysics | TetherRig) -> None:
     """Draws the optional frame range of a goal or a rig."""
     layout.prop(owner, "use_frame_range")
     column = layout.column(align=True)
