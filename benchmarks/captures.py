@@ -9,6 +9,7 @@ import numpy as np
 import ikcore
 from ikcore.arrays import norm
 from ikcore.figure import rotations
+from tether_ik.scene.io.formats import bvh_text
 
 FRAME_RATE = 30
 HEIGHT = 1.8
@@ -59,52 +60,35 @@ def capture_files(folder: Path | None = None) -> list[Path]:
 
 def load(path: Path, frame_rate: float | None = FRAME_RATE) -> Capture:
     """Reads a BVH file, thinned to about `frame_rate` unless that is None."""
-    hierarchy, _, motion = path.read_text("utf-8-sig", "replace").partition("MOTION")
-    joints = _joints(hierarchy)
-    frame_time, *numbers = motion.split(":")[-1].split()
-    stride = max(round(1 / float(frame_time) / frame_rate), 1) if frame_rate else 1
-    table = np.array(numbers, float).reshape(-1, sum(len(channels) for *_, channels in joints))[1::stride]
+    bvh = bvh_text.parse(path.read_bytes())
+    stride = max(round(1 / bvh.frame_time / frame_rate), 1) if frame_rate else 1
+    still = np.zeros(bvh.frames)[1::stride]
 
-    bones, locations, turns, columns = [], [], [], iter(table.T)
-    for name, parent, offset, channels in joints:
-        values = {channel[:2].upper(): next(columns) for channel in channels}
+    bones, locations, turns, ancestors = [], [], [], [None]
+    for joint in bvh.joints:
+        ancestors[joint.depth + 1 :] = [joint.name]
+        parent, offset = ancestors[joint.depth], np.array(joint.offset)
+        values = {channel[:2].upper(): column[1::stride] for channel, column in joint.channels.items()}
         order = "".join(dict.fromkeys([key[0] for key in values if key[1] == "R"] + list("ZYX")))[::-1]
-        angles = np.unwrap(np.radians([values.get(f"{axis}R", 0 * table[:, 0]) for axis in "XYZ"])).T
+        angles = np.unwrap(np.radians([values.get(f"{axis}R", still) for axis in "XYZ"])).T
         ranges = zip(angles.min(0), angles.max(0), strict=True)
-        bones.append(
-            ikcore.Bone(name, parent, offset, joint=ikcore.Joint.euler(order, *ranges) if parent else ikcore.Joint())
-        )
+        limits = ikcore.Joint.euler(order, *ranges) if parent else ikcore.Joint()
+        bones.append(ikcore.Bone(joint.name, parent, offset, joint=limits))
         turns.append(rotations.from_euler(angles, order))
         moved = [
-            values[f"{axis}P"] - at if f"{axis}P" in values and not parent else 0 * table[:, 0]
+            values[f"{axis}P"] - at if f"{axis}P" in values and not parent else still
             for axis, at in zip("XYZ", offset, strict=True)
         ]
         locations.append(np.transpose(moved))
 
     skeleton = ikcore.Skeleton(bones)
-    truth = replace(skeleton.rest_pose(len(table)), location=np.stack(locations, 1), rotation=np.stack(turns, 1))
+    truth = replace(skeleton.rest_pose(len(still)), location=np.stack(locations, 1), rotation=np.stack(turns, 1))
     body = ikcore.anatomy.find_body(ikcore.anatomy.Shape(skeleton, truth))
     effectors = tuple(filter(None, [body.pelvis, body.head, *(limb.end for limb in body.limbs)]))
     scale = HEIGHT / _stature(skeleton, truth, body)
     skeleton = ikcore.Skeleton(replace(bone, offset=np.multiply(bone.offset, scale)) for bone in bones)
     truth = replace(truth, location=truth.location * scale)
-    return Capture(path.stem, skeleton, truth, effectors, float(frame_time) * stride)
-
-
-def _joints(hierarchy: str) -> list[list]:
-    """Each joint's name, parent, offset and channels, in the file's order."""
-    joints, open_joints = [], [[None]]
-    for keyword, *words in filter(None, map(str.split, hierarchy.replace("{", "").replace("}", "\n}\n").splitlines())):
-        if keyword in ("ROOT", "JOINT", "End"):
-            open_joints.append([" ".join(words), open_joints[-1][0], None, []])
-            joints += open_joints[-1:] * (keyword != "End")
-        elif keyword == "OFFSET":
-            open_joints[-1][2] = np.array(words, float)
-        elif keyword == "CHANNELS":
-            open_joints[-1][3] = words[1:]
-        elif keyword == "}":
-            open_joints.pop()
-    return joints
+    return Capture(path.stem, skeleton, truth, effectors, bvh.frame_time * stride)
 
 
 def _stature(skeleton: ikcore.Skeleton, truth: ikcore.Pose, body: ikcore.anatomy.Body) -> float:
