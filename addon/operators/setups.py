@@ -5,7 +5,6 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ..deferred import backend
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -25,8 +24,10 @@ class FileOperator(RigOperator):
 
     def path(self) -> str:
         """The chosen file, with "//" resolved."""
+        from ..errors import SceneError
+
         if not bpy.path.basename(self.filepath):
-            raise backend.SceneError("No set-up file is chosen. Give it a name.")
+            raise SceneError("No set-up file is chosen. Give it a name.")
         return bpy.path.abspath(self.filepath)
 
     def announce(self, done: str, warnings: list[str]) -> None:
@@ -52,7 +53,9 @@ class TETHER_OT_save_setup(FileOperator):
         return bool(self.filepath != before)
 
     def act(self, context: Any, rig: Any) -> None:
-        self.announce("Saved", backend.setups.save(rig, self.path()))
+        from ..jobs import setups
+
+        self.announce("Saved", setups.save(rig, self.path()))
 
 
 class TETHER_OT_load_setup(FileOperator):
@@ -64,4 +67,6 @@ class TETHER_OT_load_setup(FileOperator):
     goals: BoolProperty(name="Goals", description="Load the goals too. When off, the rig keeps its own", default=True)
 
     def act(self, context: Any, rig: Any) -> None:
-        self.announce("Loaded", backend.setups.load(context, rig, self.path(), self.goals))
+        from ..jobs import setups
+
+        self.announce("Loaded", setups.load(context, rig, self.path(), self.goals))
