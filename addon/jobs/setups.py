@@ -1,6 +1,7 @@
 """Set-up files: a rig's goals, limits and options as JSON, for presets and for the command line's --setup."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +10,9 @@ import bpy
 from ..core import ikcore
 from ..errors import SceneError
 from ..properties.format import FORMAT_VERSION, stamp_format
+from ..properties.goal import TetherGoal
+from ..properties.limits import TetherBone
+from ..properties.types import Context, Rig
 from ..scene.animation.goal_keys import keep_keys_with_goals
 from ..scene.io import settings, target_objects
 from ..scene.io.atomic import draft_of
@@ -19,12 +23,12 @@ from .goals import remove_goal
 
 FORMAT, VERSION = "tether-setup", FORMAT_VERSION
 SECTIONS = {"rig": str, "options": dict, "goals": list, "bones": dict, "objects": dict}
-MOST_BYTES, MOST_DEPTH, MOST_GOALS = 32 * 2**20, 32, 1000
-NAMED = 3  # bones that one message names
+MAX_BYTES, MAX_DEPTH, MAX_GOALS = 32 * 2**20, 32, 1000
+BONES_NAMED = 3  # bones that one message names
 
 
-def save(rig: Any, path: str | Path) -> list[str]:
-    """Writes a rig's set-up, whole or not at all, and returns warnings."""
+def save(rig: Rig, path: str | Path) -> list[str]:
+    """Writes a rig's set-up atomically, and returns warnings."""
     require_known_format(rig)
     options = settings.read(rig.tether)
     goals = [
@@ -44,7 +48,7 @@ def save(rig: Any, path: str | Path) -> list[str]:
     ]
 
 
-def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[str]:
+def load(context: bpy.types.Context, rig: Rig, path: str | Path, goals: bool = True) -> list[str]:
     """Replaces a rig's set-up by that of a file, and returns warnings.
 
     Targets are found by name, and plain empties and curves that are absent are made.
@@ -59,6 +63,7 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
         SceneError: The file is unusable or does not fit the rig. Nothing has changed.
     """
     require_known_format(rig)
+    scene, layer = cast(Context, context).scene, cast(Context, context).view_layer
     try:
         document = _read_document(Path(path))
         if not goals:
@@ -68,7 +73,7 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
     except SceneError as error:
         raise SceneError(f"Set-up file {Path(path).name}: {error}") from None
     for (home, name), block in blocks.items():
-        blocks[home, name] = block or target_objects.make_object(context.scene, name, document["objects"][name])
+        blocks[home, name] = block or target_objects.make_object(scene, name, document["objects"][name])
     settings.write(rig.tether, document["options"], blocks, skip="goals")
     for bone in rig.pose.bones:
         if bone.name in document["bones"] or not settings.is_default(bone.tether):
@@ -76,9 +81,9 @@ def load(context: Any, rig: Any, path: str | Path, goals: bool = True) -> list[s
     if goals:
         _replace_goals(rig, document["goals"], blocks)
     stamp_format(rig)
-    context.view_layer.update()
+    layer.update()
     absent = [name for name in document["bones"] if name not in rig.pose.bones]
-    return [f'"{rig.name}" lacks {len(absent)} of the set-up\'s bones: {_some(absent)}.'] if absent else []
+    return [f'"{rig.name}" lacks {len(absent)} of the set-up\'s bones: {_first_few(absent)}.'] if absent else []
 
 
 def _write_text(path: Path, document: dict[str, Any]) -> None:
@@ -113,12 +118,12 @@ def _read_document(path: Path) -> dict[str, Any]:
 
 
 def _parse(path: Path) -> Any:
-    too_deep = SceneError(f"It is nested more than {MOST_DEPTH} levels deep, which no set-up is. Choose another file.")
+    too_deep = SceneError(f"It is nested more than {MAX_DEPTH} levels deep, which no set-up is. Choose another file.")
     try:
         if not path.is_file():
             raise SceneError(f"There is no file {path}. Check the path.")
-        if path.stat().st_size > MOST_BYTES:
-            raise SceneError(f"It is larger than {MOST_BYTES >> 20} MB, which no set-up is. Choose another file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise SceneError(f"It is larger than {MAX_BYTES >> 20} MB, which no set-up is. Choose another file.")
         document = json.loads(_decoded(path.read_bytes()))
     except OSError as error:
         raise SceneError(f"It can't be read: {error.strerror}.") from error
@@ -127,7 +132,7 @@ def _parse(path: Path) -> Any:
     except ValueError as error:
         raise SceneError(f"It is not valid JSON. {error}.") from error
     level = [document]
-    for _ in range(MOST_DEPTH + 1):
+    for _ in range(MAX_DEPTH + 1):
         nests = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
         level = [item for nest in nests for item in nest]
     if level:
@@ -143,19 +148,21 @@ def _decoded(content: bytes) -> str:
         return content.decode("cp1252", errors="replace")
 
 
-def _check(rig: Any, document: dict[str, Any]) -> References:
+def _check(rig: Rig, document: dict[str, Any]) -> References:
     references, bones = References(), rig.pose.bones
-    if len(document["goals"]) > MOST_GOALS:
-        raise SceneError(f"It has {len(document['goals'])} goals. Keep within {MOST_GOALS}.")
+    if len(document["goals"]) > MAX_GOALS:
+        raise SceneError(f"It has {len(document['goals'])} goals. Keep within {MAX_GOALS}.")
     if "goals" in document["options"]:
         raise SceneError('"goals" is a section of its own. Move it out of "options".')
     settings.check(document["options"], rig.tether.bl_rna, "options", references)
     for index, goal in enumerate(document["goals"]):
-        target_objects.check_goal(goal, rig.tether.bl_rna.properties["goals"].fixed_type, f"goals[{index}]", references)
-    record, names = cast(Any, bpy.types.PoseBone.bl_rna.properties["tether"]).fixed_type, set(bones.keys())
+        target_objects.check_goal(goal, TetherGoal.bl_rna, f"goals[{index}]", references)
+    names = set(bones.keys())
     for name, data in document["bones"].items():
         where = f"bones[{shown(name)}]"
-        settings.check(data, record, where, references if expect(name, str, where) in names else References())
+        settings.check(
+            data, TetherBone.bl_rna, where, references if expect(name, str, where) in names else References()
+        )
     for name, data in document["objects"].items():
         expect(name, str, f"objects[{shown(name)}]")
         target_objects.check_object(data, f"objects[{shown(name)}]")
@@ -165,14 +172,14 @@ def _check(rig: Any, document: dict[str, Any]) -> References:
             raise SceneError(f'{where} is the bone {shown(name)}, which "{rig.name}" does not have. {choices}')
     if document["bones"] and names.isdisjoint(document["bones"]):
         raise SceneError(
-            f'It is for another rig: "{rig.name}" has none of its bones, such as {_some(document["bones"])}.'
+            f'It is for another rig: "{rig.name}" has none of its bones, such as {_first_few(document["bones"])}.'
         )
     return references
 
 
-def _find_blocks(rig: Any, document: dict[str, Any], references: References) -> dict[tuple[str, str], Any]:
-    """What each name means in this file, with None for an object that is to be made."""
-    blocks = {}
+def _find_blocks(rig: Rig, document: dict[str, Any], references: References) -> settings.Blocks:
+    """The data-block for each referenced name, or None for an object that must be created."""
+    blocks: settings.Blocks = {}
     for (home, name), where in references.blocks.items():
         is_object = home == "objects"
         blocks[home, name] = (
@@ -183,9 +190,9 @@ def _find_blocks(rig: Any, document: dict[str, Any], references: References) -> 
     return blocks
 
 
-def _replace_goals(rig: Any, goals: list[dict[str, Any]], blocks: dict[tuple[str, str], Any]) -> None:
+def _replace_goals(rig: Rig, goals: list[dict[str, Any]], blocks: settings.Blocks) -> None:
     """Goals that come from a linked file cannot be removed, so they are turned off."""
-    linked = len(rig.override_library.reference.tether.goals) if rig.override_library else 0
+    linked = len(cast(Rig, rig.override_library.reference).tether.goals) if rig.override_library else 0
     for index in reversed(range(len(rig.tether.goals))):
         if index < linked:
             rig.tether.goals[index].enabled = False
@@ -199,5 +206,5 @@ def _replace_goals(rig: Any, goals: list[dict[str, Any]], blocks: dict[tuple[str
         target_objects.write_keys(goal, data.get("keys", []))
 
 
-def _some(names: Any) -> str:
-    return ", ".join(shown(name) for name in list(names)[:NAMED]) + ", ..." * (len(names) > NAMED)
+def _first_few(names: Collection[str]) -> str:
+    return ", ".join(shown(name) for name in list(names)[:BONES_NAMED]) + ", ..." * (len(names) > BONES_NAMED)

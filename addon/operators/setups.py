@@ -1,10 +1,11 @@
 """Presets: a rig's set-up, to and from a file."""
 
-from typing import Any
+from typing import Any, cast
 
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
+from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
@@ -17,8 +18,8 @@ class FileOperator(RigOperator):
     filepath: StringProperty(name="File", description="The set-up file", subtype="FILE_PATH")
     filter_glob: StringProperty(description="The files that the browser shows", default="*.json", options={"HIDDEN"})
 
-    def invoke(self, context: Any, event: Any) -> Any:
-        self.filepath = self.filepath or bpy.path.clean_name(active_rig(context).name) + SUFFIX
+    def invoke(self, context: Context, event: bpy.types.Event) -> Any:
+        self.filepath = self.filepath or bpy.path.clean_name(cast(Rig, active_rig(context)).name) + SUFFIX
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
@@ -30,7 +31,7 @@ class FileOperator(RigOperator):
             raise SceneError("No set-up file is chosen. Give it a name.")
         return bpy.path.abspath(self.filepath)
 
-    def announce(self, done: str, warnings: list[str]) -> None:
+    def report_done(self, done: str, warnings: list[str]) -> None:
         """Shows what was done, and then any warnings."""
         self.report({"INFO"}, f"{done} {bpy.path.basename(self.filepath)}")
         for warning in warnings:
@@ -46,16 +47,16 @@ class TETHER_OT_save_setup(FileOperator):
 
     check_existing: BoolProperty(description="Warn before replacing a file", default=True, options={"HIDDEN"})
 
-    def check(self, context: Any) -> bool:
+    def check(self, context: Context) -> bool:
         before = self.filepath
         if bpy.path.basename(before):
             self.filepath = bpy.path.ensure_ext(before, SUFFIX)
         return bool(self.filepath != before)
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..jobs import setups
 
-        self.announce("Saved", setups.save(rig, self.path()))
+        self.report_done("Saved", setups.save(rig, self.path()))
 
 
 class TETHER_OT_load_setup(FileOperator):
@@ -66,7 +67,7 @@ class TETHER_OT_load_setup(FileOperator):
 
     goals: BoolProperty(name="Goals", description="Load the goals too. When off, the rig keeps its own", default=True)
 
-    def act(self, context: Any, rig: Any) -> None:
+    def act(self, context: Context, rig: Rig) -> None:
         from ..jobs import setups
 
-        self.announce("Loaded", setups.load(context, rig, self.path(), self.goals))
+        self.report_done("Loaded", setups.load(context, rig, self.path(), self.goals))

@@ -167,7 +167,7 @@ def test_a_bad_file_is_refused_by_name_and_changes_nothing(message, tmp_path):
 def test_missing_huge_and_unwritable_files(tmp_path):
     rig = builders.leg()
     with (tmp_path / "huge.json").open("wb") as file:
-        file.truncate(setups.MOST_BYTES + 1)
+        file.truncate(setups.MAX_BYTES + 1)
     for name, message in (("none.json", "no file"), ("huge.json", "larger than 32 MB")):
         with pytest.raises(SceneError, match=message):
             setups.load(bpy.context, rig, tmp_path / name)

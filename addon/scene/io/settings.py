@@ -1,9 +1,9 @@
-"""Settings as plain data, by walking their RNA: a property that is added to a group is carried with no edit here."""
+"""Serialises settings by walking their RNA, so a property that is added to a group is saved with no edit here."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import bpy
 
@@ -11,8 +11,10 @@ from ...core import ikcore
 from ...errors import SceneError
 from ..problem.character import resized
 
-MOST_ITEMS = 100_000  # in one list
-LONGEST_TEXT = 10_000
+Blocks: TypeAlias = dict[tuple[str, str], bpy.types.ID | None]  # by collection of `bpy.data`, and name
+
+MAX_ITEMS = 100_000  # in one list
+MAX_TEXT_LENGTH = 10_000
 NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list", str: "a text"}
 
 # Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
@@ -44,22 +46,22 @@ class References:
     blocks: dict[tuple[str, str], str] = field(default_factory=dict)  # by collection of `bpy.data`, and name
 
 
-def read(group: Any) -> dict[str, Any]:
+def read(group: bpy.types.bpy_struct) -> dict[str, Any]:
     """The settings of a property group or of one of the `BUILT_IN` types. Data-blocks are given by name."""
     return {prop.identifier: _read(getattr(group, prop.identifier), prop) for prop in _properties(group.bl_rna)}
 
 
-def blocks_in(group: Any) -> Iterator[Any]:
+def blocks_in(group: bpy.types.bpy_struct) -> Iterator[bpy.types.ID]:
     """The objects and other data-blocks that a group's settings point to."""
     for prop in _properties(group.bl_rna):
         value = getattr(group, prop.identifier)
         if prop.type == "COLLECTION":
             yield from (block for item in value for block in blocks_in(item))
         elif prop.type == "POINTER" and value is not None:
-            yield from [value] if _home(prop) else blocks_in(value)
+            yield from [value] if _data_collection(prop) else blocks_in(value)
 
 
-def is_default(group: Any) -> bool:
+def is_default(group: bpy.types.bpy_struct) -> bool:
     """Whether none of a group's settings has been given a value."""
     return all(
         is_default(getattr(group, prop.identifier)) if _is_group(prop) else not group.is_property_set(prop.identifier)
@@ -79,10 +81,10 @@ def check(data: Any, rna: Any, where: str, references: References) -> None:
             references.bones.setdefault(value, f"{where}.{name}")
 
 
-def write(group: Any, data: dict[str, Any], blocks: dict[tuple[str, str], Any], skip: str = "") -> None:
-    """Gives checked settings to a group. In one of ours, those left out return to their defaults, but for `skip`."""
+def write(group: bpy.types.bpy_struct, data: dict[str, Any], blocks: Blocks, skip: str = "") -> None:
+    """Applies checked settings to a group. In Tether's groups, omitted settings other than `skip` are reset."""
     for prop in (prop for prop in _properties(group.bl_rna) if prop.identifier != skip):
-        name, is_ours = prop.identifier, group.bl_rna.identifier not in BUILT_IN
+        name, is_ours = prop.identifier, cast(bpy.types.Struct, group.bl_rna).identifier not in BUILT_IN
         if _is_group(prop):
             write(getattr(group, name), data.get(name, {}), blocks)
         elif prop.type == "COLLECTION":
@@ -98,10 +100,10 @@ def write(group: Any, data: dict[str, Any], blocks: dict[tuple[str, str], Any], 
 
 
 def expect(value: Any, kind: type, where: str) -> Any:
-    """The value, if it is a dict, a list or a text as wanted, and of a bearable size."""
+    """Returns `value` if it has the type `kind` and is within the size limits. Raises SceneError otherwise."""
     if not isinstance(value, kind):
         raise SceneError(f"{where} is {shown(value)}. Give {NOUNS[kind]}.")
-    size, most = len(value), LONGEST_TEXT if kind is str else MOST_ITEMS  # type: ignore[arg-type]
+    size, most = len(value), MAX_TEXT_LENGTH if kind is str else MAX_ITEMS  # type: ignore[arg-type]
     if size > most:
         raise SceneError(f"{where} has a length of {size}. Keep it within {most}.")
     if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
@@ -127,8 +129,8 @@ def _properties(rna: Any) -> list[Any]:
     ]
 
 
-def _home(pointer: Any) -> str:
-    """The collection of `bpy.data` that holds what a pointer points to; nothing for a group."""
+def _data_collection(pointer: bpy.types.PointerProperty) -> str:
+    """The name of the `bpy.data` collection for a pointer's type; empty for a property group."""
     if isinstance(pointer.fixed_type, bpy.types.PropertyGroup):
         return ""
     homes: Any = bpy.data.bl_rna.properties
@@ -136,7 +138,7 @@ def _home(pointer: Any) -> str:
 
 
 def _is_group(prop: Any) -> bool:
-    return prop.type == "POINTER" and not _home(prop)
+    return prop.type == "POINTER" and not _data_collection(prop)
 
 
 def _read(value: Any, prop: Any) -> Any:
@@ -161,7 +163,7 @@ def _check(value: Any, prop: Any, where: str, references: References) -> None:
         check(value, prop.fixed_type, where, references)
     elif prop.type == "POINTER":
         if value is not None:
-            references.blocks.setdefault((_home(prop), expect(value, str, where)), where)
+            references.blocks.setdefault((_data_collection(prop), expect(value, str, where)), where)
     elif prop.type == "STRING":
         expect(value, str, where)
     elif prop.type == "ENUM":
@@ -190,14 +192,14 @@ def _check_numbers(value: Any, prop: Any, shape: list[int], where: str) -> None:
             raise SceneError(f"{where} is {shown(value)}. Give {noun} from {prop.hard_min:g} to {prop.hard_max:g}.")
 
 
-def _value(value: Any, prop: Any, blocks: dict[tuple[str, str], Any]) -> Any:
+def _value(value: Any, prop: Any, blocks: Blocks) -> Any:
     if prop.type == "POINTER":
-        return None if value is None else blocks[_home(prop), value]
+        return None if value is None else blocks[_data_collection(prop), value]
     return set(value) if prop.type == "ENUM" and prop.is_enum_flag else value
 
 
 def _sized(collection: Any, items: list[dict[str, Any]]) -> Any:
-    """A collection with room for `items`. Blender's own can only grow, each in its own way."""
+    """The collection, resized to hold `items`. Blender's built-in collections can only grow."""
     if hasattr(collection, "new"):
         return [collection.new(item.get("type", "POLY")) for item in items]
     if hasattr(collection, "move"):

@@ -1,6 +1,6 @@
-"""Plain empties and curves, and the keys of goals and targets, as data from which they can be made again."""
+"""Serialises plain empties and curves, and the keyframes of goals and targets, for set-up files."""
 
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 import bpy
 
@@ -9,8 +9,10 @@ from ..animation.actions import Assignment, Curves
 from ..animation.nla import playing_strips
 from . import settings
 
+Keyed: TypeAlias = bpy.types.Object | bpy.types.PropertyGroup  # a target or a goal
 
-def read_object(obj: Any) -> dict[str, Any] | None:
+
+def read_object(obj: bpy.types.Object) -> dict[str, Any] | None:
     """An empty or a curve that depends on nothing else, with its keys; None for any other object."""
     animation, keys = obj.animation_data, read_keys(obj)
     moves_otherwise = animation and (animation.drivers or playing_strips(obj))
@@ -21,9 +23,10 @@ def read_object(obj: Any) -> dict[str, Any] | None:
         return None
     if obj.type == "EMPTY":
         return settings.read(obj) | {"keys": keys}
-    if obj.data.shape_keys or obj.data.animation_data:
+    shape = cast(bpy.types.Curve, obj.data)
+    if shape.shape_keys or shape.animation_data:
         return None
-    return settings.read(obj) | {"keys": keys, "curve": settings.read(obj.data)}
+    return settings.read(obj) | {"keys": keys, "curve": settings.read(shape)}
 
 
 def check_object(data: Any, where: str) -> None:
@@ -38,7 +41,7 @@ def check_object(data: Any, where: str) -> None:
             raise SceneError(f'{where}.curve.splines[{index}] has the wrong points for its type. Give "{used}" only.')
 
 
-def make_object(scene: Any, name: str, data: dict[str, Any]) -> Any:
+def make_object(scene: bpy.types.Scene, name: str, data: dict[str, Any]) -> bpy.types.Object:
     """A new object in the scene, from checked data."""
     curve = bpy.data.curves.new(name, "CURVE") if "curve" in data else None
     if curve:
@@ -55,32 +58,36 @@ def check_goal(data: Any, rna: Any, where: str, references: settings.References)
     settings.check(_checked_keys(data, rna, where), rna, where, references)
 
 
-def read_keys(owner: Any) -> list[dict[str, Any]]:
+def read_keys(owner: Keyed) -> list[dict[str, Any]]:
     """The F-curves that key the settings of an object or a goal, with paths that start there."""
     prefix, carried = _prefix(owner), settings.read(owner)
     return [
         settings.read(curve) | {"data_path": curve.data_path.removeprefix(prefix)}
-        for curve in Curves(Assignment.of(owner.id_data))
+        for curve in _curves(owner)
         if curve.data_path.startswith(prefix) and curve.data_path.removeprefix(prefix) in carried
         if curve.keyframe_points and not curve.mute
     ]
 
 
-def write_keys(owner: Any, keys: list[dict[str, Any]]) -> None:
+def write_keys(owner: Keyed, keys: list[dict[str, Any]]) -> None:
     """The inverse of `read_keys`."""
     for data in keys:
         owner.keyframe_insert(data["data_path"], index=_index(owner, data))  # makes the action and its slot
         path = _prefix(owner) + data["data_path"]
-        curve = Curves(Assignment.of(owner.id_data)).new(path, data.get("array_index", 0))
+        curve = _curves(owner).new(path, data.get("array_index", 0))
         settings.write(curve, data | {"data_path": path}, {})
         curve.update()
 
 
-def _prefix(owner: Any) -> str:
+def _curves(owner: Keyed) -> Curves:
+    return Curves(Assignment.of(cast(bpy.types.Object, owner.id_data)))
+
+
+def _prefix(owner: Keyed) -> str:
     return "" if owner == owner.id_data else f"{owner.path_from_id()}."
 
 
-def _index(owner: Any, data: dict[str, Any]) -> int:
+def _index(owner: Keyed, data: dict[str, Any]) -> int:
     return int(data.get("array_index", 0)) if owner.bl_rna.properties[data["data_path"]].is_array else -1
 
 
