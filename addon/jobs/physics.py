@@ -14,7 +14,7 @@ from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
-from ..scene.animation.key_poses import KeyPoses, with_machinery
+from ..scene.animation.key_poses import KeyPoses, with_proxy_channels
 from ..scene.problem.physics import DemandReader, read_expressions
 from ..scene.rig import staging
 from ..scene.rig.channels import ChannelCurve
@@ -89,7 +89,7 @@ def _optimize_keys(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: i
         frames = np.arange(origin, math.ceil(poses.frames[-1]) + 1)
         fit = yield from work.read(frames, (poses.frames[0], poses.frames[-1]))
         keys = poses.read(work.tables[0], origin, *_locks(poses, work.demands))
-        keys = with_machinery(keys, fit.problem, work.source, work.physics.masses)
+        keys = with_proxy_channels(keys, fit.problem, work.source, work.physics.masses)
         size = ikcore.figure.scales.world_size(fit.problem.skeleton, work.source.placement)
         tolerance = min(_PIN_METRES / rig.tether.character.metres_per_unit(), _PIN_SHARE * size)
         steps = ikcore.physics.optimize_keys_steps(

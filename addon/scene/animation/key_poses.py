@@ -98,7 +98,7 @@ class KeyPoses:
         return Keyframes.join(before[:-1], keys, after[: 0 if self.open_ended else None][1:])
 
 
-def with_machinery(
+def with_proxy_channels(
     keys: ikcore.physics.Keys, problem: ikcore.Problem, source: ikcore.Pose, masses: ikcore.Masses
 ) -> ikcore.physics.Keys:
     """The keys, with a control rig's mechanism bones given the channels that they have in the proxy skeleton.

@@ -237,7 +237,7 @@ def revising(
         with staging.isolated(layer, needed):
             assigned = Assignment.of(rig) if rig.animation_data else None
             transaction = Transaction(scene, layer, channels, shown, watched, purpose)
-            with staging.roaming(scene):
+            with staging.restoring_frame(scene):
                 try:
                     yield transaction
                 finally:

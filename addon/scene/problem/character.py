@@ -114,7 +114,7 @@ def sample_poses(scene: bpy.types.Scene, layer: bpy.types.ViewLayer, rig: Rig) -
             stack.callback(layer.update)
             stack.callback(channels.write, tables[0])
             stack.enter_context(staging.isolated(layer, needed))
-            stack.enter_context(staging.roaming(scene))
+            stack.enter_context(staging.restoring_frame(scene))
             sampling = sample_channels(scene, channels, played, lambda row: rigging.read_frame(row, layer.depsgraph))
             sampled, placed = yield from sampling
             tables, placement = np.concatenate([sampled, tables]), np.concatenate([placed, placement])

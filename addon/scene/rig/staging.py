@@ -69,7 +69,7 @@ def isolated(layer: bpy.types.ViewLayer, needed: Iterable[bpy.types.Object]) -> 
 
 
 @contextmanager
-def roaming(scene: bpy.types.Scene) -> Iterator[None]:
+def restoring_frame(scene: bpy.types.Scene) -> Iterator[None]:
     """Restores the current frame on exit. Meanwhile Time Stretching is off, so scene frames are key frames."""
     with ExitStack() as stack:
         stack.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
