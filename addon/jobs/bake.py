@@ -13,7 +13,7 @@ from ..errors import SceneError
 from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
-from ..scene.animation.source import Bake, find_bake, forget_bake, has_bake, source_assignment, without_solve
+from ..scene.animation.source import Bake, find_bake, forget_bake, source_assignment, without_solve
 from ..scene.animation.transaction import discard, protect, revising
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
@@ -21,8 +21,6 @@ from ..scene.rig.channels import Channels
 from .bake_work import BakeWork
 from .misses import store_diagnoses, store_misses
 from .report import Report
-
-__all__ = ["back_to_source", "bake", "checked_range", "default_range", "has_bake", "keep_bake"]
 
 LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
 

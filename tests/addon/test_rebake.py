@@ -9,8 +9,8 @@ from baking import SAME, around, bake, curves, hand_miss, pose, reach, waving_bi
 from builders import REACHED, play
 from mathutils import Quaternion
 
-from tether_ik.jobs.bake import has_bake
 from tether_ik.scene.animation.actions import Assignment
+from tether_ik.scene.animation.source import has_bake
 
 
 def action_names():

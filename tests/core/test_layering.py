@@ -12,21 +12,12 @@ ROOT = Path(__file__).parents[2]
 # The parts of a package, lowest layer first. A part imports only from lower layers, not from others in its own.
 LAYERS = {
     "ikcore": ["errors steps", "arrays capacity", "optimize figure", "goals", "solver", "motion anatomy", "physics"],
-    "addon": [
-        "core",
-        "errors progress properties",
-        "scene",
-        "jobs demo",
-        "backend",
-        "deferred",
-        "operators",
-        "ui cli",
-        "registration",
-    ],
+    "addon": ["core", "errors progress properties", "scene", "jobs demo", "operators", "ui cli", "registration"],
     "addon.scene": ["rig", "animation", "control_rig", "problem", "io", "viewport"],
 }
 FORBIDDEN = {
     "ikcore": {"bpy", "bmesh", "mathutils", "addon", "tether_ik"},
+    "addon": {"threading", "_thread", "concurrent"},  # Blender forbids a Python thread that runs while it does
 }
 
 
