@@ -29,12 +29,15 @@ def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) ->
     """
     unknowns, damping = start, 1e-3
     while free.any():
-        blocks = evaluate(unknowns, True)
+        blocks = []
+        for rows in evaluate(unknowns, True):
+            blocks.append(rows)
+            yield None
         before = cost(blocks)
         if not TINY < abs(before) < np.inf:
             return
-        yield None
         model = _Model(blocks, free)
+        yield from model.assemble()
         for _ in range(_MAX_REJECTIONS):
             step, predicted = yield from model.step(damping * abs(before))
             if predicted < tolerance * abs(before) / 10 and damping < 1:
@@ -56,13 +59,13 @@ def _corrected(
     evaluate: Evaluate, model: "_Model", start: Floats, step: Floats, sufficient: float
 ) -> Generator[None, None, tuple[Floats, float]]:
     """The trial point and its cost, after second-order corrections that return a step to curved constraints."""
-    blocks = evaluate(start + step, False)
+    blocks = list(evaluate(start + step, False))
     best, lowest = step, cost(blocks)
     for _ in range(_CORRECTIONS):
         if lowest < sufficient or lowest == np.inf:
             break
         trial = yield from model.corrected(best, blocks)
-        blocks = evaluate(start + trial, False)
+        blocks = list(evaluate(start + trial, False))
         if not cost(blocks) < lowest:
             break
         best, lowest = trial, cost(blocks)
@@ -84,9 +87,12 @@ class _Model:
         self._places = np.append(np.where(free, free.cumsum() - 1, -1), -1)
         self.width = max((self._span(rows.columns) for rows in blocks if rows.columns is not None), default=0)
         self._band = np.zeros((self.count, 2 * self.width + 1))
+
+    def assemble(self) -> Iterator[None]:
+        """Builds the band and the sparse matrix, with pauses. Run it to its end before `step`."""
         banded, sparse = self._split(self._blocks)
         for columns in {id(rows.columns): rows.columns for rows in banded}.values():
-            self._add([rows for rows in banded if rows.columns is columns], self._places[columns])
+            yield from self._add([rows for rows in banded if rows.columns is columns], self._places[columns])
         empty = scipy.sparse.csr_array((0, self.count))
         self._sparse_rows = scipy.sparse.vstack([empty, *map(self._to_sparse, sparse)], "csr")
         self._one_sided = _joined([np.full(rows.values.shape, rows.kind is Kind.INEQUALITY) for rows in sparse]) > 0
@@ -173,7 +179,7 @@ class _Model:
         places = self._places[columns]
         return int((places.max(1) - np.where(places < 0, self.count, places).min(1)).max(initial=0))
 
-    def _add(self, blocks: list[Rows], places: Ints) -> None:
+    def _add(self, blocks: list[Rows], places: Ints) -> Iterator[None]:
         """Adds JᵀJ to the band, through a view that is indexed like the whole matrix."""
         size = self._band.itemsize
         whole = as_strided(self._band.ravel()[self.width :], (self.count,) * 2, (2 * self.width * size, size))
@@ -184,6 +190,7 @@ class _Model:
             used = (columns >= 0) & part.any(0)
             part = part[:, used]
             whole[np.ix_(columns[used], columns[used])] += part.T @ part
+            yield
 
     def _to_sparse(self, rows: Rows) -> "scipy.sparse.csr_array":
         assert rows.jacobian is not None

@@ -1,6 +1,6 @@
 """Sparse least-squares costs: blocks of residuals, each of which depends on a few neighbouring unknowns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -41,20 +41,20 @@ class Rows:
         return np.maximum(self.values, 0) if self.kind is Kind.INEQUALITY else self.values
 
 
-Evaluate = Callable[[Floats, bool], list[Rows]]
+Evaluate = Callable[[Floats, bool], Iterable[Rows]]
 """From the unknowns, and whether Jacobians are wanted, to rows that have the same layout at every call."""
 
 
-def cost(blocks: list[Rows]) -> float:
+def cost(blocks: Iterable[Rows]) -> float:
     """The total cost of the blocks, or infinity if it is not finite."""
     total = sum(float((rows.clipped ** (1 if rows.kind is Kind.LINEAR else 2)).sum()) for rows in blocks)
     return total if np.isfinite(total) else np.inf
 
 
-def gradient(blocks: list[Rows], unknowns: int) -> Floats:
+def gradient(blocks: Iterable[Rows], unknowns: int) -> Floats:
     """The gradient (unknowns,) of `cost`."""
-    factors = (np.ones_like(rows.values) if rows.kind is Kind.LINEAR else 2 * rows.clipped for rows in blocks)
-    return sum((transpose_product(*pair, unknowns) for pair in zip(blocks, factors, strict=True)), np.zeros(unknowns))
+    pairs = ((rows, np.ones_like(rows.values) if rows.kind is Kind.LINEAR else 2 * rows.clipped) for rows in blocks)
+    return sum((transpose_product(*pair, unknowns) for pair in pairs), np.zeros(unknowns))
 
 
 def transpose_product(rows: Rows, factors: Floats, unknowns: int) -> Floats:

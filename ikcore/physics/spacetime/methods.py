@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def descent(
     spacetime: Spacetime, start: Floats, penalty: float, method: str, locked: int = 0, tolerance: float = _TOLERANCE
 ) -> Iterator[Floats | None]:
     """Yields the iterates at one penalty weight, and None at pauses. The `locked` coarsest levels stay fixed."""
-    evaluate: Evaluate = partial(spacetime.rows, penalty_weight=penalty)
+    evaluate: Evaluate = partial(spacetime.lazy_rows, penalty_weight=penalty)
     if method == GAUSS_NEWTON:
         return gauss_newton.descend(_locking(evaluate, spacetime, locked), start, spacetime.free, tolerance)
     count, channels, moving = spacetime.spline.count, len(spacetime.units), len(spacetime.body.free)
@@ -89,4 +90,4 @@ def _locking(evaluate: Evaluate, spacetime: Spacetime, locked: int) -> Evaluate:
     wavelets = Wavelets(spacetime.spline.spans)
     coarse = (wavelets.analysis * np.abs(wavelets.synthesis).max(0)[:, None])[wavelets.level < locked]
     lock = _LOCK * np.kron(coarse, np.eye(len(spacetime.body.free), len(spacetime.units)))[None]
-    return lambda x, with_jacobian: [*evaluate(x, with_jacobian), Rows(lock @ (x - spacetime.start), lock, None)]
+    return lambda x, with_jacobian: chain(evaluate(x, with_jacobian), [Rows(lock @ (x - spacetime.start), lock, None)])

@@ -1,6 +1,6 @@
 """The spacetime problem: a window of a clip as B-splines, with costs and constraints on their coefficients."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -203,27 +203,33 @@ class Spacetime:
 
     def rows(self, unknowns: Floats, with_jacobian: bool, penalty_weight: float) -> list[Rows]:
         """All residual blocks of the cost, with the constraints as penalties of this weight."""
+        return list(self.lazy_rows(unknowns, with_jacobian, penalty_weight))
+
+    def lazy_rows(self, unknowns: Floats, with_jacobian: bool, penalty_weight: float) -> Iterator[Rows]:
+        """As `rows`, computing each block when it is asked for, so that a caller can pause between them."""
+        return (rows for rows in self._blocks(unknowns, with_jacobian, penalty_weight) if rows.values.size)
+
+    def _blocks(self, unknowns: Floats, with_jacobian: bool, penalty_weight: float) -> Iterator[Rows]:
         movement = self.movement(unknowns, with_jacobian)
         share = np.sqrt(self.seconds / self.spline.duration)[:, None]
         torques = movement.torques()
-        blocks = [self.block(part.scaled(share)) for part in self._costs(movement, torques)]
+        yield from (self.block(part.scaled(share)) for part in self._costs(movement, torques))
         if self.effort is not None:
-            blocks.append(self.block(self._speed_excess(movement).scaled(share), Kind.INEQUALITY))
+            yield self.block(self._speed_excess(movement).scaled(share), Kind.INEQUALITY)
         penalty = penalty_weight / self.spline.spans**0.5
         for kind, part in self._constraints(movement, torques):
-            blocks.append(self.block(part.scaled(penalty), kind, hard=True))
+            yield self.block(part.scaled(penalty), kind, hard=True)
         if len(self._flying):
-            blocks.append(self._flight_rows(movement, penalty))
+            yield self._flight_rows(movement, penalty)
         if self.demands:
             misses = demanding.misses(self.demands, movement, self.frames, self.setting)
-            blocks.append(self.block(misses.scaled(penalty_weight), hard=True))
+            yield self.block(misses.scaled(penalty_weight), hard=True)
         # Splines cannot meet goals exactly, and a high weight would distort them. The final IK solve meets the pins.
         capped = min(penalty_weight, MAX_GOAL_PENALTY * self.penalty_scale) / self.spline.spans**0.5
-        blocks += self._goal_rows(movement, capped)
-        blocks.append(self.block(self.supports.penetration(movement).scaled(capped * _PIN_WEIGHT), Kind.INEQUALITY))
-        blocks.append(self.block(self._quaternion_lengths(movement).scaled(capped)))
-        blocks += [rows for term in self.terms for rows in term.rows(self, movement, penalty_weight)]
-        return [rows for rows in blocks if rows.values.size]
+        yield from self._goal_rows(movement, capped)
+        yield self.block(self.supports.penetration(movement).scaled(capped * _PIN_WEIGHT), Kind.INEQUALITY)
+        yield self.block(self._quaternion_lengths(movement).scaled(capped))
+        yield from (rows for term in self.terms for rows in term.rows(self, movement, penalty_weight))
 
     def _channel_rows(self, movement: Movement, order: int, factors: Floats) -> Linear:
         """`factors` (..., r, K + 6 C) times the channels' derivative of this order."""

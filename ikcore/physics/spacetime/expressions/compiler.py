@@ -131,9 +131,8 @@ class Compiler:
         if name == "frame":
             return Node(SCALAR, lambda context: Linear(context.spacetime.frames + origin), varying=True)
         if name not in values:
-            raise MisuseError(
-                f'"{name}" is no value. A bone\'s name goes in quotes. {suggestions(name, [*values, "frame"])}'
-            )
+            hint = suggestions(name, [*values, "frame"])
+            raise MisuseError(f'"{name}" is no value. A bone\'s name goes in quotes. {hint}')
         return nodes.constant(values[name])
 
     def _sum(self, item: ast.expr, name: str, over: ast.expr) -> Node:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -176,10 +177,5 @@ def stacked(nodes: Sequence[Node]) -> Node:
     shapes = {node.shape for node in nodes}
     if len(nodes) != 3 or shapes not in ({SCALAR}, {VECTOR}):
         raise MisuseError("A vector has three numbers, and a matrix three rows of three.")
-    if shapes == {SCALAR}:
-        return total([times(node, constant(axis)) for node, axis in zip(nodes, np.eye(3), strict=True)])
-    outer = [
-        product(lambda a, b: a[..., None] * b[..., None, :], MATRIX, constant(axis), node)
-        for node, axis in zip(nodes, np.eye(3), strict=True)
-    ]
-    return total(outer)
+    multiply = times if shapes == {SCALAR} else partial(product, lambda a, b: a[..., None] * b[..., None, :], MATRIX)
+    return total([multiply(constant(axis), node) for node, axis in zip(nodes, np.eye(3), strict=True)])
