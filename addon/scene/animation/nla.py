@@ -18,9 +18,9 @@ DEFAULTS = REST.copy()
 DEFAULTS[COLUMNS["rotation_axis_angle"]] = 0
 
 
-def playing_strips(rig: Rig) -> list[bpy.types.NlaStrip]:
+def playing_strips(obj: bpy.types.Object) -> list[bpy.types.NlaStrip]:
     """The strips on unmuted tracks. If there are none, Blender ignores the action's blend settings."""
-    data = rig.animation_data
+    data = obj.animation_data
     if data is None or not data.use_nla:
         return []
     return [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
