@@ -1,4 +1,4 @@
-"""Builds and validates the extension's zips, one for each platform, with the wheels that Blender lacks."""
+"""Builds and validates the extension's zips, one for each platform and Python, with the wheels that Blender lacks."""
 
 import argparse
 import importlib.util
@@ -13,9 +13,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 MANIFEST = ROOT / "blender_manifest.toml"
 DOWNLOADS = ROOT / "build" / "wheels"
+MAX_MEGABYTES = 200
 
-# Blender has Python 3.11 up to 5.0 and 3.13 from 5.1. It brings its own numpy.
-REQUIREMENTS = {"3.11": ["scipy==1.15.3", "daqp==0.11.0"], "3.13": ["scipy==1.15.2", "daqp==0.11.0"]}
+# The wheels for each Python that Blender is built with. Blender brings its own numpy.
+REQUIREMENTS = {
+    "3.11": ["scipy==1.15.3", "daqp==0.11.0"],
+    "3.13": ["scipy==1.15.2", "daqp==0.11.0"],
+    "3.14": ["scipy==1.16.3", "daqp==0.11.0"],
+}
 WHEEL_TAGS = {
     "linux-x64": ["manylinux2014_x86_64", "manylinux_2_28_x86_64"],
     "windows-x64": ["win_amd64"],
@@ -38,29 +43,18 @@ def download_wheels(platform, python):
     return sorted(folder.glob("*.whl"))
 
 
-def bundled_name(wheel):
-    """A wheel's name in the zip.
-
-    Blender 4.2.0 ignores the Python tag: of one package's wheels it unpacks the highest version, then the last name.
-    A build number puts the wheel for 3.13 before the one for 3.11, so that 4.2.0 still takes its own.
-    """
-    return wheel.name.replace("-cp313-", "-0-cp313-", 1)
-
-
-def stage(folder, platforms):
+def stage(folder, platform, python):
     """Lays the extension out in `folder`: the add-on at the root, with ikcore and the wheels below it."""
     litter = shutil.ignore_patterns("__pycache__", ".*")
     shutil.copytree(ROOT / "addon", folder, ignore=litter, dirs_exist_ok=True)
     shutil.copytree(ROOT / "ikcore", folder / "ikcore", ignore=litter)
     shutil.copy(ROOT / "LICENSE", folder)
     (folder / "wheels").mkdir()
-    for platform in platforms:
-        for python in REQUIREMENTS:
-            for wheel in download_wheels(platform, python):
-                shutil.copy(wheel, folder / "wheels" / bundled_name(wheel))
+    for wheel in download_wheels(platform, python):
+        shutil.copy(wheel, folder / "wheels")
     wheels = sorted(f"./wheels/{wheel.name}" for wheel in (folder / "wheels").iterdir())
     lines = [
-        f"platforms = {json.dumps(platforms)}\nwheels = {json.dumps(wheels, indent=4)}"
+        f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(wheels, indent=4)}"
         if line.startswith("platforms =")
         else line
         for line in MANIFEST.read_text().splitlines()
@@ -78,27 +72,32 @@ def blender_ext(*arguments):
     subprocess.run([sys.executable, tool, *arguments], check=True)
 
 
-def build(output, platforms):
-    """Writes one validated zip a platform into the folder `output`, and returns their paths."""
-    output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as built:
-        stage(Path(source), platforms)
-        blender_ext("build", "--source-dir", source, "--output-dir", built, "--split-platforms")
-        archives = sorted(Path(built).glob("*.zip"))
-        for archive in archives:
-            blender_ext("validate", archive)
-        return [Path(shutil.move(archive, output / archive.name)) for archive in archives]
+def build(output, platform, python):
+    """Writes the validated zip for one platform and Python into the folder `output`, and returns its path."""
+    manifest = tomllib.loads(MANIFEST.read_text())
+    name = f"{manifest['id']}-{manifest['version']}-{platform.replace('-', '_')}-python{python}.zip"
+    with tempfile.TemporaryDirectory() as scratch:
+        source, archive = Path(scratch, "source"), Path(scratch, name)
+        stage(source, platform, python)
+        blender_ext("build", "--source-dir", source, "--output-filepath", archive)
+        blender_ext("validate", archive)
+        if archive.stat().st_size >= MAX_MEGABYTES * 1e6:
+            sys.exit(f"{name} is over {MAX_MEGABYTES} MB, which Blender's extension platform refuses.")
+        output.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.move(archive, output / name))
 
 
 def main():
     """Builds the zips that the command line asks for."""
-    platforms = tomllib.loads(MANIFEST.read_text())["platforms"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist")
-    parser.add_argument("--platform", action="append", choices=platforms, help="default: all")
+    parser.add_argument("--platform", action="append", choices=WHEEL_TAGS, help="default: all")
+    parser.add_argument("--python", action="append", choices=REQUIREMENTS, help="default: all")
     args = parser.parse_args()
-    for archive in build(args.output, args.platform or platforms):
-        print(f"{archive} ({archive.stat().st_size / 1e6:.0f} MB)")
+    for platform in args.platform or tomllib.loads(MANIFEST.read_text())["platforms"]:
+        for python in args.python or REQUIREMENTS:
+            archive = build(args.output, platform, python)
+            print(f"{archive} ({archive.stat().st_size / 1e6:.0f} MB)")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The project as its users get it: built, and installed far from the checkout."""
 
+import functools
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -53,17 +55,36 @@ def environment(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def linux_zip(run, tmp_path_factory, pytestconfig):
-    """The extension, built for this test run."""
+def zip_for(run, tmp_path_factory, pytestconfig):
+    """Builds the Linux extension for a Python such as "3.11", once in a test run."""
     if sysconfig.get_platform() != "linux-x86_64":
-        pytest.skip("only the zip for Linux on x86-64 is tested")
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, pytestconfig.rootpath / "tools/build_extension.py", "--platform", "linux-x64", "-o", folder)
-    [archive] = folder.iterdir()
-    return archive
+        pytest.skip("only the zips for Linux on x86-64 are tested")
+
+    @functools.cache
+    def build(python):
+        folder, tool = tmp_path_factory.mktemp("dist"), pytestconfig.rootpath / "tools/build_extension.py"
+        run(sys.executable, tool, "--platform", "linux-x64", "--python", python, "-o", folder)
+        [archive] = folder.iterdir()
+        return archive
+
+    return build
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
+def module_zip(zip_for):
+    """The extension for the bpy module that runs the tests."""
+    return zip_for(sysconfig.get_python_version())
+
+
+@pytest.fixture(scope="session")
+def linux_zip(run, zip_for, blender):
+    """The extension for the Blender executable."""
+    ask = "import sysconfig; print('PYTHON', sysconfig.get_python_version())"
+    answer = run(blender, "--background", "--factory-startup", "--python-expr", ask)
+    return zip_for(re.search(r"PYTHON (\d+\.\d+)", answer)[1])
+
+
+@pytest.fixture(scope="session")
 def blender():
     """A Blender executable."""
     if not os.environ.get("TETHER_BLENDER"):

@@ -1,14 +1,22 @@
-"""The zip, installed offline in a clean profile. Run on a bpy from each side of 5.1, this covers both its Pythons."""
+"""The zips, installed offline in a clean profile: one for this bpy module, and one for the Blender executable."""
 
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sysconfig
 import tomllib
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from tools.build_extension import REQUIREMENTS, download_wheels
+from tools.environment import RELEASES
+
+BUNDLED = ("scipy", "daqp")
 
 
 @pytest.fixture
@@ -18,13 +26,18 @@ def script(pytestconfig):
     return shutil.copy(Path(__file__).with_name("use_extension.py"), ".")
 
 
+def default_sigint():
+    """A shell starts a background job, such as a test run, with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def assert_it_baked_with_its_own_wheels():
     findings = json.loads(Path("findings.json").read_text())
     profile = os.environ["BLENDER_USER_RESOURCES"]
     np.testing.assert_allclose(findings["foot"], [(0, 0, 0.3), (0, -0.2, 0.3)], atol=1e-4)
     assert findings["policy_warnings"] == {}
     assert findings["loaded_early"] == []
-    assert [findings[name].startswith(profile) for name in ("scipy", "daqp", "numpy")] == [True, True, False]
+    assert {name for name, file in findings["files"].items() if file.startswith(profile)} == set(BUNDLED)
 
 
 def test_the_manifest_and_the_package_agree(pytestconfig):
@@ -36,17 +49,28 @@ def test_the_manifest_and_the_package_agree(pytestconfig):
     assert manifest["license"] == [f"SPDX:{pyproject['project']['license']}"]
 
 
-def test_the_zip_has_wheels_for_both_pythons_and_no_numpy(linux_zip):
-    with zipfile.ZipFile(linux_zip) as archive:
-        wheels = [Path(name).name.split("-") for name in archive.namelist() if name.endswith(".whl")]
+def test_the_zip_has_unmodified_wheels_for_one_python_and_no_numpy(module_zip):
+    python = sysconfig.get_python_version()
+    with zipfile.ZipFile(module_zip) as archive:
         assert {"__init__.py", "ikcore/__init__.py", "LICENSE"} <= set(archive.namelist())
-    found = sorted((parts[0], parts[-3]) for parts in wheels)
-    assert found == [("daqp", "cp311"), ("daqp", "cp313"), ("scipy", "cp311"), ("scipy", "cp313")]
+        manifest = tomllib.loads(archive.read("blender_manifest.toml").decode())
+        wheels = {Path(name).name: archive.read(name.removeprefix("./")) for name in manifest["wheels"]}
+    assert module_zip.name.endswith(f"-linux_x64-python{python}.zip")
+    assert manifest["platforms"] == ["linux-x64"]
+    assert manifest["copyright"]
+    assert wheels == {wheel.name: wheel.read_bytes() for wheel in download_wheels("linux-x64", python)}
+    assert sorted(name.split("-")[0] for name in wheels) == sorted(BUNDLED)
+    assert {name.split("-")[2] for name in wheels} == {f"cp{python.replace('.', '')}"}
 
 
-def test_the_zip_bakes_on_the_bpy_module(run, linux_zip, environment, script):
-    python = environment(without=("scipy", "daqp")) / "python"
-    run(python, script, env=os.environ | {"TETHER_ZIP": str(linux_zip)})
+def test_the_environments_pin_what_the_zips_bundle():
+    for python, pins in RELEASES.values():
+        assert {pin for pin in pins if pin.startswith(BUNDLED)} <= set(REQUIREMENTS[python])
+
+
+def test_the_zip_bakes_on_the_bpy_module(run, module_zip, environment, script):
+    python = environment(without=BUNDLED) / "python"
+    run(python, script, env=os.environ | {"TETHER_ZIP": str(module_zip)})
     assert_it_baked_with_its_own_wheels()
 
 
@@ -57,7 +81,13 @@ def test_the_zip_bakes_in_blender_and_from_its_command_line(run, linux_zip, blen
     assert_it_baked_with_its_own_wheels()
 
     shutil.copy("leg.blend", "other leg.blend")
-    run(blender, "--command", "tether", "bake", "*.blend", "-o", "out", "--jobs", 2, "--report", "report.json")
+    run(blender, "--command", "tether", "bake", "*leg.blend", "-o", "out", "--jobs", 2, "--report", "report.json")
     files = json.loads(Path("report.json").read_text())["files"]
     assert [file["armatures"][0]["goals"][0]["met"] for file in files] == [True, True]
     assert all(Path(file["output"]).exists() for file in files)
+
+    # Blender has its own handler for Ctrl-C. The second file's script sends one to the command, its parent, and hangs.
+    command = [blender, "--command", "tether", "bake", "leg.blend", "ctrl_c.blend", "--run-scripts", "-o", "stopped"]
+    done = subprocess.run([*command, "--report", "report.json"], timeout=200, check=False, preexec_fn=default_sigint)
+    assert done.returncode == 130
+    assert [file["status"] for file in json.loads(Path("report.json").read_text())["files"]] == ["done", "failed"]

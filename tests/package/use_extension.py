@@ -21,6 +21,10 @@ bpy.context.scene.frame_end = 2
 rig = builders.leg()
 builders.add_goal(rig, "foot", builders.moving_empty("Ball", [(0, 0, 0.3), (0, -0.2, 0.3)]))
 bpy.ops.wm.save_as_mainfile(filepath=str(Path.cwd() / "leg.blend"), copy=True)
+script = bpy.data.texts.new("ctrl_c.py")
+script.write("import os, signal, time; os.kill(os.getppid(), signal.SIGINT); time.sleep(600)")
+script.use_module = True
+bpy.ops.wm.save_as_mainfile(filepath=str(Path.cwd() / "ctrl_c.blend"), copy=True)
 bpy.ops.tether.bake()
 
 addon_utils = sys.modules["addon_utils"]
@@ -29,7 +33,7 @@ findings = {
     "foot": builders.track(rig, "foot", [1, 2]).tolist(),
     "policy_warnings": addon_utils._extensions_warnings_get(),
     "loaded_early": loaded_early,
-    **{name: __import__(name).__file__ for name in ("numpy", "scipy", "daqp")},
+    "files": {name: __import__(name).__file__ for name in ("numpy", "scipy", "daqp")},
 }
 Path("findings.json").write_text(json.dumps(findings))
 os._exit(0)  # the bpy module can hang in interpreter shutdown
