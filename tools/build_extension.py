@@ -15,12 +15,14 @@ MANIFEST = ROOT / "blender_manifest.toml"
 DOWNLOADS = ROOT / "build" / "wheels"
 MAX_MEGABYTES = 200
 
-# The wheels for each Python that Blender is built with. Blender brings its own numpy.
+# The wheels for each Python that Blender is built with. Blender brings its own numpy, which they must accept.
+# numba 0.62 is the last for Intel Macs, but has no wheel for Python 3.14 and refuses numpy 2.4.
 REQUIREMENTS = {
-    "3.11": ["scipy==1.15.3", "daqp==0.11.0"],
-    "3.13": ["scipy==1.15.2", "daqp==0.11.0"],
-    "3.14": ["scipy==1.16.3", "daqp==0.11.0"],
+    "3.11": ["scipy==1.15.3", "daqp==0.11.0", "numba==0.62.1", "llvmlite==0.45.1"],
+    "3.13": ["scipy==1.15.2", "daqp==0.11.0", "numba==0.62.1", "llvmlite==0.45.1"],
+    "3.14": ["scipy==1.16.3", "daqp==0.11.0", "numba==0.68.1", "llvmlite==0.50.0"],
 }
+UNAVAILABLE = {("macos-x64", "3.14"): ("numba", "llvmlite")}
 WHEEL_TAGS = {
     "linux-x64": ["manylinux2014_x86_64", "manylinux_2_28_x86_64"],
     "windows-x64": ["win_amd64"],
@@ -31,14 +33,15 @@ WHEEL_TAGS = {
 
 def download_wheels(platform, python):
     """The wheels for one platform and Python, fetched once."""
-    folder = DOWNLOADS / "-".join([platform, python, *REQUIREMENTS[python]])
+    wanted = [pin for pin in REQUIREMENTS[python] if not pin.startswith(UNAVAILABLE.get((platform, python), ()))]
+    folder = DOWNLOADS / "-".join([platform, python, *wanted])
     if not folder.exists():
         DOWNLOADS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
             fetched = Path(scratch, "wheels")
             command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
             command += [f"--platform={tag}" for tag in WHEEL_TAGS[platform]]
-            subprocess.run([*command, "--python-version", python, "--dest", fetched, *REQUIREMENTS[python]], check=True)
+            subprocess.run([*command, "--python-version", python, "--dest", fetched, *wanted], check=True)
             shutil.copytree(fetched, folder, dirs_exist_ok=True, copy_function=shutil.move)
     return sorted(folder.glob("*.whl"))
 

@@ -1,4 +1,4 @@
-"""Makes a virtual environment with the project in it, on the Python, numpy and scipy that a Blender release uses.
+"""Makes a virtual environment with the project in it, on the Python and libraries that a Blender release uses.
 
 The Makefile runs this with whichever Python it finds, so it keeps to the standard library of Python 3.8.
 """
@@ -13,11 +13,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# Left alone, pip would choose a newer numpy than Blender ships and a newer scipy than the extension bundles.
+# Left alone, pip would choose a newer numpy than Blender ships and a newer scipy and numba than the zips bundle.
+NUMBA = ["numba==0.62.1", "llvmlite==0.45.1"]
 RELEASES = {
-    "4.5": ("3.11", ["bpy==4.5.*", "numpy==1.26.4", "scipy==1.15.3"]),
-    "5.2": ("3.13", ["bpy==5.2.*", "numpy==2.3.4", "scipy==1.15.2"]),
-    "4.2": ("3.11", ["bpy==4.2.*", "numpy==1.24.3", "scipy==1.15.3"]),
+    "4.5": ("3.11", ["bpy==4.5.*", "numpy==1.26.4", "scipy==1.15.3", *NUMBA]),
+    "5.2": ("3.13", ["bpy==5.2.*", "numpy==2.3.4", "scipy==1.15.2", *NUMBA]),
+    "4.2": ("3.11", ["bpy==4.2.*", "numpy==1.24.3", "scipy==1.15.3", *NUMBA]),
 }
 
 

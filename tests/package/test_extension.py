@@ -16,7 +16,7 @@ import pytest
 from tools.build_extension import REQUIREMENTS, download_wheels
 from tools.environment import RELEASES
 
-BUNDLED = ("scipy", "daqp")
+BUNDLED = ("scipy", "daqp", "numba", "llvmlite")
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ def assert_it_baked_with_its_own_wheels():
     np.testing.assert_allclose(findings["foot"], [(0, 0, 0.3), (0, -0.2, 0.3)], atol=1e-4)
     assert findings["policy_warnings"] == {}
     assert findings["loaded_early"] == []
+    assert findings["compiled"] == {"norm": 5.0, "signatures": 1}
     assert {name for name, file in findings["files"].items() if file.startswith(profile)} == set(BUNDLED)
 
 
