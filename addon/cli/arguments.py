@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from .host import version
 from .inputs import absolute
+from .subcommands import SUBCOMMANDS
 
 EXIT_STATUSES = "exit status: 0 success, 1 error, 2 wrong usage, 3 a missed pin (or a goal beyond --max-miss)"
 
@@ -16,37 +17,41 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tether {version()}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> ArgumentParser:
+    def command(name: str, summary: str, writes: bool = True) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUSES, allow_abbrev=False)
-        sub.add_argument("-o", "--output", required=True, type=absolute, metavar="DIR", help="the folder to write to")
+        if writes:
+            sub.add_argument("-o", "--output", required=True, type=absolute, metavar="DIR", help="the output folder")
         sub.add_argument("-v", "--verbose", action="store_true", help="show Blender's own output")
-        sub.set_defaults(run_scripts=False, find_contacts=True)
+        sub.set_defaults(output=None, resume=False)
         return sub
 
     command("demo", "Bake a figure whose hand follows a curve, and save it with a picture.")
-
-    bake = command("bake", "Bake every armature that has goals, into copies of the files.")
-    bake.add_argument("files", nargs="+", metavar="FILE", help=".blend files, folders or patterns")
-    bake.add_argument("--run-scripts", action="store_true", help="trust the files: run their scripts and drivers")
-    _add_batch_options(bake)
-
-    clean = command("clean", "Plant the feet of motion captures, into copies in the same format.")
-    clean.add_argument("files", nargs="+", metavar="CLIP", help="BVH, FBX or glTF files, folders or patterns")
-    clean.add_argument("--no-contacts", dest="find_contacts", action="store_false", help="don't look for contacts")
-    _add_batch_options(clean)
+    for name, subcommand in SUBCOMMANDS.items():
+        sub = command(name, subcommand.summary, subcommand.writes)
+        inputs = f"{', '.join(subcommand.suffixes)} files, folders or patterns"
+        sub.add_argument("files", nargs="+", metavar=subcommand.metavar, help=inputs)
+        for flag, keywords in subcommand.options.items():
+            sub.add_argument(flag, **keywords)
+        _add_batch_options(sub, subcommand.writes)
     return parser
 
 
-def _add_batch_options(parser: ArgumentParser) -> None:
+def _add_batch_options(parser: ArgumentParser, writes: bool) -> None:
     add = parser.add_argument
     add("--frames", type=_frame_range, metavar="FIRST-LAST", help="the range to solve, in place of each rig's own")
     add("--setup", type=absolute, metavar="FILE", help="apply this saved set-up first")
     add("--report", type=absolute, metavar="FILE", help="write each file's misses, warnings and time as JSON")
-    add("--max-miss", type=_at_least(0, float), metavar="DISTANCE", help="exit with 3 if any goal misses by more")
+    add(
+        "--max-miss",
+        type=_at_least(0, float),
+        metavar="DISTANCE",
+        help="exit with 3 if a goal misses by more scene units",
+    )
     add("-j", "--jobs", type=_at_least(1, int), metavar="N", help="files at a time (default: 1, or all of a cluster)")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     add("--timeout", type=_at_least(0.001, float), metavar="SECONDS", help="fail a file that takes longer")
-    add("--resume", action="store_true", help="skip the files that an earlier run finished")
+    if writes:
+        add("--resume", action="store_true", help="skip the files that an earlier run finished")
 
 
 def _frame_range(text: str) -> tuple[int, int]:

@@ -4,6 +4,7 @@ The renaming happens in the command's own process, also for a cluster. No output
 has ended, and the report always agrees with the folder.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +12,11 @@ from typing import TypeAlias
 
 from ..scene.io.atomic import draft_of
 from . import outputs
-from .inputs import SUFFIXES
 from .process import Polling
+from .subcommands import SUBCOMMANDS
 from .task import FileOutcome, FileTask
 
 Runner: TypeAlias = Callable[[FileTask, Path], Polling[FileOutcome]]  # has a Blender write the task's draft
-
-MAX_GIBIBYTES = {"bake": 32, "clean": 1}
 
 
 class FileFailedError(Exception):
@@ -26,25 +25,28 @@ class FileFailedError(Exception):
 
 def attempt(task: FileTask, run: Runner) -> Polling[FileOutcome]:
     """Does one task. A failure of the file is returned in the outcome, not raised."""
-    outcome, output = FileOutcome(task.input), Path(task.output)
+    outcome = FileOutcome(task.input)
     try:
         _check_input(Path(task.input), task.options.command)
-        made_from = outputs.fingerprint(task)
+        if task.output is None:
+            return (yield from run(task, Path(os.devnull)))
+        output, made_from = Path(task.output), outputs.fingerprint(task)
         output.parent.mkdir(parents=True, exist_ok=True)
         with draft_of(output) as draft:
             outcome = yield from run(task, draft)
             if outcome.error:
                 raise FileFailedError(outcome.error)
-        outputs.write_receipt(task, made_from, outcome)
+        outputs.write_receipt(output, made_from, outcome)
     except FileFailedError as failure:
         return replace(outcome, output=None, error=str(failure))
     except OSError as failure:
-        return replace(outcome, output=None, error=f"{output} could not be written: {failure.strerror}.")
+        return replace(outcome, output=None, error=f"{task.output} could not be written: {failure.strerror}.")
     return outcome
 
 
 def _check_input(source: Path, command: str) -> None:
-    kinds = " or ".join(SUFFIXES[command])
+    subcommand = SUBCOMMANDS[command]
+    kinds = " or ".join(subcommand.suffixes)
     try:
         if source.is_dir():
             raise FileFailedError(f"This folder holds no {kinds} file.")
@@ -53,7 +55,7 @@ def _check_input(source: Path, command: str) -> None:
         source.open("rb").close()
     except OSError as failure:
         raise FileFailedError(f"It can't be read: {failure.strerror}.") from None
-    if source.suffix.lower() not in SUFFIXES[command]:
+    if source.suffix.lower() not in subcommand.suffixes:
         raise FileFailedError(f"`tether {command}` takes {kinds} files.")
-    if source.stat().st_size > MAX_GIBIBYTES[command] << 30:
-        raise FileFailedError(f"It is larger than the limit of {MAX_GIBIBYTES[command]} GiB. Split it.")
+    if source.stat().st_size > subcommand.max_gibibytes << 30:
+        raise FileFailedError(f"It is larger than the limit of {subcommand.max_gibibytes} GiB. Split it.")

@@ -1,16 +1,16 @@
 """Runs a subcommand: plans its tasks, executes them, and writes the report."""
 
 import os
-import tempfile
 import time
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
-from . import executors, inputs, outputs, process
+from . import executors, inputs, outputs, process, signals
 from .console import Console, describe
 from .host import version
-from .task import CommandError, FileOutcome, FileTask, Options, UsageError
+from .subcommands import SUBCOMMANDS
+from .task import CommandError, FileOutcome, FileTask, Json, Options, UsageError
 
 REPORT_FORMAT = {"format": "tether-report", "version": 1}
 EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the most severe first
@@ -32,19 +32,21 @@ def run_batch(args: Namespace) -> int:
             console.show(outcome)
         executors.run([task for task in tasks if results[task.input] is None], args.jobs, args.scheduler, record)
     finally:  # an interrupted run reports too
-        console.close()
         entries = [
-            result or FileOutcome(name, error="The run ended before this file.") for name, result in results.items()
+            result or FileOutcome(name, error="The run ended before this file was done.")
+            for name, result in results.items()
         ]
-        if args.report:
-            _write_report(args, entries, time.perf_counter() - started)
+        with signals.deferred():
+            if args.report:  # first, since printing fails once the terminal has closed
+                _write_report(args, entries, time.perf_counter() - started)
+            console.close()
     statuses = {entry.status(args.max_miss) for entry in entries}
     return next(code for status, code in EXIT_STATUS.items() if status in statuses)
 
 
 def run_demo(args: Namespace) -> int:
     """Runs `tether demo` and returns its exit status."""
-    _require_writable(args.output)
+    outputs.require_writable(args.output)
     blend = args.output / "demo.blend"
     print("Baking and rendering the demo...", flush=True)
     task = FileTask("demo", str(blend), Options("demo"), verbose=args.verbose)
@@ -57,35 +59,37 @@ def run_demo(args: Namespace) -> int:
     return EXIT_STATUS[outcome.status(None)]
 
 
-def _require_writable(folder: Path) -> None:
-    """Creates a folder and writes a test file, so that an unwritable folder is refused before any work."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise CommandError(f"Can't write to the folder {folder}: {error.strerror}. Choose another.") from None
-
-
 def _plan(args: Namespace) -> list[FileTask]:
-    paths = inputs.plan(args.files, args.output, inputs.SUFFIXES[args.command])
-    if args.setup and not args.setup.is_file():
-        raise CommandError(f"There is no set-up file {args.setup}.")
-    _protect([*paths, args.setup], [*paths.values(), args.report])
-    _require_writable(args.output)
+    """Makes a task of each input, once all that would stop the whole run has been checked."""
+    options = _options(args)
+    paths = inputs.plan(args.files, args.output, SUBCOMMANDS[args.command].suffixes)
+    for file in map(Path, options.files):
+        if not file.is_file():
+            raise CommandError(f"There is no file {file}.")
+    _protect([*paths, *map(Path, options.files)], [*paths.values(), args.report])
+    if args.output:
+        outputs.require_writable(args.output)
     if args.report:
         if args.report.is_dir() or args.report in paths.values():
             raise UsageError(f"--report needs a file name of its own, and {args.report} is taken.")
-        _require_writable(args.report.parent)
-    outputs.sweep_drafts(paths.values())
-    first, last = args.frames or (None, None)
-    setup = str(args.setup) if args.setup else None
-    options = Options(args.command, first, last, setup, args.run_scripts, args.find_contacts)
-    return [FileTask(str(source), str(output), options, args.timeout, args.verbose) for source, output in paths.items()]
+        outputs.require_writable(args.report.parent)
+    outputs.sweep_drafts(filter(None, paths.values()))
+    return [
+        FileTask(str(source), str(output) if output else None, options, args.timeout, args.verbose)
+        for source, output in paths.items()
+    ]
 
 
-def _protect(read: list[Path | None], written: list[Path | None]) -> None:
+def _options(args: Namespace) -> Options:
+    """Fills each field of `Options` from the argument of the same name, if this subcommand has one."""
+    given: Json = {name: str(value) if isinstance(value, Path) else value for name, value in vars(args).items()}
+    given["frame_start"], given["frame_end"] = args.frames or (None, None)
+    return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
+
+
+def _protect(read: list[Path], written: list[Path | None]) -> None:
     """Refuses a run that would write over something that it reads, under whatever name."""
-    originals = {_identity(path) for path in filter(None, read)} - {None}
+    originals = {_identity(path) for path in read} - {None}
     for path in filter(None, written):
         if _identity(path) in originals:
             raise UsageError(f"{path} is an input, and inputs are never overwritten. Write somewhere else.")

@@ -21,7 +21,10 @@ def describe(outcome: FileOutcome, max_miss: float | None) -> list[str]:
     details += [f"warning: {text}" for text in outcome.warnings]
     for armature in outcome.armatures:
         details += [f"warning: {armature.get('take', armature['name'])}: {text}" for text in armature["warnings"]]
-    return [f"{outcome.status(max_miss):7} {outcome.output} ({timing})", *(f"        {line}" for line in details)]
+    return [
+        f"{outcome.status(max_miss):7} {outcome.output or outcome.input} ({timing})",
+        *(f"        {line}" for line in details),
+    ]
 
 
 def _miss(goal: Json) -> str:

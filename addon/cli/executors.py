@@ -2,32 +2,49 @@
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing
 from itertools import islice
 
-from . import cluster, process
+from . import process, signals
 from .attempt import attempt
+from .cluster import Cluster
 from .task import FileOutcome, FileTask
 
-CLUSTER_BACKLOG = 1000  # files handed to a scheduler at a time
+
+class ThisMachine:
+    """Runs tasks in local Blender processes. `cluster.Cluster` has the same members."""
+
+    default_jobs = 1
+    run = staticmethod(process.run_here)
+    close = staticmethod(process.close_idle)
+
+    def wait(self) -> None:
+        """Pauses between two polls."""
+        time.sleep(process.POLL_SECONDS)
 
 
 def run(tasks: list[FileTask], jobs: int | None, address: str | None, record: Callable[[FileOutcome], None]) -> None:
     """Does the tasks, `jobs` at a time, and calls `record` as each one ends. An exception cancels the rest."""
-    at_a_time = jobs or (CLUSTER_BACKLOG if address else 1)
-    with cluster.connect(address) if address else nullcontext(process.run_here) as runner:
-        waiting = (attempt(task, runner) for task in tasks)
+    with closing(Cluster(address) if address else ThisMachine()) as executor:
+        waiting = (attempt(task, executor.run) for task in tasks)
         running: list[process.Polling[FileOutcome]] = []
         try:
-            while running := [*running, *islice(waiting, at_a_time - len(running))]:
-                for work in running.copy():
-                    try:
-                        next(work)
-                    except StopIteration as end:
-                        running.remove(work)
-                        record(end.value)
-                time.sleep(process.POLL_SECONDS)
+            while running := [*running, *islice(waiting, (jobs or executor.default_jobs) - len(running))]:
+                with signals.deferred():  # an output that takes its name is always recorded
+                    ended = [work for work in running if _advance(work, record)]
+                running = [work for work in running if work not in ended]
+                if not ended:
+                    executor.wait()
         finally:
             for work in running:
                 work.close()
-            process.close_idle()
+
+
+def _advance(work: process.Polling[FileOutcome], record: Callable[[FileOutcome], None]) -> bool:
+    """Polls one task. If it has ended, records its outcome and returns True."""
+    try:
+        next(work)
+    except StopIteration as end:
+        record(end.value)
+        return True
+    return False

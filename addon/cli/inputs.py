@@ -7,16 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 from pathlib import Path
 
-SUFFIXES = {"bake": (".blend",), "clean": (".bvh", ".fbx", ".glb", ".gltf")}
-
 
 def absolute(path: str | Path) -> Path:
     """An absolute path with symbolic links unresolved: a `.blend` finds its textures from where it was opened."""
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def plan(arguments: Iterable[str], folder: Path, suffixes: tuple[str, ...]) -> dict[Path, Path]:
-    """Maps each input to an output of its own inside `folder`.
+def plan(arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...]) -> dict[Path, Path | None]:
+    """Maps each input to an output of its own inside `folder`, or to None if there is no folder.
 
     An argument that matches nothing is kept as it is, so that it fails by name like any other unreadable file.
     """
@@ -28,10 +26,10 @@ def plan(arguments: Iterable[str], folder: Path, suffixes: tuple[str, ...]) -> d
             if (real := os.path.realpath(source)) not in seen:
                 seen.add(real)
                 names[source] = name
-    return {source: folder / name for source, name in _make_unique(names).items()}
+    return {source: folder and folder / name for source, name in _make_unique(names).items()}
 
 
-def _expand(argument: str, output: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
+def _expand(argument: str, output: Path | None, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
     """The files that a folder or a pattern holds, each with its path below that folder or the pattern's fixed part."""
     path = absolute(argument)
     if path.is_dir():
@@ -45,7 +43,7 @@ def _expand(argument: str, output: Path, suffixes: tuple[str, ...]) -> Iterator[
     for file in sorted(files):
         name = file.relative_to(root) if file.is_relative_to(root) else Path(file.name)
         hidden = any(part.startswith(".") for part in name.parts)
-        earlier_output = file.is_relative_to(output) and not root.is_relative_to(output)
+        earlier_output = output and file.is_relative_to(output) and not root.is_relative_to(output)
         if file.suffix.lower() in suffixes and not (hidden or earlier_output or file.is_dir()):
             yield file, name
 

@@ -3,12 +3,10 @@
 import io
 import sys
 
-from . import host
+from . import host, signals
 from .arguments import build_parser
 from .batch import run_batch, run_demo
 from .task import CommandError, UsageError
-
-INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -23,10 +21,12 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal's encoding lacks
     args = build_parser().parse_args(arguments)
     try:
-        return run_demo(args) if args.command == "demo" else run_batch(args)
+        with signals.caught():
+            return run_demo(args) if args.command == "demo" else run_batch(args)
     except CommandError as error:
         print(f"tether: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        print("tether: interrupted. Add --resume to carry on from here.", file=sys.stderr)
-        return INTERRUPTED
+    except signals.Interrupted as interruption:
+        advice = " Add --resume to carry on from here." if args.command != "demo" and args.output else ""
+        print(f"tether: interrupted.{advice}", file=sys.stderr)
+        return interruption.status

@@ -13,8 +13,8 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, TypeAlias, TypeVar, cast
@@ -152,13 +152,13 @@ def close_idle() -> None:
             _idle.pop().close()
 
 
-def wait_for(work: Polling[T]) -> T:
-    """Polls one piece of work until it ends, and returns its result."""
-    try:
+def wait_for(work: Polling[T], check: Callable[[], None] = lambda: None) -> T:
+    """Polls one piece of work and returns its result. `check` runs before each poll, and cancels it by raising."""
+    with closing(work):
         while True:
-            next(work)
+            check()
+            try:
+                next(work)
+            except StopIteration as end:
+                return end.value
             time.sleep(POLL_SECONDS)
-    except StopIteration as end:
-        return end.value
-    finally:
-        work.close()

@@ -1,7 +1,7 @@
 """A file's task and its outcome, as plain data that passes between processes."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
 
@@ -18,12 +18,17 @@ class UsageError(CommandError):
 class Options:
     """The options that affect a file's output. `--resume` redoes a file when any of it has changed."""
 
-    command: Literal["bake", "clean", "demo"]
+    command: str
     frame_start: int | None = None
     frame_end: int | None = None
     setup: str | None = None
     run_scripts: bool = False
     find_contacts: bool = True
+
+    @property
+    def files(self) -> list[str]:
+        """The files that the options name. They must exist, are never overwritten, and are watched by `--resume`."""
+        return [path for path in (self.setup,) if path]
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class FileTask:
     """One file's work. Paths are absolute, since a cluster's workers each have a working folder of their own."""
 
     input: str
-    output: str
+    output: str | None
     options: Options
     timeout: float | None = None
     verbose: bool = False

@@ -88,6 +88,9 @@ def make_demo(source: Path, output: Path, options: Options) -> Json:
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 
+FUNCTIONS = {"bake": bake_file, "clean": clean_file, "demo": make_demo}
+
+
 def _armature_scenes() -> dict[Rig, Scene]:
     """Each armature that the file may change, with a scene that holds it: the open one where possible."""
     scenes = [*bpy.data.scenes, context.scene]

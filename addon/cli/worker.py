@@ -36,8 +36,7 @@ def serve() -> NoReturn:
 def _answer(request: Json) -> Json:
     try:
         options = Options(**request["options"])
-        perform = {"bake": work.bake_file, "clean": work.clean_file, "demo": work.make_demo}[options.command]
-        return perform(Path(request["input"]), Path(request["output"]), options)
+        return work.FUNCTIONS[options.command](Path(request["input"]), Path(request["output"]), options)
     except ikcore.TetherError as error:
         return {"error": str(error)}
     except OSError as error:

@@ -6,12 +6,23 @@ import sys
 
 import bpy
 import builders
+import pytest
 
+from tether_ik.cli import executors, process
 from tether_ik.cli.main import main
 from tether_ik.scene.animation.actions import Assignment, Curves
 
 TETHER = [sys.executable, "-m", "tether_ik.cli"]
 FRAMES = range(1, 4)
+
+
+@pytest.fixture(scope="module")
+def shared_blenders():
+    """Lets the commands that a module runs in its own process reuse idle Blenders, which saves starting them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(executors.ThisMachine, "close", lambda self: None)
+        yield
+    process.close_idle()
 
 
 def kicking_leg(reach=0.3, pin=False):

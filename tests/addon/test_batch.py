@@ -1,5 +1,6 @@
 """Many files at once: whatever befalls one of them, or the run itself, nothing else is lost."""
 
+import json
 import os
 import resource
 import shutil
@@ -7,14 +8,21 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import bpy
+import commands
 import pytest
 from commands import TETHER, add_script, contents, keys, kicking_leg, save, tether, tether_process
 
-from tether_ik.cli import cluster, inputs
+from tether_ik.cli import cluster, inputs, process, signals
+
+shared_blenders = commands.shared_blenders
+pytestmark = pytest.mark.usefixtures("shared_blenders")
 
 
 def plan(folder, *arguments):
@@ -67,7 +75,7 @@ def test_each_bad_file_fails_alone_with_its_cause(tmp_path):
     assert contents(tmp_path / "out") == [good.name]
 
 
-def test_a_crash_or_a_hang_fails_that_file_alone(tmp_path):
+def test_a_crash_or_a_hang_fails_that_file_alone(tmp_path, monkeypatch):
     kicking_leg()
     good = save(tmp_path / "in" / "3 good.blend")
     add_script("import time; time.sleep(600)")
@@ -75,11 +83,16 @@ def test_a_crash_or_a_hang_fails_that_file_alone(tmp_path):
     bpy.data.texts[0].from_string("import os; os.kill(os.getpid(), 9)")
     save(tmp_path / "in" / "2 crash.blend")
 
-    arguments = ["--run-scripts", "--timeout", 10, "--jobs", 2]  # the good file must make it on a busy machine
+    def clock():  # the hang's time runs out once the good file, done beside it, is written
+        return time.monotonic() + 100 * (tmp_path / "out" / good.name).exists()
+
+    monkeypatch.setattr(process, "time", SimpleNamespace(**vars(time) | {"monotonic": clock}))
+    monkeypatch.setattr(threading.Thread, "start", lambda self: pytest.fail("Blender forbids threads"))
+    arguments = ["--run-scripts", "--timeout", 100, "--jobs", 2]
     status, report = tether("bake", tmp_path / "in", *arguments, output=tmp_path / "out")
     hang, crash, _ = report["files"]
     assert status == 1
-    assert "stopped after 10 s" in hang["error"]
+    assert "stopped after 100 s" in hang["error"]
     assert "crashed" in crash["error"]
     assert contents(tmp_path / "out") == [good.name]
 
@@ -143,22 +156,120 @@ def test_an_absent_scheduler_is_an_error_that_still_reports(tmp_path, monkeypatc
             assert "No Dask scheduler answers" in capsys.readouterr().err
 
 
-@pytest.fixture(params=["local", "dask"])
-def two_at_a_time(request, tmp_path):
-    """The arguments for two jobs here, or for a cluster of two workers on the loopback interface."""
-    if request.param == "local":
-        yield ["--jobs", "2"]
-        return
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class HangingBake:
+    """The command in a process of its own, on a file whose script notes its Blender's process id and hangs."""
+
+    def __init__(self, folder, *arguments):
+        self.folder, self.note = folder, folder / "pid"
+        kicking_leg()
+        add_script(f"import os, time; os.symlink(str(os.getpid()), {str(self.note)!r}); time.sleep(300)")
+        command = ["bake", save(folder / "a.blend"), "--run-scripts", "-o", "out", "--report", "report.json"]
+        self.process = subprocess.Popen(
+            [*TETHER, *command, *arguments],
+            cwd=folder,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509  # a background job ignores it
+        )
+
+    def wait_for_the_hang(self):
+        wait_until(self.note.is_symlink)
+
+    def ending(self):
+        """The exit status and standard error, once the command and its Blender are gone."""
+        said = self.process.communicate(timeout=120)[1]
+        wait_until(lambda: not (Path("/proc") / self.note.readlink() / "exe").exists())
+        assert contents(self.folder / "out") == []
+        return self.process.returncode, said
+
+    def reported(self):
+        return json.loads((self.folder / "report.json").read_text())["files"][0]["error"]
+
+
+def test_sigterm_stops_the_blender_and_still_reports(tmp_path):
+    bake = HangingBake(tmp_path)
+    bake.wait_for_the_hang()
+    bake.process.terminate()
+    assert bake.ending() == (143, "tether: interrupted. Add --resume to carry on from here.\n")
+    assert "ended before this file" in bake.reported()
+
+
+def test_a_killed_command_leaves_no_blender(tmp_path):
+    bake = HangingBake(tmp_path)
+    bake.wait_for_the_hang()
+    bake.process.kill()
+    assert bake.ending() == (-signal.SIGKILL, "")
+
+
+def test_a_signal_waits_for_a_deferred_block_and_counts_once():
+    before, steps = signal.signal(signal.SIGHUP, signal.SIG_IGN), []
+
+    def record():
+        with signals.deferred():
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("recorded")
+
+    with signals.caught():
+        signal.raise_signal(signal.SIGHUP)  # as under nohup
+        with pytest.raises(signals.Interrupted) as interruption:
+            record()
+        signal.raise_signal(signal.SIGTERM)
+    signal.signal(signal.SIGHUP, before)
+    assert (steps, interruption.value.status) == (["recorded"], 143)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@contextmanager
+def dask_cluster(folder, workers, processes):
+    """A cluster on the loopback interface, and its address. Each line on its standard input adds a worker."""
     pytest.importorskip("distributed")
     script = (
         "import sys; from distributed import LocalCluster\n"
-        "loopback = {'host': '127.0.0.1', 'dashboard_address': '127.0.0.1:0'}\n"
-        "with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:\n"
-        "    print(cluster.scheduler_address, flush=True); sys.stdin.read()"
+        "loopback = {'host': '127.0.0.1', 'protocol': 'tcp', 'dashboard_address': '127.0.0.1:0'}\n"
+        f"with LocalCluster(n_workers={workers}, threads_per_worker=1, processes={processes}, **loopback) as cluster:\n"
+        "    print(cluster.scheduler_address, flush=True)\n"
+        "    for _ in sys.stdin: cluster.scale(len(cluster.workers) + 1)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as server:
-        yield ["--scheduler", server.stdout.readline().strip()]
+    with subprocess.Popen([sys.executable, "-c", script], cwd=folder, **pipes) as server:
+        yield server, server.stdout.readline().strip()
+
+
+def test_a_cluster_with_no_workers_an_interruption_and_a_lost_scheduler_are_each_told(tmp_path):
+    with dask_cluster(tmp_path, workers=0, processes=False) as (server, address):
+        bake = HangingBake(tmp_path / "interrupted", "--scheduler", address)
+        assert "has no workers" in bake.process.stderr.readline()
+        print(file=server.stdin, flush=True)
+        bake.wait_for_the_hang()
+        bake.process.send_signal(signal.SIGINT)
+        assert bake.ending()[0] == 130
+        assert "ended before this file" in bake.reported()
+
+        bake = HangingBake(tmp_path / "lost", "--scheduler", address)
+        bake.wait_for_the_hang()
+        server.kill()
+        status, said = bake.ending()
+        assert status == 1
+        assert f"scheduler at {address} was lost" in said
+        assert "Traceback" not in said
+        assert "ended before this file" in bake.reported()
+
+
+@pytest.fixture(params=["local", "dask"])
+def two_at_a_time(request, tmp_path):
+    """The arguments for two jobs here, or for a cluster of two workers."""
+    if request.param == "local":
+        yield ["--jobs", "2"]
+        return
+    with dask_cluster(tmp_path, workers=2, processes=True) as (_, address):
+        yield ["--scheduler", address]
 
 
 def test_a_killed_batch_resumes_to_the_keys_of_an_undisturbed_one(tmp_path, two_at_a_time):

@@ -1,21 +1,31 @@
 """`tether bake` on single files: what it writes, reports and returns."""
 
 import codecs
+import errno
+import io
 import os
 import pty
 import subprocess
+import sys
 from pathlib import Path
 
 import bpy
 import builders
+import commands
 import numpy as np
 import pytest
 from commands import FRAMES, TETHER, add_script, contents, kick, kicking_leg, load, save, tether, tether_process
 
+from tether_ik.cli import executors
 from tether_ik.cli.main import main
+from tether_ik.cli.subcommands import SUBCOMMANDS, Subcommand
+from tether_ik.cli.task import FileOutcome
 from tether_ik.jobs import setups
 from tether_ik.scene.io import files
 from tether_ik.scene.io.formats import bvh_text
+
+shared_blenders = commands.shared_blenders
+pytestmark = pytest.mark.usefixtures("shared_blenders")
 
 
 def test_it_bakes_a_copy_and_reports(tmp_path):
@@ -69,6 +79,40 @@ def test_wrong_usage_is_status_2(arguments):
     with pytest.raises(SystemExit) as leaving:
         main(arguments.split())
     assert leaving.value.code == 2
+
+
+def test_a_forbidden_folder_is_tried_once(tmp_path, monkeypatch, capsys):
+    tried = []
+
+    def forbid(path, *_):
+        tried.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", forbid)
+        assert main(["bake", "a.blend", "-o", str(tmp_path)]) == 1
+    assert len(tried) == 1
+    assert f"Can't write to the folder {tmp_path}: Access is denied" in capsys.readouterr().err
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    kicking_leg()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert tether("bake", save(tmp_path / "歩く.blend"), output=tmp_path / "out")[0] == 0
+    assert rb"\u6b69\u304f.blend" in sys.stdout.buffer.getvalue()
+
+
+def test_a_subcommand_is_a_table_entry_and_need_not_write(tmp_path, monkeypatch, capsys):
+    def count(task, destination):
+        yield
+        return FileOutcome(task.input, task.output, warnings=[f"frames from {task.options.frame_start}"])
+
+    monkeypatch.setitem(SUBCOMMANDS, "count", Subcommand("Count.", "FILE", (".txt",), 1, writes=False))
+    monkeypatch.setattr(executors.ThisMachine, "run", staticmethod(count))
+    (tmp_path / "a.txt").touch()
+    assert main(["count", str(tmp_path), "--frames", "2-3"]) == 0
+    assert capsys.readouterr().out.split() == f"done {tmp_path / 'a.txt'} (0.0 s) warning: frames from 2".split()
+    assert contents(tmp_path) == ["a.txt"]
 
 
 def test_an_input_is_never_overwritten(tmp_path, capsys):

@@ -25,7 +25,7 @@ def draft_of(path: Path) -> Iterator[Path]:
     draft = path.with_name(f"{DRAFT_PREFIX}{name_hash(path)}-{uuid.uuid4().hex[:8]}{path.suffix.lower()}")
     try:
         yield draft
-        with draft.open("r+b") as written:
+        with suppress(PermissionError), draft.open("r+b") as written:  # a cluster's worker may own the draft
             os.fsync(written.fileno())
         draft.replace(path)
     finally:
