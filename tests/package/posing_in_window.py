@@ -130,6 +130,7 @@ def drag_a_limit(view):
 def move_an_empty_live(view):
     yield from view.call(bpy.ops.tether.add_goal, bone="hand.L")
     yield from view.call(bpy.ops.tether.live)
+    bpy.context.preferences.edit.use_keyframe_insert_available = False  # on by default in Blender 5.2
     bpy.context.scene.tool_settings.use_keyframe_insert_auto = True
     empty = rig().tether.goals[-1].target
     yield from view.call(bpy.ops.object.mode_set, mode="OBJECT")
