@@ -10,6 +10,7 @@ from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job
 from ..properties.types import Context, Rig
+from ..scene.control_rig.wiring import loose_ends
 from ..scene.problem.character import animated_span, has_set_up_limits, sample_poses, write_set_up_limits
 from ..scene.rig import staging
 from ..scene.rig.armature import find_bone
@@ -47,7 +48,7 @@ def mirror_limits(context: Context, rig: Rig, from_side: str = "LEFT", bones: Se
     staging.require_posable(rig)
     poses = yield from sample_poses(context.scene, context.view_layer, rig)
     mirror = ikcore.anatomy.Mirror(present_stance(rig, poses))
-    lefts = [bone.name for bone in rig.pose.bones if ikcore.anatomy.hints.side(bone.name) == "LEFT"]
+    lefts = [bone.name for bone in rig.pose.bones if ikcore.anatomy.names.side(bone.name) == "LEFT"]
     named = {left: bpy.utils.flip_name(left) for left in lefts}
     twins = {left: right for left, right in named.items() if right != left and right in rig.pose.bones} | mirror.twins()
     pairs = [pair if from_side == "LEFT" else pair[::-1] for pair in twins.items() if not bones or {*pair} & {*bones}]
@@ -72,6 +73,8 @@ def _limits_from_animation(
     context: Context, rig: Rig, bones: Sequence[str], widen: bool, margin: float
 ) -> Job[list[str]]:
     poses = yield from sample_poses(context.scene, context.view_layer, rig)
+    if loose_ends(rig):  # their limits count from their limbs
+        poses = present_stance(rig, poses).shape.clip
     joints = {}
     for bone, turns in zip(rig.pose.bones, poses.rotation.swapaxes(0, 1), strict=True):
         moves = np.ptp(turns, axis=0).max() > STILL and bone.name != rig.tether.floating_bone

@@ -126,8 +126,8 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Fi
             write_set_up_limits(bone, joints[bone.name])
         elif has_set_up_limits(bone) and bone.name not in kept:
             write_set_up_limits(bone, None)
-    warnings = _float_pelvis(rig, stance, kept)
-    character.summary = _summary(stance)
+    warnings = [*(f"{doubt} Check the Body panel." for doubt in body.warnings), *_float_pelvis(rig, stance, kept)]
+    character.summary, character.doubts = _summary(stance), " ".join(body.warnings)
     character.proportion = stance.height / character.rest_size()
     character.height = character.height or _real_height(scene, body.kind, character.scene_height())
     stands = is_first and body.pelvis and not rig.tether.goals and animated_span(rig) is None
@@ -151,14 +151,12 @@ def _widened_to_clip(stance: ikcore.anatomy.Stance, bone: str, joint: ikcore.Joi
 
 
 def _float_pelvis(rig: Rig, stance: ikcore.anatomy.Stance, kept: list[str]) -> list[str]:
-    """Makes the pelvis the floating bone, and returns a warning if it cannot be."""
+    """Makes the pelvis float, or its parent if it is connected to that. Returns a warning if neither can."""
     if not stance.body.pelvis:
         return []
-    pelvis = rig.pose.bones[stance.body.pelvis]
-    if pelvis.bone.use_connect or all(pelvis.lock_location) or pelvis.tether.leave_out:
-        return [
-            f'The pelvis "{pelvis.name}" is connected, locked or left out, so it can\'t float. Free it or pick another.'
-        ]
+    pelvis = rig.pose.bones[ikcore.anatomy.floating_bone(stance)]
+    if all(pelvis.lock_location) or pelvis.tether.leave_out:
+        return [f'The pelvis "{pelvis.name}" is locked or left out, so it can\'t float. Free it or pick another.']
     rig.tether.floating_bone = pelvis.name
     if pelvis.name not in kept:
         pelvis.tether.slide_stiffness = ikcore.anatomy.pelvis_stiffness(stance)
@@ -181,4 +179,5 @@ def _summary(stance: ikcore.anatomy.Stance) -> str:
     counts = [*Counter(limb.kind.lower() for limb in body.limbs).items()]
     counts += [(f"{part} bone", parts[part]) for part in ("spine", "neck", "tail", "finger", "twist")]
     listed = ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts if count)
-    return f"{body.kind.title().replace('Other', 'No body')}: {listed}"
+    kind = "Creature" if stance.has_many_legs else body.kind.title().replace("Other", "No body")
+    return f"{kind}: {listed}"

@@ -51,6 +51,7 @@ class TetherCharacter(RigGroup):
     """The body that this rig moves."""
 
     summary = StringProperty(name="Found", description="What Set Up Character found; empty until it has run")
+    doubts = StringProperty(name="Doubts", description="What Set Up Character was unsure of; Update Limits clears it")
     pelvis = BoneProperty("Pelvis", "The bone that carries both the legs and the spine")
     head = BoneProperty("Head", "The bone that starts at the top of the neck")
     tail = BoneProperty("Tail", "The first bone of the tail")

@@ -31,6 +31,8 @@ class TETHER_PT_character(SubPanel):
         column.operator("tether.pin_feet", icon="PINNED")
         if character.summary:
             paragraph(layout, context, character.summary, "CHECKMARK")
+        if character.doubts:
+            paragraph(layout, context, f"{character.doubts} Check the Body panel.", "ERROR")
 
 
 class CharacterPanel(SubPanel):

@@ -2,12 +2,15 @@
 
 shape = Shape(skeleton, clip)
 stance = Stance(shape, find_body(shape))
-joints = natural_joints(stance)
+joints, bones = natural_joints(stance), map_bones(stance)
 """
 
+from . import names as names
 from .body import Body, Limb
+from .bone_map import BoneMap, LimbMap, map_bones
 from .detection import find_body
 from .fitting import fitted, widened
+from .joints import floating_bone as floating_bone
 from .joints import natural_joints
 from .joints import pelvis_stiffness as pelvis_stiffness
 from .mirror import Mirror as Mirror
@@ -20,11 +23,14 @@ from .stance import Stance
 # What is imported "as" itself is left out: the add-on uses it, but it is no promise to anyone else.
 __all__ = [
     "Body",
+    "BoneMap",
     "Limb",
+    "LimbMap",
     "Shape",
     "Stance",
     "find_body",
     "fitted",
+    "map_bones",
     "natural_joints",
     "widened",
 ]

@@ -1,6 +1,6 @@
-"""The body map: which bones are the pelvis, head, tail and limbs."""
+"""Which bones are the pelvis, head, tail and limbs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 ARM, LEG = "ARM", "LEG"
 LEFT, RIGHT = "LEFT", "RIGHT"
@@ -15,7 +15,7 @@ class Limb:
         side: "LEFT" or "RIGHT"; empty for a limb with no body.
         upper: The bone that starts at the hip or shoulder.
         lower: The bone that starts at the knee or elbow.
-        end: The foot or hand.
+        end: The foot or hand. It may hang from a root instead of from `lower`, as in some exported game rigs.
         toe: The bone that starts at the ball of the foot, or the paw.
         front: Whether the limb hangs from the chest.
         on_toes: Whether the heel is carried off the ground, as a dog's is.
@@ -40,19 +40,21 @@ class Limb:
 
 @dataclass(frozen=True)
 class Body:
-    """The landmarks of a creature; the spine, neck, fingers and twist bones follow from them. `Body()` is none.
+    """The main bones of a creature. `map_bones` derives all the others from them. `Body()` is no creature.
 
     Attributes:
         pelvis: The bone that carries both the legs and the trunk.
         head: The bone that starts at the top of the neck.
         tail: The first bone of the tail.
         limbs: Hind limbs first, and left before right.
+        warnings: What `find_body` is unsure of, as sentences for the user.
     """
 
     pelvis: str = ""
     head: str = ""
     tail: str = ""
     limbs: tuple[Limb, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def kind(self) -> str:

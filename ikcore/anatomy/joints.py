@@ -10,6 +10,7 @@ from ..figure import rotations
 from ..figure.joints import Axes, Axis, Joint
 from . import ranges
 from .body import LEG, RIGHT, Limb
+from .fingers import Digit, find_fingers
 from .roles import Role, find_roles
 from .shape import NONE, Shape
 from .stance import Stance, across
@@ -27,14 +28,26 @@ def natural_joints(stance: Stance) -> dict[str, Joint]:
         bone = stance.shape.index(name)
         if role.limb is None:
             joints[name] = _trunk_joint(stance, bone, role)
-        elif role.limb.side or role.part == "lower" or role.part.endswith("twist"):
+        elif (role.limb.side and role.part != "finger") or role.part == "lower" or role.part.endswith("twist"):
             joints[name] = _limb_joint(stance, bone, role.part, role.limb)
+    for limb in stance.body.limbs:
+        if limb.kind != LEG and limb.side and limb.end:
+            joints |= _finger_joints(stance, limb)
+    if (floating := floating_bone(stance)) != stance.body.pelvis:
+        joints[floating] = Joint.fixed()  # it only translates; the pelvis rotates
     return joints
 
 
+def floating_bone(stance: Stance) -> str:
+    """The bone that translates the body: the pelvis, or if that is connected, its nearest unconnected ancestor."""
+    shape = stance.shape
+    free = (bone for bone in shape.lineage(shape.index(stance.body.pelvis)) if not shape.skeleton.bones[bone].connected)
+    return shape.name(next(free, NONE)) or stance.body.pelvis
+
+
 def pelvis_stiffness(stance: Stance) -> Floats:
-    """The stiffness of the pelvis's translation along each of its rest axes, (3,)."""
-    pelvis = stance.shape.index(stance.body.pelvis)
+    """The stiffness of the floating bone's translation along each of its rest axes, (3,)."""
+    pelvis = stance.shape.index(floating_bone(stance))
     carried = stance.carried(pelvis)[stance.pose] if stance.shape.skeleton.bones[pelvis].local_location else np.eye(3)
     upward = (stance.up @ carried) ** 2
     return ranges.PELVIS_SWAYING + upward * (ranges.PELVIS_SINKING - ranges.PELVIS_SWAYING)
@@ -102,8 +115,6 @@ def _trunk_joint(stance: Stance, bone: int, role: Role) -> Joint:
 
 
 def _limb_joint(stance: Stance, bone: int, part: str, limb: Limb) -> Joint:
-    if part == "finger":
-        return _finger(stance, bone, limb)
     spans = _table(stance).get(f"{'front' if limb.front else 'hind'} {part}", ranges.FIXED)
     if part == "lower":
         return _hinge(stance, limb, spans)
@@ -129,7 +140,7 @@ def _arm_joint(stance: Stance, bone: int, part: str, limb: Limb, frame: Floats) 
         collar = _frame(cross(outwards, stance.forward), outwards)
         return _joint(stance, bone, ranges.PERSON["front girdle"].axes(mirrored=mirrored), collar)
     if part == "end":
-        closing = _closing_axis(stance, limb)
+        closing = _closing_axis(stance, limb, find_fingers(stance, limb))
         if closing is None:
             return _joint(stance, bone, ranges.WRIST.axes(), frame)
         return _joint(stance, bone, ranges.PERSON["front end"].axes(), _frame(closing, frame[:, 1]))
@@ -151,32 +162,26 @@ def _hinge(stance: Stance, limb: Limb, spans: ranges.Ranges) -> Joint:
     return _joint(stance, stance.shape.index(limb.lower), (turn, None, None), _frame(axis, wrist - elbow))
 
 
-def _digits(stance: Stance, limb: Limb) -> list[list[int]]:
-    """A hand's fingers, each from the wrist to its tip, with the thumb first: its second joint is nearest."""
-    shape, wrist = stance.shape, stance.shape.index(limb.end)
-    tips = [bone for bone in shape.below(wrist) if not shape.children[bone]] if wrist != NONE else []
-    digits = [[*shape.between(wrist, tip), tip] for tip in tips if shape.parents[tip] != wrist]
-    return sorted(digits, key=lambda digit: shape.distance(digit[-1], wrist) + shape.distance(digit[-2], wrist))
-
-
-def _closing_axis(stance: Stance, limb: Limb) -> Floats | None:
-    """The axis about which the fingers close, if there are enough to tell. It runs along the knuckles."""
-    digits = _digits(stance, limb)
-    if len(digits) < 4:
+def _closing_axis(stance: Stance, limb: Limb, fingers: dict[str, Digit]) -> Floats | None:
+    """The axis about which the fingers close, from the index finger's knuckle to the last. None without three."""
+    knuckles = stance.heads[[digit.phalanges[0] for name, digit in fingers.items() if name != "thumb"]]
+    if len(knuckles) < 3:
         return None
-    thumb, *knuckles = (stance.heads[digit[-2]] for digit in digits)
-    along = unit(np.mean(knuckles, 0) - stance.heads[stance.shape.index(limb.end)])
-    row = np.array(knuckles) - np.mean(knuckles, 0)
-    line = np.linalg.svd(row - np.outer(row @ along, along))[2][0]
-    from_thumb = line * np.copysign(1, dot(line, np.mean(knuckles, 0) - thumb))
+    along = unit(knuckles.mean(0) - stance.heads[stance.shape.index(limb.end)])
+    from_thumb = knuckles[-1] - knuckles[0]
     return across(-from_thumb if limb.side == RIGHT else from_thumb, along)
 
 
-def _finger(stance: Stance, bone: int, limb: Limb) -> Joint:
-    shape, closing, along = stance.shape, _closing_axis(stance, limb), _direction(stance, bone)
-    digit = next((digit for digit in _digits(stance, limb)[1:] if bone in digit), None)
-    if closing is None or digit is None:
-        return _joint(stance, bone, ranges.THUMB.axes(), _frame(stance.left, along))
-    in_palm = shape.distance(digit[0], shape.index(limb.end)) < 0.7 * shape.distance(digit[0], digit[1])
-    spans = (ranges.PALM, ranges.KNUCKLE, ranges.FINGER)[min(digit.index(bone) + (not in_palm), 2)]
-    return _joint(stance, bone, spans.axes(), _frame(closing, along))
+def _finger_joints(stance: Stance, limb: Limb) -> dict[str, Joint]:
+    """Joints for all bones below a hand. Those that are not known to be fingers get the thumb's small cone."""
+    shape, fingers = stance.shape, find_fingers(stance, limb)
+    closing, spans = _closing_axis(stance, limb, fingers), dict[int, ranges.Ranges]()
+    for name, digit in fingers.items():
+        if closing is not None and name != "thumb":
+            spans |= dict.fromkeys(digit.palm, ranges.PALM) | dict.fromkeys(digit.phalanges, ranges.FINGER)
+            spans[digit.phalanges[0]] = ranges.KNUCKLE
+    joints = {}
+    for bone in shape.below(shape.index(limb.end)):
+        frame = _frame(closing if closing is not None and bone in spans else stance.left, _direction(stance, bone))
+        joints[shape.name(bone)] = _joint(stance, bone, spans.get(bone, ranges.THUMB).axes(), frame)
+    return joints

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, norm, unit
 from ..errors import SkeletonError
 from ..figure import rotations
+from ..figure.bone import Bone
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 
@@ -15,6 +16,7 @@ NONE = -1
 """In place of a bone: no bone, and so the parent of every root."""
 
 _MOST_FRAMES = 120  # of a clip, enough to show how its joints bend
+_STEADY = 0.1  # by what share a location channel may vary and still be a bone's offset
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Shape:
         world: (P, B, 4, 4), the bones in those poses.
         heads: (P, B, 3).
         reach: For each bone, the longest path from its parent's head down through its descendants.
-        fork: For each bone, the longest side branch among its descendants.
+        count: For each bone, the number of its descendants.
+        fork: For each bone, the longest side branch of two bones or more among its descendants.
     """
 
     REST, MEAN, FRAMES = 0, 1, slice(2, None)
@@ -59,11 +62,31 @@ class Shape:
         self.world = skeleton.world(self.poses)
         self.heads = self.world[..., :3, 3]
         self.reach: dict[int, float] = {}
+        self.count: dict[int, int] = {}
         self.fork: dict[int, float] = {}
         for bone in reversed(self.below(NONE)):
-            branches = sorted([0.0, 0.0, *(self.reach[child] for child in self.children[bone])])
-            self.reach[bone] = branches[-1] + self.distance(bone, self.parents[bone])
-            self.fork[bone] = max([branches[-2], *(self.fork[child] for child in self.children[bone])])
+            children = self.children[bone]
+            self.count[bone] = sum(1 + self.count[child] for child in children)
+            longest = max((self.reach[child] for child in children), default=0.0)
+            self.reach[bone] = longest + self.distance(bone, self.parents[bone])
+            branches = sorted([0.0, 0.0, *(self.reach[child] for child in children if self.children[child])])
+            self.fork[bone] = max([branches[-2], *(self.fork[child] for child in children)])
+
+    def reparented(self, parents: Mapping[int, int]) -> "Shape":
+        """The same joints in the same poses, with some bones under other parents."""
+        if not parents:
+            return self
+        skeleton, clip = self.skeleton, self.clip.spread(len(self.clip))
+        bones, tree = list(skeleton.bones), dict(self.outline.parents)
+        posed = skeleton.posed(self.clip, skeleton.needed_for([*parents, *parents.values()]))
+        for bone, parent in parents.items():
+            offset = np.linalg.inv(skeleton.rest[parent]) @ skeleton.rest[bone]
+            bones[bone] = Bone(self.name(bone), self.name(parent), offset, bones[bone].length, bones[bone].joint)
+            basis = np.linalg.pinv(posed[parent] @ offset) @ posed[bone]
+            clip.location[:, bone] = basis[:, :3, 3]
+            clip.rotation[:, bone] = rotations.from_matrix(rotations.rotation_part(basis))
+            tree[self.name(bone)] = self.name(parent)
+        return Shape(Skeleton(bones), clip, replace(self.outline, parents=tree))
 
     def index(self, name: str) -> int:
         """The bone of that name, or `NONE` for an empty name."""
@@ -132,9 +155,17 @@ def angle_between(a: Floats, b: Floats) -> Floats:
     return 2 * np.arctan2(norm(unit(a) - unit(b)), norm(unit(a) + unit(b)))
 
 
+def _rest_locations(skeleton: Skeleton, clip: Pose) -> Floats:
+    """Location channels (B, 3) that complete the rest pose. Some BVH files keep their offsets in those channels."""
+    usual = np.median(clip.location, 0)
+    is_steady = np.median(norm(clip.location - usual), 0) < _STEADY * norm(usual)
+    has_no_offset = norm(np.array([bone.rest[:3, 3] for bone in skeleton.bones])) < 0.01 * norm(usual)
+    return usual * (is_steady & has_no_offset & (skeleton.parents >= 0))[:, None]
+
+
 def _sampled_poses(skeleton: Skeleton, clip: Pose) -> Pose:
     frames = clip[np.unique(np.linspace(0, len(clip) - 1, _MOST_FRAMES).round().astype(int))]
     poses = skeleton.rest_pose(2 + len(frames))
-    location = np.concatenate([poses.location[:1], frames.location.mean(0)[None], frames.location])
+    location = np.concatenate([_rest_locations(skeleton, frames)[None], frames.location.mean(0)[None], frames.location])
     rotation = np.concatenate([poses.rotation[:1], mean_rotation(frames.rotation)[None], unit(frames.rotation)])
     return replace(poses, location=location, rotation=rotation)

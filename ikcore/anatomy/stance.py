@@ -1,4 +1,4 @@
-"""Which way a creature faces, and how its knees and elbows bend."""
+"""A body's standing pose, its up and forward directions, and the axes of its knees and elbows."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -8,44 +8,67 @@ import numpy as np
 from ..arrays import TINY, Floats, apply, cross, dot, norm, transposed, unit
 from ..errors import SkeletonError
 from ..figure import rotations
-from . import hints
+from ..figure.pose import Pose
+from . import names
 from .body import LEFT, LEG, RIGHT, Body, Limb
 from .shape import NONE, Shape, angle_between
 
 _UP, _FORWARD = np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])  # Blender's custom, when nothing else tells
-_NEVER_AT_REST = np.radians(50)  # a spine joint that is mostly this far from rest shows a rest pose that is no pose
-_UPRIGHT = np.radians(135)  # between the legs and the trunk
+_NEVER_AT_REST = np.radians(50)  # a spine joint that is mostly this far from rest shows that the rest pose is not one
+_FOLDED = np.radians(40)  # so do legs that are within this angle of the trunk's direction
+_UPRIGHT, _STRAIGHT_UP = np.radians(135), np.radians(160)  # between the legs and the trunk
+_NEARLY_UP, _ON_AXIS = np.radians(17), np.radians(5)  # how far up and left may be from the skeleton's axes, to snap
 _CLEAR_BEND = np.radians(10)
 _ANKLE_TO_SKULL = 0.85  # of a person's height
 
 
 class Stance:
-    """A body standing at ease: in its rest pose, or in its clip's mean pose if the rest pose does not stand.
+    """A body in a standing pose: its rest pose, or a pose from its clip if the rest pose does not stand.
 
     Attributes:
+        shape: As given, but with a foot or hand that hangs from a root moved under its shin or forearm.
         spine: The bones between the pelvis and the limbs.
-        pose: Which of the shape's poses stands.
+        pose: The index of the standing pose among the shape's poses.
         heads: (B, 3), the joints in that pose.
-        upright: Whether the trunk stands over the legs, as a person's does.
+        stands: False if no pose stands, so that the directions are guesses.
+        is_level: Whether the trunk is at an angle to the legs in that pose.
+        upright: Whether the body is built to carry its trunk over its legs, as a person's is.
         trunk, up, forward, left: Unit directions (3,) in that pose. `trunk` leads from the hips to the shoulders.
+        facing_is_guessed: Whether nothing shows which side is the front.
+
+    Raises:
+        SkeletonError: The bones of a limb are not one chain.
     """
 
     def __init__(self, shape: Shape, body: Body) -> None:
-        self.shape, self.body = shape, body
+        self.shape, self.body = shape.reparented(_loose_ends(shape, body)), body
         for limb in body.limbs:
             self._check(limb)
-        self.spine = self._spine()
-        from_rest = norm(rotations.to_vector(shape.poses.rotation[shape.FRAMES][:, self.spine]))
-        self.pose = shape.MEAN if ((from_rest > _NEVER_AT_REST).mean(0) > 0.8).any() else shape.REST
-        self.heads = shape.heads[self.pose]
         self._hind = [limb for limb in body.limbs if not limb.front]
-        self._front = [limb for limb in body.limbs if limb.front]
+        self._front = [limb for limb in body.limbs if limb.front][:2]
+        self.spine = self._spine()
+        self.has_many_legs = sum(limb.kind == LEG for limb in body.limbs) > 4
         trunk, legs = self._trunk(), self._legs()
+        opening = angle_between(trunk, legs) if trunk.any() and legs.any() else np.full(len(legs), np.pi)
+        self.pose = self._standing_pose(opening)
+        self.heads = self.shape.heads[self.pose]
+        self.stands = bool(opening[self.pose] > _FOLDED)
+        self.is_level = self.has_many_legs or bool(self.stands and opening[self.pose] <= _UPRIGHT)
+        sits = self.pose != shape.REST and all(limb.kind != LEG for limb in self._front)
+        self.upright = sits or not self.is_level
         self.trunk = trunk[self.pose] if trunk.any() else -legs[self.pose] if legs.any() else _UP
-        self.upright = not legs.any() or bool(angle_between(self.trunk, legs[self.pose]) > _UPRIGHT)
-        self.up = unit(self.trunk * self.upright - legs[self.pose])
-        self.forward = self._facing() if self.upright else across(self.trunk, self.up)
+        on_legs = not self.upright or opening[self.pose] > _UPRIGHT
+        self.up = self._snapped(unit(self.trunk * self.upright - legs[self.pose] * on_legs))
+        self.forward, self.facing_is_guessed = self._facing() if self.upright else (across(self.trunk, self.up), False)
         self.left = cross(self.up, self.forward)
+
+    def standing(self) -> Pose:
+        """The standing pose as one frame of `shape.skeleton`."""
+        return self.shape.poses[self.pose]
+
+    def mirrored(self, vectors: Floats) -> Floats:
+        """Vectors (..., 3) reflected from one side of the body to the other."""
+        return vectors - 2 * (vectors @ self.left)[..., None] * self.left
 
     def joints(self, limb: Limb) -> Floats:
         """A limb's shoulder, elbow and wrist in each of the shape's poses: (3, P, 3)."""
@@ -62,6 +85,8 @@ class Stance:
         """The bone of the trunk that carries a limb."""
         shape, upper = self.shape, self.shape.index(limb.upper)
         others = [shape.meeting(upper, shape.index(other.upper)) for other in self.body.limbs if other != limb]
+        if limb.front and len(self._front) == 1:
+            others.append(shape.meeting(shape.parents.get(upper, NONE), shape.index(self.body.head)))
         return next((bone for bone in shape.lineage(upper) if bone in others), NONE)
 
     def hinge(self, limb: Limb) -> tuple[Floats, float]:
@@ -101,8 +126,8 @@ class Stance:
             raise SkeletonError(
                 f'The limb of "{limb.upper or limb.lower or limb.end}" needs an upper and a lower bone.'
             )
-        names = [name for name in (limb.upper, limb.lower, limb.end, limb.toe) if name]
-        for above, name in pairwise(names):
+        chain = [name for name in (limb.upper, limb.lower, limb.end, limb.toe) if name]
+        for above, name in pairwise(chain):
             if above == name or shape.index(above) not in shape.lineage(shape.index(name)):
                 raise SkeletonError(f'Bone "{name}" does not hang from "{above}". Choose the bones of one limb.')
         if not norm(np.diff(self.joints(limb)[:, shape.REST], axis=0)).all():
@@ -114,6 +139,30 @@ class Stance:
         lines = (reversed(list(shape.lineage(self.anchor(limb)))) for limb in self.body.limbs)
         return list(dict.fromkeys(bone for line in lines for bone in line if bone not in above))
 
+    def _standing_pose(self, opening: Floats) -> int:
+        """Chooses among the shape's poses, given the angle (P,) between the trunk and the legs in each."""
+        shape = self.shape
+        from_rest = norm(rotations.to_vector(shape.poses.rotation[shape.FRAMES][:, self.spine]))
+        if opening[shape.REST] > _FOLDED and not ((from_rest > _NEVER_AT_REST).mean(0) > 0.8).any():
+            return shape.REST
+        straightest = shape.FRAMES.start + int(opening[shape.FRAMES].argmax())
+        is_biped = all(limb.kind != LEG for limb in self._front)
+        sits_mostly = is_biped and opening[shape.MEAN] < _UPRIGHT and opening[straightest] > _STRAIGHT_UP
+        return straightest if sits_mostly else shape.MEAN
+
+    def _snapped(self, up: Floats) -> Floats:
+        """The skeleton's nearest axis, if the body was modelled along the axes. Its joints only approximate that."""
+        pair = self._pair()
+        if self.pose != self.shape.REST or len(pair) < 2:
+            return up
+        sideways = unit(self.joints(pair[0])[0, self.pose] - self.joints(pair[1])[0, self.pose])
+        is_aligned = np.abs(up).max() > np.cos(_NEARLY_UP) and np.abs(sideways).max() > np.cos(_ON_AXIS)
+        return np.sign(up) * np.eye(3)[np.abs(up).argmax()] if is_aligned else up
+
+    def _pair(self) -> list[Limb]:
+        """The two limbs whose sockets give the sideways direction."""
+        return self._hind[:2] if len(self._hind) > 1 else self._front
+
     def _middle(self, limbs: list[Limb]) -> Floats:
         middle: Floats = np.mean([self.joints(limb)[0] for limb in limbs], 0)
         return middle
@@ -121,7 +170,7 @@ class Stance:
     def _trunk(self) -> Floats:
         """The trunk's direction in each pose, or zeros."""
         shape, head = self.shape, self.shape.index(self.body.head)
-        if self._hind and self._front:
+        if self._hind and len(self._front) > 1:
             return unit(self._middle(self._front) - self._middle(self._hind))
         if self._hind and head != NONE:
             return unit(shape.heads[:, head] - self._middle(self._hind))
@@ -131,29 +180,41 @@ class Stance:
 
     def _legs(self) -> Floats:
         """The hind legs' direction in each pose, or zeros."""
+        if self.has_many_legs:
+            return -self._ground_normal()
         total = np.zeros((len(self.shape.poses), 3))
         for limb in self._hind:
             hip, _, ankle = self.joints(limb)
             total += (self.shape.heads[:, self.shape.index(limb.toe)] if limb.on_toes and limb.toe else ankle) - hip
         return unit(total)
 
-    def _facing(self) -> Floats:
-        """Square to the hips, towards the side for which the toes, knees, elbows and names vote."""
-        pair = self._hind if len(self._hind) > 1 else self._front
+    def _ground_normal(self) -> Floats:
+        """The upward normal (P, 3) of the least-squares plane through the tips of all legs."""
+        shape, legs = self.shape, [limb for limb in self.body.limbs if limb.kind == LEG]
+        ends = [
+            shape.heads[:, shape.chain(shape.index(leg.end))[-1]] if leg.end else self.joints(leg)[2] for leg in legs
+        ]
+        tips = np.stack(ends, 1)
+        normals = np.linalg.svd(tips - tips.mean(1, keepdims=True))[2][:, -1]
+        return normals * np.copysign(1, dot(normals, self._middle(legs) - tips.mean(1)))[:, None]
+
+    def _facing(self) -> tuple[Floats, bool]:
+        """The direction normal to the hips that the toes, knees, elbows and names favour, and whether it is a guess."""
+        pair = self._pair()
         if len(pair) < 2:
             toes = sum((self._toes(limb) for limb in self._hind), np.zeros(3))
-            return across(toes + 1e-3 * _FORWARD, self.up)
+            return across(toes + 1e-3 * _FORWARD, self.up), False
         sideways = self.joints(pair[0])[0] - self.joints(pair[1])[0]
         forward = across(cross(sideways[self.pose], self.up), self.up)
-        named = [{LEFT: 1, RIGHT: -1}.get(hints.side(limb.upper), 0) for limb in pair]
-        votes = 0.1 * dot(forward, _FORWARD) + 0.5 * (named[0] - named[1])
+        named = [{LEFT: 1, RIGHT: -1}.get(names.side(limb.upper), 0) for limb in pair]
+        votes = 0.1 * dot(forward, _FORWARD) + 1.25 * (named[0] - named[1])
         for limb in self.body.limbs:
             above, below = unit(np.diff(self.joints(limb), axis=0))
             folds = dot(cross(above, below), unit(sideways))[self.shape.FRAMES].mean()
             bulges = dot(above - below, forward)[self.pose]
             votes += np.clip((folds + bulges) / _CLEAR_BEND, -1, 1) * (-0.3 if limb.front else 1)
             votes += 0 if limb.front else dot(self._toes(limb), forward) * (3 if limb.toe else 1)
-        return forward if votes >= 0 else -forward
+        return forward if votes >= 0 else -forward, bool(abs(votes) < 0.5)
 
     def _toes(self, limb: Limb) -> Floats:
         """Where a foot points."""
@@ -168,6 +229,18 @@ class Stance:
         along = unit(elbow - shoulder)
         folds_to = -self.forward if limb.kind == LEG and not limb.front else self.forward
         return unit(cross(along, folds_to if abs(dot(along, folds_to)) < 0.9 else self.up))
+
+
+def _loose_ends(shape: Shape, body: Body) -> dict[int, int]:
+    """Maps each foot or hand that hangs from no limb to its limb's lower bone."""
+    uppers, ends = {shape.index(limb.upper) for limb in body.limbs}, [limb.end for limb in body.limbs]
+    trunk = {bone for upper in uppers for bone in shape.lineage(upper)}
+    return {
+        end: shape.index(limb.lower)
+        for limb in body.limbs
+        if limb.lower and ends.count(limb.end) == 1 and (end := shape.index(limb.end)) != NONE
+        if end not in trunk and uppers.isdisjoint(shape.lineage(end))
+    }
 
 
 def across(vector: Floats, direction: Floats) -> Floats:

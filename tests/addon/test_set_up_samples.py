@@ -6,7 +6,9 @@ import characters
 import numpy as np
 import pytest
 
+from ikcore import anatomy
 from tether_ik.jobs.goals import remove_goal
+from tether_ik.jobs.set_up import present_stance
 
 CMU = ("Hips", "Head", "LeftLeg", "LeftForeArm")
 # The pelvis, the head, and the bones that start at the left knee and elbow.
@@ -18,6 +20,12 @@ SAMPLES = {
     "mocap/accad_male1_b3_walk.bvh": CMU,
     "mocap/rokoko_mixamo_names_dance.bvh": CMU,
     "mocap/cmu_49_06_cartwheel_daz.bvh": ("hip", "head", "lShin", "lForeArm"),
+    "hard/mass_balance.bvh": tuple(f"Character1_{name}" for name in CMU),
+    "wild/cmu_05_01_character_creator.bvh": ("CC_Base_Hip", "CC_Base_Head", "CC_Base_L_Calf", "CC_Base_L_Forearm"),
+    "wild/momask_generated.bvh": ("Pelvis", "Head", "Left_knee", "Left_elbow"),
+    "wild/pybvh_z_up.bvh": CMU,
+    "wild/ozz_locomotions.fbx": ("Pelvis", *CMU[1:]),
+    "rigs/kenney_cartoon.glb": CMU,
     "rigs/CesiumMan.glb": (
         "Skeleton_torso_joint_1",
         "Skeleton_neck_joint_2",
@@ -67,7 +75,7 @@ def check_squat_and_reach(rig):
     assert np.linalg.norm(builders.head(rig, character.pelvis) - pelvis) > 0.01 * character.scene_height()
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name.startswith(("mocap", "rigs")) or "creator" in name])
 def test_a_sample_squats_and_reaches_after_one_click(name, data, scene):
     rig = characters.load(data(name))
     if name.endswith("Fox.glb"):  # its first action is a gallop, with no foot on the ground
@@ -77,7 +85,7 @@ def test_a_sample_squats_and_reaches_after_one_click(name, data, scene):
     scene.frame_set(2)
     before = np.array([bone.matrix for bone in rig.pose.bones])
     bpy.ops.tether.set_up_character()
-    assert landmarks(rig) == SAMPLES[name]
+    assert (landmarks(rig), rig.tether.character.doubts) == (SAMPLES[name], "")
     assert np.array([bone.matrix for bone in rig.pose.bones]) == pytest.approx(before, abs=1e-6)
     assert bool(rig.tether.goals) != bool(rig.animation_data and rig.animation_data.action)
     assert 0.5 < rig.tether.character.height < 2
@@ -97,6 +105,19 @@ def test_a_sample_is_found_without_its_names_and_its_animation_is_legal(name, da
         records = [bone.tether.angle_min[:] + bone.tether.angle_max[:] for bone in rig.pose.bones]
         bpy.ops.tether.limits_from_animation(widen=True)
         assert records == [bone.tether.angle_min[:] + bone.tether.angle_max[:] for bone in rig.pose.bones]
+
+
+def test_a_character_creator_capture_has_every_role(data):
+    rig = characters.load(data("wild/cmu_05_01_character_creator.bvh"))
+    bones = anatomy.map_bones(present_stance(rig))
+    arm = bones.limb("RIGHT", front=True)
+    found = [*bones.spine, *bones.neck, *bones.eyes, arm.clavicle, *arm.upper_twist, *arm.lower_twist]
+    found += [chain[0] for chain in arm.fingers.values()]
+    assert " ".join(found).replace("CC_Base_", "") == (
+        "Waist Spine01 Spine02 NeckTwist01 NeckTwist02 L_Eye R_Eye R_Clavicle R_UpperarmTwist01 R_UpperarmTwist02 "
+        "R_ForearmTwist01 R_ForearmTwist02 R_Thumb1 R_Index1 R_Mid1 R_Ring1 R_Pinky1"
+    )
+    assert (bones.up[2], bones.forward[1]) == pytest.approx((1, -1), abs=0.05)
 
 
 @pytest.mark.parametrize("kind", METARIGS)

@@ -56,7 +56,7 @@ def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
         for bone, leader in (*limb.forward.items(), *limb.leaders.items()):
             is_control = bone in (limb.handle, limb.aim_control)
             attachments[bone] = _control_attachment(proxy, limb, bone) if is_control else Attachment(leader)
-    return attachments
+    return {bone: attachment for bone, attachment in attachments.items() if bone not in proxy.loose_ends}
 
 
 def _control_attachment(proxy: ProxySkeleton, limb: IkChain, control: int) -> Attachment:

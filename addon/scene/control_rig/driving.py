@@ -34,12 +34,15 @@ class ControlPoser:
     Args:
         proxy: The rig's proxy skeleton over some frames.
         limbs: The limbs whose IK controls may have to move.
+        ends: The loose feet and hands that may have to move.
         start: The proxy's source pose.
         source: The rig's state in its source pose.
     """
 
-    def __init__(self, proxy: ProxySkeleton, limbs: list[IkChain], start: ikcore.Pose, source: RigState) -> None:
-        self._proxy, self._wiring, self._limbs = proxy, proxy.wiring, limbs
+    def __init__(
+        self, proxy: ProxySkeleton, limbs: list[IkChain], ends: list[int], start: ikcore.Pose, source: RigState
+    ) -> None:
+        self._proxy, self._wiring, self._limbs, self._ends = proxy, proxy.wiring, limbs, ends
         self._start, self._source, self.last = start, source, source
         self._size = proxy.skeleton.size
         self._watched = {limb: watched(proxy, limb) for limb in limbs}
@@ -56,7 +59,21 @@ class ControlPoser:
             self._turn_fk_chain(pose, limb, solved, turned)
         for limb in self._limbs:
             self._place_controls(pose, limb, model)
+        for end in self._ends:
+            self._place_loose_end(pose, end, model)
         return pose
+
+    def _place_loose_end(self, pose: ikcore.Pose, end: int, model: Matrices) -> None:
+        """Gives a foot or hand the channels that put it, under its real parent, at the end of the proxy's limb."""
+        skeleton, source = self._wiring.skeleton, self._source
+        frame = rotations.rotation_part(skeleton.placed(end, model, np.eye(4)))
+        turn = rotations.from_matrix(arrays.transposed(frame) @ rotations.rotation_part(model[end]))
+        slide_frame = model.get(int(skeleton.parents[end]), np.eye(4)) @ skeleton.bones[end].slide_frame()
+        place = (np.linalg.pinv(slide_frame) @ model[end])[:, :3, 3]
+        own_turn, own_place = source.channels.rotation[:, end], source.channels.location[:, end]
+        moves = arrays.norm(place - own_place) > STILL * self._size
+        pose.rotation[:, end] = np.where(_differ(arrays.unit(own_turn), turn)[:, None], turn, own_turn)
+        pose.location[:, end] = np.where(moves[:, None], place, own_place)
 
     def _turn_fk_chain(self, pose: ikcore.Pose, limb: IkChain, solved: ikcore.Pose, turned: Flags) -> None:
         """Turns each FK control as far as the proxy's joint has turned, on the frames where it has influence."""

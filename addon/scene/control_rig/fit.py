@@ -88,11 +88,15 @@ class ProxyFit(Fit):
         self._mapping = ControlMapping(find_attachments(proxy), shown)
         effectors = [part for goal in problem.goals for effector in goal.reads for part in effector.parts]
         self._points = {skeleton.index(effector.bone): np.array(effector.offset) for effector in effectors[::-1]}
-        limbs = self._limbs_moved(replace(problem, skeleton=skeleton))
-        self._bones = skeleton.needed_for([*self._points, *(bone for limb in limbs for bone in watched(proxy, limb))])
+        moved = skeleton.carried_by(set().union(*map(replace(problem, skeleton=skeleton).chain, problem.goals)))
+        limbs, ends = self._limbs_moved(moved), [end for end in proxy.loose_ends if end in moved]
+        placed = [*ends, *(parent for end in ends if (parent := int(proxy.wiring.skeleton.parents[end])) >= 0)]
+        placed += [bone for limb in limbs for bone in watched(proxy, limb)]
+        self._exact = skeleton.carried_by(ends)  # these are put where the proxy has them, and need no correction
+        self._bones = skeleton.needed_for([*self._points, *placed])
         start = proxy.pose(self._source, self._mapping.seen(shown, self._bones), targets)
         self._model = skeleton.posed(start, self._bones)
-        self._poser = ControlPoser(proxy, limbs, start, RigState(self._source, shown, self._model))
+        self._poser = ControlPoser(proxy, limbs, ends, start, RigState(self._source, shown, self._model))
         self.problem = replace(problem, skeleton=skeleton, source=start, comfort=_comfort(problem, start))
         self._correct()
 
@@ -144,15 +148,14 @@ class ProxyFit(Fit):
                 break
         return result
 
-    def _limbs_moved(self, problem: ikcore.Problem) -> list[IkChain]:
+    def _limbs_moved(self, moved: set[int]) -> list[IkChain]:
         proxy = self._proxy
-        moved = proxy.skeleton.carried_by(set().union(*map(problem.chain, problem.goals)))
         acting = [limb for limb in proxy.limbs if proxy.shares[limb].any() or limb.hung]
         return [limb for limb in acting if not moved.isdisjoint(watched(proxy, limb))]
 
     def _corrections(self) -> Iterator[tuple[int, Floats]]:
         """For each bone that goals read, the rigid transforms (F, 4, 4) from the proxy to Blender's last pose."""
-        for bone, seen in self._mapping.seen(self._poser.last.shown, self._points).items():
+        for bone, seen in self._mapping.seen(self._poser.last.shown, self._points.keys() - self._exact).items():
             model, point = self._model[bone], self._points[bone]
             turn = arrays.transposed(rotations.rotation_part(model)) @ rotations.rotation_part(seen)
             place = arrays.apply((np.linalg.pinv(model) @ seen)[:, :3], np.append(point, 1))
@@ -165,7 +168,8 @@ class ProxyFit(Fit):
 
     def _model_error(self) -> float:
         source = ikcore.figure.constraints.RiggedPose.of(self.problem.source_pose)
-        return max(self._gap(move, source.corrections.get(bone, np.eye(4))) for bone, move in self._corrections())
+        gaps = (self._gap(move, source.corrections.get(bone, np.eye(4))) for bone, move in self._corrections())
+        return max(gaps, default=0.0)
 
     def _gap(self, first: Floats, second: Floats) -> float:
         """The largest difference between transforms, as a share of the figure's size."""

@@ -33,6 +33,7 @@ class ProxySkeleton:
         models: The `ikcore` constraint for each Blender constraint that is modelled.
         measured: The bones whose channels are set from Blender's evaluated pose.
         copied: The bones whose channels are set so that they coincide with their new parent.
+        loose_ends: The feet and hands that are children of their limbs here, but not in the rig.
         unmodelled: The active constraints that `skeleton` leaves out.
     """
 
@@ -52,6 +53,7 @@ class ProxySkeleton:
             self._use_fk_chain(limb)
         for bone in range(len(wiring.bones)):
             self._fold(bone)
+        self.loose_ends = [end for end, lower in wiring.loose_ends.items() if self._attach(end, lower)]
         self._break_cycles()
         self.models = {
             con: replace(con.model, influence=float(self.influences[con][0])) for stack in self._stacks for con in stack
@@ -80,6 +82,8 @@ class ProxySkeleton:
         for bone, matrices in shown.items():
             if bone in self.measured or bone in self.copied:
                 self._snap(pose, bone, posed, posed[self._parents[bone]] if bone in self.copied else matrices)
+            if bone in self.loose_ends:  # a gap at the ankle in the source is closed
+                pose.location[:, bone] = 0
             posed[bone] = self.skeleton.constrained(
                 bone, self.skeleton.placed(bone, posed, pose.basis(bone)), posed, pose
             )
@@ -125,6 +129,14 @@ class ProxySkeleton:
         for bone in (*limb.leaders, *limb.between):
             self._joints[bone], self._stacks[bone] = FIXED, []
             self.measured.add(bone)
+
+    def _attach(self, end: int, lower: int) -> bool:
+        """Parents a loose foot or hand to its limb with its own joint, unless it stands for another bone already."""
+        if self._parents.setdefault(end, lower) != lower:
+            return False
+        self._joints.pop(end, None)
+        self.measured.add(end)
+        return True
 
     def _fold(self, bone: int) -> None:
         """Replaces a bone's constraints by parenting where possible, and keeps those that must be modelled."""

@@ -14,7 +14,7 @@ from .control_mapping import Attachment, ControlMapping, find_attachments
 from .fit import Fit, ProxyFit
 from .limbs import find_limbs
 from .proxy_skeleton import ProxySkeleton
-from .wiring import Wiring, driven_channels
+from .wiring import Wiring, driven_channels, loose_ends
 
 CACHE_SIZE = 8
 _cache: dict[tuple[object, ...], dict[int, Attachment]] = {}
@@ -48,7 +48,7 @@ class Rigging:
 
 
 class ControlRigging(Rigging):
-    """The rigging of a rig that has constraints or drivers."""
+    """The rigging of a rig that has constraints, drivers, or feet or hands that are not children of their limbs."""
 
     def __init__(self, rig: Rig, skeleton: ikcore.Skeleton, constraints: list[BoneConstraint]) -> None:
         self._rig, self._wiring = rig, Wiring(rig, skeleton, constraints, rig.tether.floating_bone or None)
@@ -119,7 +119,12 @@ def _current_attachments(rig: Rig) -> dict[int, Attachment]:
     if not any(con.type == "IK" for con in constraints):
         return {}
     rest = read_matrices(rig.data.bones, "matrix_local")
-    state = rest.tobytes(), *((each.enabled, each.influence, getattr(each, "subtarget", "")) for each in constraints)
+    loose = tuple(loose_ends(rig))
+    state = (
+        rest.tobytes(),
+        loose,
+        *((each.enabled, each.influence, getattr(each, "subtarget", "")) for each in constraints),
+    )
     if state not in _cache:
         if len(_cache) >= CACHE_SIZE:
             _cache.clear()
@@ -129,4 +134,4 @@ def _current_attachments(rig: Rig) -> dict[int, Attachment]:
 
 
 def _is_rigged(rig: Rig, constraints: list[BoneConstraint]) -> bool:
-    return not all(con.is_limit for con in constraints) or any(driven_channels(rig))
+    return not all(con.is_limit for con in constraints) or any(driven_channels(rig)) or bool(loose_ends(rig))

@@ -24,6 +24,20 @@ def driven_channels(rig: Rig) -> Iterator[tuple[str, str]]:
                 continue
 
 
+def loose_ends(rig: Rig) -> dict[str, str]:
+    """Maps each foot or hand of the stored body that hangs from no limb, and has no constraint, to its lower bone."""
+    bones, limbs = rig.pose.bones, rig.tether.character.limbs
+    stored = [limb for limb in limbs if limb.end in bones and limb.lower in bones]
+    uppers = {limb.upper for limb in stored}
+    return {
+        limb.end: limb.lower
+        for limb in stored
+        if uppers.isdisjoint(bone.name for bone in (bones[limb.end], *bones[limb.end].parent_recursive))
+        and bones[limb.end] not in (bones[limb.lower], *bones[limb.lower].parent_recursive)
+        and not bones[limb.end].constraints
+    }
+
+
 class Wiring:
     """The structure of a rig, which is the same on every frame.
 
@@ -33,6 +47,7 @@ class Wiring:
         stacks: Each bone's constraints, in order.
         driven: The bones with a driver on a channel.
         controls: The bones that may be keyed.
+        loose_ends: The function of that name, by index.
     """
 
     def __init__(
@@ -44,6 +59,7 @@ class Wiring:
         for con in constraints:
             self.stacks[con.bone].append(con)
         drivers = [(skeleton.index(name), channel) for name, channel in driven_channels(rig)]
+        self.loose_ends = {skeleton.index(end): skeleton.index(lower) for end, lower in loose_ends(rig).items()}
         self.driven = {bone for bone, _ in drivers}
         controls = self._find_controls() if is_control_rig(rig) else None
         self._has_mechanism = controls is not None
