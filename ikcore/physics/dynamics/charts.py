@@ -18,7 +18,7 @@ from . import jets
 QUATERNION, AXIS_ANGLE = "QUATERNION", "AXIS_ANGLE"
 CHARTS = (QUATERNION, AXIS_ANGLE, SWING_TWIST, *rotations.EULER_ORDERS)
 
-_STEP = 1e-30
+_STEP = 1e-30  # of the complex-step derivative
 _SINE_SERIES = [(-0.25) ** power / 2 / factorial(2 * power + 1) for power in range(9)]
 
 

@@ -16,7 +16,7 @@ from .setting import Setting
 
 _WIDEST_SWING = np.radians(120)  # swing and twist are singular at 180 degrees
 _CUT_RATIO, _SMALLEST_CUT = 3.0, 0.03  # a cut is so many times the steps beside it, and at least so many radians
-_BLEND_SECONDS = 0.3
+_BLEND_SECONDS = 0.3  # on each side of a cut, over which it is blended
 
 
 def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angle_bones: set[int]) -> Body:

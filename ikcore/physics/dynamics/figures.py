@@ -9,7 +9,7 @@ from .movement import Movement
 from .setting import Setting
 from .supports import Supports
 
-_UNACTUATED_WEIGHT = 1e3
+_UNACTUATED_WEIGHT = 1e3  # makes the contacts, and not the floating base, bear the load
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ...solver.problem import Problem
 from .body import descendants
 from .setting import Setting
 
-_SAME = 1e-5
+_SAME = 1e-5  # of the figure's size: matrices that differ by less are equal
 
 
 class RigidBodyTree:
@@ -53,9 +53,9 @@ class RigidBodyTree:
         tops_first = sorted(places, key=lambda bone: len(list(skeleton.lineage(bone))))
         made = {bone: self._follow(bone, places[bone], world[:, bone], convertible) for bone in tops_first}
         rigid = Skeleton(made[bone] for bone in places)
-        source = (
-            self.pose if convertible else replace(rigid.rest_pose(problem.frames), placement=setting.source.placement)
-        )
+        source = self.pose
+        if not convertible:
+            source = replace(rigid.rest_pose(problem.frames), placement=setting.source.placement)
         reduced = Problem(rigid, goals, source, problem.floating, groups=problem.groups, relations=problem.relations)
         physics = replace(setting.physics, masses=self._merged_masses(world, places))
         self.setting = Setting(reduced, physics)

@@ -13,7 +13,7 @@ from .setting import Setting
 _STILL = 0.02  # figure sizes a second
 _HEEL, _HALF_WIDTH = 0.3, 0.25  # of the length from the pinned bone's head to the tip of its toes
 _SHORTEST_SOLE = 0.03  # of the figure's size
-_FRICTION_SIDES = 8
+_FRICTION_SIDES = 8  # of the pyramid that approximates the friction cone
 _REGULARISATION = 1e-3  # Tikhonov: makes the forces unique in double support
 
 
@@ -26,7 +26,7 @@ class Supports:
     Args:
         setting: The problem.
         world: (T, B, 4, 4), a motion in which the pins hold, at the samples.
-        frames: (T,), the samples, as fractional rows of the problem.
+        frames: (T,), the samples, as fractional frame indices.
         margin: For how many frames a pin bears nothing after it starts and before it ends.
 
     Attributes:

@@ -28,9 +28,9 @@ from .hermite import Knots, Unknowns
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
 _ACCELERATION_WEIGHT = 1e-3  # for a radian per time scale squared
 _TRACKING_WEIGHT = 0.05  # for a radian from the animator's curve
-_UNACTUATED_WEIGHT = 3.0
-_DEMAND_WEIGHT = 1e3
-_DURATION_WEIGHT = 1e2
+_UNACTUATED_WEIGHT = 3.0  # for the residual force on the floating base
+_DEMAND_WEIGHT = 1e3  # for a demand's miss, in figure sizes
+_DURATION_WEIGHT = 1e2  # for a time scale beyond the bounds on a segment's duration
 
 _MARGIN = np.radians(1)  # kept from limits midway between keys, since a curve may bulge between two samples
 

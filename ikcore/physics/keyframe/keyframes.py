@@ -19,7 +19,7 @@ from .hermite import Knots
 from .keyed import Plan
 
 MAX_KEYS = 200
-_SAME_FRAME = 1e-3
+_SAME_FRAME = 1e-3  # in frames: times that differ by less are equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ def movable_keys(setting: Setting, keys: Keys) -> Flags:
 
 
 def _changes(values: Floats) -> list[int]:
-    """The rows after which `values` (F, ...) change."""
+    """The frame indices after which `values` (F, ...) change."""
     return np.flatnonzero((np.abs(np.diff(values.reshape(len(values), -1), axis=0)) > 1e-6).any(1)).tolist()
 
 
@@ -145,10 +145,10 @@ def _clamped_slopes(frames: Floats, values: Floats) -> Floats:
 
 
 def _check(setting: Setting, keys: Keys) -> None:
-    frames, rows = np.asarray(keys.frames, float), setting.problem.frames
+    frames, count = np.asarray(keys.frames, float), setting.problem.frames
     if frames.ndim != 1 or not 2 <= len(frames) <= MAX_KEYS:
         raise PhysicsError(f"There are {frames.size} key poses. Give from 2 to {MAX_KEYS}, or use Optimise Motion.")
-    if not (np.diff(frames) > _SAME_FRAME).all() or frames[0] < 0 or (rows > 1 and frames[-1] > rows - 1):
+    if not (np.diff(frames) > _SAME_FRAME).all() or frames[0] < 0 or (count > 1 and frames[-1] > count - 1):
         raise PhysicsError("The frames of the keys must rise, and lie within the frames of the problem.")
     shape = (len(frames), len(setting.skeleton), 10)
     for values in (keys.values, keys.slopes):

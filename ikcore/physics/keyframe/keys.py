@@ -20,7 +20,7 @@ from .keyframes import Keys, movable_keys, on_rigid_tree, planned, posed, source
 
 _TIMING_PENALTY, _FINAL_PENALTY = 2.0, 100.0  # on pins and limits: during the timing search, and after it
 _SCAN = 7  # lengths tried for each segment
-_ROUNDS = 6
+_ROUNDS = 6  # the most rounds of optimising and then adding keys
 _FAR = 3.0  # an interval whose error is this many tolerances gets two extra keys, not one
 _PIN_TOLERANCE = 5e-4  # of the figure's size: under a millimetre on a person
 _LIMIT_TOLERANCE = np.radians(0.05)
@@ -31,7 +31,7 @@ class OptimizedKeys(Outcome):
     """The result of `optimize_keys`. It also has `before`, `after`, `demands` and `warnings`, as `OptimizedMotion`.
 
     Attributes:
-        frames: (N,), of the animator's keys and the extra ones, as rows of the problem.
+        frames: (N,), of the animator's keys and the extra ones, as frame indices.
         extra: (N,), which are extra.
         keyed: (N, B), which bones have a key on each.
         values, slopes: (N, B, 10), laid out as in `Keys`. Between a bone's keys runs the cubic with these ends.

@@ -18,9 +18,9 @@ GAUSS_NEWTON, SPLINES, WAVELETS, ADAPTIVE = METHODS = ("GAUSS_NEWTON", "SPLINES"
 
 _FIRST_PENALTY, _PENALTY_GROWTH, _STAGES = 2.0, 8.0, 6
 _MET = 5e-5  # the dimensionless constraint violation: 0.1 mm on a person
-_TOLERANCE = 3e-3
+_TOLERANCE = 3e-3  # a descent's stopping tolerance
 _BFGS_STEPS = 10  # for each step that Gauss-Newton is allowed
-_LOCK = 1e3
+_LOCK = 1e3  # the penalty weight that holds the locked wavelet levels
 _DETAIL = 1e-3  # radians; a wavelet of larger amplitude is refined
 
 

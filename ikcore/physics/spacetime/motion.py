@@ -131,7 +131,7 @@ def _check(
     problem: Problem, first: int, last: int, effort: float | None, method: str, demands: Sequence[Demand]
 ) -> None:
     if not 0 <= first <= last - 3 or last >= problem.frames:
-        raise PhysicsError(f"Rows {first} to {last} of {problem.frames} cannot be optimised. Give four or more frames.")
+        raise PhysicsError(f"Frames {first} to {last} of {problem.frames} cannot be optimised. Give four or more.")
     if effort is not None and not 0 <= effort <= 1:
         raise PhysicsError(f"The effort is {effort}. Give a number from 0 to 1.")
     if method not in methods.METHODS:

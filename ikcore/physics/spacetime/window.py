@@ -29,7 +29,7 @@ _SPEED_WEIGHT = 3.0  # for a radian a knot beyond `_MAX_SPEED`
 _PIN_WEIGHT = 5.0  # of a pin or a limit, relative to the equations of motion
 _GOAL_WEIGHT = 0.3  # of a weighted goal, relative to the equations of motion
 
-MAX_GOAL_PENALTY = 60.0
+MAX_GOAL_PENALTY = 60.0  # the cap on the penalty weight of goals, which splines cannot meet exactly
 _MAX_SPEED = 0.5  # radians from one knot to the next
 
 
@@ -70,7 +70,7 @@ class Spacetime:
         angle_bones: Bones whose angles the terms read.
 
     Attributes:
-        frames, seconds: (T,), the samples as rows of the problem, and the span of time that each stands for.
+        frames, seconds: (T,), the samples as frame indices, and the span of time that each stands for.
         start, free: (n,), the first guess, and which unknowns may change.
         units: (K + 6 C,), the size of a channel for a coefficient of one.
     """
@@ -134,12 +134,12 @@ class Spacetime:
 
     def _goal_offsets(self, initial: Result) -> list[Floats]:
         """Each goal's residual offset (T, r): zero, unless it is unmet or at partial influence in `initial`."""
-        movement, extra_frames = self._movement(self._channels), []
+        movement, offsets = self._movement(self._channels), []
         for goal, miss in zip(self.setting.problem.goals, initial.misses, strict=True):
             residual = goal_rows(goal, movement, self.frames, self.setting).value
             excused = interpolated((~miss.met | (goal.presence < 1)) * 1.0, self.frames) > 0
-            extra_frames.append(np.where(one_sided(goal), residual.clip(0), residual) * excused[:, None])
-        return extra_frames
+            offsets.append(np.where(one_sided(goal), residual.clip(0), residual) * excused[:, None])
+        return offsets
 
     def seconds_between(self, first: float, last: float) -> Floats:
         """The trapezoid rule's weights (T,) over two of the samples and the knots between them."""

@@ -43,7 +43,7 @@ class Compiler:
 
     Attributes:
         bones: The names of the bones that it mentions.
-        extra_frames: The frames that it mentions, as rows of the problem.
+        extra_frames: The frames that it mentions, as frame indices.
     """
 
     def __init__(self, expression: Expression, library: Library) -> None:

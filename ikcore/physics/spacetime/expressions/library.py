@@ -29,11 +29,11 @@ _ORIGIN = np.zeros(3)
 
 @dataclass
 class Library:
-    """Each public method is a function of the language. Frames arrive as rows of the problem.
+    """Each public method is a function of the language. Frames arrive as frame indices.
 
     Attributes:
         setting: The problem.
-        first, last: The rows that are optimised.
+        first, last: The indices of the first and last optimised frame.
         angle_bones: The bones whose angles have been asked for.
     """
 

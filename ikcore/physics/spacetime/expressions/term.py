@@ -71,7 +71,7 @@ class Compiled:
 
 
 def compiled(expression: Expression, setting: Setting, first: int, last: int) -> Compiled:
-    """Compiles an expression over the problem's rows `first` to `last`, or raises an `ExpressionError`."""
+    """Compiles an expression over the frame indices `first` to `last`, or raises an `ExpressionError`."""
     return Compiled(expression, Library(setting, first, last))
 
 
