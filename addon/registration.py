@@ -1,8 +1,8 @@
 """Finds and registers the add-on's classes, so that a new feature only adds files.
 
 Every module of `PACKAGES` is imported, and so is `cli`. A module's Blender classes are registered, then its
-`register()` is called if it has one; `unregister()` likewise, in reverse. A module comes after those from which it
-imports a Blender class.
+`DRAW_HANDLERS` (each an editor's space type, a function and a drawing stage), and then its `register()` is called if it
+has one; `unregister()` likewise, in reverse. A module comes after those from which it imports a Blender class.
 """
 
 import importlib
@@ -28,6 +28,8 @@ def register() -> None:
                 if cls.__module__ == module.__name__ and not _is_shared_base(cls):
                     bpy.utils.register_class(cls)
                     undo.callback(bpy.utils.unregister_class, cls)
+            for space, draw, stage in getattr(module, "DRAW_HANDLERS", ()):
+                undo.callback(space.draw_handler_remove, space.draw_handler_add(draw, (), "WINDOW", stage), "WINDOW")
             if hasattr(module, "register"):
                 module.register()
             if hasattr(module, "unregister"):

@@ -52,16 +52,14 @@ def _angles_at_wrap(result: ikcore.Result) -> tuple[Floats, Floats]:
     """Each bone's rotation angle (B,) from the last frame to the first, and the larger of the two adjacent steps."""
     problem, rotations = result.problem, ikcore.figure.rotations
     quaternions = ikcore.arrays.unit(result.pose.rotation[[-2, -1, 0, 1]])
-    steps = ikcore.arrays.norm(
-        rotations.to_vector(rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:]))
-    )
+    changes = rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:])
+    steps = ikcore.arrays.norm(rotations.to_vector(changes))
     turns_in_source = ikcore.arrays.norm(np.diff(problem.source_pose.rotation[[-1, 0]], axis=0)[0]) > ANGLE_TOLERANCE
     is_root = problem.skeleton.parents < 0
     if problem.floating:
         is_root[list(problem.skeleton.lineage(problem.skeleton.index(problem.floating)))] = True
-    return steps[1] * ~(turns_in_source & is_root), np.maximum(
-        steps[0], steps[2]
-    )  # the root may turn from one cycle to the next
+    free_to_turn = turns_in_source & is_root  # the root may turn from one cycle to the next
+    return steps[1] * ~free_to_turn, np.maximum(steps[0], steps[2])
 
 
 def _named(misses: list[ikcore.Miss]) -> str:

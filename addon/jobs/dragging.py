@@ -58,9 +58,8 @@ class Drag:
         layer.update()
         self.rig, self.grip = rig, grip
         self.origin = self.point = grip.place(rig)
-        self._drag_goal = ikcore.PositionGoal(
-            grip.bone, self.origin[:], offset=(0, grip.head_tail * length, 0), name="Drag"
-        )
+        offset = (0, grip.head_tail * length, 0)
+        self._drag_goal = ikcore.PositionGoal(grip.bone, self.origin[:], offset=offset, name="Drag")
         frames, span = np.array([scene.frame_current_final]), default_range(scene, rig)
         reader = ProblemReader(rig, frames, span, extra=[self._drag_goal])
         with staging.revealed(scene, layer, reader.watched):

@@ -17,7 +17,7 @@ from ..scene.control_rig import shown_world
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import COLUMNS, Channel, ChannelCurve, Table
 from ..scene.rig.rotation_modes import same_side
-from ..scene.rig.sampling import Frames
+from ..scene.rig.sampling import Frames, sample_world
 from ..scene.rig.units import format_length
 from .continuity import ends_on_its_start
 from .report import GoalReport
@@ -25,7 +25,7 @@ from .report import GoalReport
 LEVER = 0.08  # of the figure's size, about a foot's length: the radius at which an effector's rotation is measured
 SLACK = 4  # in tolerances: how far one curve's error may move a joint that has no goal
 SOLVED = 5e-5  # of the figure's size: the miss that the solver may leave on a met goal
-ATTEMPTS = 4
+ATTEMPTS = 4  # fits, each with a tighter tolerance, before the result is kept with a warning
 
 Point = tuple[int, tuple[float, float, float]]  # a bone, and an offset in its axes
 HEAD = (0.0, 0.0, 0.0)
@@ -49,12 +49,8 @@ class KeyFitter:
     def __init__(
         self, transaction: Transaction, frames: Frames, source: Table, result: ikcore.Result, is_fk: bool
     ) -> None:
-        self._transaction, self._channels, self._frames, self._result = (
-            transaction,
-            transaction.channels,
-            frames,
-            result,
-        )
+        self._transaction, self._channels = transaction, transaction.channels
+        self._frames, self._result = frames, result
         rig, self._is_fk = transaction.channels.rig, is_fk
         self._skeleton = result.problem.skeleton if is_fk else read_skeleton(rig, joints=False)
         self._tolerance, self._error = rig.tether.key_tolerance, 0.0
@@ -68,9 +64,8 @@ class KeyFitter:
 
     def rekey(self, key: Callable[[Shape], Job[None]]) -> Job[Floats]:
         """Writes the reduced keys through `key`, and returns Blender's world matrices (F, B, 4, 4) with them."""
-        if self._is_fk and not any(
-            bone.constraints for bone in self._channels.bones
-        ):  # a constraint may alter the pose
+        # A constraint may alter the pose, and then only Blender can measure the error.
+        if self._is_fk and not any(bone.constraints for bone in self._channels.bones):
             yield from stage(key(partial(self._fit_curves, self._tolerance)), 0.0, 0.7)
             bones = self._skeleton.needed_for([bone for bone, _ in self._effectors])
             world = yield from stage(self._transaction.measure(self._frames, bones), 0.7, 1.0)
@@ -109,7 +104,8 @@ class KeyFitter:
 
     def _evaluate(self, times: Floats) -> Job[tuple[Floats, Floats]]:
         """Blender's world matrices (S, B, 4, 4) and the effectors' points (S, P, 3)."""
-        world = shown_world(self._channels.rig, (yield from self._transaction.measure_between(times)))
+        evaluated = yield from sample_world(self._transaction.scene, self._channels, times)
+        world = shown_world(self._channels.rig, evaluated)
         return world, np.stack([world[:, bone, :3] @ (*offset, 1.0) for bone, offset in self._effectors], 1)
 
     def _fit_curves(
@@ -124,9 +120,8 @@ class KeyFitter:
             tables, placement = (ikcore.motion.between_frames(each, times) for each in (self._source, placements))
             for channel, values in zip(motions, curves, strict=True):
                 tables[:, *channel.cells] = played(channel, values, times)
-            posed = self._skeleton.posed(
-                self._channels.pose(tables, placement, self._frames[times.astype(int)]), needed
-            )
+            pose = self._channels.pose(tables, placement, self._frames[times.astype(int)])
+            posed = self._skeleton.posed(pose, needed)
             local = np.stack([posed[bone] @ (*offset, 1.0) for bone, offset in tracked], -1)
             return (placement @ local)[:, :3].swapaxes(1, 2)
 

@@ -62,9 +62,8 @@ def _range(
 ) -> tuple[int, int]:
     staging.require_posable(rig)
     settings = rig.tether.physics
-    stored = (
-        (settings.frame_start, settings.frame_end) if settings.use_frame_range else default or _played_range(scene, rig)
-    )
+    own = settings.frame_start, settings.frame_end
+    stored = own if settings.use_frame_range else default or _played_range(scene, rig)
     first, last = stored[0] if start is None else start, stored[1] if end is None else end
     if not -LAST_FRAME <= first < last <= LAST_FRAME:
         raise SceneError(f"The frames {first} to {last} cannot be optimised. Put the end after the start.")
@@ -149,9 +148,8 @@ def _optimize_motion(
         )
 
         def show(driven: ikcore.Result) -> Job[Floats]:
-            motions = transaction.channels.motions(
-                work.tables, replace(driven, problem=replace(driven.problem, source=work.source))
-            )
+            from_source = replace(driven, problem=replace(driven.problem, source=work.source))
+            motions = transaction.channels.motions(work.tables, from_source)
             inside = {channel: ChannelCurve(values[window], moved) for channel, (values, moved) in motions.items()}
             yield from stage(transaction.key(frames[window], work.tables[window], inside), 0.0, 0.5)
             return (yield from stage(work.measure(frames), 0.5, 1.0))

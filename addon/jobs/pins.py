@@ -38,7 +38,6 @@ def _unpin(rig: Rig, index: int) -> None:
         goal.enabled = False
         return
     remove_goal(rig, index)
-    if all(
-        isinstance(user, bpy.types.Collection | bpy.types.Scene) for user in bpy.data.user_map(subset=[empty])[empty]
-    ):
+    users = bpy.data.user_map(subset=[empty])[empty]
+    if all(isinstance(user, bpy.types.Collection | bpy.types.Scene) for user in users):
         bpy.data.objects.remove(empty)

@@ -18,7 +18,7 @@ from .dragging import FINISH_SECONDS, Drag
 from .goals import add_goal
 
 TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which smooths out hand tremor
-FADE_SECONDS = 0.4
+FADE_SECONDS = 0.4  # the new goal's fade in and out
 
 
 class Recording:

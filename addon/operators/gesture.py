@@ -14,7 +14,7 @@ Hint = tuple[tuple[str, ...], str]  # the icons of some keys, and what they do
 
 CANCEL: Hint = (("EVENT_ESC",), "Cancel")
 PRECISE: Hint = (("EVENT_SHIFT",), "Precision")
-TICK_SECONDS = 0.03
+TICK_SECONDS = 0.03  # between timer events
 
 
 class GestureOperator(RigOperator):

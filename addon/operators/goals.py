@@ -12,7 +12,7 @@ from ..properties.types import Context, Rig
 from ..scene.rig.selection import selected_bones
 from .rig_operator import RigOperator
 
-FADE_SECONDS = 0.4
+FADE_SECONDS = 0.4  # the fade in and out of a new Follow Curve goal
 FADE_SHARE = 0.25  # at most, of the frame range
 
 

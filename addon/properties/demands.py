@@ -12,9 +12,9 @@ from .storage import (
     pointer,
     stored,
 )
-from .types import RigGroup
+from .types import Icon, RigGroup
 
-KINDS = [
+KINDS: list[tuple[str, str, str, Icon, int]] = [
     ("VELOCITY", "Velocity", "A bone, or the centre of mass, moves at a given velocity", "FORCE_WIND", 0),
     ("THROW", "Throw", "What a bone lets go of, or the jumping figure, lands on a target", "SPHERECURVE", 1),
     ("CATCH", "Catch", "A bone meets a moving object and carries it on", "VIEW_PAN", 2),

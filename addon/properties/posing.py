@@ -53,7 +53,7 @@ class TetherPosing(RigGroup):
 
 @stored
 class TetherVerdict(RigGroup):
-    """Why and when a goal was missed."""
+    """The diagnosis of a missed goal: the reason, and the frames."""
 
     reason = StringProperty(name="Reason", description="Why the goal was missed on its worst frame")
     frame_record = StringProperty(description="The frames on which it was missed, as JSON", default="[]")

@@ -70,7 +70,6 @@ if TYPE_CHECKING:
         region: bpy.types.Region
         region_data: bpy.types.RegionView3D
         preferences: bpy.types.Preferences
-        active_pose_bone: RigBone | None
 
 else:
     Icon = str

@@ -11,9 +11,11 @@ from ..scene.rig.selection import active_bone
 from .main import SubPanel, draw_fields, paragraph, wide_column
 
 Field = tuple[bpy_struct, str, int]  # an owner, the name of its property and an index into that, or -1
-TURNS = ("use_limit", "angle_min", "angle_max", "stiffness")
-SLIDES = ("use_slide_limit", "slide_min", "slide_max", "slide_stiffness")
-BLENDER_TURNS = ("use_ik_limit", "ik_min", "ik_max", "ik_stiffness")
+# The properties of one axis: its limit switch, its two ends and its stiffness.
+ROTATION_FIELDS = ("use_limit", "angle_min", "angle_max", "stiffness")
+SLIDE_FIELDS = ("use_slide_limit", "slide_min", "slide_max", "slide_stiffness")
+IK_FIELDS = ("use_ik_limit", "ik_min", "ik_max", "ik_stiffness")
+BALL_AXES = ("Swing X", "Twist Y", "Swing Z")
 
 
 class TETHER_PT_limits(SubPanel):
@@ -37,12 +39,12 @@ class TETHER_PT_limits(SubPanel):
             return
         layout.prop(settings, "joint", text="")
         if settings.joint == "BLENDER":
-            _draw_blender_turns(context, layout, bone)
+            _draw_blender_limits(context, layout, bone)
         elif settings.joint == "HINGE":
             layout.prop(settings, "hinge_axis")
-            _draw_axis(layout, "Bend", None, [(settings, field, 0) for field in TURNS])
+            _draw_axis(layout, "Bend", None, [(settings, field, 0) for field in ROTATION_FIELDS])
         else:
-            _draw_own_turns(layout, settings)
+            _draw_tether_limits(layout, settings)
         for warning in limit_warnings(bone, bone.name == rig.tether.floating_bone):
             paragraph(layout, context, warning, "ERROR")
 
@@ -60,7 +62,7 @@ class LimitsPanel(SubPanel):
 
 
 class TETHER_PT_limit_axes(LimitsPanel):
-    """From where the joint's angles are measured."""
+    """The axes and the zero pose from which the joint's angles are measured."""
 
     bl_label = "Axes"
 
@@ -75,7 +77,7 @@ class TETHER_PT_limit_axes(LimitsPanel):
 
 
 class TETHER_PT_limit_slides(LimitsPanel):
-    """Along which axes the active bone may shift."""
+    """Along which axes the active bone may slide."""
 
     bl_label = "Sliding"
 
@@ -86,30 +88,26 @@ class TETHER_PT_limit_slides(LimitsPanel):
         for index, axis in enumerate("XYZ"):
             layout.prop(bone.tether, "slide", index=index, text=f"Along {axis}")
             if bone.tether.slide[index] or bone.name == rig.tether.floating_bone:
-                _draw_axis(layout, axis, None, [(bone.tether, field, index) for field in SLIDES])
+                _draw_axis(layout, axis, None, [(bone.tether, field, index) for field in SLIDE_FIELDS])
 
 
-def _draw_blender_turns(context: Context, layout: UILayout, bone: RigBone) -> None:
+def _draw_blender_limits(context: Context, layout: UILayout, bone: RigBone) -> None:
     for index, axis in enumerate("xyz"):
         if bone.lock_rotation[index]:
             layout.label(text=f"{axis.upper()} has a transform lock", icon="LOCKED")
         else:
-            fields = [(bone, f"{field}_{axis}", -1) for field in BLENDER_TURNS]
-            _draw_axis(layout, _ball_axis(index), (bone, f"lock_ik_{axis}", -1), fields)
+            fields = [(bone, f"{field}_{axis}", -1) for field in IK_FIELDS]
+            _draw_axis(layout, BALL_AXES[index], (bone, f"lock_ik_{axis}", -1), fields)
     if any(each.type == "LIMIT_ROTATION" and each.owner_space == "LOCAL" and each.enabled for each in bone.constraints):
         paragraph(layout, context, "Its Limit Rotation constraint also applies.", "CON_ROTLIMIT")
 
 
-def _draw_own_turns(layout: UILayout, settings: TetherBone) -> None:
+def _draw_tether_limits(layout: UILayout, settings: TetherBone) -> None:
     if settings.joint == "EULER":
         layout.prop(settings, "euler_order")
     for index, axis in enumerate("XYZ"):
-        name = axis if settings.joint == "EULER" else _ball_axis(index)
-        _draw_axis(layout, name, (settings, "lock", index), [(settings, field, index) for field in TURNS])
-
-
-def _ball_axis(index: int) -> str:
-    return ("Swing X", "Twist Y", "Swing Z")[index]
+        name = axis if settings.joint == "EULER" else BALL_AXES[index]
+        _draw_axis(layout, name, (settings, "lock", index), [(settings, field, index) for field in ROTATION_FIELDS])
 
 
 def _draw_axis(layout: UILayout, name: str, lock: Field | None, fields: Sequence[Field]) -> None:

@@ -18,7 +18,7 @@ from ..scene.rig.selection import active_rig
 from ..scene.rig.units import format_length
 
 CHARACTER_WIDTH = 6.2  # in pixels at an interface scale of 1, with some to spare
-MARGINS = 85
+MARGINS = 85  # pixels of the sidebar's width that text cannot use
 
 
 class SidebarPanel(bpy.types.Panel):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import bpy
@@ -27,11 +27,9 @@ AT_LIMIT: Colour = (1.0, 0.6, 0.1)
 CHAIN: Colour = (1.0, 0.9, 0.3)
 STATUS_COLOURS = {True: MET, False: MISSED, None: NEUTRAL}
 
-MAX_GIZMOS = 24
-MAX_LABELS = 12
+MAX_GIZMOS = 24  # selected bones whose limits are drawn
+MAX_LABELS = 12  # frame numbers along one curve
 ARC_POINTS = 48  # points of an arc or a rim
-
-_drawing = ExitStack()
 
 
 def shown_rig(context: Context) -> Rig | None:
@@ -141,12 +139,4 @@ def _draw_drag(canvas: Canvas, drag: Drag, world: np.ndarray) -> None:
     canvas.markers(grip[None], CHAIN, 5.5)
 
 
-def register() -> None:
-    """Starts drawing."""
-    view = bpy.types.SpaceView3D
-    _drawing.callback(view.draw_handler_remove, view.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL"), "WINDOW")
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    _drawing.close()
+DRAW_HANDLERS = [(bpy.types.SpaceView3D, _draw, "POST_PIXEL")]

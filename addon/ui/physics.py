@@ -2,31 +2,21 @@
 
 from typing import Any
 
-import bpy
 from bpy.types import PropertyGroup, UILayout
 
 from ..properties.demands import KINDS, TetherDemand
-from ..properties.physics import TetherExpression, TetherPhysics
+from ..properties.physics import TetherExpression
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
-from .main import SubPanel, draw_frame_range, paragraph
+from .main import RowList, SubPanel, draw_fields, draw_frame_range, paragraph, wide_column
 
-ICONS: dict[str, Any] = {kind: icon for kind, _, _, icon, _ in KINDS}
+ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 
 
-class TETHER_UL_demands(bpy.types.UIList):
+class TETHER_UL_demands(RowList):
     """Each demand with its frame."""
 
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        _data: TetherPhysics,
-        demand: TetherDemand,
-        _icon: int,
-        _active_data: TetherPhysics,
-        _active_field: str,
-    ) -> None:
+    def draw_row(self, context: Context, layout: UILayout, demand: TetherDemand, index: int) -> None:
         layout.use_property_split = False
         row = layout.row(align=True)
         row.prop(demand, "enabled", text="")
@@ -36,19 +26,10 @@ class TETHER_UL_demands(bpy.types.UIList):
         frame.label(text=f"{round(demand.frame, 1):g}", translate=False)
 
 
-class TETHER_UL_expressions(bpy.types.UIList):
+class TETHER_UL_expressions(RowList):
     """Each expression's text."""
 
-    def draw_item(
-        self,
-        context: Context,
-        layout: UILayout,
-        _data: TetherPhysics,
-        item: TetherExpression,
-        _icon: int,
-        _active_data: TetherPhysics,
-        _active_field: str,
-    ) -> None:
+    def draw_row(self, context: Context, layout: UILayout, item: TetherExpression, index: int) -> None:
         layout.use_property_split = False
         row = layout.row(align=True)
         row.prop(item, "enabled", text="")
@@ -76,9 +57,7 @@ class TETHER_PT_physics(SubPanel):
         column.scale_y = 1.2
         column.operator("tether.optimize_keys", icon="IPO_BEZIER")
         column.operator("tether.optimize_motion", icon="PHYSICS")
-        column = layout.column(align=True)
-        column.use_property_split = False
-        column.prop(settings, "effort", slider=True)
+        wide_column(layout).prop(settings, "effort", slider=True)
         if report := recalled(rig):
             _draw_report(context, layout.box(), report)
             layout.prop(settings, "show_paths")
@@ -112,12 +91,10 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
         layout.prop(settings, "retime")
         column = layout.column()
         column.active = settings.retime
-        column.prop(settings, "stretch")
-        column.prop(settings, "whole_frames")
+        draw_fields(column, settings, "stretch", "whole_frames")
         layout.label(text="Optimise Motion")
-        column = layout.column()
-        for field in ("friction", "hold_ends", "only_selected", "locked_levels", "method", "iterations"):
-            column.prop(settings, field)
+        fields = ("friction", "hold_ends", "only_selected", "locked_levels", "method", "iterations")
+        draw_fields(layout.column(), settings, *fields)
 
 
 class TETHER_PT_physics_body(PhysicsSubPanel):
@@ -191,8 +168,7 @@ def _draw_demand(layout: UILayout, demand: TetherDemand, rig: Rig) -> None:
             layout.prop_search(demand, "subtarget", demand.target.pose, "bones", text="Its Bone", icon="BONE_DATA")
     layout.prop(demand, "flight" if demand.kind == "THROW" else "give")
     if demand.bone:
-        layout.prop(demand, "prop")
-        layout.prop(demand, "mass")
+        draw_fields(layout, demand, "prop", "mass")
 
 
 def _draw_report(context: Context, layout: UILayout, report: dict[str, Any]) -> None:

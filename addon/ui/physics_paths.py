@@ -1,6 +1,5 @@
 """Draws the paths from before and after an optimisation, with a dot on each frame to show the spacing."""
 
-from contextlib import ExitStack
 from typing import cast
 
 import bpy
@@ -11,17 +10,11 @@ from ..scene.rig.selection import active_rig
 
 BEFORE, AFTER = (0.75, 0.75, 0.75, 0.6), (1.0, 0.55, 0.1, 1.0)
 
-_handlers = ExitStack()
-
 
 def _draw() -> None:
     context = cast(Context, bpy.context)
-    rig = active_rig(context)
-    if (
-        rig is None
-        or not rig.tether.physics.show_paths
-        or not cast(SpaceView3D, context.space_data).overlay.show_overlays
-    ):
+    rig, space = active_rig(context), cast(SpaceView3D, context.space_data)
+    if rig is None or not rig.tether.physics.show_paths or not space.overlay.show_overlays:
         return
     from ..jobs.physics_report import recalled
 
@@ -50,12 +43,4 @@ def _draw_path(points: list[list[float]], colour: tuple[float, ...], scale: floa
     gpu.state.blend_set("NONE")
 
 
-def register() -> None:
-    """Starts drawing."""
-    handle = bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW")
-    _handlers.callback(bpy.types.SpaceView3D.draw_handler_remove, handle, "WINDOW")
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    _handlers.close()
+DRAW_HANDLERS = [(SpaceView3D, _draw, "POST_VIEW")]

@@ -18,8 +18,6 @@ OTHER_COLOR = (0.45, 0.8, 0.4)
 LANE, BOTTOM, MARGIN, TEXT = 11, 14, 6, 9  # in pixels at an interface scale of 1
 HEADROOM = 20  # taken by the frame numbers
 
-_handlers: list[object] = []
-
 
 def lanes(rig: Rig) -> dict[str, list[TetherContact]]:
     """The contacts of each point, by its label, in the order in which they are drawn from the top."""
@@ -67,11 +65,4 @@ def _draw_bars(
         batch_for_shader(shader, "TRIS", {"pos": corners}).draw(shader)
 
 
-def register() -> None:
-    """Starts drawing."""
-    _handlers.append(bpy.types.SpaceDopeSheetEditor.draw_handler_add(_draw, (), "WINDOW", "POST_PIXEL"))
-
-
-def unregister() -> None:
-    """Undoes `register`."""
-    bpy.types.SpaceDopeSheetEditor.draw_handler_remove(_handlers.pop(), "WINDOW")
+DRAW_HANDLERS = [(bpy.types.SpaceDopeSheetEditor, _draw, "POST_PIXEL")]

@@ -17,7 +17,7 @@ from ...properties.types import Rig
 from ..rig import staging
 from ..rig.channels import COLUMNS, Channel, ChannelCurve, Channels, Table
 from ..rig.rotation_modes import from_quaternions
-from ..rig.sampling import Frames, read_world, sample_channels, sample_world
+from ..rig.sampling import Frames, sample_channels, sample_world
 from . import curve_muting, nla
 from .actions import Assignment
 from .keys import Keyframes
@@ -73,15 +73,6 @@ class Transaction:
         """Evaluated world matrices (F, B, 4, 4). They are valid for `bones`, which must include their parents."""
         with curve_muting.muted(curve_muting.idle_curves(self.channels, self.working_action.curves, bones)):
             return (yield from sample_world(self.scene, self.channels, frames))
-
-    def measure_between(self, times: Floats) -> Job[Floats]:
-        """Evaluated world matrices (S, B, 4, 4) at times (S,) that need not be whole frames."""
-        world = np.empty((len(times), len(self.channels.names), 4, 4))
-        for row, time in enumerate(times.tolist()):
-            self.scene.frame_set(int(time // 1), subframe=time % 1)
-            world[row] = read_world(self.channels)
-            yield row / len(times)
-        return world
 
     def joins(self, first: int, last: int) -> tuple[bool, bool]:
         """Whether the source's own animation goes on just before and just after these frames."""

@@ -132,9 +132,8 @@ def _driver_dependencies(owner: Any) -> Iterator[Dependency]:
     variables = (variable for curve in drivers if not curve.mute for variable in curve.driver.variables)
     for source in (source for variable in variables for source in variable.targets):
         if hasattr(source.id, "pose"):
-            yield Dependency(
-                Part(source.id, source.bone_target or _bone_read_by(source)), f'a driver of "{owner.name}"'
-            )
+            bone = source.bone_target or _bone_read_by(source)
+            yield Dependency(Part(source.id, bone), f'a driver of "{owner.name}"')
 
 
 def _bone_read_by(source: bpy.types.DriverTarget) -> str:

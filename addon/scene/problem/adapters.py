@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from bpy.types import Depsgraph, Object
 
-from ...core import ikcore
+from ...core import Floats, Ints, ikcore
 from ...errors import SceneError
 from ...properties.goal import TetherGoal
 from ...properties.types import Rig
@@ -20,8 +20,6 @@ from ..rig.limbs import find_limb, kneecap, pole_position
 from ..rig.masses import read_masses
 from . import curves, solids
 
-Floats = ikcore.arrays.Floats
-Ints = ikcore.arrays.Ints
 Options = dict[str, Any]  # keyword arguments of an `ikcore` goal
 
 AIM_DISTANCE = 0.25  # from the bone to a new aim target, as a share of the rig's size

@@ -31,7 +31,7 @@ RECORD_VECTORS = ("slant", "neutral", "hinge_axis", "lock", "use_limit", "angle_
 
 
 def read_body(rig: Rig) -> ikcore.anatomy.Body:
-    """The stored body as the panel shows them, with the user's corrections."""
+    """The stored body as the panel shows it, with the user's corrections."""
     character = rig.tether.character
     landmarks = {field: getattr(character, field) for field in ("pelvis", "head", "tail")}
     named = [(f"The {field}", name) for field, name in landmarks.items()]

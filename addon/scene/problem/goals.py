@@ -7,14 +7,14 @@ from typing import Any, cast
 import numpy as np
 from bpy.types import Depsgraph
 
-from ...core import ikcore
+from ...core import Flags, Floats, Ints, ikcore
 from ...errors import SceneError
 from ...properties.types import Rig
 from ..animation.goal_keys import is_animated
 from ..control_rig.dependencies import Part, carrying_bone
 from ..rig.armature import find_bone, without_stretch, world_matrix
 from . import curves
-from .adapters import Floats, Ints, Options, adapter_for
+from .adapters import Options, adapter_for
 
 
 class GoalReader:
@@ -65,9 +65,7 @@ class GoalReader:
 
     def placeholder(self) -> ikcore.Goal:
         """A goal with the same chain and a dummy target, for use before any frame has been read."""
-        if self.adapter.uses_shape:
-            return ikcore.PositionGoal(self.goal.bone, np.eye(4), **self._options(np.ones(1)))
-        return self.adapter.build(np.eye(4), self._options(np.ones(1)))
+        return self._without_target(np.eye(4), self._options(np.ones(1)))
 
     def warnings(self) -> Iterator[str]:
         """Messages about settings that may not work as the user expects."""
@@ -99,16 +97,18 @@ class GoalReader:
         adapter, influence = self.adapter, self._influence * self._fade()
         options, rows = self._options(influence) | extra, np.flatnonzero(influence)
         if not len(rows):
-            unused = np.tile(np.eye(4), (len(self.frames), 1, 1))
-            if adapter.uses_shape:
-                return ikcore.PositionGoal(self.goal.bone, unused, **options)
-            return adapter.build(unused, options)
+            return self._without_target(np.tile(np.eye(4), (len(self.frames), 1, 1)), options)
         # Where the goal is inactive its target may be invalid, so such a frame copies an active one.
         row_of = np.searchsorted(rows, np.arange(len(influence))).clip(0, len(rows) - 1)
         targets = self._rigid_targets(rows)[row_of]
-        return adapter.build(
-            targets, options | adapter.shape_options(self.target.obj, rows, self._targets[rows], row_of)
-        )
+        options |= adapter.shape_options(self.target.obj, rows, self._targets[rows], row_of)
+        return adapter.build(targets, options)
+
+    def _without_target(self, dummy: Floats, options: Options) -> ikcore.Goal:
+        """The goal with dummy target matrices. One that needs a shape becomes a position goal on the same chain."""
+        if self.adapter.uses_shape:
+            return ikcore.PositionGoal(self.goal.bone, dummy, **options)
+        return self.adapter.build(dummy, options)
 
     def _checked_target(self) -> Part:
         goal, target = self.goal, self.goal.target
@@ -149,9 +149,8 @@ class GoalReader:
     def _rigid_targets(self, rows: Ints) -> Floats:
         """The target's matrices (R, 4, 4) without scale, in the world or in the frame of the carrier."""
         targets, carriers = self._targets[rows], self._carriers[rows]
-        self._require(
-            rows, np.asarray(np.isfinite(targets + carriers).all((1, 2))), "has a transform that is not a number"
-        )
+        finite = np.asarray(np.isfinite(targets + carriers).all((1, 2)))
+        self._require(rows, finite, "has a transform that is not a number")
         if self.adapter.uses_axes or self.adapter.follows_curve:
             self._require(rows, np.linalg.matrix_rank(targets[:, :3, :3]) > 1, "is scaled to nothing")
             rigid = without_stretch(targets)
@@ -187,7 +186,7 @@ class GoalReader:
                 factor *= inside >= 0
         return factor
 
-    def _require(self, rows: Ints, valid: ikcore.arrays.Flags, fault: str) -> None:
+    def _require(self, rows: Ints, valid: Flags, fault: str) -> None:
         if not valid.all():
             raise SceneError(
                 f'{self.title}: target "{self.target.obj.name}" {fault} on frame {self.frames[rows][~valid][0]:g}. '

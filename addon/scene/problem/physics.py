@@ -15,7 +15,7 @@ from ..control_rig import shown_matrix
 from ..rig.masses import read_masses
 from ..rig.units import format_length
 
-EARTH = 9.81
+EARTH = 9.81  # gravity, in metres per second squared
 
 
 def gravity(scene: Scene) -> Floats:

@@ -50,10 +50,8 @@ def tracks(
             frames = _frames(event.frame, end)
         else:
             earlier = any(other.frame < event.frame for other in others)
-            frames = np.union1d(
-                _frames(event.frame if earlier else span[0], event.frame),
-                _frames(event.frame, event.frame + item.flight),
-            )
+            in_hand = _frames(event.frame if earlier else span[0], event.frame)
+            frames = np.union1d(in_hand, _frames(event.frame, event.frame + item.flight))
         assert item.prop
         yield Track(item.prop, frames, np.array([_location(scene, rig, event, frame, physics) for frame in frames]))
 
@@ -87,9 +85,7 @@ def key(track: Track) -> None:
     for axis, values in enumerate(track.locations.T):
         curve = curves.playing("location", axis) or curves.new("location", axis, "Object Transforms")
         old = Keyframes.read(curve)
-        before, after = (
-            old.frames < track.frames[0] - splicing.SAME_FRAME,
-            old.frames > track.frames[-1] + splicing.SAME_FRAME,
-        )
+        before = old.frames < track.frames[0] - splicing.SAME_FRAME
+        after = old.frames > track.frames[-1] + splicing.SAME_FRAME
         Keyframes.join(old[before], Keyframes.linear(track.frames, values), old[after]).write(curve)
     assignment.action.update_tag()

@@ -37,8 +37,8 @@ def sample_channels(
     return channels.tables(buffers), placement
 
 
-def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames) -> Job[Floats]:
-    """Every bone's evaluated world matrix (F, B, 4, 4)."""
+def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames | Floats) -> Job[Floats]:
+    """Every bone's evaluated world matrix (F, B, 4, 4), at frames that may be fractional."""
     world = np.empty((len(frames), len(channels.names), 4, 4))
     for row in _visit(scene, frames):
         world[row] = read_world(channels)
@@ -55,7 +55,7 @@ def _placement(channels: Channels) -> list[tuple[float, ...]]:
     return [row[:] for row in channels.rig.matrix_world[:]]  # numpy converts tuples far faster than a Matrix
 
 
-def _visit(scene: bpy.types.Scene, frames: Frames) -> Iterator[int]:
+def _visit(scene: bpy.types.Scene, frames: Frames | Floats) -> Iterator[int]:
     for row, frame in enumerate(frames.tolist()):
-        scene.frame_set(frame)
+        scene.frame_set(int(frame // 1), subframe=frame % 1)
         yield row

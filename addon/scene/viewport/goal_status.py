@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from bpy.types import bpy_struct
 
-from ...core import ikcore
+from ...core import Floats, Ints, ikcore
 from ...properties.goal import TetherGoal
 from ...properties.types import Context, Rig
 from ..animation.actions import Assignment, Curves
@@ -24,9 +24,8 @@ from ..rig.masses import read_masses, skins
 from ..rig.sampling import read_world
 
 T = TypeVar("T")
-Floats = ikcore.arrays.Floats
 
-MAX_TICKS = 400
+MAX_TICKS = 400  # frames that are drawn along one curve
 CACHE_SIZE = 64
 
 _cache: dict[Hashable, Any] = {}
@@ -63,7 +62,7 @@ def measure_goal(context: Context, rig: Rig, index: int, span: tuple[int, int], 
     return GoalStatus(point, point if met else adapter.marker(goal, poses), met if goal.presence[0] == 1 else None)
 
 
-def ticks(context: Context, goal: TetherGoal, span: tuple[int, int]) -> tuple[ikcore.arrays.Ints, Floats]:
+def ticks(context: Context, goal: TetherGoal, span: tuple[int, int]) -> tuple[Ints, Floats]:
     """Frames (N,) of a goal that travels along a curve, and the points (N, 3) at which it should be on them."""
     first, last = (goal.frame_start, goal.frame_end) if goal.use_frame_range else span
     frames = np.arange(first, last + 1, 1 + max(last - first, 0) // MAX_TICKS)
@@ -136,11 +135,8 @@ def _target_state(context: Context, goal: TetherGoal) -> Hashable:
     if target.type != "CURVE":
         return placement
     shape = curves.read_shape(target, goal.spline, context.view_layer.depsgraph)
-    return (
-        placement,
-        _settings(curves.spline_data(target).splines[goal.spline]),
-        *(part.tobytes() for part in shape[1:]),
-    )
+    spline = curves.spline_data(target).splines[goal.spline]
+    return placement, _settings(spline), *(part.tobytes() for part in shape[1:])
 
 
 def _settings(group: bpy_struct) -> Hashable:

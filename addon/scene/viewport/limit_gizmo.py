@@ -6,12 +6,10 @@ from typing import NamedTuple, cast
 import numpy as np
 from bpy.types import bpy_struct
 
-from ...core import ikcore
+from ...core import Flags, Floats, ikcore
 from ...properties.types import Rig, RigBone
 from ..rig.armature import world_matrix
 from ..rig.limits import read_joint
-
-Floats = ikcore.arrays.Floats
 
 RADIUS = 0.085  # of the rig's size
 TWIST_SHARE = 0.45  # of that radius, so that the twist's arc stays clear of the cone
@@ -64,7 +62,7 @@ class LimitGizmo:
         """Whether `rim` shows the X and Z ranges."""
         return ikcore.figure.range_shapes.has_cone(self.joint)
 
-    def at_ends(self) -> ikcore.arrays.Flags:
+    def at_ends(self) -> Flags:
         """Which axes (3,) are at a limit."""
         return ikcore.figure.range_shapes.at_ends(self.joint, self._rotation)
 

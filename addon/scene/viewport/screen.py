@@ -13,8 +13,8 @@ from ..rig.selection import visible_bones
 
 Pixel = tuple[float, float]
 
-JOINT_PIXELS = 12
-BONE_PIXELS = 18
+JOINT_PIXELS = 12  # how near the mouse must be to pick a joint
+BONE_PIXELS = 18  # and to pick a bone
 PRECISION = 0.1  # the factor on the mouse's movement while Shift is held
 EDGE_ON = 0.1  # a locked axis or plane is seen edge-on when the sine of its angle to the view ray is below this
 
