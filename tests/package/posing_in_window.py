@@ -42,6 +42,11 @@ def our_handlers():
     return [each for found in lists if isinstance(found, list) for each in found if EXTENSION in each.__module__]
 
 
+def live_handlers():
+    """From Blender 5.0, library overrides have handlers too, for as long as the add-on is enabled."""
+    return [each for each in our_handlers() if not each.__module__.endswith(".overrides")]
+
+
 def pull(view, bone, point):
     yield from view.press(*view.at_point(head(bone)))
     yield from view.glide(*view.at_point(point))
@@ -195,7 +200,7 @@ def follow_curve_and_bake(view):
     goal = rig().tether.goals[-1]
     goal.fade_in = goal.fade_out = 0
     yield from view.call(bpy.ops.tether.bake, frame_start=1, frame_end=20)
-    yield from view.until(lambda: not our_handlers())
+    yield from view.until(lambda: not live_handlers())
     for frame, knot in ((1, 0), (20, -1)):
         bpy.context.scene.frame_set(frame)
         assert is_at("hand.R", curve.matrix_world @ curve.data.splines[0].bezier_points[knot].co, builders.REACHED)
@@ -204,7 +209,7 @@ def follow_curve_and_bake(view):
 
 def disable_while_live(view):
     yield from view.call(bpy.ops.tether.live)
-    assert our_handlers()
+    assert live_handlers()
     bpy.ops.preferences.addon_disable(module=EXTENSION)
     yield from view.redraw()
     yield from view.click(*view.at_point(head("hand.L")))
