@@ -1,6 +1,7 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, capacity, errors, figure, goals, motion, physics  # noqa: F401
+from . import anatomy, arrays, capacity, check, errors, figure, goals, motion, physics  # noqa: F401
+from .check import Finding, check_motion
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
 from .figure.couplings import Group, Relation
@@ -53,6 +54,7 @@ __all__ = [
     "CentreOfMass",
     "Effector",
     "EffectorPose",
+    "Finding",
     "Follower",
     "Footprint",
     "Goal",
@@ -85,6 +87,7 @@ __all__ = [
     "SupportGoal",
     "TetherError",
     "anatomy",
+    "check_motion",
     "direction_polygon",
     "motion",
     "physics",

@@ -19,6 +19,7 @@ from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from .bake_work import BakeWork
+from .findings import store_findings
 from .misses import store_diagnoses, store_misses
 from .report import Report
 
@@ -78,7 +79,9 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Jo
         transaction.commit()
     store_misses(rig, reader.goals, work.goals)
     store_diagnoses(reader.goals, work.model_result, frames)
-    return Report(first, last, work.goals, work.warnings, time.perf_counter() - started, *work.slides)
+    store_findings(rig, first, last, work.findings)
+    seconds = time.perf_counter() - started
+    return Report(first, last, work.goals, work.warnings, seconds, *work.slides, work.findings, work.findings_before)
 
 
 def back_to_source(context: Context, rig: Rig) -> None:

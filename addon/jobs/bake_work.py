@@ -1,4 +1,4 @@
-"""The stages of one bake: sample the source, close the loop, solve, write keys and reduce them."""
+"""The stages of one bake: sample and prepare the source, solve, write keys, reduce them and check the result."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channel, ChannelCurve, Table
 from ..scene.rig.sampling import Frames
+from .check import Judge
 from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter
 from .misses import goal_reports
@@ -26,6 +27,7 @@ class BakeWork:
         goals: Each goal's miss, measured on Blender's evaluated pose.
         warnings: Messages for the user.
         slides: The largest slide of a contact, before and after the bake.
+        findings_before, findings: What Check finds in the source, and in the bake.
         model_result: The result on the solver's own skeleton, without Blender's constraints and drivers.
     """
 
@@ -41,7 +43,10 @@ class BakeWork:
         reader, frames, settings = self._reader, self._frames, self._settings
         self._tables, placement = yield from stage(self._sample(reader), 0.0, 0.2)
         self._source = self._transaction.channels.pose(self._tables, placement, frames)
-        start = (yield from stage(self._close_loop(), 0.2, 0.2)) if settings.loop else self._source
+        source, source_world = reader.rigging.forward_pose(self._source), reader.rigging.world(self._source)
+        judge = self._judge = Judge(self._transaction.scene, self._rig, reader.skeleton, source)
+        self.findings_before = judge.findings(frames, source, source_world, reader.contacts.ground(), settings.loop)
+        start = yield from stage(self._prepare(), 0.2, 0.2)
         fit, reduce_keys = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
         result = yield from stage(fit.settle(self._solve, self._evaluate), 0.2, 0.6 if reduce_keys else 1.0)
         self.model_result = fit.modelled(result)
@@ -56,25 +61,50 @@ class BakeWork:
             self.warnings += fitter.warnings
         reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
         self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
-        self.slides = reader.contacts.slide(), reader.contacts.slide(result.world)
+        self.slides = reader.contacts.slide(source_world), reader.contacts.slide(result.world)
+        self.findings = judge.findings(
+            frames, self.model_result.pose, result.world, reader.contacts.ground(), settings.loop, self.findings_before
+        )
 
     def _sample(self, reader: ProblemReader | Rigging) -> Job[tuple[Table, Floats]]:
         return self._transaction.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
 
-    def _close_loop(self) -> Job[ikcore.Pose]:
-        """The source motion, adjusted so that its end joins its start."""
-        if ikcore.motion.has_lone_first_pose(self._source):
+    def _prepare(self) -> Job[ikcore.Pose]:
+        """What the solve starts from: the source, filtered, closed into a loop and with its root corrected."""
+        start, skeleton = self._source, read_skeleton(self._rig, joints=False)
+        if self._settings.remove_jitter:
+            start = ikcore.motion.remove_jitter(start)
+        if self._settings.loop:
+            start = self._close_loop(skeleton, start)
+        if start is not self._source:
+            yield from self._show_control_rig(skeleton, start)
+        if any(self._join):  # a moved root would not meet the frames outside the range
+            return start
+        correction = self._reader.contacts.correct_root(start, self._reader.rigging)
+        if correction.travel != 1:
+            self.warnings.append(
+                f"The legs can't make the root's stride, so its travel was scaled to {correction.travel:.0%}. "
+                "Turn Correct Travel off to keep it."
+            )
+        if correction.pose is not start:
+            yield from self._show_control_rig(skeleton, correction.pose)
+        return correction.pose
+
+    def _close_loop(self, skeleton: ikcore.Skeleton, pose: ikcore.Pose) -> ikcore.Pose:
+        if ikcore.motion.has_lone_first_pose(pose):
             first = self._frames[0]
             self.warnings.append(
                 f"Frame {first} is a separate pose, such as a T-pose, and breaks the loop. Start a frame later."
             )
-        skeleton, floating = read_skeleton(self._rig, joints=False), self._settings.floating_bone or None
-        cycle = ikcore.motion.close_loop(skeleton, self._source, floating)
+        cycle = ikcore.motion.close_loop(skeleton, pose, self._settings.floating_bone or None)
         self._reader.contacts.period = cycle.period
-        if not self._is_fk:  # a control rig's model is fitted to Blender's evaluated pose, so sample that again
-            yield from self._key(ikcore.Result(ikcore.Problem(skeleton, [], self._source), cycle.pose))
-            yield from self._sample(self._reader.rigging)
         return cycle.pose
+
+    def _show_control_rig(self, skeleton: ikcore.Skeleton, pose: ikcore.Pose) -> Job[None]:
+        """Keys and samples a changed source again, since a control rig's model is fitted to the evaluated pose."""
+        if not self._is_fk:
+            yield from self._key(ikcore.Result(ikcore.Problem(skeleton, [], self._source), pose))
+            yield from self._sample(self._reader.rigging)
 
     def _solve(self, problem: ikcore.Problem, _start: ikcore.Pose | None) -> Job[ikcore.Result]:
         settings, source = self._settings, problem.source_pose
@@ -95,11 +125,11 @@ class BakeWork:
         skeleton = driven.problem.skeleton
         names = [bone for goal in driven.problem.goals for each in goal.reads for bone in each.bones]
         names += [spot.bone for footing in self._reader.contacts.footings for spot in footing.spots]
-        bones = set(skeleton.needed_for(map(skeleton.index, names)))
+        bones = set(skeleton.needed_for([*map(skeleton.index, names), *self._judge.bones]))
         return (yield from stage(self._transaction.measure(self._frames, bones), 0.75, 1.0))
 
     def _key(self, driven: ikcore.Result, shape: Shape | None = None) -> Job[None]:
-        """Keys the channels that differ from the source as sampled, that is, before any loop was closed."""
+        """Keys the channels that differ from the source as sampled, that is, before it was prepared."""
         against_source = replace(driven, problem=replace(driven.problem, source=self._source))
         motions = self._transaction.channels.motions(self._tables, against_source)
         scaled = (driven.pose.scale != self._source.scale).any(0)

@@ -2,12 +2,12 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
 from ..progress import Job, stage
-from ..properties.types import Rig
+from ..properties.types import Context, Rig
 from . import contacts
 from .bake import bake
+from .check import check
 from .report import Report
 from .set_up import set_up
 
@@ -15,7 +15,7 @@ USUAL_RATE = 30
 
 
 def clean(
-    context: Any, rig: Rig, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
+    context: Context, rig: Rig, frame_start: int, frame_end: int, frame_rate: float, find_contacts: bool = True
 ) -> Job[Report]:
     """The job that plants a capture's feet. A rig that has been set up keeps its findings, limits and capture rate.
 
@@ -25,7 +25,7 @@ def clean(
         frame_start: The first frame.
         frame_end: The last.
         frame_rate: How many of its frames make a real second.
-        find_contacts: Otherwise only the rig's goals are baked. With nothing to hold, the motion is left as it is.
+        find_contacts: Otherwise only the rig's goals are baked. With nothing to hold, the motion is only checked.
     """
     started, settings, warnings = time.perf_counter(), rig.tether, []
     settings.character.capture_rate = settings.character.capture_rate or frame_rate
@@ -37,10 +37,14 @@ def clean(
         warnings += findings.warnings
         settings.contacts.clear()  # those of another take
         if settings.character.legs:
-            yield from stage(contacts.find_contacts(context, rig, frame_start, frame_end), 0.15, 0.3)
+            found = yield from stage(contacts.find_contacts(context, rig, frame_start, frame_end), 0.15, 0.3)
+            warnings += found.warnings
         if not settings.contacts:
             warnings.append("No contacts were found." if settings.character.legs else "No legs were found.")
-    report = Report(frame_start, frame_end)
-    if (find_contacts and settings.contacts) or any(goal.enabled for goal in settings.goals):
+    has_goals = (find_contacts and settings.contacts) or any(goal.enabled for goal in settings.goals)
+    if has_goals or settings.remove_jitter:
         report = yield from stage(bake(context, rig, frame_start, frame_end), 0.3, 1.0)
+    else:
+        report = yield from stage(check(context, rig, frame_start, frame_end), 0.3, 1.0)
+        report = replace(report, warnings=[], findings_before=report.findings)
     return replace(report, warnings=warnings + report.warnings, seconds=time.perf_counter() - started)

@@ -6,23 +6,23 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
 from ..scene.animation.transaction import revising
 from ..scene.control_rig import read_rigging
-from ..scene.problem.character import add_named, resized
+from ..scene.problem.character import add_named, read_body, resized
 from ..scene.problem.contacts import ease_frames, limb_points, spot_of
 from ..scene.rig import staging
-from ..scene.rig.armature import read_skeleton
+from ..scene.rig.armature import find_bone, read_skeleton
 from .bake import checked_range
 from .set_up import set_up
+from .timing import free_fall_warnings, gait_rate, imported_rate
 
 NEW_FRAMES = 10
 SLOW = 1.5
-PERSON = 1.8  # metres. A smaller creature moves faster for its size, by the root of the ratio.
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,13 @@ class Found:
         count: How many contacts.
         in_place: Whether the clip stays in place while the ground moves under it.
         slow: Whether the rig has no capture rate, and steps too slowly for the scene's.
+        warnings: Messages for the user.
     """
 
     count: int
     in_place: bool
     slow: bool
+    warnings: list[str]
 
 
 def find_contacts(
@@ -54,7 +56,7 @@ def find_contacts(
 
 def add_contact(context: Context, rig: Rig, bone: str) -> TetherContact:
     """Plants a bone's head for some frames from the current one, and returns the new item."""
-    spot_of(rig, bone, 0)
+    find_bone(rig, bone, "A contact")
     contact, first = add_named(rig.tether.contacts, "Contact"), context.scene.frame_current
     contact.bone, contact.frame_start, contact.frame_end = bone, first, first + NEW_FRAMES - 1
     contact.place = (rig.matrix_world @ rig.pose.bones[bone].head)[:]
@@ -69,46 +71,62 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     limbs = [limb for limb in character.limbs if limb.kind == "LEG" or ground.use_hands]
     if not limbs:
         raise SceneError(f'"{rig.name}" has no legs that Tether can find. Name them under Character, or add contacts.')
-    points = {spot_of(rig, *point, limb.label): point for limb in limbs for point in limb_points(limb).values()}
     rigging, layer = read_rigging(rig, read_skeleton(rig)), context.view_layer
     skeleton, frames = rigging.skeleton, np.arange(first, last + 1)
+    points = {
+        spot_of(rig, skeleton, *point, limb.label): point
+        for limb in limbs
+        for point in limb_points(limb, True).values()
+    }
     with revising(context.scene, layer, rig, rigging.watched) as transaction:
         depsgraph = layer.depsgraph
         sampling = transaction.sample(frames, lambda row: rigging.read_frame(row, depsgraph))
         tables, placement = yield from stage(sampling, 0.4, 1.0)
         world = rigging.world(transaction.channels.pose(tables, placement, frames))
 
+    if not character.capture_rate and (rate := imported_rate(context, rig)):
+        character.capture_rate = rate
     contacts, velocity, slowness = _detect(context.scene, rig, skeleton, world, list(points))
     footings = ikcore.motion.plant(
         skeleton, world, contacts, ease=ease_frames(rig), ground=ikcore.motion.Ground(velocity)
     )
     places = {spot: each.points[:, column] for each in footings for column, spot in enumerate(each.spots)}
     found = [(*points[c.spot], first + c.first, first + c.last, places[c.spot][c.first], True) for c in contacts]
+    joints = world[..., :3, 3][:, ikcore.check.judged_bones(skeleton, read_body(rig))]
+    warnings = free_fall_warnings(
+        joints, character.scene_height(), character.metres_per_unit(), character.frame_rate(context.scene)
+    )
     _store(rig, found, first, last)
     ground.velocity = velocity
-    return Found(len(contacts), bool(velocity.any()), slowness > SLOW)
+    return Found(len(contacts), bool(velocity.any()), slowness > SLOW, warnings)
 
 
 def _detect(
-    scene: bpy.types.Scene,
-    rig: Rig,
-    skeleton: ikcore.Skeleton,
-    world: ikcore.arrays.Floats,
-    spots: list[ikcore.motion.Spot],
-) -> tuple[list[ikcore.motion.Contact], ikcore.arrays.Floats, float]:
+    scene: bpy.types.Scene, rig: Rig, skeleton: ikcore.Skeleton, world: Floats, spots: list[ikcore.motion.Spot]
+) -> tuple[list[ikcore.motion.Contact], Floats, float]:
     """The contacts, the ground's velocity, and by what factor the frame rate was taken to be too low."""
-    character = rig.tether.character
+    motion, character = ikcore.motion, rig.tether.character
     height = character.scene_height()
-    rate = character.frame_rate(scene) * (height * character.metres_per_unit() / PERSON) ** 0.5
-    pelvis = spot_of(rig, character.pelvis or character.limbs[0].upper, 0, "The pelvis").track(skeleton, world)
+    rate = gait_rate(character.frame_rate(scene), height * character.metres_per_unit())
+    pelvis = spot_of(rig, skeleton, character.pelvis or character.limbs[0].upper, 0, "The pelvis").track(
+        skeleton, world
+    )
     tracks = np.stack([spot.track(skeleton, world) for spot in spots], 1)
-    slowness = 1.0 if character.capture_rate else ikcore.motion.slowness(tracks, height=height, frame_rate=rate)
-    rate *= slowness
-    toes = [spots.index(spot_of(rig, *list(limb_points(leg).values())[-1])) for leg in character.legs]
-    velocity = ikcore.motion.ground_velocity(tracks[:, toes], pelvis, height=height, frame_rate=rate)
-    sensitivity = rig.tether.ground.sensitivity
-    contacts = ikcore.motion.find_contacts(
-        spots, tracks, pelvis, height=height, frame_rate=rate, sensitivity=sensitivity, ground=velocity
+    slowness = 1.0 if character.capture_rate else motion.gait.slowness(tracks, height=height, frame_rate=rate)
+    ends = [
+        (spot_of(rig, skeleton, *[*limb_points(limb).values()][-1], limb.label), limb.kind) for limb in character.limbs
+    ]
+    toes = [spots.index(spot) for spot, kind in ends if kind == "LEG"]
+    velocity = motion.ground_velocity(tracks[:, toes], pelvis, height=height, frame_rate=rate * slowness)
+    contacts = motion.find_contacts(
+        spots,
+        tracks,
+        pelvis,
+        height=height,
+        frame_rate=rate * slowness,
+        sensitivity=rig.tether.ground.sensitivity,
+        ground=velocity,
+        hands=[spot for spot, kind in ends if kind == "ARM"],
     )
     return contacts, velocity, slowness
 

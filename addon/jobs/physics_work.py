@@ -14,7 +14,7 @@ from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..properties.types import Rig
 from ..scene.animation.transaction import Transaction, revising
-from ..scene.control_rig import Fit, shown_world
+from ..scene.control_rig import Fit
 from ..scene.problem import props
 from ..scene.problem.physics import DemandReader, demand_objects, offset_of, read_physics
 from ..scene.problem.reader import ProblemReader
@@ -22,6 +22,8 @@ from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Table
 from ..scene.rig.sampling import Frames
 from .bake import default_range
+from .check import Judge, sample_played
+from .findings import store_findings
 from .misses import goal_reports, store_misses
 from .physics_report import PhysicsReport, remember
 
@@ -80,8 +82,13 @@ class Work:
         """
         rig, reader, source = self._rig, self._reader, self.transaction.source.action
         frames = np.arange(math.floor(span[0]), math.ceil(span[1]) + 1)
-        after = shown_world(rig, (yield from stage(self.measure(frames), 0.97, 1.0)))
-        paths = [self._paths(world) for world in (reader.rigging.world(self.source), after)]
+        played = yield from stage(sample_played(self._scene, self._layer, rig, frames), 0.97, 1.0)
+        after = played.world
+        pose, world = reader.rigging.forward_pose(self.source), reader.rigging.world(self.source)
+        paths = [self._paths(each) for each in (world, after)]
+        judge = Judge(self._scene, rig, reader.skeleton, pose)
+        before = judge.findings(self._frames, pose, world, reader.contacts.ground())
+        findings = judge.findings(frames, *played, before=before)
         reports = [
             replace(report, met=report.met or (report.miss <= tolerance and report.miss_angle <= _PIN_ANGLE))
             for report in goal_reports(reader.goals, result, self._frames, self._skeleton.size)[:-1]
@@ -98,7 +105,9 @@ class Work:
         store_misses(rig, reader.goals, reports)
         warnings = [*reader.warnings, *found.warnings, *self.transaction.working_action.warnings]
         report = PhysicsReport.of(found, rig, frames, reports, warnings, time.perf_counter() - self._started)
+        report = replace(report, findings=findings, findings_before=before)
         remember(rig, report, paths)
+        store_findings(rig, report.frame_start, report.frame_end, findings)
         return report
 
     def _paths(self, world: Floats) -> list[Floats]:

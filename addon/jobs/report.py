@@ -1,4 +1,4 @@
-"""What a Solve or a Bake achieved, as plain data that `dataclasses.asdict` turns into JSON."""
+"""What a job achieved, as plain data that `dataclasses.asdict` turns into JSON."""
 
 from dataclasses import dataclass, field
 
@@ -27,6 +27,32 @@ class GoalReport:
 
 
 @dataclass(frozen=True)
+class FindingReport:
+    """A visible fault that Check found.
+
+    Attributes:
+        kind: One of the names of `ikcore.check.KINDS`, such as "SKATE".
+        bone: Where it shows.
+        frame: The frame on which it is worst.
+        frame_start, frame_end: The frames that it spans.
+        amount: Its size: radians for a limit, else scene units.
+        change: "NEW", "WORSE" or "REMAINS", against the job's source. Empty if there is no source to compare with.
+        label: Its kind and real size, in a few words.
+        message: All of that as a sentence.
+    """
+
+    kind: str
+    bone: str
+    frame: int
+    frame_start: int
+    frame_end: int
+    amount: float
+    change: str
+    label: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Report:
     """The outcome of a job.
 
@@ -38,6 +64,8 @@ class Report:
         seconds: How long the job took.
         slide_before: The furthest that a contact slides from where it landed in the source, in scene units.
         slide_after: The same in the bake, on Blender's evaluated pose.
+        findings: What Check finds wrong with the result: what is new or worse first, then in order of time.
+        findings_before: What it finds wrong with the source.
     """
 
     frame_start: int
@@ -47,6 +75,8 @@ class Report:
     seconds: float = 0.0
     slide_before: float = 0.0
     slide_after: float = 0.0
+    findings: list[FindingReport] = field(default_factory=list)
+    findings_before: list[FindingReport] = field(default_factory=list)
 
     @property
     def missed(self) -> list[GoalReport]:

@@ -129,7 +129,7 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Fi
     warnings = [*(f"{doubt} Check the Body panel." for doubt in body.warnings), *_float_pelvis(rig, stance, kept)]
     character.summary, character.doubts = _summary(stance), " ".join(body.warnings)
     character.proportion = stance.height / character.rest_size()
-    character.height = character.height or _real_height(scene, body.kind, character.scene_height())
+    character.height = character.height or real_height(scene, body.kind, character.scene_height())
     stands = is_first and body.pelvis and not rig.tether.goals and animated_span(rig) is None
     pinned = pin_feet(context, rig) if stands and character.legs else []
     return Findings(character.summary, [name for name in joints if name not in kept], kept, pinned, warnings)
@@ -163,7 +163,8 @@ def _float_pelvis(rig: Rig, stance: ikcore.anatomy.Stance, kept: list[str]) -> l
     return []
 
 
-def _real_height(scene: bpy.types.Scene, kind: str, scene_height: float) -> float:
+def real_height(scene: bpy.types.Scene, kind: str, scene_height: float) -> float:
+    """A guess at how many metres tall a creature of some kind is, or 0 if it is no creature."""
     if kind not in HEIGHTS:
         return 0.0
     least, most, usual = HEIGHTS[kind]

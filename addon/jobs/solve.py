@@ -14,6 +14,7 @@ from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import read_world
 from .bake import default_range
+from .check import Judge
 from .misses import goal_reports, store_diagnoses, store_misses
 from .report import Report
 
@@ -21,7 +22,7 @@ from .report import Report
 def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     """Solves the rig's goals on the current frame, starting from the source pose.
 
-    With `explain`, the reason for each miss is stored too, which takes extra solves.
+    With `explain`, the reason for each miss is stored too, which takes extra solves, and the pose is checked.
 
     Raises:
         TetherError: The rig or a goal is unusable. The scene is left unchanged.
@@ -57,4 +58,10 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     store_misses(rig, reader.goals, goals)
     store_diagnoses(reader.goals, fit.modelled(result), frames, explain)
     warnings = [*reader.warnings, *result.warnings]
-    return Report(scene.frame_current, scene.frame_current, goals, warnings, time.perf_counter() - started)
+    findings = []
+    if explain:
+        model = fit.modelled(result).pose
+        judge = Judge(scene, rig, reader.skeleton, model)
+        findings = judge.findings(frames, model, result.world, reader.contacts.ground())
+    seconds = time.perf_counter() - started
+    return Report(scene.frame_current, scene.frame_current, goals, warnings, seconds, findings=findings)

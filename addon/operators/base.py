@@ -17,15 +17,25 @@ MAX_NAMED = 3  # missed goals that one message names
 
 
 def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
-    """Shows a report's warnings, then what was `done` and which goals were missed."""
+    """Shows a report's warnings, then what was `done` and which goals were missed and what Check found."""
     for warning in report.warnings:
         operator.report({"WARNING"}, warning)
     if not report.missed:
-        operator.report({"INFO"}, f"{done}: every goal is met")
+        if report.findings:
+            operator.report({"WARNING"}, f"{done}: every goal is met, but {name_findings(report)}")
+        else:
+            operator.report({"INFO"}, f"{done}: every goal is met")
         return
     named = ", ".join(f'"{goal.name}" on frame {goal.frame}' for goal in report.missed[:MAX_NAMED])
     others = len(report.missed) - MAX_NAMED
-    operator.report({"WARNING"}, f"{done}, but missed {named}" + (f" and {others} more" if others > 0 else ""))
+    text = f"{done}, but missed {named}" + (f" and {others} more" if others > 0 else "")
+    operator.report({"WARNING"}, text + (f". Also, {name_findings(report)}" if report.findings else ""))
+
+
+def name_findings(report: Report) -> str:
+    """A report's first finding, and how many more there are."""
+    others = len(report.findings) - 1
+    return report.findings[0].message.removesuffix(".") + (f". Check lists {others} more" if others else "")
 
 
 def given_range(operator: bpy.types.Operator) -> dict[str, int]:

@@ -32,7 +32,9 @@ class TETHER_OT_find_contacts(JobOperator):
         return find_contacts(context, rig, **given_range(self))
 
     def finish(self, context: Context, result: Found) -> None:
-        if result.slow:
+        for warning in result.warnings:
+            self.report({"WARNING"}, warning)
+        if result.slow and not result.warnings:
             self.report({"WARNING"}, "The feet move slowly. If this is a capture, set its Rate and search again")
         if not result.count:
             self.report({"WARNING"}, "Found no contacts. Check the Rate, or raise the Sensitivity")

@@ -13,7 +13,7 @@ from ..properties.demands import KINDS
 from ..properties.physics import TetherPhysics
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
-from .base import JobOperator, announce, given_range
+from .base import JobOperator, announce, given_range, name_findings
 from .rig_operator import RigOperator
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ class PhysicsOperator(JobOperator):
         if result.missed or all(met for _, met in result.demands):
             announce(self, result, done)
         else:
-            self.report({"WARNING"}, " ".join([f"{done}, but missed a demand.", *result.warnings]))
+            faults = [f"Also, {name_findings(result)}."] if result.findings else []
+            self.report({"WARNING"}, " ".join([f"{done}, but missed a demand.", *result.warnings, *faults]))
 
 
 def _redraw_sidebars(areas: list[Area]) -> None:

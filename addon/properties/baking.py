@@ -8,9 +8,10 @@ from .types import RigGroup
 
 @stored
 class TetherBaking(RigGroup):
-    """The last Bake and Solve. Only Tether writes these."""
+    """The last Bake, Solve and Check. Only Tether writes these."""
 
     action = pointer(bpy.types.Action, name="Bake", description="The action that the last Bake wrote")
     source = pointer(bpy.types.Action, name="Source", description="The action that it was made from")
     bake_record = StringProperty(description="What the last Bake keyed and replaced, as JSON", options={"HIDDEN"})
+    check_record = StringProperty(description="What the last Check found, as JSON", options={"HIDDEN"})
     solve_record = StringProperty(description="What the last Solve wrote and replaced, as JSON", options={"HIDDEN"})

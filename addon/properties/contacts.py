@@ -40,6 +40,11 @@ class TetherGround(RigGroup):
 
     use_contacts = BoolProperty(name="Use Contacts", description="Hold the contacts in Solve and Bake", default=True)
     use_hands = BoolProperty(name="Hands", description="Find Contacts also looks for hands that stay in one place")
+    correct_travel = BoolProperty(
+        name="Correct Travel",
+        description="Where the legs can't make the stride that the root travels, Bake shortens the travel",
+        default=True,
+    )
     sensitivity = FloatProperty(
         name="Sensitivity",
         description="Raise it if Find Contacts misses feet that slide badly; lower it if it plants feet that move",
@@ -61,7 +66,11 @@ class TetherGround(RigGroup):
         subtype="TRANSLATION",
         precision=4,
     )
-    floor = pointer(bpy.types.Object, name="Floor", description="The soles stay above this object's XY plane")
+    floor = pointer(
+        bpy.types.Object,
+        name="Floor",
+        description="The soles stay above this object's XY plane, and planted feet come down to it",
+    )
     show_in_timeline = BoolProperty(
         name="In Timeline", description="Draw the contacts as bars in the Timeline and Dope Sheet", default=True
     )

@@ -45,6 +45,10 @@ class TetherRig(RigGroup):
         soft_max=12,
     )
     loop = BoolProperty(name="Loop", description="Bake a cycle, whose last frame joins its first with no jump")
+    remove_jitter = BoolProperty(
+        name="Remove Jitter",
+        description="Filter out frame-to-frame noise, as in motion from video, and keep contacts and sharp accents",
+    )
     use_few_keys = BoolProperty(
         name="Few Keys", description="Fit a few Bezier keys that are easy to edit, instead of keying every frame"
     )

@@ -19,7 +19,7 @@ class TETHER_PT_baking(SubPanel):
         first, last = default_range(context.scene, rig)
         paragraph(layout, context, f"Bakes frames {first} to {last}", "TIME")
         draw_frame_range(layout, rig.tether)
-        draw_fields(layout, rig.tether, "smoothness", "loop", "use_few_keys")
+        draw_fields(layout, rig.tether, "smoothness", "remove_jitter", "loop", "use_few_keys")
         row = layout.row()
         row.active = rig.tether.use_few_keys
         row.prop(rig.tether, "key_tolerance")

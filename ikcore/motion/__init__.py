@@ -1,18 +1,19 @@
 """Motion over time: paths, solving a clip as a whole, loops, contacts and few keys."""
 
+from . import feet as feet
+from . import gait as gait
 from . import strokes as strokes
+from . import travel as travel
 from .clip import solve_clip as solve_clip
-from .contacts import (
-    Contact,
-    Spot,
-    find_contacts,
-    ground_velocity,
-)
-from .contacts import has_lone_first_pose as has_lone_first_pose
-from .contacts import slowness as slowness
+from .contacts import Contact, Spot, find_contacts
+from .gait import ground_velocity
+from .gait import has_lone_first_pose as has_lone_first_pose
+from .ground import Ground
+from .jitter import remove_jitter
 from .loops import Cycle, close_loop
+from .loops import is_cycle as is_cycle
 from .paths import Path as Path
-from .planting import Footing, Ground, plant
+from .planting import Footing, plant
 from .reduction import FittedKeys as FittedKeys
 from .reduction import between_frames as between_frames
 from .reduction import fit_keys as fit_keys
@@ -29,4 +30,5 @@ __all__ = [
     "find_contacts",
     "ground_velocity",
     "plant",
+    "remove_jitter",
 ]

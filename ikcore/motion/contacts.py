@@ -1,32 +1,38 @@
 """Contact detection: finds when heels, toes and hands are planted.
 
-A planted point is one that hardly moves, so no floor height is needed and the ground may be uneven. Lengths are
-shares of the figure's height, and times are seconds at a person's size. Z is up.
+The tracks are denoised, and the slide that comes from wrong root travel is taken out. A foot is then planted where it
+is on the ground and about as slow as the clip's supporting foot, or where it is off the ground but truly at rest, as
+on a stair. Lengths are shares of the figure's height, and times are seconds at a person's size. Z is up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
-from ..arrays import TINY, Flags, Floats, norm
+from ..arrays import Flags, Floats, Ints, norm, unit
 from ..errors import SolverError
-from ..figure import rotations
-from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
+from .gait import GROUNDED, STILL, elevations, runs, slip_share, velocities
+from .jitter import denoised, noise_level
 
-_STILL = 0.14  # heights a second: 0.25 m/s for a person
-_SLIP = 0.12  # what a planted point may add to that, as a share of the body's speed
-_ROLL = 0.07  # heights a second at which a heel leaves its planted toe
-_BLUR = 1 / 30  # speeds are taken over this time, which hides a fast capture's noise
+_SLIP = 0.12  # what a planted point may add to `STILL`, as a share of the body's speed
+_SUPPORT_SPREAD = 3.0  # a point on the ground may move this many times the supporting one's lower quartile speed
 _SHORTEST = 0.06
 _FLICKER = 0.04  # a break this short is noise
-_HOVER_TIME, _HOVER_DROP = 0.25, 0.02  # a short stop with a fall on both sides is the top of a jump or kick
+_REST_TIME, _REST_RANGE = 0.25, 0.01  # a raised foot is at rest if it keeps within this range for this long
+_LONGEST_GAP = 0.35
+_APEX_DROP = 0.02  # a short stop with such a fall on both sides is the top of a jump or kick
+_DIP, _DIP_TIMES = 0.005, (0.3, 0.6, 1.2)  # a foot sinks at least this far between keys that are about this far apart
+_DIP_MISFIT = 0.2
+_ROLL_RATE, _ROLL_ANGLE = (
+    np.radians(50),
+    np.radians(12),
+)  # a foot that turns this fast (a second) or this far is not flat
 _CREEP = 0.055  # a point that creeps further is planted twice, or the body would be dragged along
 _STEP, _STEP_CREEP = 1.0, 0.085  # a contact as short as one step may creep further
 _CATCH_UP = 0.25  # the time between those two contacts
-_STRIDE, _SLOWEST_STEP = 0.3, 1.4  # feet that go this far reach at least this speed
-_LONE_TURN = np.radians(25)
 
 
 @dataclass(frozen=True)
@@ -76,107 +82,214 @@ def find_contacts(
     frame_rate: float,
     sensitivity: float = 1.0,
     ground: Floats | None = None,
+    hands: Collection[Spot] = (),
 ) -> list[Contact]:
     """The contacts of some spots, in order of time.
 
     Args:
-        spots: P of them. Of those with one carrier, the last is the toe.
-        tracks: (F, P, 3), where they are.
+        spots: P of them. Those with one carrier are in order: the heel, the ball of the foot, the tip of the toe.
+            A tip gets a contact only where the foot stands on it alone.
+        tracks: (F, P, 3), their world positions.
         pelvis: (F, 3).
         height: The standing figure's, in world units.
         frame_rate: Frames in a real second.
         sensitivity: Scales the speed under which a spot is planted. Raise it for feet that slide badly; a foot that
             is dragged on purpose may then stick too.
         ground: (3,), how far the ground moves in a frame, as `ground_velocity` gives it.
+        hands: Those of the spots that are planted wherever they are slow, at any height.
+
+    Raises:
+        SolverError: The height, the frame rate or the sensitivity is not above zero.
     """
     if not all(0 < value < np.inf for value in (height, frame_rate, sensitivity)):
         raise SolverError("To find contacts, give a height, a frame rate and a sensitivity that are above zero.")
-    if len(tracks) < 2:
+    if len(tracks) < 2 or not spots:
         return []
     drift = np.arange(len(tracks))[:, None] * (np.zeros(3) if ground is None else ground)
-    tracks, pelvis = (tracks - drift[:, None]) / height, (pelvis - drift) / height
-    pace = _speed(pelvis, frame_rate)
-    still = _speed(tracks, frame_rate) < sensitivity * (_STILL + _SLIP * pace.clip(max=4 * np.median(pace)).mean())
-    toes = {spot.carrier: column for column, spot in enumerate(spots) if spot.carrier}
-    contacts = []
+    feet: dict[str | Spot, list[int]] = {}
     for column, spot in enumerate(spots):
-        toe, track = toes.get(spot.carrier, column), tracks[:, column]
-        rolls = still[:, toe] & (_speed(track - tracks[:, toe], frame_rate) > sensitivity * _ROLL)
-        for first, last in _stops(still[:, column] & ~rolls, frame_rate):
-            if not _hovers(track[:, 2], first, last, frame_rate):
-                contacts += [Contact(spot, *part) for part in _without_creep(track, first, last, frame_rate)]
+        if spot not in hands:
+            feet.setdefault(spot.carrier or spot, []).append(column)
+    gait = _Gait(
+        (tracks - drift[:, None]) / height, (pelvis - drift) / height, list(feet.values()), frame_rate, sensitivity
+    )
+    planted = gait.slow.copy()
+    for foot in feet.values():
+        planted[:, foot] = gait.planted(foot)
+    gait.bridge(planted, list(feet.values()))
+    contacts = [
+        Contact(spot, *part)
+        for column, spot in enumerate(spots)
+        for first, last in _intervals(planted[:, column], frame_rate)
+        if not _is_apex(gait.tracks[:, column, 2], first, last, frame_rate) or gait.low[first:last, column].all()
+        for part in gait.without_creep(column, first, last)
+    ]
     return sorted(contacts, key=lambda contact: contact.first)
 
 
-def ground_velocity(toes: Floats, pelvis: Floats, *, height: float, frame_rate: float) -> Floats:
-    """How far (3,) the ground moves in a frame under a cycle that stays in place; zero for any other clip.
+class _Gait:
+    """The evidence for contacts. Flags are for the F - 1 steps between frames.
 
-    `toes` (F, P, 3) are the feet's tracks, and the rest is as for `find_contacts`.
+    Attributes:
+        tracks: (F, P, 3), in heights, without noise and without the slide of wrong root travel.
+        slow: (F - 1, P), whether a spot moves as slowly as a planted one of a good capture.
+        low: (F - 1, P), whether it is on the ground.
     """
-    if len(toes) < 3 or not toes.size:
-        return np.zeros(3)
-    steps, levels = np.diff(toes, axis=0), np.maximum(toes[1:, :, 2], toes[:-1, :, 2])
-    low = steps[levels <= np.quantile(levels, 0.3, axis=0)][:, :2]
-    guess = np.median(low, axis=0)
-    agreeing = norm(low - 1.2 * guess) < 0.7 * norm(guess)  # a cycle keyed by hand keeps no even speed
-    travel = norm(np.median(np.diff(pelvis[:, :2], axis=0), axis=0))
-    if norm(guess) < max(_STILL * height / frame_rate, 3 * float(travel)) or agreeing.mean() < 0.5:
-        return np.zeros(3)
-    return np.append(np.median(low[agreeing], axis=0), 0.0)
+
+    def __init__(self, tracks: Floats, pelvis: Floats, feet: list[list[int]], rate: float, sensitivity: float) -> None:
+        self._rate, self._noise = rate, noise_level(tracks)
+        self._soles = soles = [column for foot in feet for column in foot[:2]] or list(range(tracks.shape[1]))
+        tracks, pelvis = (
+            np.concatenate([tracks[:1], denoised(tracks[1:])]),
+            np.concatenate([pelvis[:1], denoised(pelvis[1:])]),
+        )
+        for column in (column for foot in feet for column in foot):
+            tracks[:, column] = _without_dips(tracks[:, column], pelvis, rate)
+        heights = np.zeros(tracks.shape[:2])
+        heights[:, soles] = elevations(tracks[:, soles, 2], rate)
+        for foot in feet:
+            heights[:, foot[2:]] = heights[:, foot[:2]].min(1, keepdims=True)
+        self._heights = np.maximum(heights[:-1], heights[1:])
+        share = slip_share(velocities(tracks[:, soles], rate), velocities(pelvis, rate), self._heights[:, soles])
+        self.tracks = tracks - share * pelvis[:, None] * (1, 1, 0)
+        self._level = pelvis[:, 2]
+        self._speeds = norm(velocities(self.tracks, rate))
+        self.low = self._heights < GROUNDED + self._noise
+
+        pace = (1 - share) * norm(velocities(pelvis, rate))
+        usual = STILL + _SLIP * pace.clip(max=4 * np.median(pace)).mean()
+        self.slow = self._speeds < sensitivity * usual
+        self._support = np.where(self.low, self._speeds, np.inf)[:, soles].min(1)
+        supported = np.isfinite(self._support)
+        self._slip = float(np.quantile(self._support[supported], 0.25)) if supported.any() else 0.0
+        self._tolerance = sensitivity * max(usual, _SUPPORT_SPREAD * self._slip)
+        self._dragged = self._tolerance + 1.3 * np.median(pace)  # a foot that the body only drags along is no faster
+
+    def planted(self, foot: list[int]) -> Flags:
+        """On which steps (F - 1, n) each of the n spots of one foot is planted."""
+        speeds, others = self._speeds[:, foot], [column for column in self._soles if column not in foot]
+        alone = ~(self.slow | (self.low & (self._speeds < self._tolerance)))[:, others].any(1)
+        supports = speeds < 2 * self._support[:, None] + self._tolerance / 2
+        planted = self.low[:, foot] & supports & (speeds < self._tolerance)
+        for place, column in enumerate(foot):
+            for first, last in _intervals(self.slow[:, column], self._rate):
+                steps = slice(first, last)
+                down, levels = self.low[steps, foot].max(1), self.tracks[first : last + 1, column, 2]
+                if down.any():  # on stairs, a foot is the lowest for only a part of its stance
+                    near = np.abs(levels - np.median(levels[1:][down])) < GROUNDED
+                    planted[steps, place] |= down | (near[:-1] & near[1:])
+                elif alone[steps].mean() > 0.5 or self._rests(column, first, last):
+                    planted[steps, place] = True
+        if len(foot) > 1:
+            for steps, moving in self._rolls(foot[:2], planted[:, 0] & planted[:, 1]):
+                planted[steps, moving] = False
+        if len(foot) > 2:
+            on_tip = self._on_tip(foot[1], foot[2], planted[:, 2])
+            planted[:, 2:] = False
+            planted[on_tip] = np.arange(len(foot)) == 2
+        return planted
+
+    def bridge(self, planted: Flags, feet: list[list[int]]) -> None:
+        """Closes the short gaps in `planted` (F - 1, P) on which no foot is planted, yet the body is not in the air.
+
+        Eased keys leave such gaps at each step of a walk. The foot before the gap and the one after it share it.
+        """
+        reach = int(_LONGEST_GAP * self._rate)
+        for first, last in runs(~planted[:, [column for foot in feet for column in foot]].max(1)):
+            sides = [step for step in (first - 1, last + 1) if 0 <= step < len(planted)]
+            if not sides or last - first >= reach * len(sides) / 2:
+                continue
+            beside = np.r_[max(first - reach // 2, 0) : first, last + 2 : min(last + 2 + reach // 2, len(self._level))]
+            rises = self._level[first : last + 2].max() > self._level[beside].mean() + _DIP + self._noise.max()
+            heights, speeds = (each[first : last + 1, self._soles].min(1) for each in (self._heights, self._speeds))
+            if rises or heights.max() > 3 * GROUNDED or speeds.max() > self._dragged:
+                continue
+            for side, steps in zip(sides, np.array_split(np.arange(first, last + 1), len(sides)), strict=True):
+                foot = next(foot[:2] for foot in feet if planted[side, foot].any())
+                planted[steps, foot[self._cost(steps, foot).argmin()]] = True
+
+    def without_creep(self, column: int, first: int, last: int) -> Iterator[tuple[int, int]]:
+        """A contact's frames, cut where the spot slides most until no part creeps far."""
+        track, rate = self.tracks[:, column, :2], self._rate
+        gap, margin = max(round(_CATCH_UP * rate), 2), (last - first) // 4
+        starts = np.arange(first + margin, last - margin - gap + 1)
+        allowed = _CREEP if last - first > _STEP * rate else _STEP_CREEP + self._slip * (last - first) / rate
+        if not len(starts) or norm(np.ptp(track[first : last + 1], axis=0)) <= allowed + 2 * self._noise[column]:
+            yield first, last
+            return
+        cut = int(starts[norm(track[starts + gap] - track[starts]).argmax()])
+        yield from self.without_creep(column, first, cut)
+        yield from self.without_creep(column, cut + gap, last)
+
+    def _rests(self, column: int, first: int, last: int) -> bool:
+        """Whether a slow spot keeps its place, apart from its landing and its lift."""
+        margin = (last - first) // 6
+        extent = norm(np.ptp(self.tracks[first + margin : last + 1 - margin, column], axis=0))
+        return bool(last - first >= _REST_TIME * self._rate and extent < _REST_RANGE + 2 * self._noise[column])
+
+    def _rolls(self, pair: list[int], both: Flags) -> Iterator[tuple[slice, int]]:
+        """The steps on which a foot turns while a `pair` of its spots seems planted, and which of the two moves.
+
+        That covers a heel that lifts, a toe that comes down and a pivot on either, however slow.
+        """
+        direction = unit(self.tracks[:, pair[1]] - self.tracks[:, pair[0]])
+        rates = norm(velocities(direction, self._rate))
+        turning = rates > _ROLL_RATE
+        for first, last in runs(both & ~turning):
+            if norm(direction[first : last + 2] - direction[first]).max() > _ROLL_ANGLE:
+                steady = norm(velocities(direction[first : last + 2], self._rate, _REST_TIME))
+                turning[first : last + 1] = steady > steady.mean() / 2
+        for first, last in runs(both & turning):
+            steps = slice(first, last + 1)
+            yield steps, int(self._cost(steps, pair).argmax())
+
+    def _cost(self, steps: slice | Ints, columns: list[int]) -> Floats:
+        """How unlike a planted spot each of some spots is over some steps: how fast, and how high."""
+        cost: Floats = (self._speeds[steps] + self._heights[steps] / _REST_TIME)[:, columns].sum(0)
+        return cost
+
+    def _on_tip(self, ball: int, tip: int, planted: Flags) -> Flags:
+        """Of the steps on which a toe's tip is `planted`, those on which the ball of the foot has risen over it."""
+        on_tip = np.zeros_like(planted)
+        for first, last in _intervals(planted, self._rate):
+            levels = self.tracks[first:last, [ball, tip], 2]
+            risen = np.minimum(*(each - each.min() for each in (levels[:, 0], levels[:, 0] - levels[:, 1])))
+            for start, end in runs(risen > _DIP / 2 + self._noise[ball]):
+                lasts = end + 1 - start >= _REST_TIME * self._rate and np.median(risen[start : end + 1]) > 2 * _DIP
+                on_tip[first + start : first + end + 1] = lasts
+        return on_tip
 
 
-def slowness(tracks: Floats, *, height: float, frame_rate: float) -> float:
-    """At least how many times too slowly feet with these tracks (F, P, 3) seem to step; 1 if they are believable."""
-    if len(tracks) < 3 or norm(np.ptp(tracks[1:], axis=0)).max() < _STRIDE * height:
-        return 1.0
-    fastest = np.quantile(_speed(tracks[1:], frame_rate).max(1), 0.98)
-    return float(np.clip(_SLOWEST_STEP * height / (fastest + TINY), 1, 10))
+def _without_dips(track: Floats, pelvis: Floats, frame_rate: float) -> Floats:
+    """A foot's track (F, 3), with a straight line wherever it sinks between two keys of a stance.
+
+    Interpolated FK keys swing a foot under the floor while the pelvis rises or falls. Such a dip ends where it began,
+    and its depth is about proportional to s (1 - s), where s is the share of its way that the pelvis has gone.
+    """
+    track = track.copy()
+    for duration in _DIP_TIMES:
+        depth = scipy.ndimage.grey_closing(track[:, 2], (2 * int(duration * frame_rate / 2) + 1,)) - track[:, 2]
+        for first, last in runs(depth > _DIP / 10):
+            rows = slice(max(first - 1, 0), last + 2)
+            dip, level, deepest = track[rows], pelvis[rows, 2], depth[rows].max()
+            if _DIP < deepest < abs(level[-1] - level[0]) / 1.5 and norm(dip[-1, :2] - dip[0, :2]) < _CREEP:
+                share = (level - level[0]) / (level[-1] - level[0])
+                if np.abs(depth[rows] / deepest - 4 * share * (1 - share)).mean() < _DIP_MISFIT:
+                    track[rows, :2] = np.linspace(dip[0, :2], dip[-1, :2], len(dip))
+                    track[rows, 2] += depth[rows]
+    return track
 
 
-def has_lone_first_pose(clip: Pose) -> bool:
-    """Whether the first frame is no part of the motion, like the T-pose that many captures start with."""
-    turns = clip.rotation[:9]
-    steps = norm(rotations.to_vector(rotations.multiply(rotations.inverse(turns[:-1]), turns[1:])))
-    return len(steps) > 1 and bool(steps[0].max() > _LONE_TURN and steps[0].sum() > 4 * np.median(steps[1:].sum(1)))
+def _intervals(planted: Flags, frame_rate: float) -> list[tuple[int, int]]:
+    """The first and last frame of each contact, given on which steps a point is planted. Flicker is ignored."""
+    planted = planted.copy()
+    for first, last in runs(~planted):
+        if first > 0 and last < len(planted) - 1 and last + 1 - first <= max(_FLICKER * frame_rate, 1):
+            planted[first : last + 1] = True
+    return [(first, last + 1) for first, last in runs(planted) if last + 1 - first >= _SHORTEST * frame_rate]
 
 
-def runs(flags: Flags) -> list[tuple[int, int]]:
-    """The first and last row of each stretch that is true."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))
-
-
-def _speed(tracks: Floats, frame_rate: float) -> Floats:
-    """The speed (F - 1, ...) on each step from one frame to the next."""
-    steps, reach = np.arange(len(tracks) - 1), int(_BLUR * frame_rate / 2)
-    before, after = (steps - reach).clip(0), (steps + 1 + reach).clip(max=len(steps))
-    before[1:] = before[1:].clip(1)  # a lone first pose spoils one step only
-    return (norm(tracks[after] - tracks[before]).T * frame_rate / (after - before)).T
-
-
-def _stops(still: Flags, frame_rate: float) -> list[tuple[int, int]]:
-    """The frames between which a point rests, given on which steps it is still."""
-    still = still.copy()
-    for first, last in runs(~still):
-        if first > 0 and last < len(still) - 1 and last + 1 - first <= max(_FLICKER * frame_rate, 1):
-            still[first : last + 1] = True
-    return [(first, last + 1) for first, last in runs(still) if last + 1 - first >= _SHORTEST * frame_rate]
-
-
-def _hovers(level: Floats, first: int, last: int, frame_rate: float) -> bool:
-    reach, lowest = int(_HOVER_TIME * frame_rate), level[first : last + 1].min()
+def _is_apex(level: Floats, first: int, last: int, frame_rate: float) -> bool:
+    reach, lowest = int(_REST_TIME * frame_rate), level[first : last + 1].min()
     sides = level[max(first - reach, 0) : first + 1], level[last : last + reach + 1]
-    return last - first < reach and all(side.min() < lowest - _HOVER_DROP for side in sides)
-
-
-def _without_creep(track: Floats, first: int, last: int, frame_rate: float) -> Iterator[tuple[int, int]]:
-    """A contact, cut where it slides most until no part creeps far."""
-    gap, margin = max(round(_CATCH_UP * frame_rate), 2), (last - first) // 4
-    starts = np.arange(first + margin, last - margin - gap + 1)
-    allowed = _CREEP if last - first > _STEP * frame_rate else _STEP_CREEP
-    if not len(starts) or norm(np.ptp(track[first : last + 1], axis=0)) <= allowed:
-        yield first, last
-        return
-    cut = int(starts[norm(track[starts + gap] - track[starts]).argmax()])
-    yield from _without_creep(track, first, cut, frame_rate)
-    yield from _without_creep(track, cut + gap, last, frame_rate)
+    return last - first < reach and all(side.min() < lowest - _APEX_DROP for side in sides)

@@ -14,6 +14,8 @@ _TURN = np.radians(20)  # a root that has turned further keeps that turn
 _NOISE = 2e-6  # the rounding error of an exact cycle in single precision
 _KINK_REACH = 6  # frames on each side of the seam over which a jump in velocity is spread
 _FEWEST_FRAMES = 6
+_WIDEST_GAP = np.radians(6)  # at any one joint of a clip that is still a cycle
+_GAP_SHARE = 0.06  # of how far all joints get from the first pose
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,21 @@ class Cycle:
 
     pose: Pose
     period: int
+
+
+def is_cycle(clip: Pose) -> bool:
+    """Whether a clip is evidently meant to repeat: it moves, and ends on or just before about its first pose.
+
+    It may have travelled meanwhile.
+    """
+    if len(clip) < _FEWEST_FRAMES:
+        return False
+    turns = unit(clip.rotation)
+    away = _relative_rotation(turns[0], turns)
+    onward = _relative_rotation(turns[[-2, 0]], turns[[-1, 1]]).mean(0)
+    allowed = _GAP_SHARE * norm(norm(away)).max()
+    gaps = norm(away[-1]), norm(away[-1] + onward)
+    return bool(allowed > _NOISE * 100 and any(gap.max() < _WIDEST_GAP and norm(gap) < allowed for gap in gaps))
 
 
 def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> Cycle:

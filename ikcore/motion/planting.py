@@ -4,35 +4,26 @@ A foot is moved rigidly, and only as far as its planted spots need. So heel and 
 the foot rolls from one to the other as it does in the source. A stance is a run of overlapping contacts of one foot.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Flags, Floats, affine, apply, cross, dot, norm, unit
+from ..arrays import TINY, Flags, Floats, affine, apply, cross, dot, norm, transposed, unit
 from ..figure import rotations
 from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
 from ..goals import Goal, PoseGoal, PositionGoal
-from .contacts import Contact, Spot, runs
+from .contacts import Contact, Spot
+from .gait import runs
+from .ground import Ground, Surface
+from .jitter import denoised, noise_level
 
+_HIGHEST_HOVER = 0.05  # of the figure's size: a planted foot that is higher over the floor stands on something
+_DIP = 0.01  # of the figure's size
+_JITTER = np.radians(0.7)  # a foot whose rotation has more noise is steadied
 _FURTHEST_PLACE = 0.1  # share of the figure's size; beyond it, a contact's place dates from before the rig was moved
-
-
-@dataclass(frozen=True, eq=False)
-class Ground:
-    """What contacts stand on.
-
-    Attributes:
-        velocity: (3,), how far it moves in a frame.
-        floor: (F, 4, 4), whose XY plane the soles stay above.
-        soles: The spots that stay above the floor.
-    """
-
-    velocity: Sequence[float] | Floats = (0.0, 0.0, 0.0)
-    floor: Floats | None = None
-    soles: Sequence[Spot] = ()
 
 
 class _Interval(NamedTuple):
@@ -84,15 +75,18 @@ class Footing:
     ) -> None:
         self._skeleton, self._ease, self._ground = skeleton, ease, ground
         self.spots = list(dict.fromkeys(contact.spot for contact in contacts))
-        self._held = world[:, skeleton.index(self.spots[0].carrier or self.spots[0].bone)]
-        self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
         self.planted = np.zeros((len(world), len(self.spots)), bool)
         for contact in contacts:
             self.planted[max(contact.first, 0) : contact.last + 1, self.spots.index(contact.spot)] = True
+        held = skeleton.index(self.spots[0].carrier or self.spots[0].bone)
+        if self.spots[0].carrier and not period and _jitters(world[:, held], self.planted.max(1)):
+            world = _steadied(world, held, skeleton.carried_by([held]))
+        self._held, self._size = world[:, held], world_size(skeleton, world[0, held])
+        self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
         tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
 
         on_ground, planted, own = _repeated(tracks - self._drift, self.planted, period)
-        anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground))
+        anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground), self._size)
         turns = _aligning_rotations(on_ground, anchors, planted, ease)
         rows, lead = np.arange(len(planted)), planted.argmax(1)
         # The foot turns about its first spot, whose target follows from that of the spot that is planted.
@@ -100,9 +94,9 @@ class Footing:
         shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
         self.influence = influence[own]
         self._move = affine(turns[own], tracks[:, 0] + shift[own] - apply(turns[own], tracks[:, 0]))
-        if ground.floor is not None:
-            self._lift(world, ground.floor, period)
-        self.points = np.stack([self._moved(track) for track in tracks.swapaxes(0, 1)], 1)
+        if surface := ground.surface:
+            self._settle(world, surface, period)
+        self.points = np.stack([self.moved(track) for track in tracks.swapaxes(0, 1)], 1)
 
     def goal(self, skip: int = 0) -> Goal:
         """The pin on this trajectory. It has no influence on the first `skip` frames, unless they are planted."""
@@ -119,12 +113,12 @@ class Footing:
         intervals = (tracks[first : last + 1, column] for column, first, last in _intervals(self.planted))
         return max(float(norm(track - track[0]).max()) for track in intervals)
 
-    def _moved(self, track: Floats) -> Floats:
+    def moved(self, track: Floats) -> Floats:
+        """Where a point of the foot goes (F, 3), given its track in the source."""
         return apply(self._move[:, :3, :3], track) + self._move[:, :3, 3]
 
     def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Interval, Floats]:
         """The stored positions of the contacts that extend beyond the clip."""
-        size = world_size(self._skeleton, self._held[0])
         places = {}
         for contact in contacts:
             if contact.place is not None and (contact.first < 0 or contact.last >= len(tracks)):
@@ -132,26 +126,43 @@ class Footing:
                     self.spots.index(contact.spot), max(contact.first, 0), min(contact.last, len(tracks) - 1)
                 )
                 place = np.array(contact.place) - contact.first * np.asarray(self._ground.velocity)
-                if norm(place - tracks[interval.first, interval.column]) < _FURTHEST_PLACE * size:
+                if norm(place - tracks[interval.first, interval.column]) < _FURTHEST_PLACE * self._size:
                     places[interval] = place
         return places
 
-    def _lift(self, world: Floats, floor: Floats, period: int) -> None:
-        """Raises each stance as a whole out of the floor, and the frames between as far as each needs."""
-        spot, up = self.spots[0], unit(cross(floor[:, :3, 0], floor[:, :3, 1]))
-        lift = np.zeros(len(world))
-        for sole in self._ground.soles:
-            if (sole.carrier or sole.bone) == (spot.carrier or spot.bone):
-                level = dot(self._moved(sole.track(self._skeleton, world)) - floor[:, :3, 3], up)
-                lift = np.maximum(lift, sole.clearance - level)
-        stances = [slice(first, last + 1) for first, last in runs(self.planted.max(1))]
-        if period and self.planted[0].any() and self.planted[-1].any():
-            lift[[0, -1]] = max(lift[stances[0]].max(), lift[stances[-1]].max())
-        held = np.zeros(len(world))
-        for stance in stances:
-            held[stance] = lift[stance].max()
-        eased, _ = _eased(held[:, None], self.planted.max(1), self._ease)
-        self._move[:, :3, 3] += up * np.maximum(lift[:, None], eased)
+    def _settle(self, world: Floats, surface: Surface, period: int) -> None:
+        """Puts each stance as a whole on the floor, and raises the frames between as far as each needs."""
+        foot = self.spots[0].carrier or self.spots[0].bone
+        soles = [sole for sole in self._ground.soles if (sole.carrier or sole.bone) == foot]
+        if not soles:
+            return
+        heights, normals = surface.under(np.stack([self.moved(sole.track(self._skeleton, world)) for sole in soles], 1))
+        heights, planted = (heights - [sole.clearance for sole in soles]).min(1), self.planted.max(1)
+        stances = [np.arange(first, last + 1) for first, last in runs(planted)]
+        if period and len(stances) > 1 and planted[0] and planted[-1]:
+            stances[0] = np.append(stances[0], stances.pop())
+        lift = np.zeros((len(world), 1))
+        for rows in stances:
+            lift[rows] = -heights[rows].min() * (heights[rows].min() < _HIGHEST_HOVER * self._size)
+        eased, _ = _eased(lift, planted, self._ease)
+        self._move[:, :3, 3] += unit(normals.mean(1)) * np.maximum(-heights[:, None], eased)
+
+
+def _jitters(foot: Floats, planted: Flags) -> bool:
+    """Whether a foot (F, 4, 4) has noise in its rotation, and shakes with it while it is `planted` (F,)."""
+    direction = unit(foot[:, :3, 1])
+    shaking = norm(np.diff(direction, 2, axis=0))[planted[1:-1]]
+    return bool(noise_level(direction) > _JITTER and len(shaking) and np.median(shaking) > 2 * _JITTER)
+
+
+def _steadied(world: Floats, foot: int, carried: Collection[int]) -> Floats:
+    """World matrices (F, B, 4, 4) in which a foot, with the bones that it carries, does not jitter."""
+    turns, steady = rotations.rotation_part(world[1:, foot]), world[:, foot].copy()
+    smooth = rotations.rotation_part(denoised(turns.reshape(-1, 9)).reshape(-1, 3, 3))
+    steady[1:] = affine(smooth @ transposed(turns) @ steady[1:, :3, :3], denoised(steady[1:, :3, 3]))
+    world, bones = world.copy(), list(carried)
+    world[:, bones] = (steady @ np.linalg.inv(world[:, foot]))[:, None] @ world[:, bones]
+    return world
 
 
 def _repeated(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, slice]:
@@ -172,7 +183,7 @@ def _intervals(planted: Flags) -> list[_Interval]:
     return sorted(intervals, key=lambda interval: interval.first)
 
 
-def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Interval, Floats]) -> Floats:
+def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Interval, Floats], size: float) -> Floats:
     """Each spot's fixed position (F, P, 3) while it is planted. The spots of one stance keep their distances."""
     anchors = tracks.copy()
     stances: list[list[_Interval]] = []
@@ -190,6 +201,11 @@ def _anchors(tracks: Floats, planted: Flags, ease: float, places: dict[_Interval
         cells = [(slice(first, last + 1), column) for column, first, last in stance]
         away = np.concatenate([tracks[cell] - anchors[cell] for cell in cells])
         shift = (away.min(0) + away.max(0)) / 2  # moves the foot least
+        # A stance that dips under the level on which the clip starts or ends is held on that level.
+        for (rows, column), end in product(cells, (0, -1)):
+            depths = tracks[end, column, 2] - tracks[rows, column, 2]
+            if planted[end, column] and depths.min() < _DIP * size / 2 and depths.max() > _DIP * size:
+                shift[2] = tracks[end, column, 2] - anchors[rows.start, column, 2]
         for given, place in places.items():
             if any(
                 interval.column == given.column and interval.first <= given.first <= interval.last

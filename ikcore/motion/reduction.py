@@ -14,7 +14,7 @@ import scipy
 from ..arrays import Flags, Floats, Ints, dot, norm
 from ..errors import SolverError
 from ..steps import Steps, stage
-from .contacts import runs
+from .gait import runs
 
 Points = Callable[[Floats, list[Floats]], Floats]
 """Maps times (S,) in frames, and each curve's values (S, n) at those times, to the tracked points (S, P, 3)."""

@@ -11,7 +11,17 @@ ROOT = Path(__file__).parents[2]
 
 # The parts of a package, lowest layer first. A part imports only from lower layers, not from others in its own.
 LAYERS = {
-    "ikcore": ["errors steps", "arrays capacity", "optimize figure", "goals", "solver", "motion anatomy", "physics"],
+    "ikcore": [
+        "errors steps",
+        "arrays capacity",
+        "optimize figure",
+        "goals",
+        "solver",
+        "anatomy",
+        "motion",
+        "check",
+        "physics",
+    ],
     "addon": ["core", "errors progress properties", "scene", "jobs demo", "operators", "ui cli", "registration"],
     "addon.scene": ["rig", "animation", "control_rig", "problem", "io", "viewport"],
 }

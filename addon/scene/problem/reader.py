@@ -50,7 +50,7 @@ class ProblemReader:
         self.skeleton = self.rigging.skeleton
         self.contacts = ContactReader(rig, frames, self.skeleton)
         enabled = [index for index, goal in enumerate(rig.tether.goals) if goal.enabled]
-        if not (enabled or extra or self.contacts):
+        if not (enabled or extra or self.contacts or rig.tether.remove_jitter):
             raise SceneError(f'"{rig.name}" has no goal that is turned on. Add a goal, or tick one in the list.')
         self._readers = [GoalReader(rig, index, frames, span, self.skeleton) for index in enabled]
         self._alternatives = _alternatives(self._readers)

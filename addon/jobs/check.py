@@ -1,0 +1,154 @@
+"""Check: measures the motion that a rig plays, alone or at the end of another job."""
+
+import time
+from contextlib import suppress
+from math import degrees
+from typing import NamedTuple, cast
+
+import numpy as np
+from bpy.types import Depsgraph, Scene, ViewLayer
+
+from ..core import Floats, ikcore
+from ..progress import Job
+from ..properties.types import Context, Rig
+from ..scene.control_rig import read_rigging, shown_world
+from ..scene.problem.character import read_body
+from ..scene.problem.contacts import GroundReader
+from ..scene.rig import staging
+from ..scene.rig.armature import read_skeleton
+from ..scene.rig.channels import Channels
+from ..scene.rig.sampling import Frames, read_world, sample_channels
+from ..scene.rig.units import format_length
+from .findings import store_findings
+from .report import FindingReport, Report
+from .set_up import present_stance, real_height
+from .timing import free_fall_warnings, gait_rate, imported_rate
+
+WORSE = 1.25  # a fault has got worse if it has grown by this factor
+SHAPE_SAMPLES = 60  # frames on which the body of a rig that was never set up is looked for
+CHANGES = {"NEW": ", which is new", "WORSE": ", which is worse than in the source", "REMAINS": ", as in the source"}
+
+
+class Played(NamedTuple):
+    """A motion as Blender plays it: its pose, its world matrices (F, B, 4, 4) and its ground."""
+
+    pose: ikcore.Pose
+    world: Floats
+    ground: ikcore.motion.Ground
+
+
+def check(context: Context, rig: Rig, first: int, last: int) -> Job[Report]:
+    """The job that checks what a rig plays on some frames. It changes nothing but the stored findings.
+
+    Raises:
+        TetherError: The rig is unusable.
+    """
+    staging.require_posable(rig)
+    return _check(context, rig, np.arange(first, last + 1))
+
+
+def sample_played(scene: Scene, layer: ViewLayer, rig: Rig, frames: Frames) -> Job[Played]:
+    """Steps through the frames, and leaves the scene on the last. The caller stages the scene."""
+    channels, rigging, floor = Channels(rig), read_rigging(rig, read_skeleton(rig)), GroundReader(rig, len(frames))
+    world, depsgraph = np.empty((len(frames), len(channels.names), 4, 4)), cast(Depsgraph, layer.depsgraph)
+
+    def read_frame(row: int) -> None:
+        world[row] = read_world(channels)
+        rigging.read_frame(row, depsgraph)
+        floor.read_frame(row, depsgraph)
+
+    tables, placement = yield from sample_channels(scene, channels, frames, read_frame)
+    return Played(
+        rigging.forward_pose(channels.pose(tables, placement, frames)), shown_world(rig, world), floor.ground()
+    )
+
+
+class Judge:
+    """Checks motions of one rig. If the rig was never set up, its body is looked for in `pose`, and is not stored.
+
+    Attributes:
+        bones: Those whose world matrices it reads.
+    """
+
+    def __init__(self, scene: Scene, rig: Rig, skeleton: ikcore.Skeleton, pose: ikcore.Pose, rate: float = 0.0) -> None:
+        character, self._scene, self._skeleton = rig.tether.character, scene, skeleton
+        self._body, self._height = ikcore.anatomy.Body(), ikcore.figure.scales.world_size(skeleton, pose.placement)
+        with suppress(ikcore.TetherError):  # a job that needs no body must not fail for a bad one
+            if character.summary or character.limbs:
+                self._body, self._height = read_body(rig), character.scene_height()
+            else:
+                stance = present_stance(rig, pose[:: len(pose) // SHAPE_SAMPLES + 1])
+                self._body, self._height = stance.body, self._height * stance.height / skeleton.size
+        metres = character.height or real_height(scene, self._body.kind, self._height)
+        self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
+        self._rate = rate or character.frame_rate(scene)
+        self.bones = ikcore.check.judged_bones(skeleton, self._body)
+
+    def findings(
+        self,
+        frames: Frames,
+        pose: ikcore.Pose,
+        world: Floats,
+        ground: ikcore.motion.Ground,
+        loop: bool = False,
+        before: list[FindingReport] | None = None,
+    ) -> list[FindingReport]:
+        """A motion's faults. Given those from `before` a job, the new and the worse come first."""
+        rate = gait_rate(self._rate, self._height * self._metres_per_unit)
+        found = ikcore.check_motion(
+            self._skeleton,
+            pose,
+            self._body,
+            frame_rate=rate,
+            height=self._height,
+            ground=ground,
+            loop=loop,
+            world=world,
+        )
+        reports = [self._report(finding, frames, before) for finding in found]
+        return sorted(reports, key=lambda report: report.change == "REMAINS")
+
+    def warnings(self, world: Floats) -> list[str]:
+        """What keeps a motion (F, B, 4, 4) from being judged well."""
+        if not any(limb.kind == "LEG" for limb in self._body.limbs):
+            return ["No legs were found, so the feet are not checked."]
+        return free_fall_warnings(world[..., :3, 3][:, self.bones], self._height, self._metres_per_unit, self._rate)
+
+    def _report(self, finding: ikcore.Finding, frames: Frames, before: list[FindingReport] | None) -> FindingReport:
+        kind = ikcore.check.KINDS[finding.kind]
+        first, last, frame = (int(frames[row]) for row in (finding.first, finding.last, finding.frame))
+        change = ""
+        if before is not None:
+            earlier = [
+                each.amount
+                for each in before
+                if each.kind == kind.name and each.frame_start <= last + 1 and each.frame_end >= first - 1
+                if each.bone == finding.bone or not kind.angular
+            ]
+            change = "NEW" if not earlier else "WORSE" if finding.amount > WORSE * kind.total(earlier) else "REMAINS"
+        real = finding.amount * self._metres_per_unit / self._scene.unit_settings.scale_length
+        size = f"{degrees(finding.amount):.0f}°" if kind.angular else format_length(self._scene, real)
+        when = f"on frame {frame}" if last - first < 2 else f"on frames {first} to {last}"
+        message = f'"{finding.bone}" {kind.verb.format(size)} {when}{CHANGES.get(change, "")}.'
+        label = f"{kind.title} {size}"
+        return FindingReport(kind.name, finding.bone, frame, first, last, finding.amount, change, label, message)
+
+
+def _check(context: Context, rig: Rig, frames: Frames) -> Job[Report]:
+    started, scene, layer = time.perf_counter(), context.scene, context.view_layer
+    rigging = read_rigging(rig, read_skeleton(rig))
+    needed = [rig, *rigging.watched, *GroundReader(rig, 0).watched]
+    with staging.revealed(scene, layer, needed):
+        layer.update()
+        channels = Channels(rig)
+        shown = channels.read()
+        try:
+            with staging.isolated(layer, needed), staging.restoring_frame(scene):
+                played = yield from sample_played(scene, layer, rig, frames)
+        finally:
+            channels.show(shown, layer)  # a pose without keys is kept
+    rate = rig.tether.character.capture_rate or imported_rate(context, rig)
+    judge = Judge(scene, rig, rigging.skeleton, played.pose, rate)
+    findings, first, last = judge.findings(frames, *played, rig.tether.loop), int(frames[0]), int(frames[-1])
+    store_findings(rig, first, last, findings)
+    return Report(first, last, [], judge.warnings(played.world), time.perf_counter() - started, findings=findings)

@@ -1,0 +1,7 @@
+"""Check: measures a finished motion for visible faults, knowing nothing of how it was made."""
+
+from .finding import Finding as Finding
+from .finding import Kind as Kind
+from .judge import KINDS as KINDS
+from .judge import check_motion as check_motion
+from .subject import judged_bones as judged_bones

@@ -1,0 +1,89 @@
+"""Faults in time: pops, and a loop's open seam. Lengths in the constants are shares of the figure's height."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy
+
+from ..arrays import Floats, apply, norm, transposed, unit
+from ..figure import rotations
+from ..motion.gait import runs
+from .finding import Fault, Kind
+from .subject import Subject, judged_bones
+
+_LEVER = 0.025  # a bone's rotation is measured on points this far along its axes
+_POP = 0.025
+_POP_CONTRAST = 2.0  # a pop exceeds `_POP` by this many of the usual changes of velocity around it, and by a usual step
+_NEIGHBOURS = 7  # steps
+_SEAM = 0.003
+_TURNING = np.radians(20)  # a cycle that has turned further by its end is meant to
+
+
+def _probes(subject: Subject, bones: list[int]) -> Floats:
+    """The world positions (F, n, 3, 3) of each bone's head, and of a point on its X and on its Y axis."""
+    heads = subject.world[:, bones][:, :, None, :3, 3]
+    axes = unit(transposed(subject.world[:, bones, :3, :2]))
+    toes = {limb.toe for limb in subject.body.limbs}  # captures seldom record their rotation well
+    levers = np.array([_LEVER * subject.height * (subject.skeleton.names[bone] not in toes) for bone in bones])
+    return np.concatenate([heads, heads + levers[:, None, None] * axes], 2)
+
+
+def _pops(subject: Subject) -> Iterator[Fault]:
+    """Steps that differ from the median of the steps around them by far more than those differ among themselves.
+
+    A median follows any steady change of velocity and a sudden one, such as a landing, but not a jump in position.
+    """
+    if len(subject.world) < 5:
+        return
+    bones = judged_bones(subject.skeleton, subject.body)
+    steps = np.diff(_probes(subject, bones), axis=0)
+    reach = _NEIGHBOURS // 2
+    padded = np.pad(steps, [(reach, reach), (0, 0), (0, 0), (0, 0)], "reflect")
+    changes = norm(np.diff(padded, axis=0))
+    # Medians are slow, so they are taken only beside a change of velocity that is large enough.
+    rows, columns, probes = np.nonzero(
+        scipy.ndimage.maximum_filter1d(changes, 3, axis=0)[reach:][: len(steps)] > _POP * subject.height / 2
+    )
+    around = padded[rows[:, None] + np.arange(_NEIGHBOURS), columns[:, None], probes[:, None]]
+    jumps = norm(around[:, reach] - np.median(around, axis=1))
+    usual = (
+        _POP_CONTRAST * np.sort(norm(np.diff(around, axis=1)), axis=1)[:, 2] + np.sort(norm(around), axis=1)[:, reach]
+    )
+    sizes = np.zeros(steps.shape[:2])
+    np.maximum.at(sizes, (rows, columns), jumps * (jumps > _POP * subject.height + usual))
+    for first, last in runs(sizes.max(1) > 0):
+        step, column = divmod(int(sizes[first : last + 1].argmax()), len(bones))
+        yield Fault(
+            subject.skeleton.names[bones[column]], first, last + 1, first + step + 1, float(sizes[first + step, column])
+        )
+
+
+def _seam(subject: Subject) -> Iterator[Fault]:
+    """The gap between a loop's end and its start, apart from the travel and turn of the root.
+
+    The last frame may repeat the first or come just before it, whichever fits better.
+    """
+    if not subject.loop or len(subject.world) < 4:
+        return
+    bones, last = judged_bones(subject.skeleton, subject.body), len(subject.world) - 1
+    before, end, start, after = _probes(subject, bones)[[-2, -1, 0, 1]]
+    root = bones.index(subject.root)
+    turns = rotations.rotation_part(subject.world[[0, -1], subject.root])
+    yaw = rotations.matrix_to_vector(turns[0] @ turns[1].T)[2]
+    back = rotations.to_matrix(rotations.from_vector(np.array([0, 0, yaw * (abs(yaw) > _TURNING)])))
+    before, end = apply(back, before), apply(back, end)
+    onward = (end - before + after - start) / 2
+    roughness = norm(end - before - after + start) / 2
+    gaps = []
+    for gap, allowance in ((start - end, 0.0), (start - end - onward, roughness)):
+        travel = gap[root, 0] * (1, 1, abs(gap[root, 0, 2]) > 0.05 * subject.height)
+        gaps.append((norm(gap - travel) - allowance).max(1))
+    best = min(gaps, key=np.max)
+    if best.max() > _SEAM * subject.height:
+        yield Fault(subject.skeleton.names[bones[best.argmax()]], last, last, last, float(best.max()))
+
+
+POP = Kind("POP", "Pop", "pops by {}", "Fade the goal there in and out, or mend the source's keys.", _pops)
+SEAM = Kind(
+    "SEAM", "Open seam", "jumps {} at the loop's seam", "Bake with Loop on, and end each goal where it starts.", _seam
+)

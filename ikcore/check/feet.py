@@ -1,0 +1,148 @@
+"""Faults of the feet: skate, and soles under or over the ground.
+
+No contact is detected here, so a step that the contact finder misses still counts. The one premise is that a body
+which is not in the air has some point at rest. Lengths in the constants are shares of the figure's height.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy
+
+from ..arrays import TINY, Flags, Floats, Ints, dot, norm
+from ..motion.contacts import Spot
+from ..motion.feet import spot_on
+from ..motion.gait import elevations, ground_velocity, runs, velocities
+from .finding import Fault, Kind, peaks
+from .subject import Subject
+
+_GROUNDED = 0.02  # a body whose lowest sole is this near the ground is not in the air
+_SCALES = (0.5, 1.2), (1.5, 0.7)  # seconds, and a factor on the tolerance: a longer skate shows at a lower speed
+_WEIGHT = 0.8  # of an even share, by the lever rule
+_SKATE, _SKATE_SHARE = 0.07, 0.09  # heights a second, and a share of the body's speed, that a good capture stays under
+_MOSTLY = 0.7  # of the time on the ground
+_LEAST_SKATE = 0.04
+_FOOT = -0.4, 1.4  # a foot's extent, from its ankle at 0 to its ball at 1
+_PROP = 0.1  # a hand or knee can bear the body within this height over the lowest sole
+_SUNK, _HOVER = 0.01, 0.015
+_LONGEST_FLIGHT = 1.0  # seconds
+_SAME_LEVEL, _SUNK_INFERRED = 0.001, 0.02
+
+
+def _skate(subject: Subject) -> Iterator[Fault]:
+    """The stretches on which what bears the body mostly slips. The amount is the distance skated."""
+    if not subject.soles or len(subject.world) < 3:
+        return
+    slip, leg, grounded, pace = _slip(subject)
+    skating = np.zeros_like(grounded)
+    for seconds, factor in _SCALES:
+        slipping, window = grounded & (slip > factor * (_SKATE + _SKATE_SHARE * pace)), subject.frames(seconds)
+        share, whole = (scipy.ndimage.uniform_filter1d(flags.astype(float), window) for flags in (slipping, grounded))
+        skating |= slipping & scipy.ndimage.maximum_filter1d(share > _MOSTLY * np.maximum(whole, 0.5), window)
+    for first, last in runs(scipy.ndimage.maximum_filter1d(skating, subject.frames(_SCALES[0][0]))):
+        steps = first + np.flatnonzero(skating[first : last + 1])
+        if (distance := float(slip[steps].sum() / subject.frame_rate)) > _LEAST_SKATE:
+            worst = int(steps[scipy.ndimage.median_filter(slip[steps], 5).argmax()])
+            bone = _name(subject.legs[leg[worst]][0])
+            yield Fault(bone, int(steps[0]), int(steps[-1]) + 1, worst, distance * subject.height)
+
+
+def _slip(subject: Subject) -> tuple[Floats, Ints, Flags, Floats]:
+    """On each step between frames: the slip, its leg, whether the body is on the ground, and the body's speed.
+
+    The slip is the horizontal speed of the slowest point that could bear the body, in heights a second. A foot that
+    stays on the ground under its share of the weight must rest too, whatever the other does.
+    """
+    height, rate = subject.height, subject.frame_rate
+    treadmill = np.asarray(subject.ground.velocity, float)
+    if not treadmill.any():
+        toes = subject.tracks([leg[-1] for leg in subject.legs])
+        treadmill = ground_velocity(toes, subject.pelvis, height=height, frame_rate=rate)
+
+    def velocity(tracks: Floats) -> Floats:
+        return (velocities(tracks, rate) - treadmill * rate)[..., :2] / height
+
+    feet, levels = [subject.tracks(leg) for leg in subject.legs], subject.sole_tracks[..., 2]
+    speeds = np.stack([_slowest_along(velocity(foot)) for foot in feet], 1)
+    heights = _by_foot(subject, elevations(levels / height, rate))
+    heights = np.maximum(heights[:-1], heights[1:])
+    nearness = 1 / (norm(np.stack([foot.mean(1) - subject.pelvis for foot in feet], 1)[1:, :, :2]) + TINY)
+    bears = (heights < _GROUNDED / 2) & (nearness > _WEIGHT * nearness.mean(1, keepdims=True))
+    bears = scipy.ndimage.grey_opening(bears, (subject.frames(_LONGEST_FLIGHT), 1))
+    legs = np.where(bears.any(1), (speeds * bears).argmax(1), speeds.argmin(1))
+    others = subject.tracks(_other_supports(subject))
+    is_low = others[1:, :, 2] < levels[1:].min(1, keepdims=True) + _PROP * height
+    slowest = np.minimum(speeds.min(1), np.where(is_low, norm(velocity(others)), np.inf).min(1))
+    slip = np.maximum(slowest, (speeds * bears).max(1))
+    return slip, legs, heights.min(1) < _GROUNDED, norm(velocity(subject.pelvis))
+
+
+def _slowest_along(foot: Floats) -> Floats:
+    """The least speed (S,) along a foot, which may pivot anywhere, from its heel's and toe's velocities (S, 2, 2)."""
+    heel, turn = foot[:, 0], foot[:, -1] - foot[:, 0]
+    place = (-dot(heel, turn) / (dot(turn, turn) + TINY)).clip(*_FOOT)
+    return norm(heel + place[:, None] * turn)
+
+
+def _name(sole: Spot) -> str:
+    return sole.carrier or sole.bone
+
+
+def _other_supports(subject: Subject) -> list[Spot]:
+    """What bears the body when the feet don't: the pelvis, the knees and elbows, the hands and the tips of the toes."""
+    skeleton, limbs = subject.skeleton, subject.body.limbs
+    joints = [Spot(name) for limb in limbs for name in (limb.lower, limb.end) if name]
+    tips = [spot_on(skeleton, (), limb.toe, 1.0) for limb in limbs if limb.toe]
+    return [Spot(subject.body.pelvis), *joints, *tips]
+
+
+def _over_floor(subject: Subject) -> Floats | None:
+    """Each sole's height (F, P) over the floor, if there is one."""
+    if not subject.soles or not subject.ground.surface:
+        return None
+    heights: Floats = subject.ground.surface.under(subject.sole_tracks)[0] - [sole.clearance for sole in subject.soles]
+    return heights
+
+
+def _by_foot(subject: Subject, heights: Floats) -> Floats:
+    """The lowest (F, L) of each leg's soles (F, P)."""
+    return np.minimum.reduceat(heights, np.cumsum([0, *map(len, subject.legs[:-1])]), 1)
+
+
+def _under_ground(subject: Subject) -> Iterator[Fault]:
+    """Soles under the floor. Without one, the level on which all feet stand at both ends of the clip serves."""
+    if not subject.soles:
+        return
+    heights, tolerance = _over_floor(subject), _SUNK * subject.height
+    depths = -_by_foot(subject, subject.sole_tracks[..., 2] if heights is None else heights)
+    if heights is None:
+        if np.ptp(depths[[0, -1]]) > _SAME_LEVEL * subject.height:
+            return
+        depths, tolerance = depths - depths[0], _SUNK_INFERRED * subject.height
+    for leg, depth in zip(subject.legs, depths.T, strict=True):
+        for fault in peaks(_name(leg[0]), depth, depth > tolerance):
+            if heights is not None or fault.last - fault.first < subject.frames(_LONGEST_FLIGHT):  # else a lower step
+                yield fault
+
+
+def _hover(subject: Subject) -> Iterator[Fault]:
+    """Stretches on which no point of the body touches the floor, though it stands still or for longer than a jump."""
+    heights = _over_floor(subject)
+    if heights is None or not subject.ground.surface or len(heights) < 2:
+        return
+    lowest = heights.min(1)
+    propped = subject.ground.surface.under(subject.tracks(_other_supports(subject)))[0].min(1) < lowest
+    for first, last in runs((lowest > _HOVER * subject.height) & ~propped):
+        if last + 1 - first >= min(subject.frames(_LONGEST_FLIGHT), len(lowest)):
+            row = first + int(np.argsort(lowest[first : last + 1])[(last - first) // 4])
+            sole = subject.soles[heights[row].argmin()]
+            yield Fault(_name(sole), first, last, row, float(lowest[row]))
+
+
+SKATE = Kind(
+    "SKATE", "Skate", "skates {}", "Find Contacts and Bake, or lengthen the contacts there.", _skate, adds_up=True
+)
+UNDER_GROUND = Kind(
+    "UNDER_GROUND", "Under the ground", "is {} under the ground", "Set a Floor and Bake.", _under_ground
+)
+HOVER = Kind("HOVER", "Hovering", "hovers {} over the floor", "Find Contacts and Bake, or move the Floor.", _hover)

@@ -1,0 +1,60 @@
+"""Runs every measure on a motion."""
+
+import numpy as np
+
+from ..anatomy.body import Body
+from ..arrays import Floats
+from ..errors import SolverError
+from ..figure.pose import Pose
+from ..figure.scales import world_size
+from ..figure.skeleton import Skeleton
+from ..motion.gait import has_lone_first_pose
+from ..motion.ground import Ground
+from .continuity import POP, SEAM
+from .feet import HOVER, SKATE, UNDER_GROUND
+from .finding import Finding
+from .limits import LIMIT
+from .subject import Subject
+
+KINDS = {kind.name: kind for kind in (SKATE, POP, UNDER_GROUND, HOVER, LIMIT, SEAM)}
+"""Every kind of finding, by its name."""
+
+
+def check_motion(
+    skeleton: Skeleton,
+    pose: Pose,
+    body: Body | None = None,
+    *,
+    frame_rate: float,
+    height: float | None = None,
+    ground: Ground | None = None,
+    loop: bool = False,
+    world: Floats | None = None,
+) -> list[Finding]:
+    """The visible faults of a motion, in order of time. A T-pose on the first frame is not judged.
+
+    Args:
+        skeleton: The bones, with their limits.
+        pose: The motion. Z is up.
+        body: Names the feet. Without it, only pops, limits and the seam are checked.
+        frame_rate: Frames in a real second, at a person's size.
+        height: The standing figure's, in world units; by default the skeleton's size. Tolerances are shares of it.
+        ground: Its floor, and its velocity under a cycle in place. By default both are inferred from the feet.
+        loop: Whether the motion is meant to repeat.
+        world: (F, B, 4, 4), the bones' world matrices, if something other than `pose` has the last word on them.
+
+    Raises:
+        SkeletonError: The pose or the body does not fit the skeleton.
+        SolverError: The height or the frame rate is not above zero.
+    """
+    skeleton.check(pose)
+    height = world_size(skeleton, pose.placement) if height is None else height
+    if not (0 < height < np.inf and 0 < frame_rate < np.inf):
+        raise SolverError("To check a motion, give a height and a frame rate that are above zero.")
+    world = skeleton.world(pose) if world is None else world
+    if has_lone_first_pose(pose) and not loop:  # it is replaced, not cut, so that a moving floor keeps its rows
+        rows = np.arange(len(pose)).clip(1)
+        pose, world = pose[rows], world[rows]
+    subject = Subject(skeleton, pose, world, body or Body(), height, frame_rate, ground or Ground(), loop)
+    findings = [Finding(name, *fault) for name, kind in KINDS.items() for fault in kind.measure(subject)]
+    return sorted(findings, key=lambda finding: finding.first)
