@@ -17,6 +17,7 @@ from ..scene.animation.goal_keys import keep_keys_with_goals
 from ..scene.io import settings, target_objects
 from ..scene.io.atomic import draft_of
 from ..scene.io.settings import References, expect, shown
+from ..scene.io.text import decode, storable
 from ..scene.problem.character import add_named
 from ..scene.rig.staging import require_known_format
 from .goals import remove_goal
@@ -28,7 +29,11 @@ BONES_NAMED = 3  # bones that one message names
 
 
 def save(rig: Rig, path: str | Path) -> list[str]:
-    """Writes a rig's set-up atomically, and returns warnings."""
+    """Writes a rig's set-up atomically, and returns warnings. Whatever names a deleted bone is left out.
+
+    Raises:
+        SceneError: The file can't be written, or `load` would refuse it on this rig. Nothing has been written.
+    """
     require_known_format(rig)
     options = settings.read(rig.tether)
     goals = [
@@ -40,15 +45,22 @@ def save(rig: Rig, path: str | Path) -> list[str]:
     objects = {obj.name: target_objects.read_object(obj) for obj in targets}
     document = {"format": FORMAT, "version": VERSION, "rig": rig.name, "options": options, "goals": goals}
     document |= {"bones": bones, "objects": {name: data for name, data in objects.items() if data}}
-    _write_text(Path(path), document)
-    return [
+    missing: list[str] = []
+    names = set(rig.pose.bones.keys())
+    document["goals"] = [goal for goal in goals if settings.drop_missing_bones(goal, TetherGoal.bl_rna, names, missing)]
+    settings.drop_missing_bones(options, rig.tether.bl_rna, names, missing)
+    _write(rig, Path(path), document)
+    lost = (
+        f'"{rig.name}" no longer has {_first_few(dict.fromkeys(missing))}. Goals and settings for them were left out.'
+    )
+    return [lost] * bool(missing) + [
         f'"{name}" is not a plain empty or curve, so it is saved by name only and must be there on loading.'
         for name, data in objects.items()
         if data is None
     ]
 
 
-def load(context: bpy.types.Context, rig: Rig, path: str | Path, goals: bool = True) -> list[str]:
+def load(context: Context, rig: Rig, path: str | Path, goals: bool = True) -> list[str]:
     """Replaces a rig's set-up by that of a file, and returns warnings.
 
     Targets are found by name, and plain empties and curves that are absent are made.
@@ -63,7 +75,6 @@ def load(context: bpy.types.Context, rig: Rig, path: str | Path, goals: bool = T
         SceneError: The file is unusable or does not fit the rig. Nothing has changed.
     """
     require_known_format(rig)
-    scene, layer = cast(Context, context).scene, cast(Context, context).view_layer
     try:
         document = _read_document(Path(path))
         if not goals:
@@ -73,7 +84,7 @@ def load(context: bpy.types.Context, rig: Rig, path: str | Path, goals: bool = T
     except SceneError as error:
         raise SceneError(f"Set-up file {Path(path).name}: {error}") from None
     for (home, name), block in blocks.items():
-        blocks[home, name] = block or target_objects.make_object(scene, name, document["objects"][name])
+        blocks[home, name] = block or target_objects.make_object(context.scene, name, document["objects"][name])
     settings.write(rig.tether, document["options"], blocks, skip="goals")
     for bone in rig.pose.bones:
         if bone.name in document["bones"] or not settings.is_default(bone.tether):
@@ -81,12 +92,12 @@ def load(context: bpy.types.Context, rig: Rig, path: str | Path, goals: bool = T
     if goals:
         _replace_goals(rig, document["goals"], blocks)
     stamp_format(rig)
-    layer.update()
+    context.view_layer.update()
     absent = [name for name in document["bones"] if name not in rig.pose.bones]
     return [f'"{rig.name}" lacks {len(absent)} of the set-up\'s bones: {_first_few(absent)}.'] if absent else []
 
 
-def _write_text(path: Path, document: dict[str, Any]) -> None:
+def _write(rig: Rig, path: Path, document: dict[str, Any]) -> None:
     try:
         text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
     except ValueError as error:
@@ -96,6 +107,10 @@ def _write_text(path: Path, document: dict[str, Any]) -> None:
     try:
         with draft_of(path) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
+            written = _read_document(draft)
+            _find_blocks(rig, written, _check(rig, written))
+    except SceneError as error:
+        raise SceneError(f"Can't save {path}, because it would not load. {error}") from None
     except OSError as error:
         raise SceneError(f"Can't save {path}: {error.strerror}. Choose another place.") from error
 
@@ -124,7 +139,7 @@ def _parse(path: Path) -> Any:
             raise SceneError(f"There is no file {path}. Check the path.")
         if path.stat().st_size > MAX_BYTES:
             raise SceneError(f"It is larger than {MAX_BYTES >> 20} MB, which no set-up is. Choose another file.")
-        document = json.loads(_decoded(path.read_bytes()))
+        document = json.loads(storable(decode(path.read_bytes())))
     except OSError as error:
         raise SceneError(f"It can't be read: {error.strerror}.") from error
     except RecursionError:
@@ -138,14 +153,6 @@ def _parse(path: Path) -> Any:
     if level:
         raise too_deep
     return document
-
-
-def _decoded(content: bytes) -> str:
-    """Text in UTF-8 or UTF-16, with or without a byte-order mark, or else as old Windows editors save it."""
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _check(rig: Rig, document: dict[str, Any]) -> References:

@@ -240,3 +240,26 @@ def test_the_manuals_example_loads_and_solves(tmp_path):
     setups.load(bpy.context, rig, tmp_path / "a.json")
     bpy.ops.tether.solve()
     assert builders.head(rig, "hand.L") == pytest.approx((0.5, -0.3, 1.2), abs=builders.REACHED)
+
+
+def test_a_set_up_saved_after_a_bone_was_deleted_loads_on_that_rig(saved):
+    rig, path = saved
+    builders.activate(rig)
+    bpy.ops.object.mode_set(mode="EDIT")
+    for name in ("hand.L", "hips"):
+        rig.data.edit_bones.remove(rig.data.edit_bones[name])
+    bpy.ops.object.mode_set(mode="OBJECT")
+    kept = [goal.bone for goal in rig.tether.goals if goal.bone != "hand.L"]
+    [warning] = setups.save(rig, path)
+    assert "no longer has 'hand.L', 'hips'" in warning
+    assert setups.load(bpy.context, rig, path) == []
+    assert ([goal.bone for goal in rig.tether.goals], rig.tether.floating_bone) == (kept, "")
+
+
+def test_a_set_up_that_would_not_load_is_not_saved(saved, monkeypatch):
+    rig, path = saved
+    before = path.read_bytes()
+    monkeypatch.setattr(setups, "MAX_GOALS", 2)
+    with pytest.raises(SceneError, match=r"would not load.*Keep within 2"):
+        setups.save(rig, path)
+    assert path.read_bytes() == before

@@ -77,8 +77,27 @@ def check(data: Any, rna: Any, where: str, references: References) -> None:
             choices = ikcore.errors.suggestions(name[:100], properties)
             raise SceneError(f"{where} has the unknown setting {shown(name)}. {choices} Or update Tether.")
         _check(value, properties[name], f"{where}.{name}", references)
-        if value and f"{name}_given" in rna.properties and "subtarget" not in name:  # a bone of this rig
+        if value and _names_own_bone(rna, name):
             references.bones.setdefault(value, f"{where}.{name}")
+
+
+def drop_missing_bones(data: dict[str, Any], rna: Any, bones: set[str], missing: list[str]) -> bool:
+    """Clears the bone names in `data` that are not among `bones`, and adds them to `missing`.
+
+    Returns:
+        Whether `data` is still of use, which it is not without its own "bone". Such items are dropped from its lists.
+    """
+    usable = not data.get("bone") or data["bone"] in bones
+    for prop in (prop for prop in _properties(rna) if prop.identifier in data):
+        name, value = prop.identifier, data[prop.identifier]
+        if prop.type == "COLLECTION":
+            data[name] = [item for item in value if drop_missing_bones(item, prop.fixed_type, bones, missing)]
+        elif _is_group(prop):
+            drop_missing_bones(value, prop.fixed_type, bones, missing)
+        elif value and _names_own_bone(rna, name) and value not in bones:
+            missing.append(value)
+            data[name] = ""
+    return usable
 
 
 def write(group: bpy.types.bpy_struct, data: dict[str, Any], blocks: Blocks, skip: str = "") -> None:
@@ -135,6 +154,11 @@ def _data_collection(pointer: bpy.types.PointerProperty) -> str:
         return ""
     homes: Any = bpy.data.bl_rna.properties
     return next((each.identifier for each in homes if getattr(each, "fixed_type", None) == pointer.fixed_type), "")
+
+
+def _names_own_bone(rna: Any, name: str) -> bool:
+    """Whether a property names a bone of the rig itself, not of a target."""
+    return f"{name}_given" in rna.properties and "subtarget" not in name
 
 
 def _is_group(prop: Any) -> bool:
