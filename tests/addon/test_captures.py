@@ -2,20 +2,25 @@
 
 import codecs
 import json
+import os
 import shutil
+from pathlib import Path
 
 import bpy
 import builders
 import numpy as np
 import pytest
+from capture_files import assert_survives, disturb, export_biped, measure
 from mathutils import Quaternion
 
 from tether_ik.errors import SceneError
 from tether_ik.scene.io import files
-from tether_ik.scene.io.formats import bvh_text, fbx, gltf
-from tether_ik.scene.io.formats.gltf_document import Document
-
-TOLERANCE = 1e-4 / 1.8  # of the figure's size
+from tether_ik.scene.io.formats import bvh_text, curves
+from tether_ik.scene.io.formats.bvh import BvhCapture
+from tether_ik.scene.io.formats.fbx import FbxCapture
+from tether_ik.scene.io.formats.fbx_document import Document as FbxDocument
+from tether_ik.scene.io.formats.gltf import GltfCapture
+from tether_ik.scene.io.formats.gltf_document import Document, node_channels
 
 BVH = """HIERARCHY
 ROOT Hips
@@ -51,68 +56,10 @@ Frame Time: 0.0083333
 """
 
 
-def measure(take):
-    heads = builders.play(take.rig, range(take.frame_start, take.frame_end + 1))[..., :3, 3]
-    bones = take.rig.pose.bones
-    return {
-        "name": take.name,
-        "rate": take.frame_rate,
-        "parents": {bone.name: bone.parent and bone.parent.name for bone in bones},
-        "heads": heads[:, np.argsort(bones.keys())],
-    }
-
-
-def disturb(take):
-    """Turns every third bone and shifts the first, through keys, as a bake would."""
-    bones = list(take.rig.pose.bones)
-    for frame in (take.frame_start + 1, take.frame_end):
-        bpy.context.scene.frame_set(frame)
-        bones[0].location.x += 0.5 * bones[0].length
-        bones[0].keyframe_insert("location")
-        for bone in bones[1::3]:
-            bone.rotation_quaternion.rotate(Quaternion((1, 2, 3), 0.3))
-            bone.keyframe_insert("rotation_quaternion")
-    return measure(take)
-
-
-def assert_survives(source, folder, edit):
-    output = folder / f"out{source.suffix}"
-    written = files.rewrite_capture(source, output, edit)
-    read = files.rewrite_capture(output, folder / f"again{source.suffix}", measure)
-    assert len(read) == len(written)
-    for before, after in zip(written, read, strict=True):
-        assert after["parents"] == before["parents"]
-        assert after["rate"] == pytest.approx(before["rate"], rel=1e-5)
-        assert after["heads"].shape == before["heads"].shape
-        size = np.ptp(before["heads"][0], axis=0).max()
-        assert np.linalg.norm(after["heads"] - before["heads"], axis=-1).max() < TOLERANCE * size
-        assert source.suffix == ".bvh" or after["name"] == before["name"]
-    return read
-
-
 @pytest.fixture
 def small_bvh(tmp_path):
     path = tmp_path / "clip.bvh"
     path.write_text(BVH, encoding="utf-8")
-    return path
-
-
-def export_biped(path, takes=1, fps=30, **options):
-    """Our own animated figure, written by Blender's exporter."""
-    rig = builders.biped()
-    bpy.context.scene.render.fps, bpy.context.scene.frame_end = fps, 6
-    for take in range(takes):
-        rig.animation_data_create().action = None
-        builders.key(rig.pose.bones["hips"], "location", {1: (0, 0, 0), 6 + take: (0.1, 0, 0.3 + take)})
-        builders.key(rig.pose.bones["thigh.L"], "rotation_quaternion", {1: (1, 0, 0, 0), 6 + take: (0.8, 0.6, 0, 0)})
-        rig.animation_data.action.name = f"Take {take}"
-        rig.animation_data.nla_tracks.new().strips.new(f"Take {take}", 1, rig.animation_data.action)
-    if path.suffix == ".fbx":
-        bpy.ops.export_scene.fbx(
-            filepath=str(path), bake_anim_use_all_actions=False, bake_anim_use_nla_strips=takes > 1, **options
-        )
-    else:
-        bpy.ops.export_scene.gltf(filepath=str(path), **options)
     return path
 
 
@@ -163,8 +110,6 @@ SAVED_AS = {
     "CRLF": BVH.replace("\n", "\r\n").encode(),
     "CR": BVH.replace("\n", "\r").encode(),
     "byte-order mark": codecs.BOM_UTF8 + BVH.encode(),
-    "UTF-16": BVH.encode("utf-16"),
-    "Windows-1252": BVH.encode("cp1252"),
     "tabs": BVH.replace("  ", "\t").replace(" 0", "\t0").encode(),
     "blank lines": ("\n" + BVH.replace("\n", " \n\n")).encode(),
     "no last newline": BVH.rstrip().encode(),
@@ -214,8 +159,8 @@ def test_every_take_survives(tmp_path, suffix):
 )
 def test_an_fbx_keeps_its_units_and_axes(tmp_path, options):
     source = export_biped(tmp_path / "in.fbx", **options)
-    assert_survives(source, tmp_path, measure)
-    assert fbx.read_header(tmp_path / "out.fbx") == fbx.read_header(source)
+    assert_survives(source, tmp_path, disturb)
+    assert FbxDocument(tmp_path / "out.fbx").settings() == FbxDocument(source).settings()
 
 
 def test_an_untouched_gltf_is_the_same_document(tmp_path):
@@ -245,7 +190,7 @@ def test_a_gltf_needs_no_skin(tmp_path):
     [(np.arange(1, 50) / 24, 24), (np.arange(9000) / 119.88, 119.88), ([0, 1, 2.5], 30), ([0, 0.04, 0.2, 0.24], 25)],
 )
 def test_a_gltfs_rate_is_found_from_its_keys(times, rate):
-    assert gltf.frame_rate(np.float32(times).astype(float)) == pytest.approx(rate, rel=1e-5)
+    assert curves.frame_rate(np.float32(times).astype(float)) == pytest.approx(rate, rel=1e-5)
 
 
 @pytest.mark.parametrize("suffix", [".bvh", ".glb", ".fbx"])
@@ -268,3 +213,107 @@ def test_a_file_with_no_motion_is_refused(tmp_path):
     with pytest.raises(SceneError, match="no animated skeleton"):
         files.rewrite_capture(export_biped(tmp_path / "in.glb", takes=0), tmp_path / "out.glb", measure)
     assert not (tmp_path / "out.glb").exists()
+
+
+SHARED = Path(os.environ.get("TETHER_DATA", "absent"))
+SHARED_CAPTURES = sorted(str(path.relative_to(SHARED)) for path in SHARED.rglob("*") if path.suffix in files.FORMATS)
+
+
+def bvh_words(content):
+    """Names and numbers, by a reading that shares nothing with the product's."""
+    head, _, motion = content.removeprefix(codecs.BOM_UTF8).partition(b"Time:")
+    words = [word if word[:1].isalpha() or word in b"{}" else float(word) for word in head.split()]
+    return words, np.array(motion.split(), float).tobytes()
+
+
+@pytest.mark.parametrize("name", SHARED_CAPTURES)
+def test_with_nothing_to_correct_every_value_comes_out_as_it_went_in(data, tmp_path, name):
+    source, output = data(name), tmp_path / Path(name).name
+    if source.suffix == ".bvh":  # Blender's importer is slow, so it gets the first frames
+        head, mark, motion = source.read_bytes().partition(b"Time:")
+        head = head[: head.rindex(b"Frames")] + b"Frames: 3\nFrame "
+        source = tmp_path / "start.bvh"
+        source.write_bytes(head + mark + b"\n".join(motion.split(b"\n")[:8]))
+    if source.suffix == ".glb":  # likewise, the first takes
+        document, source = Document.read(source), tmp_path / "start.glb"
+        if "animations" not in document.tree:
+            with pytest.raises(SceneError, match="no animated skeleton"):
+                files.rewrite_capture(data(name), output, measure)
+            return
+        del document.tree["animations"][2:]
+        document.write(source)
+    files.rewrite_capture(source, output, lambda take: None)
+    if source.suffix == ".bvh":
+        (names, values), (source_names, source_values) = (bvh_words(path.read_bytes()) for path in (output, source))
+        assert (names[:-2], values) == (source_names[:-2], source_values)
+    else:
+        assert output.read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("é", "cp1252"), ("é歩", "utf-16"), ("ボーン表マ", "shift_jis"), ("左腿亄", "gbk"), ("腿\u3000", "utf-8")],
+)
+def test_a_bvh_name_comes_out_byte_for_byte(tmp_path, name, encoding):
+    source = tmp_path / "in.bvh"
+    source.write_bytes(BVH.replace("é", name).encode(encoding))
+    [take] = assert_survives(source, tmp_path, disturb)
+    assert f"JOINT Cuisse gauche {name}\n" in (tmp_path / "out.bvh").read_bytes().decode(encoding)
+    assert encoding in ("shift_jis", "gbk") or f"Cuisse gauche {name}" in take["parents"]
+
+
+def test_an_edit_of_a_bvh_leaves_the_other_samples_every_digit(tmp_path):
+    def turn_hips(take):
+        bpy.context.scene.frame_set(3)
+        take.rig.pose.bones["Hips"].rotation_quaternion.rotate(Quaternion((0, 1, 0), 0.01))
+        take.rig.pose.bones["Hips"].keyframe_insert("rotation_quaternion")
+
+    (tmp_path / "in.bvh").write_text(BVH.replace(" 10 20 30 ", " 10.123456789 2e-9 30 "), encoding="utf-8")
+    files.rewrite_capture(tmp_path / "in.bvh", tmp_path / "out.bvh", turn_hips)
+    hips = bvh_text.parse((tmp_path / "out.bvh").read_bytes()).joints[0].channels
+    assert (hips["Zrotation"][1], hips["Xrotation"][1]) == (10.123456789, 2e-9)
+    assert 0 < abs(hips["Yrotation"][2] - 400) < 1
+
+
+@pytest.mark.parametrize("stepped", [True, False])
+def test_a_gltf_keeps_its_interpolation_and_key_times(tmp_path, stepped):
+    source = export_biped(tmp_path / "in.glb")  # its constant channels are steps in any case
+    document = Document.read(source)
+    [animation] = document.tree["animations"]
+    for sampler in animation["samplers"] * stepped:
+        sampler["interpolation"] = "STEP"
+    document.write(source)
+    assert_survives(source, tmp_path, disturb)
+    written = Document.read(tmp_path / "out.glb")
+    [result] = written.tree["animations"]
+    added = [each for each in result["samplers"] if each["output"] >= len(document.tree["accessors"])]
+    assert {each["interpolation"] for each in added} == {"STEP" if stepped else "LINEAR"}
+    np.testing.assert_array_equal(written.key_times(result), document.key_times(animation))
+
+
+def test_a_gltf_may_name_its_channels_by_pointers(tmp_path):
+    source = export_biped(tmp_path / "in.glb")
+    [plain] = assert_survives(source, tmp_path, disturb)
+    document = Document.read(source)
+    [animation] = document.tree["animations"]
+    pointers = [f"/nodes/{node}/{path}" for node, path in node_channels(animation)]
+    animation["channels"].append({"sampler": 0})
+    for channel, pointer in zip(animation["channels"], [*pointers, "/materials/0/emissiveFactor"], strict=True):
+        channel["target"] = {"path": "pointer", "extensions": {"KHR_animation_pointer": {"pointer": pointer}}}
+    document.write(source)
+    [pointed] = assert_survives(source, tmp_path, disturb)
+    np.testing.assert_array_equal(pointed["heads"], plain["heads"])
+    [result] = Document.read(tmp_path / "out.glb").tree["animations"]
+    assert [each["target"] for each in result["channels"]] == [each["target"] for each in animation["channels"]]
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [(".bvh", BvhCapture), (".glb", GltfCapture), (".fbx", FbxCapture)])
+def test_a_file_that_reads_back_wrong_replaces_nothing(small_bvh, tmp_path, monkeypatch, suffix, kind):
+    source = small_bvh if suffix == ".bvh" else export_biped(tmp_path / f"in{suffix}")
+    (tmp_path / "out").mkdir()
+    output = tmp_path / "out" / source.name
+    output.write_bytes(b"earlier")
+    monkeypatch.setattr(kind, "store", lambda *_: None)
+    with pytest.raises(SceneError, match=r"read back wrong: the take .* off by .* on frame \d"):
+        files.rewrite_capture(source, output, disturb)
+    assert [path.read_bytes() for path in output.parent.iterdir()] == [b"earlier"]

@@ -22,6 +22,9 @@ def draft_of(path: Path) -> Iterator[Path]:
     The draft lies in the same folder, which must exist, so that the rename is atomic and relative paths inside the
     file stay right. `tempfile` is avoided: on Windows it retries for hours in a folder that forbids writing.
     """
+    if path.name.startswith(DRAFT_PREFIX):  # the caller's own draft
+        yield path
+        return
     draft = path.with_name(f"{DRAFT_PREFIX}{name_hash(path)}-{uuid.uuid4().hex[:8]}{path.suffix.lower()}")
     try:
         yield draft

@@ -6,18 +6,30 @@ Each of these replaces the open Blender file, so they suit the command line and 
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import bpy
 
 from ...errors import SceneError
-from .formats import bvh, fbx, gltf
-from .formats.take import Take
+from ...properties.types import Context
+from .atomic import draft_of
+from .formats.bvh import BvhCapture
+from .formats.fbx import FbxCapture
+from .formats.gltf import GltfCapture
+from .formats.take import Capture, Take
+from .read_back import require_same
+from .riders import carry_riders
 
 T = TypeVar("T")
 
-FORMATS = {".bvh": bvh, ".fbx": fbx, ".glb": gltf, ".gltf": gltf}
+FORMATS: dict[str, Callable[[Path], Capture]] = {
+    ".bvh": BvhCapture,
+    ".fbx": FbxCapture,
+    ".glb": GltfCapture,
+    ".gltf": GltfCapture,
+}
 UNCOMPRESSED_START = b"BLENDER"
 COMPRESSED_END = bytes.fromhex("b1ea928f")  # of Zstandard's seekable format
 
@@ -25,19 +37,30 @@ COMPRESSED_END = bytes.fromhex("b1ea928f")  # of Zstandard's seekable format
 def rewrite_capture(source: Path, output: Path, edit: Callable[[Take], T]) -> list[T]:
     """Copies a BVH, FBX or glTF file, letting `edit` change each take's pose channels on the way.
 
+    Bones that ride along with an edited one follow it. The copy takes its name only after it has been read back.
+
     Returns:
         What `edit` returned for each take.
 
     Raises:
-        SceneError: The file is damaged, or no skeleton moves in it.
+        SceneError: The file is damaged, no skeleton moves in it, or the copy does not play what `edit` left.
     """
     if source.suffix.lower() not in FORMATS:
         raise SceneError(f"{source.name} is not a capture. Its name must end in one of {', '.join(FORMATS)}.")
-    results: list[T] = []
-    FORMATS[source.suffix.lower()].rewrite(bpy.context, source, output, lambda take: results.append(edit(take)))
+    context, capture = cast(Context, bpy.context), FORMATS[source.suffix.lower()](source)
+    results, solved = [], []
+    for take in capture.takes(context):
+        before = take.sample(context.scene)
+        take.show(context)
+        results.append(edit(take))
+        after = carry_riders(before, take.sample(context.scene))
+        capture.store(before, after)
+        solved.append((take.name, replace(after, names=before.names, rest=before.rest)))
     if not results:
-        output.unlink(missing_ok=True)
         raise SceneError("It holds no animated skeleton.")
+    with draft_of(output) as draft:
+        capture.write(draft)
+        require_same(context, capture.read_back(draft), solved)
     return results
 
 

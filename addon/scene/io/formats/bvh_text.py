@@ -1,7 +1,6 @@
 """The text of a BVH file, read as people save it and written plainly. Nothing here needs Blender."""
 
-import codecs
-import io
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -9,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....errors import SceneError
+from ..text import decode
 
 MAX_JOINTS = 2000
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
 _MOTION = re.compile(rf"\bMOTION\s+Frames\s*:\s*(\d{{1,15}})\s+Frame\s+Time\s*:\s*({_NUMBER})", re.IGNORECASE)
+# In Shift-JIS and GBK, the second byte of a name's character may be that of a brace.
 _STATEMENT = re.compile(
-    rf"""(?:ROOT|JOINT)[ \t]+(?P<joint>[^{{}}\n]{{1,500}})\s*\{{
+    rf"""(?:ROOT|JOINT)[ \t]+(?P<joint>(?:[^{{}}\n]|(?<=[^\0-\x7f])[{{}}]){{1,500}})\s*\{{
     | (?P<end_site>End\s+Site)[^{{}}]{{0,500}}\{{
     | OFFSET(?P<offset>(?:\s+{_NUMBER}){{3}})
     | CHANNELS\s+\d+(?P<channels>(?:\s+[XYZ](?:position|rotation))*)
@@ -44,11 +45,12 @@ class BvhJoint:
 
 @dataclass
 class Bvh:
-    """A whole file: its nodes in order, its number of frames and the seconds between them."""
+    """A whole file: its nodes in order, its number of frames, the seconds between them, and its encoding."""
 
     nodes: list[BvhJoint]
     frames: int
     frame_time: float
+    encoding: str = "utf-8"
 
     @property
     def joints(self) -> list[BvhJoint]:
@@ -57,8 +59,11 @@ class Bvh:
 
 
 def parse(content: bytes) -> Bvh:
-    """Reads a file in any usual encoding, line ending, spacing and letter case, or says where it is broken."""
-    text = _decode(content).replace("\r\n", "\n").replace("\r", "\n").rstrip("\0\x1a \t\n")
+    """Reads a file in any encoding, line ending, spacing and letter case, or says where it is broken."""
+    try:
+        text = decode(content).replace("\r\n", "\n").replace("\r", "\n").rstrip("\0\x1a \t\n")
+    except UnicodeDecodeError:
+        raise SceneError("It is not a BVH file, or it is cut short: its text can't be read.") from None
     heading = re.match(r"\s*HIERARCHY\b", text, re.IGNORECASE)
     if not heading:
         raise SceneError("It is not a BVH file: it does not begin with HIERARCHY.")
@@ -75,15 +80,7 @@ def parse(content: bytes) -> Bvh:
     columns = iter(values.T)
     for node in nodes:
         node.channels = {channel: next(columns) for channel in node.channels}
-    return Bvh(nodes, len(values), frame_time)
-
-
-def _decode(content: bytes) -> str:
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+    return Bvh(nodes, len(values), frame_time, json.detect_encoding(content).removesuffix("-sig"))
 
 
 def _number(text: str) -> float:
@@ -100,7 +97,7 @@ def _hierarchy(text: str, start: int, end: int) -> list[BvhJoint]:
     for statement in _STATEMENT.finditer(text, start, end):
         kind, in_joint = statement.lastgroup, bool(enclosing) and enclosing[-1].name is not None
         if (kind == "joint" and (in_joint or not enclosing)) or (kind == "end_site" and in_joint):
-            nodes.append(BvhJoint(statement["joint"].strip() if kind == "joint" else None, len(enclosing)))
+            nodes.append(BvhJoint(statement["joint"].strip(" \t") if kind == "joint" else None, len(enclosing)))
             enclosing.append(nodes[-1])
         elif kind == "offset" and enclosing:
             enclosing[-1].offset = tuple(map(_number, statement["offset"].split()))
@@ -136,7 +133,7 @@ def _motion(text: str, start: int, width: int) -> NDArray[np.float64]:
 
 
 def dump(bvh: Bvh) -> bytes:
-    """The file as UTF-8. Offsets and the frame time keep every digit; motion has six decimals."""
+    """The file, with its names in the bytes that they had and every number exact."""
     lines = ["HIERARCHY"]
     for node, next_depth in zip(bvh.nodes, [*(node.depth for node in bvh.nodes[1:]), 0], strict=True):
         indent = "\t" * node.depth
@@ -145,11 +142,12 @@ def dump(bvh: Bvh) -> bytes:
         if node.name is not None:
             lines.append(" ".join([f"{indent}\tCHANNELS {len(node.channels)}", *node.channels]))
         lines += ["\t" * depth + "}" for depth in range(node.depth, next_depth - 1, -1)]
-    lines += ["MOTION", f"Frames: {bvh.frames}", f"Frame Time: {_exact(bvh.frame_time)}", ""]
-    motion = io.BytesIO()
-    np.savetxt(motion, np.transpose([column for node in bvh.nodes for column in node.channels.values()]), "%.6f")
-    return "\n".join(lines).encode() + motion.getvalue()
+    lines += ["MOTION", f"Frames: {bvh.frames}", f"Frame Time: {_exact(bvh.frame_time)}"]
+    table = np.transpose([column for node in bvh.nodes for column in node.channels.values()])
+    lines += [" ".join(map(_exact, row)) for row in table.tolist()]
+    return "\n".join([*lines, ""]).encode(bvh.encoding, "surrogateescape")
 
 
 def _exact(number: float) -> str:
-    return np.format_float_positional(number, trim="0")
+    text = repr(float(number))
+    return np.format_float_positional(number, trim="0") if "e" in text else text

@@ -4,152 +4,131 @@ Meshes, materials, extensions and all other channels stay as they are, which Ble
 """
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
-from mathutils import Matrix
-from numpy.typing import NDArray
 
+from ....core import Floats
+from ....properties.types import Context, Rig
 from ...animation.actions import Assignment, Curves
-from .gltf_document import Document
-from .take import Y_UP_TO_Z_UP, Edit, Take, armatures, edited_channels, import_file
+from ...animation.keys import POINTS, read_property
+from .curves import ON_FRAME, continuous_quaternions, frame_rate
+from .gltf_document import TRANSFORM, Document, Json, node_channels
+from .take import Y_UP_TO_Z_UP, Motion, Take, import_armatures, require_take_fits
 
-USUAL_RATES = (30, 24, 25, 60, 50, 120)
-LEAST_RATE, GREATEST_RATE = 10, 1000
-ON_FRAME = 0.02  # of a frame; key times are single-precision seconds
-UNCHANGED = 1e-6
-
-
-def rewrite(context: Any, source: Path, output: Path, edit: Edit) -> None:
-    """Copies a glTF file, with each animation of each skeleton as `edit` leaves it."""
-    document = Document.read(source)
-    for number, animation in enumerate(document.tree.get("animations", [])):
-        if not (rigs := _import(document, animation)):
-            continue
-        start, frames, rate = _put_keys_on_frames(context)
-        for rig, nodes in rigs.items():
-            take = Take(animation.get("name") or f"Animation {number + 1}", rig, 1, frames, rate)
-            before, after = edited_channels(context, take, edit)
-            tracks = {
-                (node, path): values
-                for index, (bone, node) in enumerate(zip(rig.pose.bones, nodes, strict=True))
-                for path, values in _changed_tracks(bone.bone, before[:, index], after[:, index]).items()
-            }
-            _replace_channels(document, animation, start + np.arange(frames) / rate, tracks)
-    document.write(output)
+NODE_PREFIX = "tether-node-"
 
 
-def _import(document: Document, animation: dict[str, Any]) -> dict[Any, list[int]]:
+class GltfCapture:
+    """A `.gltf` or `.glb` file as a `Capture`. Each animation is a take."""
+
+    def __init__(self, path: Path) -> None:
+        self.document = Document.read(path)
+        self._clocks: dict[int, tuple[Floats, float]] = {}  # each animation's frame times and rate
+        self._animation = 0
+        self._nodes: list[int] = []  # of each pose bone
+
+    def takes(self, context: Context) -> Iterator[Take]:
+        """See `Capture`."""
+        for number, animation in enumerate(self.document.tree.get("animations", [])):
+            if not (rigs := _import(self.document, animation)):
+                continue
+            name = animation.get("name") or f"Animation {number + 1}"
+            if number not in self._clocks:
+                self._clocks[number] = _frame_times(name, self.document.key_times(animation))
+            times, rate = self._clocks[number]
+            _put_keys_on_frames(context, times[0], rate)
+            for rig, nodes in rigs.items():
+                self._animation, self._nodes = number, nodes
+                yield Take(name, rig, 1, len(times), rate)
+
+    def store(self, before: Motion, after: Motion) -> None:
+        """See `Capture`."""
+        moved, turned = after.changes(before)
+        # With the importer's "BLENDER" heuristic a bone has its node's own axes; only the armature's space is Z up.
+        frames = np.concatenate([before.rest, np.eye(4)[None]])
+        frames[-1, :3, :3] = Y_UP_TO_Z_UP
+        tracks: dict[tuple[int, str], Floats] = {}
+        for bone in np.flatnonzero(after.changed_bones(before)):
+            local = np.linalg.inv(frames[before.parents[bone]]) @ frames[bone] @ after.basis[:, bone]
+            if moved[:, bone].any():
+                tracks[self._nodes[bone], "translation"] = local[:, :3, 3]
+            if turned[:, bone].any():
+                tracks[self._nodes[bone], "rotation"] = _rotation_track(local)
+        animation = self.document.tree["animations"][self._animation]
+        self.document.set_tracks(animation, self._clocks[self._animation][0], tracks)
+
+    def write(self, path: Path) -> None:
+        """See `Capture`."""
+        self.document.write(path)
+
+    def read_back(self, path: Path) -> Self:
+        """See `Capture`."""
+        written = type(self)(path)
+        written._clocks = self._clocks
+        return written
+
+
+def _import(document: Document, animation: Json) -> dict[Rig, list[int]]:
     """Imports one animation with no meshes. Returns the armatures that it moves, each with the node of every bone."""
     tree = document.tree
-    shape = ("children", "matrix", "translation", "rotation", "scale")
-    nodes = [{key: node[key] for key in shape if key in node} for node in tree.get("nodes", [])]
-    channels = [each for each in animation["channels"] if each["target"]["path"] in shape]
+    channels = [
+        {"sampler": channel["sampler"], "target": {"node": node, "path": path}}
+        for (node, path), channel in node_channels(animation).items()
+    ]
     if not channels:
         return {}
+    kept = ("children", "matrix", *TRANSFORM)
+    nodes = [{key: node[key] for key in kept if key in node} for node in tree.get("nodes", [])]
     needed = ("asset", "accessors", "bufferViews", "buffers", "skins")
-    skeleton: dict[str, Any] = {key: value for key, value in tree.items() if key in needed}
+    skeleton: Json = {key: value for key, value in tree.items() if key in needed}
     skeleton |= {
-        "nodes": [node | {"name": f"tether-node-{number}"} for number, node in enumerate(nodes)],
+        "nodes": [node | {"name": f"{NODE_PREFIX}{number}"} for number, node in enumerate(nodes)],
         "animations": [{"channels": channels, "samplers": animation["samplers"]}],
     }
     if not skeleton.get("skins"):  # a capture with no character: its moving nodes are the skeleton
-        skeleton["skins"] = [{"joints": sorted({each["target"]["node"] for each in channels})}]
+        skeleton["skins"] = [{"joints": sorted({node for node, _ in node_channels(animation)})}]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "take.glb")
         replace(document, tree=skeleton).write(path)
-        import_file("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
-    moved = [rig for rig in armatures() if list(Curves(Assignment.of(rig)))]
-    return {rig: _restore_names(rig, tree["nodes"]) for rig in moved}
+        rigs = import_armatures("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
+    return {rig: _restore_names(rig, tree["nodes"]) for rig in rigs if list(Curves(Assignment.of(rig)))}
 
 
-def _restore_names(rig: Any, nodes: list[dict[str, Any]]) -> list[int]:
-    numbers = [int(bone.name.removeprefix("tether-node-")) for bone in rig.pose.bones]
+def _restore_names(rig: Rig, nodes: list[Json]) -> list[int]:
+    numbers = [int(bone.name.removeprefix(NODE_PREFIX)) for bone in rig.pose.bones]
     for bone, number in zip(list(rig.pose.bones), numbers, strict=True):
         bone.name = nodes[number].get("name") or f"Node {number}"
-    own = rig.name.removeprefix("tether-node-")
+    own = rig.name.removeprefix(NODE_PREFIX)
     rig.name = (nodes[int(own)].get("name") if own.isdigit() else None) or "Armature"
     return numbers
 
 
-def frame_rate(times: NDArray[np.float64]) -> float:
-    """The rate at which keys at these rising times, in seconds, were sampled; glTF does not record it."""
-    elapsed = times - times[0]
-    gaps = np.diff(elapsed)
-    gaps = gaps[gaps > 0.5 / GREATEST_RATE]
-    if not len(gaps):
-        return USUAL_RATES[0]
-    shortest = np.median(gaps[gaps < 1.5 * gaps.min()])
-    own_rate = np.round(gaps / shortest).sum() / elapsed[-1]
-    for rate in (own_rate, *USUAL_RATES):
-        if rate >= LEAST_RATE and np.abs(elapsed * rate - np.round(elapsed * rate)).max() < ON_FRAME:
-            return float(rate)
-    return float(np.ceil(elapsed[-1] * max(USUAL_RATES[0], 1 / np.median(gaps))) / elapsed[-1])
+def _frame_times(name: str, keys: Floats) -> tuple[Floats, float]:
+    """The time of each frame and the frame rate. A frame that has a key gets exactly the key's time."""
+    rate = frame_rate(keys)
+    frames = (keys - keys[0]) * rate
+    require_take_fits(name, round(frames[-1]) + 1, 1)
+    times = keys[0] + np.arange(round(frames[-1]) + 1) / rate
+    on_frame = np.abs(frames - np.round(frames)) < ON_FRAME
+    times[np.round(frames[on_frame]).astype(int)] = keys[on_frame]
+    return times, rate
 
 
-def _put_keys_on_frames(context: Any) -> tuple[float, int, float]:
-    """Retimes the scene so that the file's samples fall on frames 1, 2, 3. Returns the start, frame count and rate."""
-    render = context.scene.render
-    curves = [curve for obj in context.scene.objects for curve in Curves(Assignment.of(obj))]
-    times = np.unique(np.concatenate([_points(curve, "co")[:, 0] for curve in curves])) / render.fps
-    start, rate = float(times[0]), frame_rate(times)
-    for curve in curves:
-        for field in ("co", "handle_left", "handle_right"):
-            points = _points(curve, field)
-            frames = 1 + (points[:, 0] / render.fps - start) * rate
-            points[:, 0] = np.where(np.abs(frames - np.round(frames)) < ON_FRAME, np.round(frames), frames)
-            curve.keyframe_points.foreach_set(field, points.astype(np.float32).ravel())
-        curve.update()
-    return start, round((times[-1] - start) * rate) + 1, rate
+def _put_keys_on_frames(context: Context, start: float, rate: float) -> None:
+    """Retimes the scene so that the file's samples, from `start` seconds on, fall on frames 1, 2, 3."""
+    for obj in context.scene.objects:
+        for curve in Curves(Assignment.of(obj)):
+            for name in POINTS:
+                points = read_property(curve, name)
+                frames = 1 + (points[:, 0].astype(float) / context.scene.render.fps - start) * rate
+                points[:, 0] = np.where(np.abs(frames - np.round(frames)) < ON_FRAME, np.round(frames), frames)
+                curve.keyframe_points.foreach_set(name, points.ravel())
+            curve.update()
 
 
-def _points(curve: Any, field: str) -> NDArray[np.float64]:
-    points = np.empty(2 * len(curve.keyframe_points), np.float32)
-    curve.keyframe_points.foreach_get(field, points)
-    return points.reshape(-1, 2).astype(float)
-
-
-def _changed_tracks(bone: Any, before: NDArray[np.float64], after: NDArray[np.float64]) -> dict[str, Any]:
-    """The node's translation and rotation at every frame, each only if the bone's basis changed in it."""
-    # With the importer's "BLENDER" heuristic a bone has its node's own axes; only the armature's space is Z up.
-    parent = np.array(bone.parent.matrix_local if bone.parent else Matrix(Y_UP_TO_Z_UP.tolist()).to_4x4())
-    local = np.linalg.inv(parent) @ np.array(bone.matrix_local) @ after
-    changed = np.abs(after - before) > UNCHANGED
-    tracks = {}
-    if changed[:, :3, 3].any():
-        tracks["translation"] = local[:, :3, 3]
-    if changed[:, :3, :3].any():
-        turns = np.array([Matrix(matrix).decompose()[1] for matrix in local])
-        flips = np.cumsum(np.sum(turns[1:] * turns[:-1], axis=1) < 0)
-        turns[1:] *= (-1.0) ** flips[:, None]
-        tracks["rotation"] = np.roll(turns, -1, axis=1)  # glTF has w last
-    return tracks
-
-
-def _replace_channels(
-    document: Document, animation: dict[str, Any], times: NDArray[np.float64], tracks: dict[tuple[int, str], Any]
-) -> None:
-    if not tracks:
-        return
-    clock = document.add_accessor(times[:, None])
-    channels = {(each["target"].get("node"), each["target"]["path"]): each for each in animation["channels"]}
-    for (node, path), values in tracks.items():
-        if (node, path) not in channels:
-            channels[node, path] = {"target": {"node": node, "path": path}}
-            animation["channels"].append(channels[node, path])
-        channels[node, path]["sampler"] = len(animation["samplers"])
-        animation["samplers"].append({"input": clock, "output": document.add_accessor(values)})
-        _make_animatable(document.tree["nodes"][node])
-    used = sorted({channel["sampler"] for channel in animation["channels"]})
-    animation["samplers"] = [animation["samplers"][index] for index in used]
-    for channel in animation["channels"]:
-        channel["sampler"] = used.index(channel["sampler"])
-
-
-def _make_animatable(node: dict[str, Any]) -> None:
-    """The specification lets only a node with translation, rotation and scale be animated, not one with a matrix."""
-    if "matrix" in node:
-        place, turn, scale = Matrix(np.reshape(node.pop("matrix"), (4, 4)).T.tolist()).decompose()
-        node |= {"translation": list(place[:]), "rotation": [turn.x, turn.y, turn.z, turn.w], "scale": list(scale[:])}
+def _rotation_track(local: Floats) -> Floats:
+    return np.roll(continuous_quaternions(local), -1, axis=1)  # glTF has w last
