@@ -7,6 +7,7 @@ joints, bones = natural_joints(stance), map_bones(stance)
 
 from . import names as names
 from .body import Body, Limb
+from .body import loose_links as loose_links
 from .bone_map import BoneMap, LimbMap, map_bones
 from .detection import find_body
 from .fitting import fitted, widened

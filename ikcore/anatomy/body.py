@@ -1,5 +1,7 @@
 """Which bones are the pelvis, head, tail and limbs."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 ARM, LEG = "ARM", "LEG"
@@ -15,7 +17,7 @@ class Limb:
         side: "LEFT" or "RIGHT"; empty for a limb with no body.
         upper: The bone that starts at the hip or shoulder.
         lower: The bone that starts at the knee or elbow.
-        end: The foot or hand. It may hang from a root instead of from `lower`, as in some exported game rigs.
+        end: The foot or hand. It, or the toe, may hang from a root instead, as in some exported game rigs.
         toe: The bone that starts at the ball of the foot, or the paw.
         front: Whether the limb hangs from the chest.
         on_toes: Whether the heel is carried off the ground, as a dog's is.
@@ -31,6 +33,11 @@ class Limb:
     front: bool = False
     on_toes: bool = False
     flipped: bool = False
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """The end and the toe, each with the bone that it should follow, as far as the limb has them."""
+        return [(bone, above) for bone, above in ((self.end, self.lower), (self.toe, self.end)) if bone and above]
 
     @property
     def sole(self) -> str:
@@ -61,3 +68,25 @@ class Body:
         """One of "BIPED", "QUADRUPED" (four legs or more) and "OTHER"."""
         legs = sum(limb.kind == LEG for limb in self.limbs)
         return "QUADRUPED" if legs >= 4 else "BIPED" if len(self.limbs) >= 2 else "OTHER"
+
+
+def loose_links(parents: Mapping[str, str | None], limbs: Sequence[Limb]) -> dict[str, str]:
+    """Maps each foot, paw or hand that hangs from no limb to the bone that it should follow.
+
+    Args:
+        parents: Each bone's parent, by name. Limbs with bones that are not in it are passed over.
+        limbs: The limbs of one body.
+    """
+
+    def lineage(bone: str | None) -> Iterator[str]:
+        while bone:
+            yield bone
+            bone = parents.get(bone)
+
+    links = [link for limb in limbs for link in limb.links if parents.keys() >= set(link)]
+    uppers, trunk = {limb.upper for limb in limbs}, {bone for limb in limbs for bone in lineage(limb.lower)}
+    counts = Counter(bone for bone, _ in links)
+    free = [(bone, above) for bone, above in links if bone not in trunk and counts[bone] == 1]
+    return {
+        bone: above for bone, above in free if {above, *uppers}.isdisjoint(lineage(bone)) and bone not in lineage(above)
+    }

@@ -15,6 +15,8 @@ from .stance import Stance
 
 Chain = tuple[str, ...]
 
+_MOST_FACE_BONES = 8  # among which unnamed eyes are sought
+
 
 @dataclass(frozen=True)
 class LimbMap:
@@ -146,7 +148,7 @@ def _eyes(stance: Stance) -> tuple[str, str]:
         ahead = [name for name in ahead if shape.name(shape.parents[shape.index(name)]) not in ahead]
         pairs = [
             [one, other]
-            for one, other in combinations(ahead, 2)
+            for one, other in combinations(ahead if len(ahead) <= _MOST_FACE_BONES else [], 2)
             if norm(stance.mirrored(offsets[one]) - offsets[other]) < 0.4 * norm(offsets[one])
             and (offsets[one] @ stance.left) * (offsets[other] @ stance.left) < 0
         ]

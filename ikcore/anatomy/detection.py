@@ -35,7 +35,7 @@ def find_body(shape: Shape) -> Body:
     loose = find_loose_ends(shape)
     while True:
         body = _find_body(shape.reparented(loose))
-        ends = {shape.index(limb.end): shape.index(limb.lower) for limb in body.limbs}
+        ends = {shape.index(bone): shape.index(above) for limb in body.limbs for bone, above in limb.links}
         if loose.items() <= ends.items():
             return body
         loose = dict(loose.items() & ends.items())  # the others were no feet or hands

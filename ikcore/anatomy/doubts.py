@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..arrays import norm
 from . import names
-from .body import ARM, LEG
+from .body import ARM, LEG, Limb
 from .limbs import Pair, Reading
 from .shape import Shape
 from .stance import Stance
@@ -41,6 +41,9 @@ def body_warnings(stance: Stance) -> Iterator[str]:
     if swapped := [limb for limb in body.limbs if limb.side and names.side(limb.upper) not in ("", limb.side)]:
         side = swapped[0].side.lower()
         yield f'"{swapped[0].upper}" is on the {side} of the body, against its name. It was taken as {side}.'
+    for limb in body.limbs:
+        if not limb.end and limb.kind == LEG and (feet := _unused_feet(stance, limb)):
+            yield f'The leg of "{limb.upper}" was given no foot, although there is a bone "{feet[0]}".'
     hind = [limb for limb in body.limbs if not limb.front]
     if hind and not body.pelvis:
         yield "No bone carries both the legs and the trunk, so there is no pelvis."
@@ -59,6 +62,13 @@ def body_warnings(stance: Stance) -> Iterator[str]:
             named = [name for name in spare if names.part(name) in parts]
             if named or _has_long_branches(stance):
                 yield f"No {kind.lower()}s were found" + (f', although there is a bone "{named[0]}".' if named else ".")
+
+
+def _unused_feet(stance: Stance, leg: Limb) -> list[str]:
+    """The bones that are named a foot on a leg's side, and belong to no limb."""
+    used = {name for limb in stance.body.limbs for name in (limb.lower, limb.end, limb.toe)}
+    feet = (name for name in stance.shape.outline.parents if names.part(name) == "foot" and name not in used)
+    return [name for name in feet if names.side(name) == leg.side]
 
 
 def _has_long_branches(stance: Stance) -> bool:

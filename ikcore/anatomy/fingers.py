@@ -29,7 +29,10 @@ def find_fingers(stance: Stance, limb: Limb) -> dict[str, Digit]:
     shape, wrist = stance.shape, stance.shape.index(limb.end)
     tips = [bone for bone in shape.below(wrist) if not shape.children[bone]] if wrist != NONE else []
     chains = [[*shape.between(wrist, tip), tip] for tip in tips]
-    found = _by_name(stance, chains) or _by_place(stance, limb, chains)
+    named, placed = _by_name(stance, chains), _by_place(stance, limb, chains)
+    # Names that number the fingers from 1, or that name only some of them, tell less than the places do.
+    is_clear = "thumb" in named if len(named) > 1 else len(named) >= len(placed)
+    found = named if is_clear else placed
     shared = _shared(found.values())
     return {name: _digit(stance, wrist, name, found[name], shared) for name in names.FINGERS if name in found}
 
@@ -40,12 +43,12 @@ def _shared(chains: Iterable[list[int]]) -> set[int]:
 
 
 def _by_name(stance: Stance, chains: list[list[int]]) -> dict[str, list[int]]:
-    """The longest chain of each name. Empty if the names number the fingers and do not start at the thumb."""
+    """The longest chain of each name."""
     found = {}
     for chain in sorted(chains, key=len):
         if fingers := [finger for bone in chain if (finger := names.finger(stance.shape.name(bone)))]:
             found[fingers[-1]] = chain
-    return found if "thumb" in found or len(found) == 1 else {}
+    return found
 
 
 def _by_place(stance: Stance, limb: Limb, chains: list[list[int]]) -> dict[str, list[int]]:

@@ -61,6 +61,7 @@ def side(name: str) -> str:
     return next((_SIDES[word] for word in reversed(words(name)) if word in _SIDES), "")
 
 
+@lru_cache(maxsize=4096)
 def part(name: str) -> str:
     """The anatomical words of a name in alphabetical order, such as "leg up". Empty for a helper bone."""
     return "" if suggests(name, HELPER) else " ".join(sorted(_ANATOMY.intersection(words(name))))

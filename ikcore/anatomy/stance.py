@@ -10,7 +10,7 @@ from ..errors import SkeletonError
 from ..figure import rotations
 from ..figure.pose import Pose
 from . import names
-from .body import LEFT, LEG, RIGHT, Body, Limb
+from .body import LEFT, LEG, RIGHT, Body, Limb, loose_links
 from .shape import NONE, Shape, angle_between
 
 _UP, _FORWARD = np.array([0.0, 0.0, 1.0]), np.array([0.0, -1.0, 0.0])  # Blender's custom, when nothing else tells
@@ -41,7 +41,9 @@ class Stance:
     """
 
     def __init__(self, shape: Shape, body: Body) -> None:
-        self.shape, self.body = shape.reparented(_loose_ends(shape, body)), body
+        loose = loose_links(shape.outline.parents, body.limbs)
+        self.shape = shape.reparented({shape.index(bone): shape.index(above) for bone, above in loose.items()})
+        self.body = body
         for limb in body.limbs:
             self._check(limb)
         self._hind = [limb for limb in body.limbs if not limb.front]
@@ -229,18 +231,6 @@ class Stance:
         along = unit(elbow - shoulder)
         folds_to = -self.forward if limb.kind == LEG and not limb.front else self.forward
         return unit(cross(along, folds_to if abs(dot(along, folds_to)) < 0.9 else self.up))
-
-
-def _loose_ends(shape: Shape, body: Body) -> dict[int, int]:
-    """Maps each foot or hand that hangs from no limb to its limb's lower bone."""
-    uppers, ends = {shape.index(limb.upper) for limb in body.limbs}, [limb.end for limb in body.limbs]
-    trunk = {bone for upper in uppers for bone in shape.lineage(upper)}
-    return {
-        end: shape.index(limb.lower)
-        for limb in body.limbs
-        if limb.lower and ends.count(limb.end) == 1 and (end := shape.index(limb.end)) != NONE
-        if end not in trunk and uppers.isdisjoint(shape.lineage(end))
-    }
 
 
 def across(vector: Floats, direction: Floats) -> Floats:

@@ -187,3 +187,22 @@ def test_a_loose_foot_turns_against_its_shin_and_keeps_its_place():
     shape, foot = sample.stance().shape, sample.skeleton.index(sample.names["foot.L"])
     assert shape.skeleton.bones[foot].parent == sample.names["shin.L"]
     assert shape.skeleton.world(shape.clip) == pytest.approx(sample.skeleton.world(sample.clip))
+
+
+def test_an_animal_keeps_its_loose_paws():
+    rows = [
+        (name, "root" if name[:3] in ("toe", "paw") or not parent else parent, head)
+        for name, parent, head in creatures.dog()
+    ]
+    figure = creatures.disguised(line(None, ("root", (0, 0, 0))) + rows, 0)
+    stance = figure.stance()
+    assert [limb.sole for limb in stance.body.limbs] == [figure.names[n] for n in ("toe.L", "toe.R", "paw.L", "paw.R")]
+    assert (stance.body.pelvis, stance.body.warnings) == (figure.names["hips"], ())
+
+
+@pytest.mark.parametrize("template", ["finger0{}_{}", "finger{}-{}"])
+def test_fingers_that_are_numbered_from_one_are_told_by_their_places(template):
+    renamed = {f"digit{n}_{joint}": template.format(n + 1, joint) + ".{s}" for n in range(5) for joint in range(3)}
+    fingers = anatomy.map_bones(stance_of(creatures.person(), renamed)).limb("LEFT", front=True).fingers
+    assert list(fingers) == list(random_bodies.FINGERS)
+    assert [chain[0] for chain in fingers.values()] == [template.format(n + 1, 0) + ".L" for n in range(5)]

@@ -25,17 +25,15 @@ def driven_channels(rig: Rig) -> Iterator[tuple[str, str]]:
 
 
 def loose_ends(rig: Rig) -> dict[str, str]:
-    """Maps each foot or hand of the stored body that hangs from no limb, and has no constraint, to its lower bone."""
-    bones, limbs = rig.pose.bones, rig.tether.character.limbs
-    stored = [limb for limb in limbs if limb.end in bones and limb.lower in bones]
-    uppers = {limb.upper for limb in stored}
-    return {
-        limb.end: limb.lower
-        for limb in stored
-        if uppers.isdisjoint(bone.name for bone in (bones[limb.end], *bones[limb.end].parent_recursive))
-        and bones[limb.end] not in (bones[limb.lower], *bones[limb.lower].parent_recursive)
-        and not bones[limb.end].constraints
-    }
+    """Maps each foot or hand of the stored body that hangs from no limb, and has no constraint, to its limb's bone."""
+    limbs = [
+        ikcore.anatomy.Limb(limb.kind, limb.side, limb.upper, limb.lower, limb.end, limb.toe)
+        for limb in rig.tether.character.limbs
+    ]
+    bones = rig.pose.bones
+    parents = {bone.name: bone.parent.name if bone.parent else None for bone in bones} if limbs else {}
+    links = ikcore.anatomy.loose_links(parents, limbs)
+    return {end: above for end, above in links.items() if not bones[end].constraints}
 
 
 class Wiring:
