@@ -1,15 +1,14 @@
 """Draws lines, faces, markers and text at points of the world, over the finished 3D view."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import blf
+import gpu
 import numpy as np
+from gpu_extras.batch import batch_for_shader
 from numpy.typing import NDArray
 
 from ..properties.types import Context
-
-if TYPE_CHECKING:
-    from gpu.types import GPUShader
 
 Floats = NDArray[np.floating[Any]]
 Colour = tuple[float, float, float]
@@ -23,11 +22,8 @@ class Canvas:
     """For a draw handler of type POST_PIXEL. Widths and radii are pixels at an interface scale of 1."""
 
     def __init__(self, context: Context) -> None:
-        import gpu  # it can't be used in background mode
-
         from ..scene.viewport.screen import Screen
 
-        self._gpu: Any = gpu
         self._screen = Screen(context)
 
     def line(self, points: Floats, colour: Colour, width: float = 1.5, alpha: float = 1.0) -> None:
@@ -36,7 +32,7 @@ class Canvas:
 
     def segments(self, ends: Floats, colour: Colour, width: float = 1.5, alpha: float = 1.0) -> None:
         """Line segments between pairs of points (N, 2, 3)."""
-        shader, region = self._gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR"), self._screen.region
+        shader, region = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR"), self._screen.region
         shader.uniform_float("viewportSize", (region.width, region.height))
         shader.uniform_float("lineWidth", width * self._screen.scale)
         self._draw(shader, "LINES", self._screen.pixels(ends.reshape(-1, 3)).reshape(-1, 2, 2), (*colour, alpha))
@@ -63,15 +59,13 @@ class Canvas:
 
     def _fans(self, centres: Floats, edges: Floats, colour: tuple[float, ...]) -> None:
         triangles = np.stack(np.broadcast_arrays(centres[:, None], edges[:, :-1], edges[:, 1:]), 2).reshape(-1, 3, 2)
-        self._draw(self._gpu.shader.from_builtin("UNIFORM_COLOR"), "TRIS", triangles, colour)
+        self._draw(gpu.shader.from_builtin("UNIFORM_COLOR"), "TRIS", triangles, colour)
 
-    def _draw(self, shader: "GPUShader", kind: str, shapes: Floats, colour: tuple[float, ...]) -> None:
-        from gpu_extras.batch import batch_for_shader
-
+    def _draw(self, shader: gpu.types.GPUShader, kind: str, shapes: Floats, colour: tuple[float, ...]) -> None:
         pixels = shapes[np.isfinite(shapes).all((1, 2))].reshape(-1, 2)
         if len(pixels):
             shader.uniform_float("color", colour)
-            self._gpu.state.blend_set("ALPHA")
+            gpu.state.blend_set("ALPHA")
             positions: Any = np.pad(pixels, ((0, 0), (0, 1))).astype(np.float32)
             batch_for_shader(shader, kind, {"pos": positions}).draw(shader)
-            self._gpu.state.blend_set("NONE")
+            gpu.state.blend_set("NONE")

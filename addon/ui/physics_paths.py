@@ -3,7 +3,9 @@
 from typing import cast
 
 import bpy
+import gpu
 from bpy.types import Region, SpaceView3D
+from gpu_extras.batch import batch_for_shader
 
 from ..properties.types import Context
 from ..scene.rig.selection import active_rig
@@ -25,9 +27,6 @@ def _draw() -> None:
 
 
 def _draw_path(points: list[list[float]], colour: tuple[float, ...], scale: float) -> None:
-    import gpu
-    from gpu_extras.batch import batch_for_shader
-
     gpu.state.blend_set("ALPHA")
     region = cast(Region, bpy.context.region)
     line = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
