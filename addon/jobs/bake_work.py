@@ -14,6 +14,7 @@ from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channel, ChannelCurve, Table
 from ..scene.rig.sampling import Frames
+from ..scene.rig.units import format_length
 from .check import Judge
 from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter
@@ -50,7 +51,8 @@ class BakeWork:
         fit, reduce_keys = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
         result = yield from stage(fit.settle(self._solve, self._evaluate), 0.2, 0.6 if reduce_keys else 1.0)
         self.model_result = fit.modelled(result)
-        self.warnings += [*result.warnings, *self._transaction.working_action.warnings]
+        self.warnings += result.warnings_in(partial(format_length, self._transaction.scene))
+        self.warnings += self._transaction.working_action.warnings
         if settings.loop:
             self.warnings += loop_warnings(self.model_result)
         if any(self._join):

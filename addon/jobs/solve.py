@@ -13,6 +13,7 @@ from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import read_world
+from ..scene.rig.units import format_length
 from .bake import default_range
 from .check import Judge
 from .misses import goal_reports, store_diagnoses, store_misses
@@ -57,7 +58,7 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)
     store_misses(rig, reader.goals, goals)
     store_diagnoses(reader.goals, fit.modelled(result), frames, explain)
-    warnings = [*reader.warnings, *result.warnings]
+    warnings = [*reader.warnings, *result.warnings_in(partial(format_length, scene))]
     findings = []
     if explain:
         model = fit.modelled(result).pose

@@ -1,5 +1,7 @@
 """Solve poses one frame from its source, and its own result never becomes that source."""
 
+import re
+
 import baking
 import bpy
 import builders
@@ -9,6 +11,9 @@ from baking import pose, reach, waving_biped
 from builders import REACHED
 from mathutils import Quaternion
 
+from tether_ik.jobs.bake import bake
+from tether_ik.jobs.solve import solve as solve_job
+from tether_ik.progress import run
 from tether_ik.scene.rig.channels import COLUMNS, rotation_property
 
 
@@ -153,3 +158,12 @@ def test_a_setting_that_a_script_has_just_changed_is_read(keyed):
     goal.influence = 0.5
     bpy.ops.tether.solve()
     assert builders.head(rig, "foot") == pytest.approx((0, -0.2, 0.3), abs=builders.REACHED)
+
+
+@pytest.mark.parametrize("operator", ["solve", "bake"])
+def test_a_missed_pin_is_reported_in_the_scenes_units(scene, operator):
+    scene.frame_end, scene.unit_settings.scale_length = 2, 0.01
+    rig = builders.leg()
+    builders.add_goal(rig, "foot", builders.moving_empty("Ball", [(0, 0, -3)] * 2)).pin = True
+    report = solve_job(bpy.context, rig) if operator == "solve" else run(bake(bpy.context, rig))
+    assert re.search(r'A pin is out of reach: missed "foot" by 3(\.\d+)? cm\.', " ".join(report.warnings))
