@@ -14,7 +14,7 @@ from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
 from ..scene.animation.source import Bake, find_bake, forget_bake, source_assignment, without_solve
-from ..scene.animation.transaction import discard, protect, revising
+from ..scene.animation.transaction import discard, open_transaction, protect
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
@@ -72,7 +72,7 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Jo
     started = time.perf_counter()
     frames = np.arange(first, last + 1)
     reader = ProblemReader(rig, frames, (first, last))
-    with revising(scene, layer, rig, reader.watched) as transaction:
+    with open_transaction(scene, layer, rig, reader.watched) as transaction:
         transaction.working_action.require_room(first, last)
         work = BakeWork(transaction, reader, frames, cast(Depsgraph, layer.depsgraph))
         yield from work.run()

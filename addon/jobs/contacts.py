@@ -11,7 +11,7 @@ from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
-from ..scene.animation.transaction import revising
+from ..scene.animation.transaction import open_transaction
 from ..scene.control_rig import read_rigging
 from ..scene.problem.character import add_named, read_body, resized
 from ..scene.problem.contacts import ease_frames, limb_points, spot_of
@@ -78,7 +78,7 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
         for limb in limbs
         for point in limb_points(limb, True).values()
     }
-    with revising(context.scene, layer, rig, rigging.watched) as transaction:
+    with open_transaction(context.scene, layer, rig, rigging.watched) as transaction:
         depsgraph = layer.depsgraph
         sampling = transaction.sample(frames, lambda row: rigging.read_frame(row, depsgraph))
         tables, placement = yield from stage(sampling, 0.4, 1.0)

@@ -72,7 +72,7 @@ def add_corner(rig: Rig, coupling: TetherCoupling) -> None:
 
 
 def remove_item(items: Any, index: int) -> None:
-    """Removes a coupling, a member or a corner."""
+    """Removes an item of a stored list. Raises SceneError if there is none, or if it belongs to a linked file."""
     if not 0 <= index < len(items):
         raise SceneError(f"There is no item number {index}. The list has {len(items)}, counted from 0.")
     try:

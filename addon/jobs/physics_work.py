@@ -13,7 +13,7 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..properties.types import Rig
-from ..scene.animation.transaction import Transaction, revising
+from ..scene.animation.transaction import Transaction, open_transaction
 from ..scene.control_rig import Fit
 from ..scene.problem import props
 from ..scene.problem.physics import DemandReader, demand_objects, offset_of, read_physics
@@ -130,5 +130,5 @@ def working(scene: Scene, layer: ViewLayer, rig: Rig, purpose: str) -> Iterator[
     """Opens a transaction. It redoes an unedited result of the same `purpose`, and builds on any other."""
     idle = ikcore.PositionGoal(rig.pose.bones[0].name, (0, 0, 0), influence=0)
     watched = ProblemReader(rig, np.zeros(1, int), (0, 1), [idle]).watched
-    with revising(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction:
+    with open_transaction(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction:
         yield Work(scene, layer, rig, transaction)

@@ -161,12 +161,9 @@ class TETHER_OT_remove_expression(RigOperator):
 
 
 def _remove(settings: TetherPhysics, collection: str, active: str) -> None:
-    from ..errors import SceneError
+    from ..jobs.joints import remove_item
 
     items, index = getattr(settings, collection), getattr(settings, active)
     if index < len(items):
-        try:
-            items.remove(index)
-        except TypeError:
-            raise SceneError("This comes from the linked file, and cannot be removed here. Turn it off.") from None
+        remove_item(items, index)
         setattr(settings, active, max(min(index, len(items) - 1), 0))

@@ -1,6 +1,6 @@
 """An atomic change to a rig's animation: it is committed whole, or rolled back.
 
-Inside `with revising(...) as transaction`, a job samples the source, keys its result, may measure it, and commits.
+Inside `with open_transaction(...)`, a job samples the source, keys its result, may measure it, and commits.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ class Transaction:
     Attributes:
         source: The assignment that was copied.
         working_action: The copy, into which keys are written.
-        purpose: The job's name, which is recorded with the result. See `revising`.
+        purpose: The job's name, which is recorded with the result. See `open_transaction`.
     """
 
     def __init__(
@@ -202,7 +202,7 @@ class Transaction:
 
 
 @contextmanager
-def revising(
+def open_transaction(
     scene: bpy.types.Scene,
     layer: bpy.types.ViewLayer,
     rig: Rig,
