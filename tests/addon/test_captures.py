@@ -291,6 +291,25 @@ def test_a_gltf_keeps_its_interpolation_and_key_times(tmp_path, stepped):
     np.testing.assert_array_equal(written.key_times(result), document.key_times(animation))
 
 
+def test_a_gltf_node_may_be_mirrored_or_given_by_a_matrix(tmp_path):
+    def turn_legs(take):
+        for name in ("thigh.R", "shin.L"):
+            builders.key(take.rig.pose.bones[name], "rotation_quaternion", {2: (0.8, 0.36, 0, 0.48)})
+        return measure(take)
+
+    source = export_biped(tmp_path / "in.glb")
+    document = Document.read(source)
+    [animation], nodes = document.tree["animations"], document.tree["nodes"]
+    mirrored, fixed = ([node["name"] for node in nodes].index(name) for name in ("thigh.R", "shin.L"))
+    animation["channels"] = [each for each in animation["channels"] if each["target"]["node"] not in (mirrored, fixed)]
+    nodes[mirrored]["scale"] = [-1, 1, 1]
+    matrix = [0, 1, 0, 0, -1, 0, 0, 0, 0, 0, 1, 0, 0, 0.4, 0, 1]
+    nodes[fixed] = {"name": "shin.L", "children": nodes[fixed]["children"], "matrix": matrix}
+    document.write(source)
+    assert_survives(source, tmp_path, turn_legs)
+    assert "matrix" not in Document.read(tmp_path / "out.glb").tree["nodes"][fixed]
+
+
 def test_a_gltf_may_name_its_channels_by_pointers(tmp_path):
     source = export_biped(tmp_path / "in.glb")
     [plain] = assert_survives(source, tmp_path, disturb)

@@ -38,7 +38,7 @@ def _difference(solved: Motion, read: Motion, first_frame: int) -> str:
         return "has other bones"
     if len(read.world) != len(solved.world):
         return f"has {len(read.world)} frames in place of {len(solved.world)}"
-    if not np.allclose(read.rest, solved.rest, rtol=0, atol=1e-6 * np.abs(solved.rest).max()):
+    if not np.allclose(read.rest, solved.rest, rtol=0, atol=POSITION_TOLERANCE * np.abs(solved.rest).max()):
         return "has another rest pose"
     norm, unit = ikcore.arrays.norm, ikcore.arrays.unit
     distances = norm((read.world - solved.world)[..., :3, 3])

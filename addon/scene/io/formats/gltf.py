@@ -57,7 +57,8 @@ class GltfCapture:
             if moved[:, bone].any():
                 tracks[self._nodes[bone], "translation"] = local[:, :3, 3]
             if turned[:, bone].any():
-                tracks[self._nodes[bone], "rotation"] = _rotation_track(local)
+                node = self.document.tree["nodes"][self._nodes[bone]]
+                tracks[self._nodes[bone], "rotation"] = _rotation_track(local, node)
         animation = self.document.tree["animations"][self._animation]
         self.document.set_tracks(animation, self._clocks[self._animation][0], tracks)
 
@@ -130,5 +131,6 @@ def _put_keys_on_frames(context: Context, start: float, rate: float) -> None:
             curve.update()
 
 
-def _rotation_track(local: Floats) -> Floats:
-    return np.roll(continuous_quaternions(local), -1, axis=1)  # glTF has w last
+def _rotation_track(local: Floats, node: Json) -> Floats:
+    unmirrored = local[:, :3, :3] * np.copysign(1, node.get("scale", 1))
+    return np.roll(continuous_quaternions(unmirrored), -1, axis=1)  # glTF has w last
