@@ -14,7 +14,8 @@ from tether_ik.errors import SceneError
 from tether_ik.scene.io import files
 from tether_ik.scene.io.formats import fbx_curve
 from tether_ik.scene.io.formats.fbx_document import TICKS_V7, Document, child, element, name_of
-from tether_ik.scene.io.formats.fbx_nodes import Node
+from tether_ik.scene.io.formats.fbx_nodes import Node, read_nodes
+from tether_ik.scene.io.formats.fbx_skeleton import find_skeletons
 from tether_ik.scene.io.formats.fbx_stack import AXES, ROTATION, SCALING, TRANSLATION, Stack
 
 FRAME = TICKS_V7 // 30
@@ -305,3 +306,34 @@ def test_interpolation(flags, slopes, expected):
     content[4].props[0], content[5].props[0] = array("i", [flags]), array("f", [*slopes, 0, 0])
     curve = fbx_curve.Curve(element(b"AnimationCurve", children=content))
     assert curve.at(np.array([-1, 1, 6, 9]), ticks=4) == pytest.approx(expected)
+
+
+def test_weighted_tangents():
+    content = fbx_curve.curve_elements(np.array([0, 64]), np.array([0.0, 1]), stepped=False)
+    content[4].props[0] = array("i", [fbx_curve.CUBIC | fbx_curve.STORED_SLOPE | sum(fbx_curve.WEIGHTED)])
+    content[5].props[0] = np.array([0, 0, 5000 << 16 | 5000, 0], np.int32).view(np.float32)
+    curve = fbx_curve.Curve(element(b"AnimationCurve", children=content))
+    assert curve.at(np.array([19]), ticks=64) == pytest.approx([10 / 64])  # the Bezier curve's point at a quarter
+
+
+def test_a_curve_that_cycles_beyond_its_keys_is_refused(sample):
+    sample.key("shin.L", ROTATION, [1, 2], [(0, 0, 0), (30, 0, 0)])
+    [holder] = sample.sources(sample.models["shin.L"], b"AnimationCurveNode", ROTATION)
+    [curve] = sample.sources(holder, b"AnimationCurve", AXES[0])
+    sample.objects[curve].elems.append(element(b"Post-Extrapolation", children=[element(b"Type", b"C", [b"R"])]))
+    with pytest.raises(SceneError, match="cycle beyond their keys"):
+        sample.rewritten(world)
+
+
+def test_characters_with_no_node_above_them_are_separate_skeletons(sample):
+    for name, bones in (("Second", 15), ("Sword", 1)):
+        parent = 0
+        for _ in range(bones):
+            bone = sample.add(b"Model", name.encode())
+            sample.objects[bone].props[2] = b"LimbNode"
+            sample.connect(bone, parent)
+            parent = bone
+    sample.connect(sample.models["hips"], 0)
+    sample.disconnect(sample.models["hips"], sample.models["Rig"])
+    found = [{bone.name for bone in skeleton.bones} for skeleton in find_skeletons(read_nodes(sample))]
+    assert found == [{"Second", "Sword"}, sample.models.keys() - {"Rig"}]
