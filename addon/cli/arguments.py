@@ -8,7 +8,10 @@ from .host import version
 from .inputs import absolute
 from .subcommands import SUBCOMMANDS
 
-EXIT_STATUSES = "exit status: 0 success, 1 error, 2 wrong usage, 3 a missed pin (or a goal beyond --max-miss)"
+EXIT_STATUSES = (
+    "exit status: 0 success, 1 error, 2 wrong usage, 3 a missed pin (or a goal beyond --max-miss), "
+    "4 a visible fault (with --strict)"
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -40,13 +43,14 @@ def _add_batch_options(parser: ArgumentParser, writes: bool) -> None:
     add = parser.add_argument
     add("--frames", type=_frame_range, metavar="FIRST-LAST", help="the range to solve, in place of each rig's own")
     add("--setup", type=absolute, metavar="FILE", help="apply this saved set-up first")
-    add("--report", type=absolute, metavar="FILE", help="write each file's misses, warnings and time as JSON")
+    add("--report", type=absolute, metavar="FILE", help="write each file's misses, findings, warnings and time as JSON")
     add(
         "--max-miss",
         type=_at_least(0, float),
         metavar="DISTANCE",
         help="exit with 3 if a goal misses by more scene units",
     )
+    add("--strict", action="store_true", help="exit with 4 if Check finds a fault, such as a skating foot or a pop")
     add("-j", "--jobs", type=_at_least(1, int), metavar="N", help="files at a time (default: 1, or all of a cluster)")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     add("--timeout", type=_at_least(0.001, float), metavar="SECONDS", help="fail a file that takes longer")

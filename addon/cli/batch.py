@@ -13,7 +13,7 @@ from .subcommands import SUBCOMMANDS
 from .task import CommandError, FileOutcome, FileTask, Json, Options, UsageError
 
 REPORT_FORMAT = {"format": "tether-report", "version": 1}
-EXIT_STATUS = {"failed": 1, "missed": 3, "done": 0}  # the most severe first
+EXIT_STATUS = {"failed": 1, "missed": 3, "faulty": 4, "done": 0}  # the most severe first
 
 
 def run_batch(args: Namespace) -> int:
@@ -21,7 +21,7 @@ def run_batch(args: Namespace) -> int:
     started = time.perf_counter()
     tasks = _plan(args)
     results = {task.input: outputs.finished(task) if args.resume else None for task in tasks}
-    console = Console(len(tasks), args.max_miss)
+    console = Console(len(tasks), args.max_miss, _marks_faults(args))
 
     def record(outcome: FileOutcome) -> None:
         results[outcome.input] = outcome
@@ -40,7 +40,7 @@ def run_batch(args: Namespace) -> int:
             if args.report:  # first, since printing fails once the terminal has closed
                 _write_report(args, entries, time.perf_counter() - started)
             console.close()
-    statuses = {entry.status(args.max_miss) for entry in entries}
+    statuses = {entry.status(args.max_miss, args.strict) for entry in entries}
     return next(code for status, code in EXIT_STATUS.items() if status in statuses)
 
 
@@ -57,6 +57,11 @@ def run_demo(args: Namespace) -> int:
     print(*describe(outcome, None), sep="\n")
     print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.png')}")
     return EXIT_STATUS[outcome.status(None)]
+
+
+def _marks_faults(args: Namespace) -> bool:
+    """Whether a file with a finding is listed as faulty. Only --strict lets that decide the exit status."""
+    return bool(args.strict or args.command == "check")
 
 
 def _plan(args: Namespace) -> list[FileTask]:
@@ -104,7 +109,7 @@ def _identity(path: Path) -> tuple[int, int | str] | None:
 
 
 def _write_report(args: Namespace, entries: list[FileOutcome], seconds: float) -> None:
-    files = [{"status": entry.status(args.max_miss), **asdict(entry)} for entry in entries]
+    files = [{"status": entry.status(args.max_miss, _marks_faults(args)), **asdict(entry)} for entry in entries]
     report = {**REPORT_FORMAT, "tether": version(), "command": args.command, "seconds": seconds, "files": files}
     try:
         outputs.write_json(args.report, report)

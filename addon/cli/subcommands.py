@@ -4,6 +4,8 @@ To add one, give it an entry in `SUBCOMMANDS` and a function in `work.FUNCTIONS`
 field of the same name in `task.Options`. Input patterns, jobs, timeouts, `--resume` and the report come with it.
 """
 
+from argparse import ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .task import Json
@@ -30,21 +32,55 @@ class Subcommand:
     writes: bool = True
 
 
+def _between(least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:  # argparse quotes this name when `float` fails
+        if not least <= float(text) <= most:
+            raise ArgumentTypeError(f"must be from {least:g} to {most:g}, not {text}")
+        return float(text)
+
+    return number
+
+
+_CAPTURES = (".bvh", ".fbx", ".glb", ".gltf")
+_RUN_SCRIPTS: dict[str, Json] = {
+    "--run-scripts": {"action": "store_true", "help": "trust the files: run their scripts and drivers"}
+}
+_ABOUT_CAPTURES: dict[str, Json] = {
+    "--loop": {"action": BooleanOptionalAction, "help": "the clip is a cycle, or is none (default: if evident)"},
+    "--up": {
+        "type": str.lower,
+        "choices": ["x", "y", "z", "-x", "-y", "-z"],
+        "help": "the file's up axis (default: y, unless another is evident)",
+    },
+    "--rate": {"type": _between(1, 10_000), "metavar": "FPS", "help": "the true frame rate, if the file's is wrong"},
+    "--floor": {"type": _between(-1e9, 1e9), "metavar": "HEIGHT", "help": "a level floor's height, in scene units"},
+}
+
 SUBCOMMANDS = {
     "bake": Subcommand(
         "Bake every armature that has goals, into copies of the files.",
         metavar="FILE",
         suffixes=(".blend",),
         max_gibibytes=32,
-        options={"--run-scripts": {"action": "store_true", "help": "trust the files: run their scripts and drivers"}},
+        options=_RUN_SCRIPTS,
     ),
     "clean": Subcommand(
         "Plant the feet of motion captures, into copies in the same format.",
         metavar="CLIP",
-        suffixes=(".bvh", ".fbx", ".glb", ".gltf"),
+        suffixes=_CAPTURES,
         max_gibibytes=1,
         options={
-            "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't look for contacts"}
+            "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't look for contacts"},
+            "--remove-jitter": {"action": "store_true", "help": "filter out frame-to-frame noise, as from video"},
+            **_ABOUT_CAPTURES,
         },
+    ),
+    "check": Subcommand(
+        "List the visible faults of motions, such as skating feet and pops. Nothing is changed.",
+        metavar="FILE",
+        suffixes=(*_CAPTURES, ".blend"),
+        max_gibibytes=1,
+        options=_ABOUT_CAPTURES | _RUN_SCRIPTS,
+        writes=False,
     ),
 }

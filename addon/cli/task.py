@@ -24,6 +24,11 @@ class Options:
     setup: str | None = None
     run_scripts: bool = False
     find_contacts: bool = True
+    remove_jitter: bool = False
+    loop: bool | None = None
+    up: str | None = None
+    rate: float | None = None
+    floor: float | None = None
 
     @property
     def files(self) -> list[str]:
@@ -63,6 +68,7 @@ class FileOutcome:
             if (goal["pin"] and not goal["met"]) or (max_miss is not None and goal["miss"] > max_miss)
         ]
 
-    def status(self, max_miss: float | None) -> str:
-        """One of "failed", "missed" and "done"."""
-        return "failed" if self.error else "missed" if self.misses(max_miss) else "done"
+    def status(self, max_miss: float | None, strict: bool = False) -> str:
+        """One of "failed", "missed", "faulty" and "done". Only if `strict` does a finding make a file faulty."""
+        faulty = strict and any(armature.get("findings") for armature in self.armatures)
+        return "failed" if self.error else "missed" if self.misses(max_miss) else "faulty" if faulty else "done"

@@ -13,13 +13,17 @@ from ..core import ikcore
 from ..demo import builder, picture
 from ..errors import SceneError
 from ..jobs import setups
-from ..jobs.bake import bake
+from ..jobs.bake import bake, checked_range
+from ..jobs.check import check
+from ..jobs.report import Report
 from ..progress import run
 from ..properties.types import Context, Rig
 from ..scene.io import files
 from ..scene.io.atomic import draft_of
 from ..scene.io.formats.take import Take
+from ..scene.problem.character import animated_span
 from ..scene.rig.staging import require_known_format
+from .takes import prepared
 from .task import Json, Options
 
 DRIVERS_NAMED = 5
@@ -29,13 +33,8 @@ context = cast(Context, bpy.context)
 
 def bake_file(source: Path, output: Path, options: Options) -> Json:
     """Bakes every armature that has goals, in whichever scene, and saves a copy."""
-    files.open_blend(source, run_scripts=options.run_scripts)
-    warnings = [f"The linked file {path} is missing." for path in files.missing_libraries()]
-    scenes = _armature_scenes()
-    for rig in scenes:  # also one that seems to have no goals, since a newer format may keep them elsewhere
-        require_known_format(rig)
-    if options.setup:
-        warnings += _apply_setup_where_it_fits(scenes, Path(options.setup))
+    warnings: list[str] = []
+    scenes = _open(source, options, warnings)
     armatures = []
     for rig in _targets_first([rig for rig in scenes if any(goal.enabled for goal in rig.tether.goals)]):
         with _inside(scenes[rig], rig):
@@ -58,21 +57,36 @@ def clean_file(source: Path, output: Path, options: Options) -> Json:
     warnings: list[str] = []
 
     def clean_take(take: Take) -> Json:
-        if options.setup:
-            warnings.extend(setups.load(context, take.rig, options.setup))
-        first = take.frame_start if options.frame_start is None else max(options.frame_start, take.frame_start)
-        last = take.frame_end if options.frame_end is None else min(options.frame_end, take.frame_end)
-        if last < first:
-            raise SceneError(
-                f'--frames lies outside "{take.name}", which spans frames {take.frame_start}-{take.frame_end}.'
-            )
-        if not options.setup:
-            whole = (first, last) == (take.frame_start, take.frame_end)
-            take.rig.tether.loop = whole and take.repeats(context.scene)
-        report = run(clean(context, take.rig, first, last, take.frame_rate, find_contacts=options.find_contacts))
-        return {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, **asdict(report)}
+        with prepared(context, take, source, options, warnings) as frames:
+            take.rig.tether.remove_jitter |= options.remove_jitter
+            job = clean(context, take.rig, frames[0], frames[-1], take.frame_rate, find_contacts=options.find_contacts)
+            return _take_entry(take, run(job))
 
     armatures = files.rewrite_capture(source, output, clean_take)
+    return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
+
+
+def check_file(source: Path, _output: Path, options: Options) -> Json:
+    """Checks every take of a capture, or every animated armature of a `.blend`. It writes nothing."""
+    warnings: list[str] = []
+    armatures = []
+    if source.suffix.lower() == ".blend":
+        scenes = _open(source, options, warnings)
+        for rig in filter(animated_span, scenes):
+            rig.tether.loop = rig.tether.loop if options.loop is None else options.loop
+            with _inside(scenes[rig], rig):
+                frames = checked_range(context.scene, rig, options.frame_start, options.frame_end)
+                armatures.append({"name": rig.name, **asdict(run(check(context, rig, *frames)))})
+        warnings += _driver_warnings(options)
+        if options.up or options.rate or options.floor is not None:
+            warnings.append("--up, --rate and --floor were ignored, since a .blend file has its own settings.")
+    else:
+        for take in files.FORMATS[source.suffix.lower()](source).takes(context):
+            take.show(context)
+            with prepared(context, take, source, options, warnings) as span:
+                armatures.append(_take_entry(take, run(check(context, take.rig, span[0], span[-1]))))
+    if not armatures:
+        raise SceneError("It holds no animated skeleton.")
     return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
 
 
@@ -88,7 +102,24 @@ def make_demo(source: Path, output: Path, options: Options) -> Json:
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 
-FUNCTIONS = {"bake": bake_file, "clean": clean_file, "demo": make_demo}
+FUNCTIONS = {"bake": bake_file, "clean": clean_file, "check": check_file, "demo": make_demo}
+
+
+def _take_entry(take: Take, report: Report) -> Json:
+    entry = {"name": take.rig.name, "take": take.name, "frame_rate": take.frame_rate, "loop": take.rig.tether.loop}
+    return entry | asdict(report)
+
+
+def _open(source: Path, options: Options, warnings: list[str]) -> dict[Rig, Scene]:
+    """Opens a `.blend`, applies the set-up, and returns the armatures with their scenes. Adds to `warnings`."""
+    files.open_blend(source, run_scripts=options.run_scripts)
+    warnings += [f"The linked file {path} is missing." for path in files.missing_libraries()]
+    scenes = _armature_scenes()
+    for rig in scenes:  # also one that seems to have no goals, since a newer format may keep them elsewhere
+        require_known_format(rig)
+    if options.setup:
+        warnings += _apply_setup_where_it_fits(scenes, Path(options.setup))
+    return scenes
 
 
 def _armature_scenes() -> dict[Rig, Scene]:

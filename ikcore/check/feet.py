@@ -9,15 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
+from ..anatomy.body import ARM
 from ..arrays import TINY, Flags, Floats, Ints, dot, norm
 from ..motion.contacts import Spot
 from ..motion.feet import spot_on
-from ..motion.gait import elevations, ground_velocity, runs, velocities
+from ..motion.gait import STILL, elevations, ground_velocity, runs, velocities
 from .finding import Fault, Kind, peaks
 from .subject import Subject
 
 _GROUNDED = 0.02  # a body whose lowest sole is this near the ground is not in the air
 _SCALES = (0.5, 1.2), (1.5, 0.7)  # seconds, and a factor on the tolerance: a longer skate shows at a lower speed
+_FRAME, _DRIFT = 1 / 30, 0.15  # seconds over which a velocity is taken: with jitter, and without
 _WEIGHT = 0.8  # of an even share, by the lever rule
 _SKATE, _SKATE_SHARE = 0.07, 0.09  # heights a second, and a share of the body's speed, that a good capture stays under
 _MOSTLY = 0.7  # of the time on the ground
@@ -59,22 +61,40 @@ def _slip(subject: Subject) -> tuple[Floats, Ints, Flags, Floats]:
         toes = subject.tracks([leg[-1] for leg in subject.legs])
         treadmill = ground_velocity(toes, subject.pelvis, height=height, frame_rate=rate)
 
-    def velocity(tracks: Floats) -> Floats:
-        return (velocities(tracks, rate) - treadmill * rate)[..., :2] / height
+    def velocity(tracks: Floats, interval: float = _FRAME) -> Floats:
+        return (velocities(tracks, rate, interval) - treadmill * rate)[..., :2] / height
 
-    feet, levels = [subject.tracks(leg) for leg in subject.legs], subject.sole_tracks[..., 2]
+    feet, levels = [subject.tracks(leg) for leg in subject.legs], subject.sole_tracks[..., 2] / height
+    heights = _by_foot(subject, elevations(levels, rate))
+    heights, lowest = np.maximum(heights[:-1], heights[1:]), levels[1:].min(1)
     speeds = np.stack([_slowest_along(velocity(foot)) for foot in feet], 1)
-    heights = _by_foot(subject, elevations(levels / height, rate))
-    heights = np.maximum(heights[:-1], heights[1:])
-    nearness = 1 / (norm(np.stack([foot.mean(1) - subject.pelvis for foot in feet], 1)[1:, :, :2]) + TINY)
-    bears = (heights < _GROUNDED / 2) & (nearness > _WEIGHT * nearness.mean(1, keepdims=True))
-    bears = scipy.ndimage.grey_opening(bears, (subject.frames(_LONGEST_FLIGHT), 1))
-    legs = np.where(bears.any(1), (speeds * bears).argmax(1), speeds.argmin(1))
-    others = subject.tracks(_other_supports(subject))
-    is_low = others[1:, :, 2] < levels[1:].min(1, keepdims=True) + _PROP * height
+    drifts, pace = (
+        np.stack([_slowest_along(velocity(foot, _DRIFT)) for foot in feet], 1),
+        norm(velocity(subject.pelvis)),
+    )
+    drifts = np.minimum(drifts, speeds) * _bearing(subject, feet, heights, pace)
+    props = subject.tracks(_props(subject))
+    others = np.concatenate([props, subject.tracks(_tips(subject))], 1) if _tips(subject) else props
+    is_low = others[1:, :, 2] / height < lowest[:, None] + _PROP
     slowest = np.minimum(speeds.min(1), np.where(is_low, norm(velocity(others)), np.inf).min(1))
-    slip = np.maximum(slowest, (speeds * bears).max(1))
-    return slip, legs, heights.min(1) < _GROUNDED, norm(velocity(subject.pelvis))
+    slip, legs = (
+        np.maximum(slowest, drifts.max(1)),
+        np.where(drifts.max(1) > slowest, drifts.argmax(1), speeds.argmin(1)),
+    )
+
+    # Feet that swing above the clip's lowest level, faster than the hands or the pelvis, hang from a bar or a seat.
+    window = subject.frames(_LONGEST_FLIGHT)
+    held, swinging = (scipy.ndimage.uniform_filter1d(each, window, 0) for each in (norm(velocity(props, _DRIFT)), slip))
+    hangs = (lowest > np.quantile(lowest, 0.05) + 2 * _GROUNDED) & (held.min(1) < _MOSTLY * swinging)
+    return slip, legs, (heights.min(1) < _GROUNDED) & ~hangs, pace
+
+
+def _bearing(subject: Subject, feet: list[Floats], heights: Floats, pace: Floats) -> Flags:
+    """Whether (S, L) each foot of a standing body stays down under its share of the weight, for longer than a swing."""
+    nearness = 1 / (norm(np.stack([foot.mean(1) - subject.pelvis for foot in feet], 1)[1:, :, :2]) + TINY)
+    bears = (pace < STILL)[:, None] & (heights < _GROUNDED / 2) & (nearness > _WEIGHT * nearness.mean(1, keepdims=True))
+    lasting: Flags = scipy.ndimage.grey_opening(bears, (subject.frames(_LONGEST_FLIGHT), 1))
+    return lasting
 
 
 def _slowest_along(foot: Floats) -> Floats:
@@ -88,12 +108,15 @@ def _name(sole: Spot) -> str:
     return sole.carrier or sole.bone
 
 
-def _other_supports(subject: Subject) -> list[Spot]:
-    """What bears the body when the feet don't: the pelvis, the knees and elbows, the hands and the tips of the toes."""
-    skeleton, limbs = subject.skeleton, subject.body.limbs
-    joints = [Spot(name) for limb in limbs for name in (limb.lower, limb.end) if name]
-    tips = [spot_on(skeleton, (), limb.toe, 1.0) for limb in limbs if limb.toe]
-    return [Spot(subject.body.pelvis), *joints, *tips]
+def _props(subject: Subject) -> list[Spot]:
+    """What bears the body when the feet don't: the pelvis, the knees, the elbows and the hands."""
+    limbs = subject.body.limbs
+    names = [subject.body.pelvis, *(limb.lower for limb in limbs), *(limb.end for limb in limbs if limb.kind == ARM)]
+    return [Spot(name) for name in names if name]
+
+
+def _tips(subject: Subject) -> list[Spot]:
+    return [spot_on(subject.skeleton, (), limb.toe, 1.0) for limb in subject.body.limbs if limb.toe]
 
 
 def _over_floor(subject: Subject) -> Floats | None:
@@ -130,13 +153,15 @@ def _hover(subject: Subject) -> Iterator[Fault]:
     heights = _over_floor(subject)
     if heights is None or not subject.ground.surface or len(heights) < 2:
         return
-    lowest = heights.min(1)
-    propped = subject.ground.surface.under(subject.tracks(_other_supports(subject)))[0].min(1) < lowest
+    props = _props(subject)
+    others = subject.ground.surface.under(subject.tracks(props + _tips(subject)))[0]
+    lowest = np.concatenate([heights, others[:, len(props) :]], 1).min(1)
+    propped = others[:, : len(props)].min(1) < np.minimum(lowest, _PROP * subject.height)
     for first, last in runs((lowest > _HOVER * subject.height) & ~propped):
         if last + 1 - first >= min(subject.frames(_LONGEST_FLIGHT), len(lowest)):
             row = first + int(np.argsort(lowest[first : last + 1])[(last - first) // 4])
             sole = subject.soles[heights[row].argmin()]
-            yield Fault(_name(sole), first, last, row, float(lowest[row]))
+            yield Fault(_name(sole), first, last, row, float(heights[row].min()))
 
 
 SKATE = Kind(

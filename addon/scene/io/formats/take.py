@@ -14,7 +14,6 @@ from ....properties.types import Context, Rig
 
 Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MAX_FRAMES = 1_000_000  # Blender's timeline ends just beyond
-SAME_ANGLE = 2e-3  # radians
 UNCHANGED = 1e-6  # the largest change in an element of a basis matrix that counts as none
 
 
@@ -38,15 +37,6 @@ class Take:
 
     def __post_init__(self) -> None:
         require_take_fits(self.name, self.frame_end - self.frame_start + 1, len(self.rig.pose.bones))
-
-    def repeats(self, scene: bpy.types.Scene) -> bool:
-        """Whether the take moves and ends on its first pose, as a cycle does. It may have travelled meanwhile."""
-        rotations = []
-        for frame in (self.frame_end, (self.frame_start + self.frame_end) // 2, self.frame_start):
-            scene.frame_set(frame)
-            rotations.append(np.array([bone.matrix_basis.to_3x3() for bone in self.rig.pose.bones]))
-        last, middle, first = rotations
-        return bool(np.abs(last - first).max() < SAME_ANGLE < np.abs(middle - first).max())
 
     def show(self, context: Context) -> None:
         """Makes the rig the active object, and the take's frames the scene's."""
