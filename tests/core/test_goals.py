@@ -80,7 +80,7 @@ def test_no_kind_is_left_out():
         type(goal).__name__
         for goal in every_goal(np.random.default_rng(0), random_problem("aim", 0)[0].skeleton).values()
     }
-    assert checked == {name for name in goals.__all__ if name.endswith("Goal")} - {"Goal"}
+    assert checked == {name for name in vars(goals) if name.endswith("Goal")} - {"Goal"}
 
 
 @pytest.mark.parametrize("name", NAMES)
