@@ -2,8 +2,8 @@
 
     python -m benchmarks.cleaning [--plot feet.png] [FOLDER]
 
-Each capture is thinned to about 30 frames a second, loses its first frame and is scaled to 1.8 m. Then either its
-root travels 8% further, or its legs are 10% shorter; both make planted feet slide.
+Each capture is thinned to about 30 frames a second, loses its first frame and is scaled to 1.8 m. Then its root
+travels too far or too little, or its legs are 10% shorter, or each angle gets 1 degree of noise. All make feet slide.
 """
 
 import argparse
@@ -27,7 +27,9 @@ from tether_ik.scene.problem.contacts import limb_points
 
 from . import captures
 
-DISTORTIONS = ("travel", "legs")
+TRAVELS = {"travel": 1.08, "short": 0.6, "long": 1.5}
+DISTORTIONS = (*TRAVELS, "legs", "noise")
+PLOTTED = ("long", "noise")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Outcome:
         fall: By what share the toes' travel fell, over the steps on which the undistorted toe stands.
         acceleration: The leg joints' peak acceleration, over the input's.
         moved: The furthest that a joint was moved.
+        findings: How many faults Check finds, before and after.
         speeds: (2, F - 1), the left toe's, before and after.
         planted: The first and last frame of each of its contacts.
     """
@@ -48,6 +51,7 @@ class Outcome:
     fall: float
     acceleration: float
     moved: float
+    findings: tuple[int, int]
     speeds: np.ndarray
     planted: list[tuple[int, int]]
 
@@ -59,13 +63,16 @@ def prepared(path: Path, distortion: str = ""):
     shortened = {name for limb in body.limbs if limb.kind == "LEG" for name in (limb.lower, limb.end)}
     sizes = [np.abs([each.offset for each in bones]).sum() for bones in (capture.skeleton.bones, bvh.joints)]
     stride = round(capture.frame_time / bvh.frame_time)
+    random = np.random.default_rng(0)
     for node in bvh.nodes:
         scale = sizes[0] / sizes[1] * (0.9 if distortion == "legs" and node.name in shortened else 1)
         node.offset = tuple(scale * part for part in node.offset)
         for name, values in node.channels.items():
             kept = node.channels[name] = values[1::stride] * (scale if name.endswith("position") else 1)
-            if distortion == "travel" and not node.depth and name in ("Xposition", "Zposition"):
-                kept += 0.08 * (kept - kept[0])
+            if distortion in TRAVELS and not node.depth and name in ("Xposition", "Zposition"):
+                kept += (TRAVELS[distortion] - 1) * (kept - kept[0])
+            if distortion == "noise" and name.endswith("rotation"):
+                kept += random.normal(0, 1, len(kept))
     bpy.ops.wm.read_homefile(use_empty=True)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, path.name)
@@ -106,6 +113,7 @@ def measure(path: Path, distortion: str) -> Outcome:
         fall=1 - speeds[2][stands].sum() / speeds[1][stands].sum(),
         acceleration=peaks[1] / peaks[0],
         moved=max(norm(after[point] - before[point]).max() for point in after),
+        findings=(len(report.findings_before), len(report.findings)),
         speeds=speeds[1:, 0],
         planted=[(first, last) for point, first, last in contacts if point == toes[0]],
     )
@@ -115,9 +123,10 @@ def plot(outcomes: dict[tuple[str, str], Outcome], path: Path) -> None:
     """Draws the left toe's speed before and after, with its contacts shaded."""
     from matplotlib.figure import Figure
 
-    rows = len(outcomes) // len(DISTORTIONS)
+    outcomes = {names: outcome for names, outcome in outcomes.items() if names[1] in PLOTTED}
+    rows = len(outcomes) // len(PLOTTED)
     figure = Figure((11, 1.35 * rows + 0.5), layout="constrained")
-    for axes, (names, outcome) in zip(figure.subplots(rows, len(DISTORTIONS)).flat, outcomes.items(), strict=True):
+    for axes, (names, outcome) in zip(figure.subplots(rows, len(PLOTTED)).flat, outcomes.items(), strict=True):
         for span in outcome.planted:
             axes.axvspan(*span, color="0.9")
         for speed, label, color in zip(outcome.speeds, ("before", "after"), ("tab:orange", "tab:blue"), strict=True):
@@ -141,12 +150,13 @@ def main(arguments: list[str] | None = None) -> None:
     cases = product(captures.capture_files(options.folder), DISTORTIONS)
     outcomes = {(path.stem, distortion): measure(path, distortion) for path, distortion in cases}
     tether_ik.unregister()
-    print("| Capture | Distortion | Slide before (mm) | After (mm) | Toe travel | Peak acceleration | Moved (mm) |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Capture | Distortion | Slide (mm) | After | Toe travel | Acceleration | Moved (mm) | Findings |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     for (name, distortion), found in outcomes.items():
         print(
             f"| {name} | {distortion} | {1000 * found.slide:.0f} | {1000 * found.drift:.3f} "
-            f"| {-found.fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} |"
+            f"| {-found.fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} "
+            f"| {found.findings[0]} → {found.findings[1]} |"
         )
     if options.plot:
         plot(outcomes, options.plot)

@@ -19,13 +19,14 @@ from .jitter import denoised, noise_level
 
 _SLIP = 0.12  # what a planted point may add to `STILL`, as a share of the body's speed
 _SUPPORT_SPREAD = 3.0  # a point on the ground may move this many times the supporting one's lower quartile speed
-_SHORTEST = 0.06
+_SHORTEST_CONTACT = 0.06
 _FLICKER = 0.04  # a break this short is noise
 _REST_TIME, _REST_RANGE = 0.25, 0.01  # a raised foot is at rest if it keeps within this range for this long
-_LONGEST_GAP = 0.35
+_SHORTEST_STEP = 0.14
+_LONGEST_GAP = 0.35  # between the contacts of two feet, with no flight
 _APEX_DROP = 0.02  # a short stop with such a fall on both sides is the top of a jump or kick
 _DIP, _DIP_TIMES = 0.005, (0.3, 0.6, 1.2)  # a foot sinks at least this far between keys that are about this far apart
-_DIP_MISFIT = 0.2
+_DIP_MISFIT = 0.2  # of its depth: how far a dip may differ from a parabola, on average
 _ROLL_RATE, _ROLL_ANGLE = (
     np.radians(50),
     np.radians(12),
@@ -139,10 +140,7 @@ class _Gait:
     def __init__(self, tracks: Floats, pelvis: Floats, feet: list[list[int]], rate: float, sensitivity: float) -> None:
         self._rate, self._noise = rate, noise_level(tracks)
         self._soles = soles = [column for foot in feet for column in foot[:2]] or list(range(tracks.shape[1]))
-        tracks, pelvis = (
-            np.concatenate([tracks[:1], denoised(tracks[1:])]),
-            np.concatenate([pelvis[:1], denoised(pelvis[1:])]),
-        )
+        self._raw, tracks, pelvis = tracks, denoised(tracks).copy(), denoised(pelvis)
         for column in (column for foot in feet for column in foot):
             tracks[:, column] = _without_dips(tracks[:, column], pelvis, rate)
         heights = np.zeros(tracks.shape[:2])
@@ -162,7 +160,7 @@ class _Gait:
         self._support = np.where(self.low, self._speeds, np.inf)[:, soles].min(1)
         supported = np.isfinite(self._support)
         self._slip = float(np.quantile(self._support[supported], 0.25)) if supported.any() else 0.0
-        self._tolerance = sensitivity * max(usual, _SUPPORT_SPREAD * self._slip)
+        self._tolerance = sensitivity * max(usual, _SUPPORT_SPREAD * self._slip) + self._noise[soles].mean() * rate / 5
         self._dragged = self._tolerance + 1.3 * np.median(pace)  # a foot that the body only drags along is no faster
 
     def planted(self, foot: list[int]) -> Flags:
@@ -178,11 +176,13 @@ class _Gait:
                 if down.any():  # on stairs, a foot is the lowest for only a part of its stance
                     near = np.abs(levels - np.median(levels[1:][down])) < GROUNDED
                     planted[steps, place] |= down | (near[:-1] & near[1:])
-                elif alone[steps].mean() > 0.5 or self._rests(column, first, last):
+                elif (alone[steps].mean() > 0.5 and np.ptp(levels) < GROUNDED) or self._rests(column, first, last):
                     planted[steps, place] = True
         if len(foot) > 1:
             for steps, moving in self._rolls(foot[:2], planted[:, 0] & planted[:, 1]):
                 planted[steps, moving] = False
+        for place, column in enumerate(foot[:2]):
+            self._close_breaks(column, planted[:, place])
         if len(foot) > 2:
             on_tip = self._on_tip(foot[1], foot[2], planted[:, 2])
             planted[:, 2:] = False
@@ -221,6 +221,15 @@ class _Gait:
         yield from self.without_creep(column, first, cut)
         yield from self.without_creep(column, cut + gap, last)
 
+    def _close_breaks(self, column: int, planted: Flags) -> None:
+        """Closes the breaks in `planted` (F - 1,) that are too short for a step, and in which a spot gets nowhere."""
+        for first, last in runs(~planted):
+            if first > 0 and last + 1 < len(planted) and last + 1 - first <= _SHORTEST_STEP * self._rate:
+                track = self.tracks[first : last + 2, column]
+                planted[first : last + 1] = (
+                    norm(track[-1] - track[0]) < GROUNDED and self.low[first : last + 1, column].all()
+                )
+
     def _rests(self, column: int, first: int, last: int) -> bool:
         """Whether a slow spot keeps its place, apart from its landing and its lift."""
         margin = (last - first) // 6
@@ -234,9 +243,10 @@ class _Gait:
         """
         direction = unit(self.tracks[:, pair[1]] - self.tracks[:, pair[0]])
         rates = norm(velocities(direction, self._rate))
-        turning = rates > _ROLL_RATE
+        noise = noise_level(unit(self._raw[:, pair[1]] - self._raw[:, pair[0]]))
+        turning = rates > _ROLL_RATE + noise * self._rate / 2
         for first, last in runs(both & ~turning):
-            if norm(direction[first : last + 2] - direction[first]).max() > _ROLL_ANGLE:
+            if norm(direction[first : last + 2] - direction[first]).max() > _ROLL_ANGLE + 3 * noise:
                 steady = norm(velocities(direction[first : last + 2], self._rate, _REST_TIME))
                 turning[first : last + 1] = steady > steady.mean() / 2
         for first, last in runs(both & turning):
@@ -286,7 +296,7 @@ def _intervals(planted: Flags, frame_rate: float) -> list[tuple[int, int]]:
     for first, last in runs(~planted):
         if first > 0 and last < len(planted) - 1 and last + 1 - first <= max(_FLICKER * frame_rate, 1):
             planted[first : last + 1] = True
-    return [(first, last + 1) for first, last in runs(planted) if last + 1 - first >= _SHORTEST * frame_rate]
+    return [(first, last + 1) for first, last in runs(planted) if last + 1 - first >= _SHORTEST_CONTACT * frame_rate]
 
 
 def _is_apex(level: Floats, first: int, last: int, frame_rate: float) -> bool:

@@ -46,7 +46,14 @@ def noise_level(vectors: Floats) -> Floats:
 
 
 def denoised(vectors: Floats) -> Floats:
-    """Vectors (F, ..., k) without their white noise."""
+    """Vectors (F, ..., k) without their white noise. A first row far from the rest, like a T-pose, is kept."""
+    steps = np.abs(np.diff(vectors[:9], axis=0)).sum(tuple(range(1, vectors.ndim)))
+    if len(steps) > 1 and steps[0] > 3 * np.median(steps[1:]):
+        return np.concatenate([vectors[:1], _shrunk(vectors[1:])])
+    return _shrunk(vectors)
+
+
+def _shrunk(vectors: Floats) -> Floats:
     noise = noise_level(vectors)
     if not noise.any():
         return vectors

@@ -85,7 +85,7 @@ class Footing:
         self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
         tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
 
-        on_ground, planted, own = _repeated(tracks - self._drift, self.planted, period)
+        on_ground, planted, own = _repeated(tracks - self._drift, self.planted, period, world[..., :3, 3] - self._drift)
         anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground), self._size)
         turns = _aligning_rotations(on_ground, anchors, planted, ease)
         rows, lead = np.arange(len(planted)), planted.argmax(1)
@@ -157,23 +157,26 @@ def _jitters(foot: Floats, planted: Flags) -> bool:
 
 def _steadied(world: Floats, foot: int, carried: Collection[int]) -> Floats:
     """World matrices (F, B, 4, 4) in which a foot, with the bones that it carries, does not jitter."""
-    turns, steady = rotations.rotation_part(world[1:, foot]), world[:, foot].copy()
+    turns, shaking = rotations.rotation_part(world[:, foot]), world[:, foot]
     smooth = rotations.rotation_part(denoised(turns.reshape(-1, 9)).reshape(-1, 3, 3))
-    steady[1:] = affine(smooth @ transposed(turns) @ steady[1:, :3, :3], denoised(steady[1:, :3, 3]))
+    steady = affine(smooth @ transposed(turns) @ shaking[:, :3, :3], denoised(shaking[:, :3, 3]))
     world, bones = world.copy(), list(carried)
-    world[:, bones] = (steady @ np.linalg.inv(world[:, foot]))[:, None] @ world[:, bones]
+    world[:, bones] = (steady @ np.linalg.inv(shaking))[:, None] @ world[:, bones]
     return world
 
 
-def _repeated(tracks: Floats, planted: Flags, period: int) -> tuple[Floats, Flags, slice]:
-    """A cycle repeated three times, so that a contact can cross the seam, and the rows of the middle repeat."""
+def _repeated(tracks: Floats, planted: Flags, period: int, heads: Floats) -> tuple[Floats, Flags, slice]:
+    """A cycle repeated three times, so that a contact can cross the seam, and the rows of the middle repeat.
+
+    If no frame repeats the first, the travel of one cycle is extrapolated from all bones' `heads` (F, B, 3).
+    """
     if period < 2:
         return tracks, planted, slice(None)
     planted = planted.copy()
     if period < len(tracks):
         again, planted[0] = tracks[period], planted[0] | planted[period]
     else:
-        again = tracks[-1] + (tracks[-1] - tracks[-2] + tracks[1] - tracks[0]) / 2
+        again = tracks[0] + np.median(heads[-1] - heads[0] + (heads[-1] - heads[-2] + heads[1] - heads[0]) / 2, 0)
     laps = [tracks[:period] + lap * (again - tracks[0]) for lap in (-1, 0, 1)]
     return np.concatenate(laps), np.tile(planted[:period], (3, 1)), slice(period, period + len(tracks))
 
