@@ -185,8 +185,9 @@ class _Gait:
             self._close_breaks(column, planted[:, place])
         if len(foot) > 2:
             on_tip = self._on_tip(foot[1], foot[2], planted[:, 2])
-            planted[:, 2:] = False
-            planted[on_tip] = np.arange(len(foot)) == 2
+            planted[on_tip], planted[:, 2:] = False, False
+            # The toe bends, so a frame shared with the heel and the ball could not hold all three.
+            planted[:, 2] = scipy.ndimage.minimum_filter1d(on_tip, 3)
         return planted
 
     def bridge(self, planted: Flags, feet: list[list[int]]) -> None:

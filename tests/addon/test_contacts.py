@@ -196,3 +196,7 @@ def test_distorted_captures_are_cleaned(data, name, distortion):
     assert outcome.fall > 0.8
     assert outcome.acceleration < 1.25
     assert outcome.moved < 0.1
+
+
+def test_a_foot_that_passes_from_its_tip_to_its_sole_holds_all_three_points(data):
+    assert cleaning.measure(data("mocap/cmu_02_04_jump.bvh"), "legs").drift < 0.001
