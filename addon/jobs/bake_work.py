@@ -46,7 +46,6 @@ class BakeWork:
         self._source = self._transaction.channels.pose(self._tables, placement, frames)
         source, source_world = reader.rigging.forward_pose(self._source), reader.rigging.world(self._source)
         judge = self._judge = Judge(self._transaction.scene, self._rig, reader.skeleton, source)
-        self.findings_before = judge.findings(frames, source, source_world, reader.contacts.ground(), settings.loop)
         start = yield from stage(self._prepare(), 0.2, 0.2)
         fit, reduce_keys = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
         result = yield from stage(fit.settle(self._solve, self._evaluate), 0.2, 0.6 if reduce_keys else 1.0)
@@ -64,6 +63,7 @@ class BakeWork:
         reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
         self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
         self.slides = reader.contacts.slide(source_world), reader.contacts.slide(result.world)
+        self.findings_before = judge.findings(frames, source, source_world, reader.contacts.ground(), settings.loop)
         self.findings = judge.findings(
             frames, self.model_result.pose, result.world, reader.contacts.ground(), settings.loop, self.findings_before
         )

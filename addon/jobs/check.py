@@ -9,6 +9,7 @@ import numpy as np
 from bpy.types import Depsgraph, Scene, ViewLayer
 
 from ..core import Floats, ikcore
+from ..errors import SceneError
 from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.control_rig import read_rigging, shown_world
@@ -72,13 +73,16 @@ class Judge:
 
     def __init__(self, scene: Scene, rig: Rig, skeleton: ikcore.Skeleton, pose: ikcore.Pose, rate: float = 0.0) -> None:
         character, self._scene, self._skeleton = rig.tether.character, scene, skeleton
-        self._body, self._height = ikcore.anatomy.Body(), ikcore.figure.scales.world_size(skeleton, pose.placement)
+        scale = float(ikcore.figure.scales.world_scale(pose.placement).max())
+        if not scale:
+            raise SceneError(f'"{rig.name}" has a scale of zero, so it has no motion. Give it some scale.')
+        self._body, self._height = ikcore.anatomy.Body(), scale * skeleton.size
         with suppress(ikcore.TetherError):  # a job that needs no body must not fail for a bad one
             if character.summary or character.limbs:
-                self._body, self._height = read_body(rig), character.scene_height()
+                self._body, self._height = read_body(rig), scale * character.proportion * character.rest_size()
             else:
                 stance = present_stance(rig, pose[:: len(pose) // SHAPE_SAMPLES + 1])
-                self._body, self._height = stance.body, self._height * stance.height / skeleton.size
+                self._body, self._height = stance.body, scale * stance.height
         metres = character.height or real_height(scene, self._body.kind, self._height)
         self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
         self._rate = rate or character.frame_rate(scene)

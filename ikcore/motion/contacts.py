@@ -184,7 +184,7 @@ class _Gait:
         for place, column in enumerate(foot[:2]):
             self._close_breaks(column, planted[:, place])
         if len(foot) > 2:
-            on_tip = self._on_tip(foot[1], foot[2], planted[:, 2])
+            on_tip = self._on_tip(foot[:3], planted[:, 2])
             planted[on_tip], planted[:, 2:] = False, False
             # The toe bends, so a frame shared with the heel and the ball could not hold all three.
             planted[:, 2] = scipy.ndimage.minimum_filter1d(on_tip, 3)
@@ -259,13 +259,13 @@ class _Gait:
         cost: Floats = (self._speeds[steps] + self._heights[steps] / _REST_TIME)[:, columns].sum(0)
         return cost
 
-    def _on_tip(self, ball: int, tip: int, planted: Flags) -> Flags:
-        """Of the steps on which a toe's tip is `planted`, those on which the ball of the foot has risen over it."""
+    def _on_tip(self, foot: list[int], planted: Flags) -> Flags:
+        """Of the steps on which a toe's tip is `planted`, those on which the heel and the ball have both risen over it."""
         on_tip = np.zeros_like(planted)
         for first, last in _intervals(planted, self._rate):
-            levels = self.tracks[first:last, [ball, tip], 2]
-            risen = np.minimum(*(each - each.min() for each in (levels[:, 0], levels[:, 0] - levels[:, 1])))
-            for start, end in runs(risen > _DIP / 2 + self._noise[ball]):
+            heel, ball, tip = self.tracks[first:last, foot, 2].T
+            risen = np.min([level - level.min() for level in (heel, ball, ball - tip)], 0)
+            for start, end in runs(risen > _DIP / 2 + self._noise[foot[1]]):
                 lasts = end + 1 - start >= _REST_TIME * self._rate and np.median(risen[start : end + 1]) > 2 * _DIP
                 on_tip[first + start : first + end + 1] = lasts
         return on_tip

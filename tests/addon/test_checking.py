@@ -42,6 +42,12 @@ def test_check_changes_nothing_and_a_click_goes_to_the_frame_and_the_bone(scene)
     assert stored_findings(rig) is None
 
 
+def test_a_rig_of_no_size_is_refused():
+    builders.leg().scale = (1, 0, 1)
+    with pytest.raises(RuntimeError, match="scale of zero"):
+        bpy.ops.tether.check(frame_start=1, frame_end=5)
+
+
 def test_a_bake_that_meets_its_goal_with_a_pop_says_so(capfd):
     rig = builders.biped()
     builders.add_goal(
