@@ -91,7 +91,7 @@ class Footing:
         rows, lead = np.arange(len(planted)), planted.argmax(1)
         # The foot turns about its first spot, whose target follows from that of the spot that is planted.
         arms = apply(turns, on_ground[rows, lead] - on_ground[:, 0])
-        shift, influence = _eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
+        shift, influence = eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
         self.influence = influence[own]
         self._move = affine(turns[own], tracks[:, 0] + shift[own] - apply(turns[own], tracks[:, 0]))
         if surface := ground.surface:
@@ -144,8 +144,8 @@ class Footing:
         lift = np.zeros((len(world), 1))
         for rows in stances:
             lift[rows] = -heights[rows].min() * (heights[rows].min() < _HIGHEST_HOVER * self._size)
-        eased, _ = _eased(lift, planted, self._ease)
-        self._move[:, :3, 3] += unit(normals.mean(1)) * np.maximum(-heights[:, None], eased)
+        lifted, _ = eased(lift, planted, self._ease)
+        self._move[:, :3, 3] += unit(normals.mean(1)) * np.maximum(-heights[:, None], lifted)
 
 
 def _jitters(foot: Floats, planted: Flags) -> bool:
@@ -234,11 +234,11 @@ def _aligning_rotations(tracks: Floats, anchors: Floats, planted: Flags, ease: f
     rows, first, last = np.arange(len(planted)), planted.argmax(1), -1 - planted[:, ::-1].argmax(1)
     now, wanted = (unit(points[rows, last] - points[rows, first]) for points in (tracks, anchors))
     axes = cross(now, wanted)
-    vectors, weight = _eased(unit(axes) * np.arctan2(norm(axes), dot(now, wanted))[:, None], planted.sum(1) > 1, ease)
+    vectors, weight = eased(unit(axes) * np.arctan2(norm(axes), dot(now, wanted))[:, None], planted.sum(1) > 1, ease)
     return rotations.to_matrix(rotations.from_vector(vectors * weight[:, None]))
 
 
-def _eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
+def eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
     """Values (F, k) extrapolated from the known rows with continuous velocity, and a weight (F,) that fades out."""
     sides = _extrapolated(values, known, ease), [part[::-1] for part in _extrapolated(values[::-1], known[::-1], ease)]
     (leaving, left), (arriving, right) = sides
