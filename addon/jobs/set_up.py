@@ -21,8 +21,10 @@ from ..scene.problem.character import (
     write_body,
     write_set_up_limits,
 )
+from ..scene.problem.surface import has_user_surface, write_surface
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
+from ..scene.rig.skin import read_skin
 from .goals import add_goal
 
 BALL_MARGIN = radians(3)  # room beyond the animation; a hinge gets none, or a straight knee could bend backwards
@@ -74,6 +76,14 @@ def flip_limb(context: Context, rig: Rig, index: int) -> Job[None]:
     return _flip_limb(context, rig, index)
 
 
+def fit_shapes(context: Context, rig: Rig) -> Job[None]:
+    """The job that fits the capsules, soles and face afresh, in place of any that the user changed."""
+    staging.require_posable(rig)
+    if not rig.tether.character.limbs:
+        raise SceneError(f'"{rig.name}" has no body to fit shapes to. Run Set Up Character.')
+    return _fit_shapes(context, rig)
+
+
 def pin_feet(context: Context, rig: Rig) -> list[str]:
     """Pins each foot where it stands now, unless it has a pin, and returns the bones that were pinned."""
     staging.require_posable(rig)
@@ -119,8 +129,11 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Fi
     }
     kept = [name for name in joints if keep_limits and has_user_limits(bones[name])]
     is_first = not character.summary
+    surface = None if has_user_surface(rig) else _fitted_surface(rig, stance)
 
     write_body(rig, body)
+    if surface:
+        write_surface(rig, surface)
     for bone in bones:
         if bone.name in joints and bone.name not in kept:
             write_set_up_limits(bone, joints[bone.name])
@@ -133,6 +146,16 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Fi
     stands = is_first and body.pelvis and not rig.tether.goals and animated_span(rig) is None
     pinned = pin_feet(context, rig) if stands and character.legs else []
     return Findings(character.summary, [name for name in joints if name not in kept], kept, pinned, warnings)
+
+
+def _fit_shapes(context: Context, rig: Rig) -> Job[None]:
+    poses = yield from sample_poses(context.scene, context.view_layer, rig)
+    write_surface(rig, _fitted_surface(rig, present_stance(rig, poses)))
+
+
+def _fitted_surface(rig: Rig, stance: ikcore.anatomy.Stance) -> ikcore.anatomy.surface.BodySurface:
+    deforming = [bone.name for bone in rig.data.bones if bone.use_deform]
+    return ikcore.anatomy.surface.fit_surface(stance, read_skin(rig) if stance.body.limbs else None, deforming)
 
 
 def _flip_limb(context: Context, rig: Rig, index: int) -> Job[None]:

@@ -13,8 +13,10 @@ from .storage import (
     IntProperty,
     StringProperty,
     collection,
+    nested,
     stored,
 )
+from .surface import TetherSurface
 from .types import Context, RigGroup
 
 LIMB_KINDS = [("LEG", "Leg", "The character stands on it", 0), ("ARM", "Arm", "The character reaches with it", 1)]
@@ -57,6 +59,7 @@ class TetherCharacter(RigGroup):
     tail = BoneProperty("Tail", "The first bone of the tail")
     limbs = collection(TetherLimb, name="Limbs", description="The arms and legs")
     active_limb_index = IntProperty(name="Active Limb", description="The limb whose bones are shown", min=0)
+    surface = nested(TetherSurface, "Shapes")
 
     height = FloatProperty(
         name="Height (m)",

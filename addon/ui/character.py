@@ -49,7 +49,7 @@ class TETHER_PT_body(CharacterPanel):
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         character = rig.tether.character
-        _draw_bones(layout, rig, character, ("pelvis", "head", "tail"))
+        draw_bones(layout, rig, character, ("pelvis", "head", "tail"))
         column = layout.column(align=True)
         column.template_list(TETHER_UL_limbs.__name__, "", character, "limbs", character, "active_limb_index", rows=4)
         row = column.row(align=True)
@@ -86,15 +86,15 @@ class TETHER_PT_limit_tools(CharacterPanel):
 
 def _draw_limb(layout: UILayout, rig: Rig, limb: TetherLimb) -> None:
     draw_fields(layout.column(align=True), limb, "kind", "side")
-    _draw_bones(layout, rig, limb, ("upper", "lower", "end", "toe")[: 4 if limb.kind == "LEG" else 3])
+    draw_bones(layout, rig, limb, ("upper", "lower", "end", "toe")[: 4 if limb.kind == "LEG" else 3])
     column = wide_column(layout)
     column.prop(limb, "front")
     if limb.kind == "LEG":
         column.prop(limb, "on_toes")
 
 
-def _draw_bones(layout: UILayout, rig: Rig, owner: PropertyGroup, fields: tuple[str, ...]) -> None:
-    """Bone names are long, so they get most of the width."""
+def draw_bones(layout: UILayout, rig: Rig, owner: PropertyGroup, fields: tuple[str, ...]) -> None:
+    """Fields that choose bones. Their names are long, so they get most of the width."""
     column = layout.column(align=True)
     for field in fields:
         row = column.split(factor=0.27, align=True)

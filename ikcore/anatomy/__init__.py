@@ -6,6 +6,7 @@ joints, bones = natural_joints(stance), map_bones(stance)
 """
 
 from . import names as names
+from . import surface as surface
 from .body import Body, Limb
 from .body import loose_links as loose_links
 from .bone_map import BoneMap, LimbMap, map_bones

@@ -19,6 +19,7 @@ NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list",
 
 # Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
 STATE = re.compile(r"rna_type|baking|verdict|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w*index")
+MAY_LACK_BONE = {"TetherCapsule"}  # a preset also suits a rig with fewer fingers
 
 TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
@@ -77,7 +78,7 @@ def check(data: Any, rna: Any, where: str, references: References) -> None:
             choices = ikcore.errors.suggestions(name[:100], properties)
             raise SceneError(f"{where} has the unknown setting {shown(name)}. {choices} Or update Tether.")
         _check(value, properties[name], f"{where}.{name}", references)
-        if value and _names_own_bone(rna, name):
+        if value and _names_own_bone(rna, name) and rna.identifier not in MAY_LACK_BONE:
             references.bones.setdefault(value, f"{where}.{name}")
 
 
