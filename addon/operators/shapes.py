@@ -2,7 +2,6 @@
 
 from typing import cast
 
-from ..errors import SceneError
 from ..progress import Job
 from ..properties.types import Context, Rig
 from .base import JobOperator
@@ -31,6 +30,7 @@ class TETHER_OT_add_capsule(RigOperator):
     bl_label = "Add Capsule"
 
     def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
         from ..scene.problem.character import add_named
         from ..scene.problem.surface import growth
 
@@ -50,6 +50,8 @@ class TETHER_OT_remove_capsule(RigOperator):
     bl_label = "Remove Capsule"
 
     def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+
         surface = rig.tether.character.surface
         index, override = surface.active_capsule_index, rig.override_library
         if index >= len(surface.capsules):
