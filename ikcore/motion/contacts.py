@@ -260,7 +260,7 @@ class _Gait:
         return cost
 
     def _on_tip(self, foot: list[int], planted: Flags) -> Flags:
-        """Of the steps on which a toe's tip is `planted`, those on which the heel and the ball have both risen over it."""
+        """Of the steps on which a toe's tip is `planted`, those on which heel and ball have risen over it."""
         on_tip = np.zeros_like(planted)
         for first, last in _intervals(planted, self._rate):
             heel, ball, tip = self.tracks[first:last, foot, 2].T
