@@ -14,7 +14,7 @@ from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.control_rig import read_rigging, shown_world
 from ..scene.problem.character import read_body
-from ..scene.problem.contacts import GroundReader
+from ..scene.problem.ground import GroundReader
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channels

@@ -69,7 +69,12 @@ class TetherGround(RigGroup):
     floor = pointer(
         bpy.types.Object,
         name="Floor",
-        description="The soles stay above this object's XY plane, and planted feet come down to it",
+        description="What the character stands on: the surface of a mesh, or the XY plane of any other object",
+    )
+    floor_collection = pointer(
+        bpy.types.Collection,
+        name="Floor Collection",
+        description="The character stands on all the meshes of this collection, such as stairs, rocks and platforms",
     )
     show_in_timeline = BoolProperty(
         name="In Timeline", description="Draw the contacts as bars in the Timeline and Dope Sheet", default=True

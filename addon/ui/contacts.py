@@ -65,6 +65,14 @@ class TETHER_PT_contact_settings(SubPanel):
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.character, "capture_rate", text="Rate")
         draw_fields(
-            layout, rig.tether.ground, "sensitivity", "use_hands", "ease", "correct_travel", "floor", "show_in_timeline"
+            layout,
+            rig.tether.ground,
+            "sensitivity",
+            "use_hands",
+            "ease",
+            "correct_travel",
+            "floor",
+            "floor_collection",
+            "show_in_timeline",
         )
         layout.column(align=True).prop(rig.tether.ground, "velocity")

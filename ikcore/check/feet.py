@@ -14,6 +14,7 @@ from ..arrays import TINY, Flags, Floats, Ints, dot, norm
 from ..motion.contacts import Spot
 from ..motion.feet import spot_on
 from ..motion.gait import STILL, elevations, ground_velocity, runs, velocities
+from ..motion.terrain import Terrain
 from .finding import Fault, Kind, peaks
 from .subject import Subject
 
@@ -62,6 +63,9 @@ def _slip(subject: Subject) -> tuple[Floats, Ints, Flags, Floats]:
         treadmill = ground_velocity(toes, subject.pelvis, height=height, frame_rate=rate)
 
     def velocity(tracks: Floats, interval: float = _FRAME) -> Floats:
+        if isinstance(floor := subject.ground.floor, Terrain):  # a platform carries what stands on it
+            carried = floor.velocities(tracks.reshape(len(tracks), -1, 3)).cumsum(0)
+            tracks = tracks - np.pad(carried, [(1, 0), (0, 0), (0, 0)]).reshape(tracks.shape)
         return (velocities(tracks, rate, interval) - treadmill * rate)[..., :2] / height
 
     feet, levels = [subject.tracks(leg) for leg in subject.legs], subject.sole_tracks[..., 2] / height

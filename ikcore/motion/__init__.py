@@ -3,6 +3,7 @@
 from . import feet as feet
 from . import gait as gait
 from . import strokes as strokes
+from . import terrain as terrain
 from . import travel as travel
 from .clip import solve_clip as solve_clip
 from .contacts import Contact, Spot, find_contacts
@@ -18,6 +19,7 @@ from .reduction import FittedKeys as FittedKeys
 from .reduction import between_frames as between_frames
 from .reduction import fit_keys as fit_keys
 from .reduction import held_still as held_still
+from .terrain import Mesh, Terrain
 
 # What is imported "as" itself is left out: the add-on uses it, but it is no promise to anyone else.
 __all__ = [
@@ -25,7 +27,9 @@ __all__ = [
     "Cycle",
     "Footing",
     "Ground",
+    "Mesh",
     "Spot",
+    "Terrain",
     "close_loop",
     "find_contacts",
     "ground_velocity",

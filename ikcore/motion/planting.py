@@ -65,6 +65,7 @@ class Footing:
 
     Attributes:
         spots: The P spots that have contacts.
+        foot: The bone that is held: their carrier, or else the one spot's own.
         planted: (F, P), whether each spot is planted on each frame.
         points: (F, P, 3), the spots' target positions.
         influence: (F,), the pin's, which is 1 while any spot is planted.
@@ -78,7 +79,8 @@ class Footing:
         self.planted = np.zeros((len(world), len(self.spots)), bool)
         for contact in contacts:
             self.planted[max(contact.first, 0) : contact.last + 1, self.spots.index(contact.spot)] = True
-        held = skeleton.index(self.spots[0].carrier or self.spots[0].bone)
+        self.foot = self.spots[0].carrier or self.spots[0].bone
+        held = skeleton.index(self.foot)
         if self.spots[0].carrier and not period and _jitters(world[:, held], self.planted.max(1)):
             world = _steadied(world, held, skeleton.carried_by([held]))
         self._held, self._size = world[:, held], world_size(skeleton, world[0, held])
@@ -102,7 +104,7 @@ class Footing:
         """The pin on this trajectory. It has no influence on the first `skip` frames, unless they are planted."""
         spot, influence = self.spots[0], self.influence.copy()
         influence[:skip] = self.planted[:skip].any(1)
-        name = f"{spot.carrier or spot.bone} contacts"
+        name = f"{self.foot} contacts"
         if spot.carrier:
             return PoseGoal(spot.carrier, self._move @ self._held, pin=True, influence=influence, name=name)
         return PositionGoal(spot.bone, self.points[:, 0], offset=spot.offset, pin=True, influence=influence, name=name)
@@ -132,8 +134,7 @@ class Footing:
 
     def _settle(self, world: Floats, surface: Surface, period: int) -> None:
         """Puts each stance as a whole on the floor, and raises the frames between as far as each needs."""
-        foot = self.spots[0].carrier or self.spots[0].bone
-        soles = [sole for sole in self._ground.soles if (sole.carrier or sole.bone) == foot]
+        soles = [sole for sole in self._ground.soles if (sole.carrier or sole.bone) == self.foot]
         if not soles:
             return
         heights, normals = surface.under(np.stack([self.moved(sole.track(self._skeleton, world)) for sole in soles], 1))

@@ -107,7 +107,7 @@ def _shortfall(skeleton: Skeleton, world: Floats, legs: Sequence[Limb], footings
     worst = [0.0]
     for leg in legs:
         joints = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
-        for footing in (each for each in footings if (each.spots[0].carrier or each.spots[0].bone) == leg.sole):
+        for footing in (each for each in footings if each.foot == leg.sole):
             chain = np.stack(
                 [spot.track(skeleton, world) for spot in (joints if leg.end else [*joints, footing.spots[0]])]
             )

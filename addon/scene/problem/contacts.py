@@ -15,6 +15,7 @@ from ..control_rig import Rigging
 from ..rig.armature import find_bone, world_matrix
 from .adapters import adapter_for
 from .character import read_body
+from .ground import GroundReader
 
 
 def limb_points(limb: TetherLimb, tip: bool = False) -> dict[str, tuple[str, float]]:
@@ -44,28 +45,6 @@ def ease_frames(rig: Rig) -> float:
     return float(rig.tether.ground.ease * rig.tether.character.frame_rate(cast(bpy.types.Scene, bpy.context.scene)))
 
 
-class GroundReader:
-    """Reads a rig's Floor on each frame.
-
-    Attributes:
-        watched: The objects that must be evaluated on each frame.
-    """
-
-    def __init__(self, rig: Rig, frames: int) -> None:
-        self._floor, self._velocity = rig.tether.ground.floor, np.array(rig.tether.ground.velocity)
-        self._matrices = np.empty((frames if self._floor else 0, 4, 4))
-        self.watched = [self._floor] if self._floor else []
-
-    def read_frame(self, row: int, depsgraph: bpy.types.Depsgraph) -> None:
-        """Reads the scene, which stands at the frame of that row."""
-        if self._floor:
-            self._matrices[row] = world_matrix(self._floor.evaluated_get(depsgraph))
-
-    def ground(self, soles: Sequence[ikcore.motion.Spot] = ()) -> ikcore.motion.Ground:
-        """The ground, once every frame has been read."""
-        return ikcore.motion.Ground(self._velocity, self._matrices if self._floor else None, soles)
-
-
 class ContactReader(GroundReader):
     """Validates a rig's contacts, then reads its floor on each frame. It is false if it adds no goal.
 
@@ -87,7 +66,7 @@ class ContactReader(GroundReader):
             for contact in rig.tether.contacts
             if contact.enabled and rig.tether.ground.use_contacts
         ]
-        self._soles = _soles(rig, skeleton) if self._floor else []
+        self._soles = _soles(rig, skeleton) if self.watched else []
         self.period = 0
         self.footings: list[ikcore.motion.Footing] = []
 
@@ -116,10 +95,18 @@ class ContactReader(GroundReader):
         """A pin for each foot or hand that is planted on these frames, and one for each sole over the floor."""
         if not self:
             return []
-        self.footings = self._plant((rigging or self._skeleton).world(source))
+        world, surface = (
+            (rigging or self._skeleton).world(source),
+            cast(ikcore.motion.ground.Surface, self.ground().surface),
+        )
+        self.footings = self._plant(world)
         skip = int(ikcore.motion.has_lone_first_pose(source))
         goals = [footing.goal(skip) for footing in self.footings]
-        return goals + [_above(sole, self._matrices, skip) for sole in self._soles]
+        for sole in self._soles:
+            track = sole.track(self._skeleton, world)
+            footing = next((each for each in self.footings if each.foot == (sole.carrier or sole.bone)), None)
+            goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip))
+        return goals
 
     def slide(self, world: Floats) -> float:
         """The largest slide of a contact for the world matrices (F, B, 4, 4)."""
@@ -143,9 +130,10 @@ def _soles(rig: Rig, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
     return [sole for leg in _legs(rig) for sole in ikcore.motion.feet.soles(skeleton, leg, scale)]
 
 
-def _above(sole: ikcore.motion.Spot, floor: Floats, skip: int) -> ikcore.Goal:
-    raised = floor.copy()
-    raised[:, :3, 3] += sole.clearance * ikcore.arrays.unit(np.cross(floor[:, :3, 0], floor[:, :3, 1]))
-    influence = np.arange(len(floor)) >= skip
+def _above(sole: ikcore.motion.Spot, track: Floats, surface: ikcore.motion.ground.Surface, skip: int) -> ikcore.Goal:
+    """Keeps a sole over the ground's tangent plane at each point of its expected `track` (F, 3)."""
+    heights, normals = (part[:, 0] for part in surface.under(track[:, None]))
+    raised = ikcore.motion.terrain.tangent_planes(track, heights - sole.clearance, normals)
+    influence = np.arange(len(track)) >= skip
     name = f"{sole.bone} over the floor"
     return ikcore.goals.AboveGoal(sole.bone, raised, offset=sole.offset, pin=True, influence=influence, name=name)
