@@ -7,13 +7,14 @@ from functools import wraps
 from typing import ParamSpec, TypeAlias, TypeVar, get_args
 
 T = TypeVar("T")
+Share = TypeVar("Share")
 P = ParamSpec("P")
 
 Steps: TypeAlias = Generator[float, None, T]
 """Yields the share of its work that is done, from 0 to 1, and returns its result. Closing it cancels it."""
 
 
-def run(steps: Steps[T], progress: Callable[[float], object] | None = None) -> T:
+def run(steps: Generator[Share, None, T], progress: Callable[[Share], object] | None = None) -> T:
     """Runs `steps` to the end and returns the result. `progress` is called after each step, and may raise to cancel."""
     with closing(steps):
         while True:

@@ -1,7 +1,7 @@
 """The solver's parameters (its configuration space), and their conversion to and from poses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from .pose import Pose
 from .scales import SLIDE_LEVER
 from .skeleton import Skeleton
 
-_UNCHANGED = 1e-6  # below the round-off of single-precision channels
+UNCHANGED = 1e-6  # below the round-off of single-precision channels
 _BALL = "BALL"
 _TO_QUATERNIONS: dict[str, Callable[[Floats], Floats]] = {
     _BALL: rotations.from_vector,
@@ -31,6 +31,7 @@ class Coordinates:
     A bone has six values: three angles and its location. One linear map takes parameters to values: each value
     follows at most one parameter, by a share, so ranges of values are ranges of parameters. A free ball has no
     angles; its values are a rotation vector that turns it on from the source, and steps compose as rotations.
+    A bone that is coupled, or named in `by_angles`, has angles even if it is free.
 
     Attributes:
         bones, joints: The S bones, and how each may move.
@@ -40,9 +41,11 @@ class Coordinates:
         inverse_weights: (N,), one over each parameter's weight in the posture cost and the damping.
         sliding: (N,), which parameters slide, in units of the figure's size.
         balls: (n, 3), the parameters of each free ball.
+        own_swings: The bones, among the S, whose limited swing has two parameters to itself.
         is_ball: (S,), which bones are free balls.
         before, after: (F, S, 4) and (S, 4), quaternions on either side of the turn that the values describe.
         norm_groups: (N, N), sums the squares of all slides, and of each free ball, for the posture cost.
+        source_values, source_turns: (F, S, 6) and (F, S, 4), the source's own values and quaternions.
         limits: The limits that are no bound on one parameter.
     """
 
@@ -53,11 +56,12 @@ class Coordinates:
         joints: Mapping[int, Joint],
         groups: Sequence[Group] = (),
         relations: Sequence[Relation] = (),
+        by_angles: Iterable[str] = (),
     ) -> None:
         self.source, self.bones, self.joints = source, np.array(list(joints), int), list(joints.values())
         self._slots = {skeleton.names[bone]: slot for slot, bone in enumerate(joints)}
         self._units = np.repeat([1.0, skeleton.size], 3)
-        coupled = set().union(*(group.bones for group in groups), *(relation.bones for relation in relations))
+        coupled = set(by_angles).union(*(group.bones for group in groups), *(relation.bones for relation in relations))
         self.is_ball = np.array([joints[b].is_free_ball and skeleton.names[b] not in coupled for b in joints], bool)
         self._read_source()
         low, high = self._clamp_source()
@@ -99,15 +103,15 @@ class Coordinates:
 
     def channels(self, parameters: Floats, frames: Ints) -> tuple[Floats, Floats]:
         """The bones' locations (F, S, 3) and rotations (F, S, 4). A channel that did not move is copied exactly."""
-        values, source = self.values(parameters, frames), at_frames(self._source_values, frames)
-        moved = np.abs(values - source) > _UNCHANGED * self._units
+        values, source = self.values(parameters, frames), at_frames(self.source_values, frames)
+        moved = np.abs(values - source) > UNCHANGED * self._units
         turns: Floats = np.empty((*values.shape[:2], 4))
         for chart, slots in self._charts.items():
             turns[:, slots] = _TO_QUATERNIONS[chart](values.take(slots, 1)[..., :3])
         turns = rotations.multiply(at_frames(self.before, frames), rotations.multiply(turns, self.after))
         return (
             np.where(moved[..., 3:], values[..., 3:], source[..., 3:]),
-            np.where(moved[..., :3].any(2, keepdims=True), turns, at_frames(self._source_turns, frames)),
+            np.where(moved[..., :3].any(2, keepdims=True), turns, at_frames(self.source_turns, frames)),
         )
 
     def of_pose(self, pose: Pose) -> Floats:
@@ -118,14 +122,14 @@ class Coordinates:
 
     def _read_source(self) -> None:
         left, right = np.array([joint.sides for joint in self.joints]).reshape(-1, 2, 4).swapaxes(0, 1)
-        self._source_turns = self.source.rotation[:, self.bones]
-        self.before = np.where(self.is_ball[:, None], unit(self._source_turns), left)
+        self.source_turns = self.source.rotation[:, self.bones]
+        self.before = np.where(self.is_ball[:, None], unit(self.source_turns), left)
         self.after = np.where(self.is_ball[:, None], rotations.IDENTITY, right)
         self._charts: dict[str, list[int]] = defaultdict(list)
         for slot, joint in enumerate(self.joints):
             self._charts[_BALL if self.is_ball[slot] else joint.order].append(slot)
-        self._source_values = self._values_of(self.source)
-        self._source_values[:, self.is_ball, :3] = 0
+        self.source_values = self._values_of(self.source)
+        self.source_values[:, self.is_ball, :3] = 0
 
     def _values_of(self, pose: Pose) -> Floats:
         turns = unit(pose.rotation[:, self.bones])
@@ -144,8 +148,12 @@ class Coordinates:
             swing, half_turn = ends[slot, :, :3:2], np.array([[-np.pi], [np.pi]])
             lone = np.isinf(swing).any() & (swing * half_turn > 0)
             swing[:] = np.where(lone, half_turn, swing.clip(*half_turn))
+        # A range of a whole turn or more rules out no rotation, and its ends would only trap the solver.
+        angles = np.array([[j.order != SWING_TWIST, True] * 2 for j in self.joints], bool).reshape(-1, 4)[:, :3]
+        whole_turn = angles & np.isfinite(ends[..., :3]).all(1) & (high - low >= 2 * np.pi)[:, :3]
+        low[:, :3][whole_turn], high[:, :3][whole_turn] = -np.inf, np.inf
         self._unlimited = np.isinf(low) & np.isinf(high)
-        self.start = self._source_values.clip(low, high)
+        self.start = self.source_values.clip(low, high)
         if ellipses := self._ellipses(self._swinging):
             flat = self._flat(self.start)
             flat[:, ellipses.columns] = ellipses.pulled_in(flat[:, ellipses.columns])
@@ -190,7 +198,7 @@ class Coordinates:
     def _collect_limits(self, relations: Sequence[Relation]) -> list[Limit]:
         swings = [slot for slot in self._swinging if self.share[slot, :3:2].any()]
         own = [slot for slot in swings if self.share[slot, :3:2].all() and not self._grouped[slot, :3:2].any()]
-        self._own_ellipses = self._ellipses(own)
+        self.own_swings, self._own_ellipses = own, self._ellipses(own)
         limits: list[Limit | None] = [self._ellipses(swings)]
         for slot, joint in enumerate(self.joints):
             also = joint.also

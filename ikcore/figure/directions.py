@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, cross, norm, unit
 
-_BEHIND = 1e-3  # the log map is singular at -Z, so within this angle of it the result is taken along X
+BEHIND = 1e-3  # the log map is singular at -Z, so within this angle of it the result is taken along X
 
 
 def basis_along(axis: str | ArrayLike) -> Floats | None:
@@ -29,7 +29,7 @@ def lean(vectors: Floats) -> tuple[Floats, Floats]:
         The values (F, 2), which are zero for a zero vector, and their Jacobian (F, 2, 3).
     """
     side, ahead = vectors[:, :2], vectors[:, 2]
-    side = np.where((norm(side) < -_BEHIND * ahead)[:, None], np.outer(ahead, [-_BEHIND, 0]), side)
+    side = np.where((norm(side) < -BEHIND * ahead)[:, None], np.outer(ahead, [-BEHIND, 0]), side)
     radius, way = norm(side), unit(side)
     angle, square = np.arctan2(radius, ahead), radius**2 + ahead**2 + TINY
     along = ahead / square

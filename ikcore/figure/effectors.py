@@ -1,12 +1,13 @@
 """Effectors: the points and frames on bones that goals read, with their poses and Jacobians."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, affine, apply, transposed
+from ..arrays import Floats, Ints, affine, apply, transposed
 from . import rotations
 from .kinematics import Kinematics, LinkState, at_link_frames, stacked_offsets
 from .masses import Masses
@@ -129,6 +130,11 @@ class _AugmentedBodies:
         self._ruled = np.unique(roots[roots > 0])
         self._under = (self._ruled[:, None] == roots).astype(float)
 
+    def mounts(self) -> Iterator[tuple[int, float, Floats]]:
+        """Each link, its share of the mass, and the offset (F, 4, 4) of that mass's centre."""
+        for link, moment in zip(self._links, self._moments, strict=True):
+            yield link, moment[0, 3], affine(None, moment[:, :3] / moment[:, 3:])
+
     def moments(self, state: LinkState) -> Floats:
         """Each link's share (F, K, 4) of the centre of mass, in the world."""
         return apply(state.world[self._links], at_link_frames(self._moments, state.frames)).swapaxes(0, 1)
@@ -165,6 +171,22 @@ class EffectorSet:
             for place, effector in enumerate(effectors)
             if isinstance(effector, CentreOfMass)
         }
+
+    def mounts(self) -> tuple[Ints, Floats, Floats, Ints]:
+        """The effectors as weighted means of M mounts: links (M,), shares (M,), offsets (M, F, 4, 4), counts (E,)."""
+        if not self.centres:
+            return self.links, np.ones(len(self.links)), self._offsets, np.ones_like(self.links)
+        parts = [
+            list(self.centres[place].mounts()) if place in self.centres else [(link, 1.0, self._offsets[place])]
+            for place, link in enumerate(self.links)
+        ]
+        links, shares, offsets = zip(*chain(*parts), strict=True)
+        return (
+            np.array(links),
+            np.array(shares),
+            np.array(np.broadcast_arrays(*offsets)),
+            np.array(list(map(len, parts))),
+        )
 
     def matrices(self, state: LinkState) -> Floats:
         """The effectors' world matrices (F, E, 4, 4)."""

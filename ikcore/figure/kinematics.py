@@ -37,13 +37,13 @@ class Kinematics:
     def __init__(self, linkage: Linkage, coordinates: Coordinates) -> None:
         self.linkage, links = linkage, linkage.links
         self._parent = np.array([link.mount.link for link in links])
-        self._fixed = stacked_offsets([link.mount for link in links])
+        self.offsets = stacked_offsets([link.mount for link in links])
         vectors, slides = np.array([link.columns for link in links]), np.array([link.slides for link in links])
         self._turn_columns = np.where(slides[:, None], -1, vectors).T
         self._sliders, self._slide_columns = np.flatnonzero(slides), vectors[slides]
 
         moves = np.append(coordinates.share != 0, False)[vectors]
-        self.link, self._axis = np.nonzero(moves)
+        self.link, self.axis = np.nonzero(moves)
         self.columns = vectors[moves]
         self._slides = np.flatnonzero(slides[self.link])
         curved = [not link.from_here and not link.slides and sum(c >= 0 for c in link.columns) > 1 for link in links]
@@ -55,9 +55,9 @@ class Kinematics:
             if link not in ruled:
                 self.root[link] = self.root[parent]
                 self.carries[link] |= self.carries[parent]
-        self._scale = rotations.even_scale(self._fixed[..., :3, :3])  # within each tree; no rigid motion changes it
+        self.scale = rotations.even_scale(self.offsets[..., :3, :3])  # within each tree; no rigid motion changes it
         for link, parent in enumerate(self._parent.tolist()):
-            self._scale[link] *= self._scale[parent]
+            self.scale[link] *= self.scale[parent]
         self._jumps = _pointer_jumps(self._parent)
 
     def forward(self, values: Floats, frames: Ints) -> "LinkState":
@@ -69,7 +69,7 @@ class Kinematics:
         quaternions = rotations.from_vector(vectors)
         motion = rotations.bilinear(quaternions, quaternions, _PAIRS_TO_MATRIX).reshape(-1, len(values), 4, 4)
         motion[self._sliders, :, :3, 3] = flat[self._slide_columns].swapaxes(1, 2)
-        world = at_link_frames(self._fixed, frames) @ motion
+        world = at_link_frames(self.offsets, frames) @ motion
         if len(values) <= _FEW_FRAMES:
             for ancestors in self._jumps:
                 world = world.take(ancestors, 0) @ world
@@ -90,7 +90,7 @@ class Kinematics:
         if len(self._swings):
             directions = linear.copy()
             directions[self._swings] = linear[self._swings] @ rotations.vector_rates(vectors[self._swings])
-        axes = directions[self.link, :, :, self._axis].transpose(1, 2, 0)
+        axes = directions[self.link, :, :, self.axis].transpose(1, 2, 0)
         spins = axes / self._scales(linear, frames) if self.linkage.rigid else axes
         pivots = world[self.link, :, :, 3].transpose(1, 2, 0)
         pairs = np.multiply(spins[:, :, None], pivots[:, None], order="C").reshape(len(axes), 12, -1)
@@ -105,7 +105,7 @@ class Kinematics:
 
     def _scales(self, linear: Floats, frames: Ints) -> Floats:
         """The signed scale (F, 1, C) of each value's link."""
-        scales = at_link_frames(self._scale, frames)
+        scales = at_link_frames(self.scale, frames)
         if self.linkage.rules:
             scales = scales * rotations.even_scale(linear[self.root])
         return scales.take(self.link, 0).T[:, None]

@@ -11,7 +11,7 @@ from .couplings import Relation
 from .joints import SWING_TWIST, Joint, ranges
 
 _THINNEST = 1e-6
-_WIDEST = np.pi - 1e-3  # beyond half a turn the swing's quaternion changes sign, and with it the side that binds
+WIDEST = np.pi - 1e-3  # beyond half a turn the swing's quaternion changes sign, and with it the side that binds
 
 
 class Limit(Protocol):
@@ -36,11 +36,11 @@ class SwingEllipses:
         self.columns, self.one_sided = columns, np.ones(len(joints), bool)
         low, high = np.array([ranges(joint.turn) for joint in joints])[..., ::2].swapaxes(0, 1)
         ends = np.sin(np.stack([low, high]).clip(-np.pi, np.pi) / 2)
-        self._centre = np.where((low > 0) | (high < 0), ends.mean(0), 0)
-        reach = np.abs(ends - self._centre)
+        self.centre = np.where((low > 0) | (high < 0), ends.mean(0), 0)
+        reach = np.abs(ends - self.centre)
         # A side without an end does not bind, and a side without width is held by the plain range.
-        self._tightness = np.where(np.isfinite([low, high]) & (reach > _THINNEST), 1 / (reach + TINY), 0)
-        self._scale = 2 / self._tightness.max((0, 2)).clip(1, None)  # makes the rows about radians
+        self.tightness = np.where(np.isfinite([low, high]) & (reach > _THINNEST), 1 / (reach + TINY), 0)
+        self.scale = 2 / self.tightness.max((0, 2)).clip(1, None)  # makes the rows about radians
 
     @staticmethod
     def applies_to(joint: Joint) -> bool:
@@ -52,21 +52,21 @@ class SwingEllipses:
         """See `Limit`. The values are the swings (F, K, 2)."""
         angle, factor, outward, tightness = self._placed(values)
         radius = norm(outward * tightness)
-        by_sine = outward * tightness**2 * (self._scale / (radius + TINY))[..., None]
+        by_sine = outward * tightness**2 * (self.scale / (radius + TINY))[..., None]
         bend = (np.cos(angle / 2) / 2 - factor) / angle**2
-        return (radius - 1) * self._scale, factor * by_sine + bend * dot(by_sine, values)[..., None] * values
+        return (radius - 1) * self.scale, factor * by_sine + bend * dot(by_sine, values)[..., None] * values
 
     def curvature(self, swings: Floats) -> Floats:
         """About each row's second derivative (F, K, 2) by each swing, along the edge."""
         _, factor, outward, tightness = self._placed(swings)
-        tightness = np.where(np.abs(outward) < 0.05, self._tightness.max(0), tightness)  # the next quarter is near
-        return self._scale[:, None] * (factor * tightness) ** 2
+        tightness = np.where(np.abs(outward) < 0.05, self.tightness.max(0), tightness)  # the next quarter is near
+        return self.scale[:, None] * (factor * tightness) ** 2
 
     def pulled_in(self, swings: Floats) -> Floats:
         """The legal swings (F, K, 2) that are about nearest to these."""
         angle, _, outward, tightness = self._placed(swings)
-        if angle.max() > _WIDEST:
-            return self.pulled_in(swings * np.minimum(0.999999 * _WIDEST / angle, 1))
+        if angle.max() > WIDEST:
+            return self.pulled_in(swings * np.minimum(0.999999 * WIDEST / angle, 1))
         outside = norm(outward * tightness) > 1 + 1e-12
         if not outside.any():
             return swings
@@ -78,7 +78,7 @@ class SwingEllipses:
             square = parts.sum(1, keepdims=True)
             shrink += squares * (square * (np.sqrt(square) - 1) / (parts * squares / shrink).sum(1, keepdims=True))
         outward /= shrink
-        sines = self._centre[np.nonzero(outside)[1]] + outward / np.sqrt(dot(outward**2, squares))[:, None]
+        sines = self.centre[np.nonzero(outside)[1]] + outward / np.sqrt(dot(outward**2, squares))[:, None]
         sine = norm(sines)[..., None] + TINY
         swings = swings.copy()
         swings[outside] = sines * (2 * np.arcsin(np.minimum(sine, 1)) / sine)
@@ -87,8 +87,8 @@ class SwingEllipses:
     def _placed(self, swings: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         angle = np.maximum(norm(swings), 1e-6)[..., None]
         factor = np.sin(angle / 2) / angle
-        outward = swings * factor - self._centre
-        return angle, factor, outward, np.where(outward < 0, self._tightness[0], self._tightness[1])
+        outward = swings * factor - self.centre
+        return angle, factor, outward, np.where(outward < 0, self.tightness[0], self.tightness[1])
 
 
 class SecondRanges:

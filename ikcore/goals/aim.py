@@ -26,7 +26,7 @@ class AimGoal(Goal):
 
     def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The swing (two angles) from the axis to the direction of the target."""
-        to_bone = transposed(poses.rotations[:, 0] @ self._basis("axis"))
+        to_bone = transposed(poses.rotations[:, 0] @ self.basis("axis"))
         sight = at_frames(self.target_points, frames) - poses.points[:, 0]
         residual, by_local = lean(apply(to_bone, sight))
         by_sight = by_local @ to_bone

@@ -66,7 +66,7 @@ class BalanceGoal(MassGoal):
 
     def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The horizontal part of the vector from the target to the centre of mass."""
-        horizontal, target = self._basis("up")[:, :2].T, at_frames(self.target_points, frames)
+        horizontal, target = self.basis("up")[:, :2].T, at_frames(self.target_points, frames)
         if self.carrier is None:
             return Residual((poses.points[:, 0] - target) @ horizontal.T, horizontal)
         lever = apply(poses.rotations[:, 1], target)

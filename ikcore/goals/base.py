@@ -6,7 +6,7 @@ A goal knows no skeleton. `goal_jacobian` carries its derivatives on to the join
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from enum import Enum, IntEnum
+from enum import Enum
 from functools import cached_property
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -18,18 +18,9 @@ from ..errors import GoalError
 from ..figure import rotations
 from ..figure.directions import basis_along
 from ..figure.effectors import Effector, EffectorJacobian, EffectorPose
+from ..optimize.term import Priority
 
 Item = TypeVar("Item")
-
-
-class Priority(IntEnum):
-    """Strict priority levels. Lower levels are solved first, then held."""
-
-    LIMIT = 0
-    ROOT = 1
-    PIN = 2
-    WEIGHTED = 3
-    POLE = 4
 
 
 class Row(Enum):
@@ -68,7 +59,7 @@ class Goal(ABC):
         offset: The effector, from the bone's head in the bone's axes.
         pin: A pin is exact, and outranks every weighted goal.
         weight: The factor on the squared residual, among goals of one priority: twice the weight, half the miss.
-            At 0 the goal is inactive, unless it is a pin.
+            At 0 the goal is inactive, unless it is a pin. One number, or one for each frame.
         influence: From 0 to 1, or one for each frame. At 0 the goal is inactive. At w, the residual is held at
             (1 - w) times its value without the goal, which blends the target.
         chain_length: How many bones may move for this goal, counted up from the first that moves the effector.
@@ -83,7 +74,7 @@ class Goal(ABC):
     _: KW_ONLY
     offset: ArrayLike = (0.0, 0.0, 0.0)
     pin: bool = False
-    weight: float = 1.0
+    weight: ArrayLike = 1.0
     influence: ArrayLike = 1.0
     chain_length: int = 0
     relative_to: str | None = None
@@ -159,6 +150,11 @@ class Goal(ABC):
         return rotations.rotation_part(target)
 
     @cached_property
+    def weights(self) -> Floats:
+        """The weight (F,), with F = 1 for one that does not change."""
+        return self._numbers("weight", ())
+
+    @cached_property
     def presence(self) -> Floats:
         """The effective influence (F,): `influence`, or zero for a weighted goal of weight 0."""
         return self._own_presence
@@ -168,9 +164,11 @@ class Goal(ABC):
         influence = self._numbers("influence", ())
         if ((influence < 0) | (influence > 1)).any():
             raise GoalError(f'The influence of goal "{self.label}" must lie from 0 to 1.')
-        if not np.all(np.isfinite(self.weight)) or np.any(np.less(self.weight, 0)) or self.chain_length < 0:
+        if (self.weights < 0).any() or self.chain_length < 0:
             raise GoalError(f'The weight and the chain length of goal "{self.label}" must be 0 or more.')
-        return influence * (self.pin or self.weight > 0)
+        if len({1, len(influence), len(self.weights)}) > 2:
+            raise GoalError(f'The influence and the weight of goal "{self.label}" must have the same frames.')
+        return influence * (self.pin | (self.weights > 0))
 
     @property
     def frame_counts(self) -> set[int]:
@@ -206,7 +204,7 @@ class Goal(ABC):
         residual = np.where(one_sided, residual.clip(0), residual) * (at_frames(self.presence, frames) > 0)[:, None]
         return norm(residual[:, ~angular]), norm(residual[:, angular])
 
-    def _basis(self, field: str) -> Floats:
+    def basis(self, field: str) -> Floats:
         """A rotation (3, 3) whose last column is the axis that a field names."""
         if field not in self._bases:
             axis = getattr(self, field)

@@ -1,8 +1,9 @@
 """Line, plane and half-space goals. Each constrains some of the effector's coordinates in the target's frame."""
 
+from functools import cached_property
 from typing import ClassVar
 
-from ..arrays import Ints, apply, at_frames, transposed
+from ..arrays import Floats, Ints, apply, at_frames, transposed
 from ..figure.effectors import EffectorPose
 from .base import Goal, Residual, Row
 
@@ -11,9 +12,14 @@ class _FlatGoal(Goal):
     _axes: ClassVar[slice]
     _sign: ClassVar[int] = 1
 
+    @cached_property
+    def normals(self) -> Floats:
+        """The constrained axes (F, R, 3)."""
+        return self._sign * transposed(self.target_rotations)[:, self._axes]
+
     def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The effector's coordinates along the constrained axes."""
-        axes = self._sign * transposed(at_frames(self.target_rotations, frames))[:, self._axes]
+        axes = at_frames(self.normals, frames)
         return Residual(apply(axes, poses.points[:, 0] - at_frames(self.target_points, frames)), axes)
 
 

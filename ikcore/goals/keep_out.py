@@ -81,6 +81,13 @@ class KeepOutGoal(Goal):
         goal.__dict__["_hulls"] = self._hulls  # slow to make, and unchanged
         return goal
 
+    @property
+    def half_spaces(self) -> tuple[Floats, Floats]:
+        """The chosen `sides` in the world, as `normals . p <= heights`: (F, 1, 3) and (F, 1)."""
+        assert self.sides is not None
+        outward = apply(self.target_rotations, self.sides)
+        return -outward[:, None], -(self._side_heights + dot(outward, self.target_points))[:, None]
+
     def _hulls_at(self, frames: Ints) -> Iterator[tuple[Hull, Flags]]:
         hulls, hull_of = self._hulls
         hull_of = np.broadcast_to(at_frames(hull_of, frames), len(frames))

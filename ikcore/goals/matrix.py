@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..errors import GoalError
 from ..figure.effectors import Effector, EffectorPose
-from .base import Goal, Priority, Residual, Row
+from ..optimize.term import Priority
+from .base import Goal, Residual, Row
 
 _NEGLIGIBLE = 1e-12
 _MAX_CONDITION = 1e4
@@ -36,7 +37,7 @@ class MatrixGoal(Goal):
     def __post_init__(self) -> None:
         for name in ("bone", "target", "pin", "influence", "name"):
             object.__setattr__(self, name, getattr(self.goal, name))
-        object.__setattr__(self, "weight", self.goal.weight * self._factors[0])
+        object.__setattr__(self, "weight", self.goal.weights * self._factors[0])
 
     @property
     def parts(self) -> Sequence[Goal]:

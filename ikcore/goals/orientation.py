@@ -35,7 +35,7 @@ class OrientationGoal(Goal):
         if self.free_axis is None:
             residual = rotations.matrix_to_vector(poses.rotations[:, 0] @ back)
             return Residual(residual, by_turn=rotations.vector_derivative(residual))
-        basis = self._basis("free_axis")
+        basis = self.basis("free_axis")
         to_target, axis = basis.T @ back, poses.rotations[:, 0] @ basis[:, 2]
         residual, by_local = lean(apply(to_target, axis))
         return Residual(residual, by_turn=-by_local @ to_target @ rotations.skew(axis))

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, Ints, at_frames, cross, dot
 from ..figure.effectors import Effector, EffectorPose
-from .base import Goal, Priority, Residual, Row
+from ..optimize.term import Priority
+from .base import Goal, Residual, Row
 
-_STRAIGHT = 5e-3  # of the limb's length: nearer than this to the limb's axis, a knee's direction is ill-defined
+STRAIGHT = 5e-3  # of the limb's length: nearer than this to the limb's axis, a knee's direction is ill-defined
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class PoleGoal(Goal):
         out = arms - along * axis
         squares = _dot(out, out)
         angle = np.arctan2(_dot(cross(out[1], out[0]), axis), _dot(out[1], out[0]))
-        fade = np.minimum(squares / _STRAIGHT**2, 1).prod(0)
+        fade = np.minimum(squares / STRAIGHT**2, 1).prod(0)
         # The fade's derivative is left out, or the solver would meet a pole by straightening the limb.
         by_arms = fade * cross(axis, out) / (squares * length + TINY) * np.array([1, -1])[:, None, None]
         by_end = -(along * by_arms + _dot(by_arms, out) * axis).sum(0)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .base import Priority
+from ..optimize.term import Priority
 from .pose import PoseGoal
 
 

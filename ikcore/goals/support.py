@@ -76,7 +76,7 @@ class SupportGoal(MassGoal):
     @property
     def rows(self) -> tuple[Row, ...]:
         """One inequality for each edge, on the frame whose polygon has the most edges."""
-        return (Row.AT_MOST,) * self._edges[1].shape[1]
+        return (Row.AT_MOST,) * self.half_spaces[1].shape[1]
 
     @cached_property
     def presence(self) -> Floats:
@@ -96,7 +96,7 @@ class SupportGoal(MassGoal):
 
     def measure(self, poses: EffectorPose, frames: Ints) -> Residual:
         """The signed distance of the centre of mass outside each edge."""
-        normals, heights = (at_frames(part, frames) for part in self._edges)
+        normals, heights = (at_frames(part, frames) for part in self.half_spaces)
         return Residual(apply(normals, poses.points[:, 0]) - heights, normals)
 
     def miss(self, poses: EffectorPose, frames: Ints, residual_offset: Floats | float) -> tuple[Floats, Floats]:
@@ -123,7 +123,7 @@ class SupportGoal(MassGoal):
     @cached_property
     def _corners(self) -> Floats:
         """The support points (F, N, 2) on the ground. A partly loaded footprint shrinks towards the loaded ones."""
-        level, load = self._basis("up")[:, :2], self._load[..., None, None]
+        level, load = self.basis("up")[:, :2], self._load[..., None, None]
         load = load / (load.max(0) + TINY)
         prints = [each.points @ level for each in self.footprints]
         middles = np.array(np.broadcast_arrays(*(points.mean(1, keepdims=True) for points in prints)))
@@ -131,7 +131,7 @@ class SupportGoal(MassGoal):
         return np.concatenate([middle + share * (at - middle) for share, at in zip(load, prints, strict=True)], 1)
 
     @cached_property
-    def _edges(self) -> tuple[Floats, Floats]:
+    def half_spaces(self) -> tuple[Floats, Floats]:
         """Outward normals (F, P, 3) and heights (F, P). Spare rows are zero."""
         polygons, polygon_of = np.unique(self._corners, axis=0, return_inverse=True)
         found = [self._edges_of(corners) for corners in polygons]
@@ -139,7 +139,7 @@ class SupportGoal(MassGoal):
         heights = np.zeros(normals.shape[:2])
         for number, (own_normals, own_heights) in enumerate(found):
             normals[number, : len(own_heights)], heights[number, : len(own_heights)] = own_normals, own_heights
-        return (normals @ self._basis("up")[:, :2].T)[polygon_of.ravel()], heights[polygon_of.ravel()]
+        return (normals @ self.basis("up")[:, :2].T)[polygon_of.ravel()], heights[polygon_of.ravel()]
 
     def _edges_of(self, corners: Floats) -> tuple[Floats, Floats]:
         middle = corners.mean(0)

@@ -1,197 +1,304 @@
-"""Solving a clip as a whole."""
+"""`solve_clip`: IK over a whole motion, window by window."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, norm
+from ..arrays import Flags, Floats, Ints, norm
 from ..errors import SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..optimize.term import Term
+from ..options import TOLERANCE, Admm
+from ..solver import sqp
 from ..solver.batch import FrameBatch
-from ..solver.choices import settled
+from ..solver.choices import settled_steps
 from ..solver.classic import method_named
-from ..solver.fading import record_offsets, with_blended_targets
-from ..solver.levenberg_marquardt import null_space_descent
+from ..solver.fading import blend_steps, record_offsets
+from ..solver.levenberg_marquardt import null_space_descent, solve_lm
 from ..solver.log import SolveLog
 from ..solver.model import Model, batch_size
-from ..solver.options import TOLERANCE
 from ..solver.parts import independent_parts
 from ..solver.problem import Problem
+from ..solver.proximal import approach
 from ..solver.result import Result
-from ..steps import Steps, run
-from .smoothing import smooth
-from .tracking import finish, track
+from ..steps import Steps, monotonic, run, stage
+from .admm import minimise
+from .terms import Clip, PointSmoothness, SpeedLimits
+from .tracking import track
 
 MAX_SMOOTHNESS = 1000
-_WINDOW = 600  # frames solved together, besides the look-ahead
-_LOOK_AHEAD = 10  # in units of the smoothness: by then a frame's effect has died away
-_JOIN = 2  # frames that fix a pose and its velocity
+_ANCHORS = 2  # frames that fix a pose and its velocity
 
 
 def solve_clip(
     problem: Problem,
     *,
-    smoothness: float = 2.5,
+    smoothness: ArrayLike = 2.5,
     loop: bool = False,
     join: tuple[bool, bool] = (False, False),
     method: str = "sqp",
     tolerance: float = TOLERANCE,
     progress: Callable[[float], object] | None = None,
+    smooth_points: Mapping[str, float] | None = None,
+    max_speeds: Mapping[str, float] | None = None,
 ) -> Result:
-    """The best legal motion: goals and limits hold at each frame, and the correction to the source is smooth.
+    """The motion nearest to the source, by a smooth correction, that keeps the limits and pins and meets the goals.
+
+    Where meeting a goal that is no pin would make the body pop, as at the edge of reach, the goal gives a little. The
+    result reports that miss.
 
     Args:
-        problem: What is asked, with its frames in order of time.
-        smoothness: Over about how many frames a correction builds up and dies away, where the goals leave a choice.
-            Raise it against pops; the body then prepares earlier. At 0 each frame only goes on from the last.
+        problem: The skeleton, goals and source, with the frames in order of time.
+        smoothness: Over about how many frames a correction builds up and dies away; one number, or one for each frame.
+            Raise it to make the body prepare earlier. At 0 each frame gets its best pose, going on from the last.
         loop: Whether the motion repeats. The last frame may be the first one again, or the one before it.
         join: Whether the untouched source goes on before the first frame and after the last.
         method: The solver's name. Any but the default goes frame by frame, with no smoothing, loop or join.
-        tolerance: How near is met, as a share of the figure's size.
+        tolerance: The miss at which the solver stops, as a share of the figure's size.
         progress: Called often, with the share that is done. It may raise to cancel.
+        smooth_points: Bones whose heads are smoothed in the world too, each with a weight: 1 is mild, 100 is firm.
+        max_speeds: For some bones, the most that each joint angle may change in a frame, in radians. It outranks every
+            goal, and holds for the bones that the solve moves.
+
+    Raises:
+        TetherError: An argument is unusable, or the problem is too large.
     """
-    steps = clip_steps(problem, smoothness=smoothness, loop=loop, join=join, method=method, tolerance=tolerance)
+    options = {"smooth_points": smooth_points, "max_speeds": max_speeds}
+    steps = clip_steps(
+        problem, smoothness=smoothness, loop=loop, join=join, method=method, tolerance=tolerance, **options
+    )
     return run(steps, progress)
 
 
 def clip_steps(
     problem: Problem,
     *,
-    smoothness: float = 2.5,
+    smoothness: ArrayLike = 2.5,
     loop: bool = False,
     join: tuple[bool, bool] = (False, False),
     method: str = "sqp",
     tolerance: float = TOLERANCE,
+    smooth_points: Mapping[str, float] | None = None,
+    max_speeds: Mapping[str, float] | None = None,
 ) -> Steps[Result]:
     """`solve_clip` as a generator."""
-    if not 0 <= smoothness <= MAX_SMOOTHNESS:
-        raise SolverError(f"The smoothness is {smoothness}. Give from 0 to {MAX_SMOOTHNESS} frames.")
-    yield 0.0
-    attempt = partial(solve_clip, smoothness=0, method=method, tolerance=tolerance)
-    problem = settled(problem, attempt, along_path=True)
-    parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
-    clip = _Clip(problem, smoothness, tolerance, method)
-    for goals in parts:
-        yield from (frames / problem.frames / len(parts) for frames in clip.solve(goals, loop, join))
-    yield 1.0
+    method_named(method)
+    settings = _Settings(
+        _per_frame(smoothness, problem.frames),
+        loop and problem.frames > 2,
+        (False, False) if loop else (bool(join[0]), bool(join[1])),
+        method,
+        tolerance,
+        smooth_points or {},
+        max_speeds or {},
+    )
     notes: tuple[str, ...] = ()
-    if method != "sqp" and (smoothness or loop or any(join)):
+    for name, value in (*settings.smooth_points.items(), *settings.max_speeds.items()):
+        problem.skeleton.index(name)
+        if not 0 < value < np.inf:
+            raise SolverError(f'Bone "{name}" has a smoothing weight or a speed limit of {value}. Give more than 0.')
+    if method != "sqp" and (settings.smoothness.any() or loop or any(join) or smooth_points or max_speeds):
         notes = (f'The solver "{method}" goes frame by frame: it cannot smooth, loop or join. Choose "sqp" for that.',)
-    return Result(problem, clip.pose, notes, clip.offsets, clip.log)
+        settings = _Settings(0 * settings.smoothness, False, (False, False), method, tolerance, {}, {})
+    yield 0.0
+    trial = partial(clip_steps, smoothness=0, method=method, tolerance=tolerance)
+    problem = yield from stage(settled_steps(problem, trial, along_path=True), 0, 0)
+    parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
+    solver = _ClipSolver(problem, settings)
+    for number, goals in enumerate(parts):
+        yield from stage(monotonic(solver.solve(goals)), number / len(parts), (number + 1) / len(parts))
+    yield 1.0
+    return Result(problem, solver.pose, notes, solver.offsets, solver.log)
 
 
-class _Clip:
-    """The answer, as it grows window by window. Memory does not grow with the clip, apart from the answer itself."""
+@dataclass(frozen=True)
+class _Settings:
+    smoothness: Floats
+    loop: bool
+    join: tuple[bool, bool]
+    method: str
+    tolerance: float
+    smooth_points: Mapping[str, float]
+    max_speeds: Mapping[str, float]
 
-    def __init__(self, problem: Problem, smoothness: float, tolerance: float, method: str) -> None:
-        self._problem, self._tolerance, self._solver = problem, tolerance, method_named(method)
-        self._whole = method == "sqp"
-        self._smoothness = smoothness * self._whole
-        self._frames_done = 0.0
+
+def _per_frame(smoothness: ArrayLike, frames: int) -> Floats:
+    values = np.asarray(smoothness, float)
+    if values.shape not in ((), (frames,)):
+        raise SolverError(
+            f"The smoothness has shape {values.shape}. Give one number, or one for each of {frames} frames."
+        )
+    if (wrong := values[~((values >= 0) & (values <= MAX_SMOOTHNESS))]).size:
+        raise SolverError(f"The smoothness is {wrong[0]:g}. Give from 0 to {MAX_SMOOTHNESS} frames.")
+    return np.broadcast_to(values, frames)
+
+
+class _ClipSolver:
+    """Builds the result window by window, so that time and memory grow only in proportion to the frames.
+
+    Each window looks ahead, and goes on from the last frames that the one before it kept.
+    """
+
+    def __init__(self, problem: Problem, settings: _Settings) -> None:
+        self._problem, self._settings = problem, settings
+        self._coupled = bool(settings.smoothness.any() or settings.max_speeds)
         self.pose: Pose = problem.source_pose.spread(problem.frames)
-        self.log = SolveLog()
         self.offsets: dict[Goal, Floats] = {}
+        self.log = SolveLog()
 
-    def solve(self, goals: list[Goal], loop: bool, join: tuple[bool, bool]) -> Iterator[float]:
+    def solve(self, goals: list[Goal]) -> Steps[None]:
         """Solves one independent part."""
-        count, ahead = self._problem.frames, int(np.ceil(_LOOK_AHEAD * self._smoothness))
-        length = max(batch_size(self._problem, goals, _WINDOW), 3 * ahead, 2 * _JOIN)
-        if loop and self._whole and 2 < count <= 2 * (length + ahead):
-            self._solve_cycle(goals)
-            self._frames_done += count
+        settings, count = self._settings, self._problem.frames
+        ahead = int(np.ceil(Admm.LOOK_AHEAD * settings.smoothness.max())) + Admm.LOOK_AHEAD
+        length = max(batch_size(self._problem, goals, Admm.WINDOW), 2 * ahead)
+        if settings.loop and count <= 2 * (length + ahead):
+            yield from self._solve_loop(goals)
             return
-        first = 0
-        answers: Floats = np.zeros((0, 0))
+        first, seen = 0, None
         while first < count:
             last = count if first + length + 2 * ahead >= count else first + length
-            batch = self._task(goals, np.arange(first, min(last + ahead, count)))
-            joins = (join[0] and first == 0 and not loop, join[1] and last == count and not loop)
-            before, after = (np.zeros((_JOIN * joined, batch.low.shape[1])) for joined in joins)
-            if first == 0:
-                answers = self._track(batch)
-            else:  # what the last window saw ahead is this one's beginning
-                answers = np.concatenate([answers[length:], self._track(batch[ahead:], answers[-1:])])
-            self._frames_done += (last - first) / 2
-            yield self._frames_done
-            answers = self._smoothed(batch, answers, (before, after), overlap=ahead if first else 0)
-            self._keep(batch[: last - first], answers[: last - first])
-            self._frames_done += (last - first) / 2
-            yield self._frames_done
-            first = last
-        if loop and self._whole and count > 2:
-            self._close_seam(goals, ahead + _JOIN + 1)
+            steps = self._solve_window(goals, np.arange(max(first - _ANCHORS, 0), min(last + ahead, count)), last, seen)
+            first, seen = last, (yield from stage(steps, first / count, last / count))
+        if settings.loop:
+            yield from stage(self._close_seam(goals, ahead + _ANCHORS + 1), 1, 1)
 
-    def _solve_cycle(self, goals: list[Goal]) -> None:
-        batch = self._task(goals, np.arange(self._problem.frames))
+    def _solve_window(self, goals: list[Goal], frames: Ints, last: int, seen: Floats | None) -> Steps[Floats]:
+        """Solves some frames and keeps those before `last`.
+
+        `seen` is what the window before returned: the parameters of its last frames, and of its look-ahead.
+        """
+        batch = yield from stage(self._batch(goals, frames), 0, 0.1)
+        if seen is None:
+            parameters, met = yield from stage(self._track(batch), 0.1, 0.4)
+        else:
+            parameters, met = yield from stage(self._track(batch[len(seen) :], seen[-1:]), 0.1, 0.4)
+            known = batch[: len(seen)]
+            parameters, met = np.concatenate([seen, parameters]), np.append(known.is_met(known.violation(seen)), met)
+        # A join is anchored to frames outside the clip, which have no goal and no correction.
+        at_ends = seen is None, last == self._problem.frames
+        before, after = (
+            _ANCHORS * (join and at_end) for join, at_end in zip(self._settings.join, at_ends, strict=True)
+        )
+        inside = np.pad(np.ones(len(batch), bool), (before, after))
+        padded = batch[np.pad(np.arange(len(batch)), (before, after), "edge")].only(inside[:, None])
+        free = inside & (np.arange(len(inside)) >= _ANCHORS * (seen is not None))
+        guess = np.pad(parameters, ((before, after), (0, 0))), np.pad(met, (before, after), constant_values=True)
+        parameters = (yield from stage(self._optimised(padded, *guess, free), 0.4, 1))[inside]
+        kept = last - frames[0]
+        self._keep(batch[:kept], parameters[:kept])
+        return parameters[kept - _ANCHORS :]
+
+    def _solve_loop(self, goals: list[Goal]) -> Steps[None]:
+        batch = yield from stage(self._batch(goals, np.arange(self._problem.frames)), 0, 0.1)
         lap = batch[: len(batch) - _repeats_first_frame(batch[np.array([0, 1, -2, -1])])]
-        answers = track(lap, track(lap)[-1:])  # the second lap starts where the first ended, so its ends are near
-        answers = self._smoothed(lap, answers, (answers[:0], answers[:0]), cyclic=True)
-        self._keep(batch, finish(batch, batch.legal(answers[np.arange(len(batch)) % len(lap)])))
+        parameters, _ = yield from stage(self._track(lap), 0.1, 0.25)
+        parameters, met = yield from stage(self._track(lap, parameters[-1:]), 0.25, 0.4)  # so that its ends are near
+        parameters = yield from stage(self._optimised(lap, parameters, met, np.ones(len(lap), bool), True), 0.4, 1)
+        self._keep(lap, parameters)
+        if len(lap) < len(batch):
+            self._keep_repeat(batch[-1:], parameters[:1])
 
-    def _close_seam(self, goals: list[Goal], reach: int) -> None:
-        """Smooths a long loop once more, in a window across its seam."""
-        count = self._problem.frames
-        batch = self._task(goals, np.arange(-reach, reach) % count)
-        answers = batch.legal(batch.model.coordinates.of_pose(self.pose[batch.model.frames]))
+    def _close_seam(self, goals: list[Goal], reach: int) -> Steps[None]:
+        """Optimises a long loop once more, in a window across its seam."""
+        batch = yield from self._batch(goals, np.arange(-reach, reach) % self._problem.frames)
         repeats = _repeats_first_frame(batch[reach + np.array([0, 1, -2, -1])])
-        rows = np.delete(np.arange(len(batch)), [reach - 1] if repeats else [])[_JOIN:-_JOIN]
-        answers[rows] = self._smoothed(batch[rows], answers[rows], (answers[:_JOIN], answers[-_JOIN:]))
-        answers[reach - repeats] = answers[reach]
-        self._keep(batch, finish(batch, batch.legal(answers)))
+        window = batch[np.delete(np.arange(len(batch)), [reach - 1] * repeats)]
+        start = window.legal(window.model.coordinates.of_pose(self.pose[window.model.frames])[window.frames])
+        free = np.pad(np.ones(len(window) - 2 * _ANCHORS, bool), _ANCHORS)
+        parameters = yield from self._optimised(window, start, window.is_met(window.violation(start)), free)
+        self._keep(window, parameters)
+        if repeats:
+            self._keep_repeat(batch[reach - 1 : reach], parameters[reach - 1 : reach])
 
-    def _task(self, goals: list[Goal], frames: Ints) -> FrameBatch:
-        model = Model(self._problem, goals, frames)
+    def _batch(self, goals: list[Goal], frames: Ints) -> Steps[FrameBatch]:
+        model = Model(self._problem, goals, frames, self._settings.smooth_points, self._settings.max_speeds)
         model.log = self.log
-        batch = _within_chains(FrameBatch.of(model, self._tolerance))
-        return with_blended_targets(batch, lambda without_goal: self._relaxed(without_goal, self._track(without_goal)))
+        return blend_steps(_within_chains(FrameBatch.of(model, self._settings.tolerance)), self._without_history)
 
-    def _relaxed(self, batch: FrameBatch, answers: Floats) -> Floats:
-        """Answers that no longer depend on the frames before. A fade starts from such a pose, so it must be one."""
-        return null_space_descent(batch, answers, batch.preferred, rounds=10) if self._whole else answers
+    def _without_history(self, batch: FrameBatch) -> Steps[Floats]:
+        """Parameters that no longer depend on the frames before. A fade starts from such a pose."""
+        parameters, _ = yield from self._track(batch)
+        return self._relaxed(batch, parameters)
 
-    def _track(self, batch: FrameBatch, before: Floats | None = None) -> Floats:
-        if self._whole:
-            return track(batch, before)
-        answers = np.zeros(batch.low.shape)
+    def _relaxed(self, batch: FrameBatch, parameters: Floats) -> Floats:
+        return (
+            null_space_descent(batch, parameters, batch.preferred, 10) if self._settings.method == "sqp" else parameters
+        )
+
+    def _track(self, batch: FrameBatch, before: Floats | None = None) -> Steps[tuple[Floats, Flags]]:
+        parameters = np.zeros(batch.low.shape)
+        if not parameters.size:
+            return parameters, np.ones(len(batch), bool)
+        if self._settings.method == "sqp":
+            return (yield from track(batch, before))
         for row in range(len(batch)):
             frame = batch[row : row + 1]
-            start = frame.legal(answers[:1] if before is None else before)
-            before = answers[row : row + 1] = self._solver(frame, start, before is None)
-        return answers
+            start = frame.legal(parameters[:1] if before is None else before)
+            before = parameters[row : row + 1] = method_named(self._settings.method)(frame, start, before is None)
+            yield row / len(batch)
+        return parameters, np.ones(len(batch), bool)
 
-    def _smoothed(
-        self, batch: FrameBatch, answers: Floats, ends: tuple[Floats, Floats], cyclic: bool = False, overlap: int = 0
-    ) -> Floats:
-        """Exact, smooth answers. The first `overlap` frames, which are smooth already, fade into the new ones."""
-        if not self._smoothness:
-            return self._relaxed(batch, answers) if batch.offset.any() or self._problem.comfort else answers
-        if not (answers.any() or ends[0].any()):
-            return answers
-        smoother, coordinates = smooth(batch, answers, self._smoothness, ends, cyclic), batch.model.coordinates
-        if overlap:
-            old, fade = answers[:overlap], np.sin(np.linspace(0, np.pi / 2, overlap))[:, None] ** 2
-            smoother[:overlap] = coordinates.added(old, fade * coordinates.difference(smoother[:overlap], old))
-        smoother = finish(batch, batch.legal(smoother))
-        return np.where(batch.improves(answers, smoother, by=0.01)[:, None], answers, smoother)
+    def _optimised(
+        self, batch: FrameBatch, parameters: Floats, met: Flags, free: Flags, loop: bool = False
+    ) -> Steps[Floats]:
+        """The final parameters, from the first guess."""
+        settings, model = self._settings, batch.model
+        if not self._coupled or free.sum() == len(free) == 1:
+            for rows in np.array_split(missed := np.flatnonzero(~met & free), len(missed) // Admm.LOOK_AHEAD + 1):
+                yield 0.0
+                parameters[rows] = sqp.solve(batch[rows], parameters[rows], cold=False) if len(rows) else 0
+            return self._relaxed(batch, parameters) if batch.offset.any() or self._problem.comfort else parameters
+        if not parameters.size or not (
+            parameters.any() or batch.preferred.any() or settings.max_speeds or not met.all()
+        ):
+            return parameters
+        if self._problem.comfort:
+            parameters[free & met] = self._relaxed(batch[free & met], parameters[free & met])
+        clip = Clip(
+            batch,
+            parameters,
+            np.append(np.ones(len(batch) - 1, bool), loop),
+            settings.smoothness[model.frames[batch.frames]],
+        )
+        terms: list[Term[Clip]] = []
+        if settings.smooth_points:
+            terms.append(PointSmoothness(model, np.array(list(settings.smooth_points.values()), float)))
+        if not settings.max_speeds:
+            return (yield from minimise(clip, met, free, terms))
+        limits = SpeedLimits(model, settings.max_speeds)
+        parameters = yield from minimise(clip, met, free, [*terms, limits])
+        for row in [*np.flatnonzero(free)[free[0] and not loop :]] * (1 + loop):
+            low, high = limits.bounds(batch[row : row + 1], batch.frames[[row - 1]], parameters[[row - 1]])
+            if ((parameters[row] < low) | (parameters[row] > high)).any():
+                frame = replace(batch[row : row + 1], low=low, high=high)
+                parameters[row] = approach(frame, frame.legal(parameters[row : row + 1]), 0.0)
+                yield 1.0
+        return parameters
 
-    def _keep(self, batch: FrameBatch, answers: Floats) -> None:
-        batch.model.write(self.pose, answers, batch.frames)
+    def _keep(self, batch: FrameBatch, parameters: Floats) -> None:
+        batch.model.write(self.pose, parameters, batch.frames)
         record_offsets(self.offsets, batch)
+
+    def _keep_repeat(self, frame: FrameBatch, first: Floats) -> None:
+        """Keeps a loop's last frame, which asks for nearly the same as its first, given the first's parameters."""
+        parameters, met = solve_lm(frame, frame.legal(first))
+        self._keep(frame, parameters if met[0] else approach(frame, frame.legal(first), 0.0))
 
 
 def _within_chains(batch: FrameBatch) -> FrameBatch:
-    """Holds still, frame by frame, the bones that would serve a present goal without being in a present chain."""
+    """Locks, frame by frame, the bones that would serve an active goal without being in an active goal's chain."""
     model, coordinates = batch.model, batch.model.coordinates
     present = model.presence() > 0
     if present.all():
         return batch
     moved_by = (coordinates.map != 0).reshape(len(coordinates.bones), 6, len(coordinates)).any(1)
     in_chain = np.array([np.isin(coordinates.bones, list(chain)) for chain in model.chains])
-    felt = np.array([np.isin(coordinates.bones, list(model.problem.movers(goal))) for goal in model.goals])
-    still = (present @ felt @ moved_by) & ~(present @ in_chain @ moved_by)
+    moves = np.array([np.isin(coordinates.bones, list(model.problem.movers(goal))) for goal in model.goals])
+    still = (present @ moves @ moved_by) & ~(present @ in_chain @ moved_by)
     return replace(batch, low=np.where(still, 0, batch.low), high=np.where(still, 0, batch.high))
 
 

@@ -1,125 +1,150 @@
-"""Follows the goals through a clip without leaving the branch that it started on.
+"""The first guess for a clip, which chooses its branch of solutions.
 
-Only a few key frames are solved one after the other. The frames between start from their interpolation, and are
-solved all at once.
+The goals are followed from frame to frame. Where that gets stuck, other candidate motions are followed through the
+stretch, and dynamic programming links the candidates into the motion that misses and moves least, as IKLink does.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import TINY, Flags, Floats, Ints, norm
-from ..solver import posture, sqp, starts
+from ..arrays import TINY, Flags, Floats, Ints, dot, norm
+from ..options import Proximal, Tracking
+from ..solver import starts
 from ..solver.batch import FrameBatch
-from ..solver.levenberg_marquardt import null_space_descent, solve_lm
-
-_KEY_SPACING = 0.25  # how far a goal moves against the source between key frames, as a share of the figure's size
-_KEY_TOLERANCE = 1e-2  # key frames only choose the branch; they are made exact with the others
-_PULL = 0.3  # the share of the way back to the source that spare freedom goes at each key frame
-_FAR = 0.6  # goals this far from the source pull a moved joint wholly towards the middle of its range
-_TRIES = 7
-_FLIP = np.pi / 2  # rather miss a goal than turn a joint this far to meet it
-_CARRIED_ON, _GENTLE = 0.85, 0.05  # the share of a change that the next frame keeps, until it is this small
+from ..solver.choices import viterbi
+from ..solver.levenberg_marquardt import follow, null_space_descent, solve_lm
+from ..solver.proximal import approach
+from ..solver.sqp import solve_lm_past_saddle
+from ..steps import Steps
 
 
-def track(batch: FrameBatch, before: Floats | None = None) -> Floats:
-    """Parameters (n, N) for frames in order of time, going on from the parameters `before` (1, N) if given."""
-    source = batch.legal(batch.preferred)
-    mismatch = batch.violation(source)
-    travel = np.append(0, np.abs(np.diff(mismatch, axis=0)).max(1).cumsum()) / _KEY_SPACING
-    keys = _key_frames(batch, mismatch, travel)
-    needs = norm(mismatch[keys])
-    # The correction shrinks at least as fast as the need for it, so that it has gone when a goal has.
-    shares = np.maximum(
-        _PULL * np.diff(travel[keys], prepend=0).clip(0, 1), 1 - needs / (np.append(0, needs[:-1]) + TINY)
-    )
-    rough, posed = replace(batch, tolerance=max(batch.tolerance, _KEY_TOLERANCE)), source[keys]
-    for number, key in enumerate(keys):
-        if before is None:
-            posed[number] = sqp.solve(batch[key : key + 1], source[key : key + 1], cold=True)
-        elif needs[number] > batch.tolerance:
-            posed[number] = _next_key(rough[key : key + 1], before, shares[number], needs[number])
-        before = posed[number : number + 1]
-    return finish(batch, batch.legal(_interpolated(batch, keys, posed, travel)))
+def track(batch: FrameBatch, before: Floats | None = None) -> Steps[tuple[Floats, Flags]]:
+    """Parameters (n, N) for frames in order of time, and which frames (n,) they meet.
 
-
-def _next_key(frame: FrameBatch, last: Floats, share: float, need: float) -> Floats:
-    start = frame.legal(last)
-    # The further the goals are from the source, the less it says, and the more a moved joint needs room on both sides.
-    moved = np.abs(start - frame.preferred)
-    inward = np.clip(frame.middle(frame.preferred) - frame.preferred, -moved, moved)
-    home = frame.preferred + min(need / _FAR, 1) ** 2 * inward
-    answer, met = sqp.solve_nearby(frame, start, share * posture.pull(frame.model.coordinates, start, home))
-    return answer if met[0] else sqp.escape(frame, answer, [starts.bent])
-
-
-def finish(batch: FrameBatch, start: Floats) -> Floats:
-    """Exact parameters (n, N) near `start`. Frames that are stuck get the cheap remedies first."""
-    answers, met = solve_lm(batch, start)
-    if not met.all():
-        _spread(batch, answers.copy(), answers, met, np.flatnonzero(met))
-    _free_stretches(batch, answers, met)
-    if not met.all():
-        answers[~met], met[~met] = sqp.solve_nearby(batch[~met], start[~met])
-    _free_stretches(batch, answers, met)
-    return answers
-
-
-def _free_stretches(batch: FrameBatch, answers: Floats, met: Flags) -> None:
-    """Starts one frame of each missed stretch again, and spreads an answer that is no flip, in place."""
-    if met.all():
-        return
-    missed, stuck = np.flatnonzero(~met), answers.copy()
-    stretches = np.split(missed, np.flatnonzero(np.diff(missed) > 1) + 1)
-    rows = np.array([stretch[len(stretch) // 2] for stretch in stretches])
-    tries = [starts.bent(batch[rows], stuck[rows]), *starts.about_centre(batch[rows], stuck[rows], _TRIES)]
-    rows = np.tile(rows, len(tries))
-    ends, arrived = solve_lm(batch[rows], np.concatenate(tries))
-    if arrived.any():
-        rows = rows[arrived]
-        ends, coordinates = (
-            null_space_descent(batch[rows], ends[arrived], stuck[rows], rounds=4),
-            batch.model.coordinates,
-        )
-        change = np.abs(coordinates.difference(ends, stuck[rows]) * ~coordinates.sliding).max(1)
-        nearest = np.argsort(change, kind="stable")[: (change < _FLIP).sum()]
-        freed, first = np.unique(rows[nearest], return_index=True)
-        answers[freed], met[freed] = ends[nearest[first]], True
-        _spread(batch, stuck, answers, met, freed)
-
-
-def _spread(batch: FrameBatch, old: Floats, answers: Floats, met: Flags, helpers: Ints) -> None:
-    """Solves missed frames from their met neighbours, wave after wave, in place.
-
-    That puts them on another branch, so the change is also carried on into the met frames beyond, dying away.
+    Args:
+        batch: The frames.
+        before: (1, N), the frame before the first, if there is one.
     """
-    coordinates, visited = batch.model.coordinates, np.isin(range(len(batch)), helpers)
-    while len(helpers):
-        rows, helpers = np.concatenate([helpers + 1, helpers - 1]), np.tile(helpers, 2)
-        change = coordinates.difference(answers[helpers], old[helpers])
-        needy = ~np.append(visited, True)[rows] & (
-            ~np.append(met, True)[rows] | (np.abs(change).max(1, initial=0) > _GENTLE)
-        )
-        if not needy.any():
-            return
-        rows, helpers, part = rows[needy], helpers[needy], batch[rows[needy]]
-        eased = coordinates.added(answers[rows], _CARRIED_ON * change[needy])
-        trial, arrived = solve_lm(part, part.legal(np.where(met[rows, None], eased, answers[helpers])))
-        helpers, visited[rows] = rows[arrived], True
-        answers[helpers], met[helpers] = trial[arrived], True
+    parameters, met = yield from _forward(batch, before)
+    return (yield from relink(batch, parameters, met))
 
 
-def _key_frames(batch: FrameBatch, mismatch: Floats, travel: Floats) -> Ints:
-    """The ends, a frame whenever the goals have moved on, and both sides of any change in what is asked."""
-    state = np.column_stack([batch.active, batch.is_met(mismatch), batch.frames - np.arange(len(batch))])
+def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Flags]]:
+    """Follows the goals over samples of the frames. The frames between start from their interpolation."""
+    source, coordinates = batch.legal(batch.preferred), batch.model.coordinates
+    errors = batch.violation(source)
+    travel = np.append(0, batch.largest(np.diff(errors, axis=0)).cumsum())
+    samples = _samples(batch, errors, travel)
+    needs, ways = norm(errors[samples]), np.diff(travel[samples], prepend=0)
+    # The correction shrinks at least as fast as the error that causes it, so that it is gone when its goal is.
+    shares = np.maximum((Tracking.PULL * ways).clip(0, 1), 1 - needs / (np.append(0, needs[:-1]) + TINY))
+    distances = Proximal.SPEED_RATIO * ways + Proximal.MIN_SPEED * np.diff(
+        samples, prepend=-np.inf if before is None else -1
+    )
+
+    part = batch[np.append(0, samples)]  # row 0 holds the start
+    posed, shares, row = np.repeat(source[:1] if before is None else before, len(part), 0), np.append(0, shares), 0
+    unneeded = np.append(False, batch.is_met(errors[samples]))
+    if before is None and not unneeded[1]:  # a long way from the source, Gauss-Newton does not end nearest to it
+        found, met = solve_lm_past_saddle(batch[:1], source[:1])
+        posed[0] = null_space_descent(batch[:1], found, batch.preferred[:1], 3) if met[0] else source[0]
+    while row < len(samples):
+        if unneeded[row + 1]:
+            posed[row + 1], row = source[samples[row]], row + 1
+            continue
+        rows = np.arange(row, min(row + Tracking.FRAMES_A_STEP, len(samples)) + 1)
+        rows = rows[: 1 + np.append(unneeded[rows[1:]], True).argmax()]
+        yield row / len(samples)
+        row += follow(part, posed, part.preferred, shares, rows)
+        if row < rows[-1]:
+            row += 1
+            frame, last = part[row : row + 1], part[row : row + 1].legal(posed[row - 1 : row])
+            found, met = solve_lm_past_saddle(frame, posed[row : row + 1])
+            posed[row] = found if met[0] else approach(frame, last, distances[row - 1], frame.preferred)
+
+    place = np.interp(travel + 1e-9 * np.arange(len(batch)), travel[samples] + 1e-9 * samples, np.arange(1, len(part)))
+    span, onward = place.astype(int), coordinates.difference(np.roll(posed, -1, 0), posed)
+    between = batch.legal(coordinates.added(posed[span], onward[span] * (place - span)[:, None]))
+    parameters, met = solve_lm(batch, between)
+    if not met.all():
+        yield 1.0
+        parameters[~met] = approach(batch[~met], between[~met], 0.0)
+    return parameters, met
+
+
+def _samples(batch: FrameBatch, errors: Floats, travel: Floats) -> Ints:
+    """The ends, a frame whenever the targets have moved on, and both sides of any change in the active goals."""
+    state = np.column_stack([batch.active, batch.is_met(errors), batch.frames - np.arange(len(batch))])
     changes = (state[1:] != state[:-1]).any(1)
-    return np.flatnonzero(np.append(True, changes | (np.diff(travel // 1) > 0)) | np.append(changes, True))
+    moved_on = np.diff(travel // Tracking.SPACING) > 0
+    return np.flatnonzero(np.append(True, changes | moved_on) | np.append(changes, True))
 
 
-def _interpolated(batch: FrameBatch, keys: Ints, posed: Floats, travel: Floats) -> Floats:
-    """Parameters (n, N) between those of the key frames, in step with the goals' travel."""
-    coordinates, travel = batch.model.coordinates, travel + 1e-9 * np.arange(len(batch))
-    place = np.interp(travel, travel[keys], np.arange(len(keys)))
-    span = place.astype(int)
-    onward = coordinates.difference(np.roll(posed, -1, 0), posed)
-    return coordinates.added(posed[span], onward[span] * (place - span)[:, None])
+def relink(batch: FrameBatch, parameters: Floats, met: Flags) -> Steps[tuple[Floats, Flags]]:
+    """Replaces each stretch of missed frames, in place, by the best route through it and some other candidates."""
+    tried = met.copy()
+    while not tried.all():
+        first = int(tried.argmin())
+        last = first + int(np.append(tried[first:], True).argmax())
+        near = slice(max(first - Tracking.MARGIN, 0), last + Tracking.MARGIN)
+        stretch = np.arange(first, last) - near.start
+        tracks, meets = yield from _candidates(batch[near], parameters[near], met[near], stretch)
+        if len(tracks) > 1:
+            parameters[near], met[near] = _best_route(batch, tracks, meets, near)
+        if met[first:last].any():
+            tried |= met
+        else:
+            tried[first:last] = True
+    return parameters, met
+
+
+def _candidates(batch: FrameBatch, incumbent: Floats, met: Flags, stretch: Ints) -> Steps[tuple[Floats, Flags]]:
+    """The incumbent and other motions (K, n, N), and where (K, n) each is met.
+
+    They start from the frames beside the stretch and from restarts in its middle, and go on for as long as they meet
+    the goals, drawn towards the incumbent.
+    """
+    middle, count = stretch[len(stretch) // 2], len(batch)
+    seeds = [(row, incumbent[row]) for row in (stretch[0] - 1, stretch[-1] + 1) if 0 <= row < count and met[row]]
+    seeds += [(middle, pose) for pose in _restarts(batch[middle : middle + 1], incumbent[middle : middle + 1])]
+    tracks, meets, shares = [incumbent], [met], np.where(met, Tracking.MERGE, 0)
+    for row, pose in seeds:
+        yield 1.0
+        candidate, reached = incumbent.copy(), np.zeros(count, bool)
+        candidate[row], reached[row] = pose, True
+        for rows in (np.arange(row, count), np.arange(row, -1, -1)):
+            if row in stretch or middle in rows:
+                reached[rows[: 1 + follow(batch, candidate, incumbent, shares, rows)]] = True
+        if (reached & ~met).any():
+            tracks.append(np.where(reached[:, None], candidate, incumbent))
+            meets.append(reached | met)
+    return np.array(tracks), np.array(meets)
+
+
+def _restarts(frame: FrameBatch, stuck: Floats) -> Floats:
+    """A few poses (K, N) that meet a frame, as near to the stuck one (1, N) as restarts find."""
+    tries = np.concatenate([*starts.about_centre(frame, stuck, Tracking.RESTARTS)])
+    ends, met = solve_lm(frame[np.zeros(len(tries), int)], tries)
+    if not met.any():
+        ends = starts.restarted(frame, stuck)
+        met = frame.is_met(frame.violation(ends))
+    frames, near = frame[np.zeros(met.sum(), int)], np.repeat(stuck, met.sum(), 0)
+    ends = null_space_descent(frames, ends[met], near, rounds=4) if met.any() else near
+    return ends[np.argsort(norm(frame.model.coordinates.difference(ends, near)))[: Tracking.CANDIDATES]]
+
+
+def _best_route(batch: FrameBatch, tracks: Floats, meets: Flags, near: slice) -> tuple[Floats, Flags]:
+    """The route through the candidates with the least sum of squared steps and missed frames."""
+    count, frames, size = tracks.shape
+    shape = frames, count, count, size
+    later, earlier = (
+        np.broadcast_to(a, shape).reshape(-1, size)
+        for a in (tracks.swapaxes(0, 1)[:, None], np.roll(tracks, 1, 1).swapaxes(0, 1)[:, :, None])
+    )
+    steps = batch.model.coordinates.difference(later, earlier)
+    moves, costs = dot(steps, steps).reshape(shape[:3]), Tracking.MISS_COST * ~meets.T
+    for end, is_joined in ((0, near.start > 0), (-1, near.stop < len(batch))):
+        costs[end] += (
+            is_joined * norm(batch.model.coordinates.difference(tracks[:, end], tracks[[0] * count, end])) ** 2
+        )
+    route = viterbi(costs, moves.__getitem__)
+    return tracks[route, np.arange(frames)], meets[route, np.arange(frames)]

@@ -9,6 +9,7 @@ import scipy
 from numpy.lib.stride_tricks import as_strided
 
 from ..arrays import TINY, Flags, Floats, Ints, apply
+from .banded import banded_solver
 from .rows import Evaluate, Kind, Rows, cost, transpose_product
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) ->
         before = cost(blocks)
         if not TINY < abs(before) < np.inf:
             return
-        model = _Model(blocks, free)
+        model = LinearModel(blocks, free)
         yield from model.assemble()
         for _ in range(_MAX_REJECTIONS):
             step, predicted = yield from model.step(damping * abs(before))
@@ -56,7 +57,7 @@ def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) ->
 
 
 def _corrected(
-    evaluate: Evaluate, model: "_Model", start: Floats, step: Floats, sufficient: float
+    evaluate: Evaluate, model: "LinearModel", start: Floats, step: Floats, sufficient: float
 ) -> Generator[None, None, tuple[Floats, float]]:
     """The trial point and its cost, after second-order corrections that return a step to curved constraints."""
     blocks = list(evaluate(start + step, False))
@@ -72,7 +73,7 @@ def _corrected(
     return start + best, lowest
 
 
-class _Model:
+class LinearModel:
     """The Gauss-Newton model: the cost with every residual linearised.
 
     Squared residuals within the band are summed into J' J once. Inequalities, whose active set changes during a
@@ -87,8 +88,9 @@ class _Model:
         self._places = np.append(np.where(free, free.cumsum() - 1, -1), -1)
         self.width = max((self._span(rows.columns) for rows in blocks if rows.columns is not None), default=0)
         self._band = np.zeros((self.count, 2 * self.width + 1))
+        self._damping, self._active = 0.0, np.ones((0, 0), bool)
 
-    def assemble(self) -> Iterator[None]:
+    def assemble(self) -> Generator[None, None, None]:
         """Builds the band and the sparse matrix, with pauses. Run it to its end before `step`."""
         banded, sparse = self._split(self._blocks)
         for columns in {id(rows.columns): rows.columns for rows in banded}.values():
@@ -103,8 +105,8 @@ class _Model:
 
     def step(self, damping: float) -> Generator[None, None, tuple[Floats, float]]:
         """The step (n,) that minimises the damped model, and its predicted decrease in cost."""
-        self._damping, self._active = damping, np.ones(len(self._one_sided) + 1, bool)  # forces a factorisation
-        step = yield from self._solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
+        self._damping, self._active = damping, np.ones((0, 0), bool)  # forces a factorisation
+        step = yield from self.solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
         moved = [replace(rows, values=rows.values + self._change(rows, step)) for rows in self._blocks]
         return step, max(cost(self._blocks) - cost(moved), 0)
 
@@ -114,10 +116,10 @@ class _Model:
             rows.values if linear else real.values - self._change(rows, step)
             for rows, real, linear in zip(self._blocks, found, self._linear, strict=True)
         ]
-        return (yield from self._solve(values, step))
+        return (yield from self.solve(values, step))
 
-    def _solve(self, values: list[Floats], guess: Floats) -> Generator[None, None, Floats]:
-        """Newton's method with an exact line search on the model, which is convex and piecewise quadratic."""
+    def solve(self, values: list[Floats], guess: Floats) -> Generator[None, None, Floats]:
+        """The minimum for these residuals, by Newton's method: the model is convex and piecewise quadratic."""
         banded, sparse = self._split(list(zip(self._blocks, values, strict=True)))
         products = (transpose_product(rows, part, len(self.free)) for rows, part in banded)
         half_gradient = sum(products, np.zeros(len(self.free)))[self.free]
@@ -158,12 +160,7 @@ class _Model:
         narrow = self._sparse_rows[np.flatnonzero(active & ~self._wide)]
         square = scipy.sparse.triu(narrow.T @ narrow, format="coo")
         lower[square.row, square.col - square.row] += square.data
-        lower[:, 0] += self._damping + 1e-14 * lower[:, 0].max()
-        factor = scipy.linalg.cholesky_banded(lower.T, overwrite_ab=True, lower=True, check_finite=False)
-
-        def in_band(right: Floats) -> Floats:
-            return scipy.linalg.cho_solve_banded((factor, True), right, check_finite=False)
-
+        in_band = banded_solver(lower.T, self._damping + 1e-14 * lower[:, 0].max())
         wide = self._sparse_rows[np.flatnonzero(active & self._wide)].toarray()
         if not len(wide):
             return in_band

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
+from ..arrays import TINY, Flags, Floats, Ints, dot
 from ..errors import SolverError
-from ..goals.base import Priority
+from ..optimize.term import Priority
+from ..options import TOLERANCE
 from .model import Evaluation, Model
-from .options import TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ class FrameBatch:
         coordinates, comfort, count = model.coordinates, model.problem.comfort, len(model.frames)
         preferred = np.zeros(1) if comfort is None else coordinates.of_pose(comfort.at_frames(model.frames))
         low, high, preferred = (
-            np.broadcast_to(a, (count, len(coordinates))) for a in (coordinates.low, coordinates.high, preferred)
+            np.array(np.broadcast_to(a, (count, len(coordinates))), order="C")
+            for a in (coordinates.low, coordinates.high, preferred)
         )
         offset = np.zeros((count, len(model.priority)))
         return cls(model, np.arange(count), offset == 0, offset, low, high, preferred, tolerance)
@@ -103,21 +104,29 @@ class FrameBatch:
 
     def violation(self, parameters: Floats) -> Floats:
         """The residual (n, R), with zero for an inequality that holds."""
-        return np.maximum(self.evaluate(parameters)[0], self.model.floor)
+        compiled = self.model.compiled
+        residual = compiled.residual(self, parameters) if compiled else self.evaluate(parameters)[0]
+        return np.maximum(residual, self.model.floor)
 
     def is_met(self, violation: Floats) -> Flags:
         """Which frames (n,) have every row within the tolerance."""
         met: Flags = np.abs(violation).max(1) <= self.tolerance
         return met
 
+    def largest(self, rows: Floats) -> Floats:
+        """The largest norm (n,) that any one term has in `rows` (n, R). It does not depend on the world's axes."""
+        firsts = [*(span.start for span in self.model.spans), self.model.goal_rows][: len(self.model.terms)]
+        return np.sqrt(np.add.reduceat(rows**2, firsts, 1).max(1))
+
     def misses(self, parameters: Floats) -> Floats:
         """The weighted norm (n, levels) of the violation at each priority level, highest first."""
-        return np.sqrt(self.violation(parameters) ** 2 @ np.stack([self.weights(priority) for priority in Priority], 1))
+        squares = self.violation(parameters) ** 2
+        return np.sqrt(np.stack([dot(squares, self.weights(priority)) for priority in Priority], 1))
 
     def weights(self, priority: Priority) -> Floats:
-        """The weights (R,) of one level's rows, scaled so that the largest is one."""
-        weights = self.model.weight * (self.model.priority == priority)
-        return weights / (weights.max() or 1)
+        """The weights (n, R) of one level's rows, scaled so that the largest is one."""
+        weights = self.model.weight[self.frames % len(self.model.weight)] * (self.model.priority == priority)
+        return weights / (weights.max(1, keepdims=True) + TINY)
 
     def improves(self, candidate: Floats, incumbent: Floats, by: float = 0.0) -> Flags:
         """Where (n,) `candidate` is lexicographically better than `incumbent`, by at least the share `by`."""

@@ -15,6 +15,7 @@ from ..figure.effectors import EffectorPose, effector_poses
 from ..figure.scales import GOAL_LEVER, world_size
 from ..goals import AnyOfGoal, Goal, KeepOutGoal
 from ..goals.hull import DIRECTIONS
+from ..steps import Steps, run, single
 from .problem import Problem
 from .result import Result
 
@@ -28,19 +29,29 @@ _MOST_FACES = 64  # of those that the motion comes nearest to, besides the even 
 
 def settled(problem: Problem, solve: Solve, along_path: bool = False) -> Problem:
     """The problem with every choice made. `solve` is called on problems that have no open choice."""
+    return run(settled_steps(problem, single(solve), along_path))
+
+
+def settled_steps(
+    problem: Problem, solve: Callable[[Problem], Steps[Result]], along_path: bool = False
+) -> Steps[Problem]:
+    """`settled` as a generator, for a solver that is one."""
     goals = list(problem.goals)
     waiting = [number for number, goal in enumerate(goals) if _is_open(goal) and goal.presence.any()]
     if not waiting:
         return problem
     problem = replace(problem, source=problem.source_pose.spread(problem.frames))
 
-    def attempt(*trial: Goal) -> Result:
+    def attempt(*trial: Goal) -> Steps[Result]:
         return solve(replace(problem, goals=[goal for n, goal in enumerate(goals) if n not in waiting] + [*trial]))
 
     while waiting:
-        without_goal, goal = attempt(), goals[waiting[0]]
+        without_goal, goal = (yield from attempt()), goals[waiting[0]]
         if isinstance(goal, AnyOfGoal):
-            goals[waiting[0]] = _with_members(goal, without_goal, attempt, along_path)
+            trials = []
+            for number in range(len(goal.members)):
+                trials += [(yield from attempt(replace(goal, chosen=np.array([number]))))]
+            goals[waiting[0]] = _with_members(goal, without_goal, trials, along_path)
         elif isinstance(goal, KeepOutGoal):
             goals[waiting[0]] = _with_sides(goal, without_goal, along_path)
         waiting.pop(0)
@@ -74,8 +85,8 @@ def _poses(goal: Goal, result: Result) -> EffectorPose:
     return goal.seen(effector_poses(result.world, result.problem.skeleton, goal.reads))
 
 
-def _with_members(group: AnyOfGoal, without_goal: Result, attempt: Callable[[Goal], Result], along_path: bool) -> Goal:
-    """Solves for each member in turn, and chooses by how far it moves the effectors and what it leaves missed."""
+def _with_members(group: AnyOfGoal, without_goal: Result, trials: list[Result], along_path: bool) -> Goal:
+    """Given a solve for each member, chooses by how far it moves the effectors and what it leaves missed."""
     frames, lever = np.arange(len(without_goal.world)), _lever(without_goal)
 
     def places(result: Result) -> Floats:
@@ -83,7 +94,6 @@ def _with_members(group: AnyOfGoal, without_goal: Result, attempt: Callable[[Goa
         turns = np.repeat([effector.turns for effector in group.reads], 9)
         return np.hstack([points, lever * axes * turns])
 
-    trials = [attempt(replace(group, chosen=np.array([number]))) for number in range(len(group.members))]
     moved = np.stack([places(trial) - places(without_goal) for trial in trials], 1)
     costs = norm(moved)
     for number, trial in enumerate(trials):

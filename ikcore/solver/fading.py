@@ -12,11 +12,17 @@ import numpy as np
 
 from ..arrays import Floats
 from ..goals.base import Goal
+from ..steps import Steps, run, single
 from .batch import FrameBatch
 
 
 def with_blended_targets(batch: FrameBatch, solver: Callable[[FrameBatch], Floats]) -> FrameBatch:
     """The batch of a whole model, with absent goals inactive and the residual offsets of fading goals set."""
+    return run(blend_steps(batch, single(solver)))
+
+
+def blend_steps(batch: FrameBatch, solver: Callable[[FrameBatch], Steps[Floats]]) -> Steps[FrameBatch]:
+    """`with_blended_targets` as a generator, for a solver that is one."""
     model = batch.model
     influence = np.ones(batch.offset.shape)
     influence[:, : model.goal_rows] = model.presence()[:, model.goal_of_row]
@@ -27,7 +33,7 @@ def with_blended_targets(batch: FrameBatch, solver: Callable[[FrameBatch], Float
         part = replace(
             batch[rows], deadline=(time.perf_counter() + batch.deadline) / 2
         )  # leaves time for the real solve
-        violation = part.violation(solver(_at_influence(part, ahead, without_goal[rows])))
+        violation = part.violation((yield from solver(_at_influence(part, ahead, without_goal[rows]))))
         without_goal[rows] += violation * (influence[rows] == level[rows])
     return _at_influence(batch, influence, without_goal)
 

@@ -7,26 +7,27 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Floats, norm
 from ..errors import GoalError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..options import TOLERANCE, Admm, Following, Lm, Proximal
 from . import posture, sqp
 from .batch import FrameBatch
 from .fading import record_offsets, with_blended_targets
 from .levenberg_marquardt import null_space_descent, solve_lm
 from .log import SolveLog
 from .model import Model
-from .options import TOLERANCE
 from .problem import Problem
+from .proximal import approach
 from .result import Result
-
-_HURRIED_STEPS = 5
-_HURRIED_PULL = 0.15  # any more, and a limb near full reach would tremble
 
 
 class Follower:
     """Solves a problem of one frame repeatedly, each time from the last result, with the model built once.
+
+    While the targets move in small steps, so does the pose. At the edge of reach, a goal that is no pin then lags a
+    little instead of making the body flip, and catches up once its target rests.
 
     Args:
         problem: One frame, with the targets where they start.
@@ -45,12 +46,12 @@ class Follower:
         self._present = [number for number, goal in enumerate(problem.goals) if goal.presence[0] > 0]
         if not self._present:
             raise GoalError("A follower has no goal to follow. Give it one with influence and weight.")
-        self._task = FrameBatch.of(Model(problem, [problem.goals[number] for number in self._present]), tolerance)
-        self._fades = bool((self._task.model.presence() < 1).any())
-        given = np.zeros(self._task.low.shape) if start is None else self._task.model.coordinates.of_pose(start)
-        self._parameters, self._missing = self._task.legal(given), False
-        self._home = self._task.legal(self._task.preferred)
-        self._at_home = self._task.evaluate(self._home)[1]
+        self._batch = FrameBatch.of(Model(problem, [problem.goals[number] for number in self._present]), tolerance)
+        self._fades = bool((self._batch.model.presence() < 1).any())
+        given = np.zeros(self._batch.low.shape) if start is None else self._batch.model.coordinates.of_pose(start)
+        self._parameters = self._batch.legal(given)
+        self._violation: Floats | float = 0.0 if start is None else self._batch.violation(self._parameters)
+        self._home = self._batch.legal(self._batch.preferred)
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float = np.inf) -> Result:
         """The pose for new targets.
@@ -61,36 +62,48 @@ class Follower:
                 always takes a few steps, and keeps the pins, however short the time.
         """
         problem = self._problem = self._problem.with_targets(targets)
-        batch, model = replace(self._task, deadline=time.perf_counter() + seconds), self._task.model
+        batch, model = replace(self._batch, deadline=time.perf_counter() + seconds), self._batch.model
         model.goals = [problem.goals[number] for number in self._present]
         model.log = SolveLog()
         pose, offsets = problem.source_pose.spread(1), dict[Goal, np.ndarray]()
         if self._fades:
             batch = with_blended_targets(batch, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])
             record_offsets(offsets, batch)
-        if self._rounds and self._home_will_do(batch):
-            self._parameters, self._missing = self._home, False
+        if self._rounds and batch.is_met(batch.violation(self._home))[0]:
+            self._parameters, self._violation = self._home, 0.0
         else:
-            self._parameters = self._caught_up(batch)
-            if self._rounds and not batch.expired:
-                self._parameters = null_space_descent(batch, self._parameters, batch.preferred, self._rounds)
+            self._parameters, met = self._next(batch)
+            self._violation = 0.0 if met else batch.violation(self._parameters)
         model.write(pose, self._parameters, batch.frames)
         return Result(problem, pose, (), offsets, model.log)
 
-    def _home_will_do(self, batch: FrameBatch) -> bool:
-        residual = (self._at_home.again(batch.frames).residual - batch.offset) * batch.active
-        return bool(batch.is_met(np.maximum(residual, batch.model.floor))[0])
+    def _next(self, batch: FrameBatch) -> tuple[Floats, bool]:
+        """The next parameters, and whether they are known to meet the goals."""
+        start, coordinates = self._parameters, batch.model.coordinates
+        drift = Following.PULL * posture.pull(coordinates, start, batch.preferred) if self._rounds else None
+        found, met = solve_lm(
+            batch.unhurried(), start, drift, Lm.ITERATIONS if batch.deadline == np.inf else Following.HURRIED_STEPS
+        )
+        if met[0] and not self._rounds and norm(batch.model.levers * (found - start))[0] <= Admm.MIN_SPEED:
+            return found, True
+        travel = float(batch.largest(batch.violation(start) - self._violation)[0])
+        free = not batch.negligible < travel < Following.JUMP
+        allowed = np.inf if free else max(Following.SPEED_RATIO * travel, Admm.MIN_SPEED)
+        if not met[0] and travel >= Following.JUMP:
+            found, met = sqp.solve_nearby(batch, start)
+        elif not met[0] and not batch.expired:
+            found, met = sqp.solve_lm_past_saddle(batch, found)
 
-    def _caught_up(self, batch: FrameBatch) -> Floats:
-        """The next parameters. In a hurry, what worked last time comes first, and the rest only if time is left."""
-        answer, met = self._parameters, np.zeros(1, bool)
-        if batch.deadline < np.inf:
-            if not self._missing:
-                pull = _HURRIED_PULL * posture.pull(batch.model.coordinates, answer, batch.preferred)
-                trial, met = solve_lm(batch.unhurried(), answer, pull if self._rounds else None, _HURRIED_STEPS)
-            answer = trial if met[0] else sqp.solve_by_priority(batch, answer)
-            met = batch.is_met(batch.violation(answer))
-        if not met[0] and (answer is self._parameters or not batch.expired):
-            answer, met = sqp.solve_nearby(batch, answer)
-        self._missing = not met[0]
-        return answer
+        def near(parameters: Floats) -> bool:
+            return bool(norm(batch.model.levers * coordinates.difference(parameters, start))[0] <= allowed)
+
+        if not ((met[0] and near(found)) or travel >= Following.JUMP):
+            distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
+            return approach(batch, start, distance, batch.preferred if self._rounds else None), False
+        if (
+            self._rounds
+            and not batch.expired
+            and near(relaxed := null_space_descent(batch, found, batch.preferred, self._rounds))
+        ):
+            found = relaxed
+        return found, bool(met[0])

@@ -12,6 +12,7 @@ from ..arrays import Floats
 from ..errors import SkeletonError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..options import TOLERANCE
 from ..steps import Steps, run
 from .batch import FrameBatch
 from .choices import settled
@@ -19,7 +20,6 @@ from .classic import method_named
 from .fading import record_offsets, with_blended_targets
 from .log import SolveLog
 from .model import Model, batch_size
-from .options import TOLERANCE
 from .parts import independent_parts
 from .problem import Problem
 from .result import Result

@@ -26,7 +26,7 @@ def hessian(batch: FrameBatch, parameters: Floats, weights: Floats, multipliers:
     Args:
         batch: Its rows make the cost.
         parameters: (n, N). Free balls are differentiated as they turn on from here, as in `Coordinates.added`.
-        weights: (R,).
+        weights: (R,) or (n, R).
         multipliers: (n, R), of rows that are constraints. With them this is the Hessian of the Lagrangian.
     """
     model = batch.model
@@ -138,7 +138,7 @@ def _of_limits(batch: FrameBatch, parameters: Floats, forces: Floats) -> Floats:
     model, first = batch.model, batch.model.goal_rows
     values = model.coordinates.values(parameters, batch.frames).reshape(len(batch), -1)
     bend = np.zeros((len(batch), len(model.coordinates), len(model.coordinates)))
-    for limit, to_parameters in zip(model.coordinates.limits, model.limit_maps, strict=True):
+    for limit, to_parameters in ((term.limit, term.to_parameters) for term in model.limit_terms):
         own, first = forces[:, first : first + len(limit.columns)], first + len(limit.columns)
         if own.any():
             jacobians = partial(_limit_jacobians, limit.measure, values[:, limit.columns], batch.frames)

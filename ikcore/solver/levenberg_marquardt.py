@@ -1,12 +1,15 @@
 """Levenberg-Marquardt on all rows at once. It solves every frame whose goals can all be met, which is most."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from ..arrays import Flags, Floats, apply, dot
+from ..arrays import Flags, Floats, Ints, apply, dot
+from ..figure.coordinates import Coordinates
 from ..figure.scales import SLIDE_LEVER
+from ..options import LONGEST_TURN, Lm, NullSpace
 from . import posture
 from .batch import FrameBatch
-from .options import LONGEST_TURN, Lm, NullSpace
 from .step import least_norm_steps
 
 
@@ -25,6 +28,10 @@ def solve_lm(
     Returns:
         The parameters (n, N), and which frames (n,) are met.
     """
+    if not len(start):
+        return start.copy(), np.zeros(0, bool)
+    if batch.model.compiled:
+        return batch.model.compiled.solve_lm(batch, start, drift, iterations)
     answers, parameters, floor = start.copy(), start, batch.model.floor
     residual, evaluation = batch.evaluate(parameters)
     violation = np.maximum(residual, floor)
@@ -88,12 +95,35 @@ def newton_step(
     if drift is not None:
         parameters, residual = parameters + drift, residual + apply(jacobian, drift)
     room = batch.low - parameters, batch.high - parameters
-    step = least_norm_steps(model, residual, jacobian, compliance, inverse_weights, room)
-    if drift is not None:
-        step += drift
-    if np.abs(step).max(initial=0) <= LONGEST_TURN:
-        return step
-    return step * (LONGEST_TURN / np.abs(step * ~coordinates.sliding).max(1, keepdims=True, initial=LONGEST_TURN))
+    step, _ = least_norm_steps(model, residual, jacobian, compliance, inverse_weights, room)
+    return shortened(coordinates, step if drift is None else step + drift)
+
+
+def shortened(coordinates: Coordinates, steps: Floats) -> Floats:
+    """Steps (n, N), scaled so that none turns a joint by more than `LONGEST_TURN`."""
+    return steps * (LONGEST_TURN / np.abs(steps * ~coordinates.sliding).max(1, keepdims=True, initial=LONGEST_TURN))
+
+
+def follow(batch: FrameBatch, parameters: Floats, homes: Floats, shares: Floats, rows: Ints) -> int:
+    """Solves frames in turn, each from the one before, until one is missed. Returns how many were met.
+
+    Args:
+        batch: The frames.
+        parameters: (n, N), changed in place. The missed frame gets the point at which it stalled.
+        homes: (n, N), towards which each frame drifts in the null space.
+        shares: (n,), of the way there.
+        rows: The order of the frames. The first is the start, and is not solved.
+    """
+    if batch.model.compiled:
+        return batch.model.compiled.follow(batch, parameters, homes, shares, rows, Lm.ITERATIONS)
+    for count, (last, row) in enumerate(pairwise(rows)):
+        frame = batch[row : row + 1]
+        start = frame.legal(parameters[last : last + 1])
+        drift = shares[row] * posture.pull(batch.model.coordinates, start, homes[row : row + 1])
+        parameters[row], met = solve_lm(frame, start, drift if shares[row] > 0 else None)
+        if not met[0]:
+            return count
+    return len(rows) - 1
 
 
 def null_space_descent(batch: FrameBatch, start: Floats, preferred: Floats, rounds: int) -> Floats:

@@ -1,23 +1,29 @@
 """A problem as a nonlinear least-squares model: residuals and their Jacobians as functions of the parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
+from math import dist
 
 import numpy as np
 
-from ..arrays import Floats, Ints, at_frames, transposed
+from ..arrays import Flags, Floats, Ints, at_frames, transposed
 from ..capacity import frames_at_once, require_part_fits
 from ..figure.coordinates import Coordinates
-from ..figure.effectors import EffectorJacobian, EffectorSet
+from ..figure.effectors import Effector, EffectorJacobian, EffectorSet
 from ..figure.kinematics import Kinematics
 from ..figure.limits import SwingEllipses
 from ..figure.linkage import Linkage
 from ..figure.pose import Pose
-from ..figure.scales import GOAL_LEVER, world_size
-from ..goals.base import Goal, Priority, Residual, Row, goal_jacobian
+from ..figure.scales import world_size
+from ..goals import AnyOfGoal
+from ..goals.base import Goal, Residual
+from ..optimize.term import Priority
+from ..options import NEAR_LIMIT, Lm, Proximal
+from .compiled import CompiledModel
 from .log import SolveLog
-from .options import NEAR_LIMIT, Lm
 from .problem import Problem
+from .terms import FrameTerm, GoalTerm, LimitTerm
 
 _SURELY_FITS = 2e7  # frames times width squared
 
@@ -36,21 +42,31 @@ class Model:
         log: Counts the iterations and failures.
         spans, reads: Each goal's slice of the rows, and of the effectors.
         scale: (R,), the factor from each row's own unit to the model's.
-        priority, weight: (R,), of each row.
+        terms: The goals and then the limits.
+        priority: (R,), of each row.
+        weight: (F, R), with F = 1 if none changes.
         one_sided: (R,), which rows are inequalities, r <= 0.
         compliance: (R,), each row's share of a step's damping.
         floor: (R,), 0 for an inequality and -inf otherwise, so that `max(residual, floor)` is the violation.
     """
 
-    def __init__(self, problem: Problem, goals: Sequence[Goal] | None = None, frames: Ints | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        goals: Sequence[Goal] | None = None,
+        frames: Ints | None = None,
+        watched: Iterable[str] = (),
+        by_angles: Iterable[str] = (),
+    ) -> None:
+        """The heads of the `watched` bones follow the goals' effectors. See `Coordinates` for `by_angles`."""
         self.problem, skeleton = problem, problem.skeleton
         self.goals = list(problem.goals if goals is None else goals)
         self.frames = np.arange(problem.frames) if frames is None else frames
         self.chains = [problem.chain(goal) for goal in self.goals]
         free = set().union(*self.chains)
         require_part_fits(self.goals[0].label, len(free), 1)
-        self.coordinates = self._coordinates(free)
-        effectors = [effector for goal in self.goals for effector in goal.reads]
+        self.coordinates = self._coordinates(free, by_angles)
+        effectors = [effector for goal in self.goals for effector in goal.reads] + [*map(Effector, watched)]
         linkage = Linkage(
             skeleton, self.coordinates, [skeleton.index(bone) for part in effectors for bone in part.bones]
         )
@@ -68,7 +84,24 @@ class Model:
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
         self.log = SolveLog()
         self._last: tuple[bytes, bytes, Sequence[Goal], Evaluation] | None = None
-        self.limit_maps = [self.coordinates.map[limit.columns] for limit in self.coordinates.limits]
+        self.compiled = CompiledModel.of(self)
+
+    @cached_property
+    def levers(self) -> Floats:
+        """About how far (N,) a unit of each parameter moves the parts of the figure that no goal holds, in sizes."""
+        skeleton, coordinates = self.problem.skeleton, self.coordinates
+        held = skeleton.carried_by(
+            skeleton.index(goal.bone) for goal in self.goals if goal.reads[0].turns or len(goal.rows) > 2
+        )
+        heads, reach = (
+            skeleton.rest[:, :3, 3] / skeleton.size,
+            dict.fromkeys(coordinates.bones.tolist(), Proximal.LIMB_LEVER),
+        )
+        for leaf in set(range(len(skeleton))) - held - set(skeleton.parents.tolist()):
+            for bone in reach.keys() & skeleton.lineage(leaf):
+                reach[bone] = max(reach[bone], dist(heads[leaf], heads[bone]))
+        turning = np.repeat(list(reach.values()), 6) @ np.abs(coordinates.map)
+        return np.where(coordinates.sliding, 1.0, turning)
 
     def evaluate(self, parameters: Floats, frames: Ints) -> "Evaluation":
         """The rows for parameters (n, N) at frames (n,) of the model, which may repeat."""
@@ -76,7 +109,7 @@ class Model:
         here, now = parameters.tobytes(), frames.tobytes()
         there, then, goals, last = self._last or (None, None, None, None)
         if last is None or here != there or (now != then and (len(self.coordinates.source) > 1 or not here)):
-            last = Evaluation(self, _Figure(self, parameters, frames), frames)
+            last = Evaluation(self, Figure(self, parameters, frames), frames)
         elif now != then or goals is not self.goals:
             last = last.again(frames)
         self._last = here, now, self.goals, last
@@ -90,6 +123,9 @@ class Model:
 
     def write(self, pose: Pose, parameters: Floats, frames: Ints) -> None:
         """Puts the bones that parameters (n, N) move into the problem's clip `pose`, at frames (n,) of the model."""
+        if self.compiled:
+            self.compiled.write(pose, parameters, frames)
+            return
         where = self.frames[frames, None], self.coordinates.bones
         pose.location[where], pose.rotation[where] = self.coordinates.channels(parameters, frames)
 
@@ -98,7 +134,16 @@ class Model:
         shares = (np.broadcast_to(at_frames(goal.presence, self.frames), len(self.frames)) for goal in self.goals)
         return np.stack(list(shares), 1)
 
-    def _coordinates(self, free: set[int]) -> Coordinates:
+    def changes_over(self, frames: Ints) -> Flags:
+        """After which of the frames (n,) an any-of goal turns to another member."""
+        rows = np.append(self.frames[frames], self.frames[frames[0]])
+        choices = [goal.chosen for goal in self.goals if isinstance(goal, AnyOfGoal) and goal.chosen is not None]
+        changes: Flags = np.any(
+            [np.zeros(len(frames), bool), *(np.diff(chosen[rows % len(chosen)]) for chosen in choices)], 0
+        )
+        return changes
+
+    def _coordinates(self, free: set[int], by_angles: Iterable[str]) -> Coordinates:
         problem = self.problem
         names = {problem.skeleton.names[bone] for bone in free}
         return Coordinates(
@@ -107,24 +152,29 @@ class Model:
             {bone: problem.joint(bone) for bone in sorted(free)},
             [group for group in problem.groups if names.intersection(group.bones)],
             [relation for relation in problem.relations if names.intersection(relation.bones)],
+            by_angles,
         )
 
     def _describe_rows(self) -> None:
-        rows = [(goal, row) for goal in self.goals for row in goal.rows]
-        limits = [side for limit in self.coordinates.limits for side in limit.one_sided]
-        self.goal_rows = len(rows)
-        self.goal_of_row = np.repeat(range(len(self.goals)), [len(goal.rows) for goal in self.goals])
-        self.scale = np.array(
-            [GOAL_LEVER if row is Row.ANGLE else 1 / self.size for _, row in rows] + [1] * len(limits)
-        )
-        self.priority = np.array([goal.priority for goal, _ in rows] + [Priority.LIMIT] * len(limits))
-        self.weight = np.array([1 if goal.pin else goal.weight for goal, _ in rows] + [1] * len(limits), float)
-        self.one_sided = np.array([row is Row.AT_MOST for _, row in rows] + limits, bool)
+        self.limit_terms = [LimitTerm(self, number) for number in range(len(self.coordinates.limits))]
+        self.terms: list[FrameTerm] = [
+            *(GoalTerm(self, number) for number in range(len(self.goals))),
+            *self.limit_terms,
+        ]
+        counts, self.goal_rows = [len(term.scale) for term in self.terms], self.spans[-1].stop
+        self.goal_of_row = np.repeat(range(len(self.goals)), counts[: len(self.goals)])
+        self.scale = np.concatenate([term.scale for term in self.terms])
+        self.one_sided = np.concatenate([term.one_sided for term in self.terms])
+        self.priority = np.repeat([term.priority for term in self.terms], counts)
+        weights = {n: at_frames(goal.weights, self.frames) for n, goal in enumerate(self.goals) if not goal.pin}
+        self.weight = np.ones((max(map(len, weights.values()), default=1), len(self.scale)))
+        for number, weight in weights.items():
+            self.weight[:, self.spans[number]] = weight[:, None]
         self.compliance = np.where(self.priority == Priority.LIMIT, Lm.LIMIT_COMPLIANCE, 1)
         self.floor = np.where(self.one_sided, 0, -np.inf)
 
 
-class _Figure:
+class Figure:
     """The part of an evaluation that does not depend on the targets."""
 
     def __init__(self, model: Model, parameters: Floats, frames: Ints) -> None:
@@ -147,40 +197,32 @@ class Evaluation:
         measures: Each goal's own residual.
     """
 
-    def __init__(self, model: Model, figure: _Figure, frames: Ints) -> None:
-        self.model, self._figure, self.state, self.poses = model, figure, figure.state, figure.poses
+    def __init__(self, model: Model, figure: Figure, frames: Ints) -> None:
+        self.model, self.figure, self.state, self.poses = model, figure, figure.state, figure.poses
         in_problem = model.frames[frames]
         self.measures: list[Residual] = [
             goal.measure(goal.seen(figure.poses.of(reads)), in_problem)
             for goal, reads in zip(model.goals, model.reads, strict=True)
         ]
-        self.residual = np.concatenate([part[0] for part in (*self.measures, *figure.limits)], 1) * model.scale
+        self.residual = np.concatenate([rows.values for term in model.terms for rows in term.rows(self, False)], 1)
 
     def again(self, frames: Ints) -> "Evaluation":
         """The same pose against the model's present targets at these frames, which must have the same source."""
-        return Evaluation(self.model, self._figure, frames)
+        return Evaluation(self.model, self.figure, frames)
 
     @property
     def motion(self) -> EffectorJacobian:
         """The Jacobian of all the goals' effectors with respect to the joint values."""
-        if self._figure.motion is None:
-            self._figure.motion = self.model.effectors.motion(self.state, self._figure.matrices, self.poses)
-        return self._figure.motion
+        if self.figure.motion is None:
+            self.figure.motion = self.model.effectors.motion(self.state, self.figure.matrices, self.poses)
+        return self.figure.motion
 
     def jacobian(self, far_limits: bool = True) -> Floats:
         """The Jacobian (n, R, N). Without `far_limits`, only the goals' rows if no limit is near."""
-        model, count, everything = self.model, len(self.residual), self.motion
-        by_value = np.zeros((count, model.goal_rows, len(model.map)))
-        for goal, measure, reads, rows in zip(model.goals, self.measures, model.reads, model.spans, strict=True):
-            goal_jacobian(goal, measure, self.poses, everything, reads, by_value[:, rows])
-        by_goal = model.to_parameters(by_value) * model.scale[: model.goal_rows, None]
+        model, terms = self.model, self.model.terms
         if not far_limits and ((self.residual < -NEAR_LIMIT) & model.one_sided)[:, model.goal_rows :].all():
-            return by_goal
-        by_limit = [
-            (derivative.swapaxes(0, 1) @ to_parameters).swapaxes(0, 1)
-            for (_, derivative), to_parameters in zip(self._figure.limits, model.limit_maps, strict=True)
-        ]
-        return np.concatenate([by_goal, *by_limit], 1) if by_limit else by_goal
+            terms = terms[: len(model.goals)]
+        return np.concatenate([rows.jacobian for term in terms for rows in term.rows(self, True)], 1)
 
     def curvature(self, multipliers: Floats) -> Floats:
         """The kinematic part (n, N, N) of the Hessian of `multipliers` (n, R) times the residual.
@@ -210,8 +252,8 @@ class Evaluation:
         if not isinstance(ellipses, SwingEllipses):
             return np.zeros((len(multipliers), len(model.coordinates)))
         pushes = multipliers[:, model.goal_rows : model.goal_rows + len(ellipses.columns), None]
-        by_swing = pushes * ellipses.curvature(self._figure.values.take(ellipses.columns, 1))
-        return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_maps[0]) ** 2
+        by_swing = pushes * ellipses.curvature(self.figure.values.take(ellipses.columns, 1))
+        return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_terms[0].to_parameters) ** 2
 
 
 def batch_size(problem: Problem, goals: Sequence[Goal], most: int) -> int:

@@ -9,11 +9,11 @@ cost, so that nearby problems get nearby results.
 import numpy as np
 
 from ..arrays import TINY, Flags, Floats, dot, norm
-from ..goals.base import Priority
+from ..optimize.term import Priority
+from ..options import LONGEST_TURN, Sqp
 from . import posture
 from .batch import FrameBatch
 from .levenberg_marquardt import solve_lm
-from .options import LONGEST_TURN, Sqp
 from .quadratic import Iterate, Step, quadratic_step
 
 
@@ -33,7 +33,10 @@ def solve_priority_sqp(batch: FrameBatch, start: Floats, priority: Priority) -> 
         gained = np.where(held, _gain(batch, weights, now, step, trial, violation), -np.inf)
         answers[pending[gained > 0]] = trial[gained > 0]
 
-        noticeable, slack = batch.tolerance * np.sqrt(step.violation**2 @ weights), now.proximal <= Sqp.LAST_PROXIMAL
+        noticeable, slack = (
+            batch.tolerance * np.sqrt(dot(step.violation**2, weights)),
+            now.proximal <= Sqp.LAST_PROXIMAL,
+        )
         releasing = (now.active_bounds & ~step.active_bounds).any(1) | (now.multipliers * (step.multipliers == 0)).any(
             1
         )
@@ -44,6 +47,7 @@ def solve_priority_sqp(batch: FrameBatch, start: Floats, priority: Priority) -> 
         start = np.where(idle[:, None] >= Sqp.PATIENCE / 2, answers[pending], now.start)  # re-centres the proximal term
         now = _adapted(now, step, gained, settled)._replace(parameters=answers[pending], start=start)
         batch, now, pending, idle = batch[~done], now.of(~done), pending[~done], idle[~done]
+        weights = weights[~done]
     else:
         batch.model.log.out_of_iterations = True
     return answers
@@ -73,7 +77,7 @@ def _restored(batch: FrameBatch, trial: Floats, higher: Flags) -> tuple[Floats, 
 
 def _gain(batch: FrameBatch, weights: Floats, now: Iterate, step: Step, trial: Floats, violation: Floats) -> Floats:
     """The reduction (n,) of the merit from `now` to `trial`, whose violation is given."""
-    proximal = now.proximal * np.sqrt(step.violation**2 @ weights)
+    proximal = now.proximal * np.sqrt(dot(step.violation**2, weights))
 
     def merit(parameters: Floats, violation: Floats) -> Floats:
         # The higher levels are restored only to the tolerance. The Lagrangian keeps that slack from counting as a gain.

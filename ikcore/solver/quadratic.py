@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Flags, Floats, apply, dot, transposed
-from ..goals.base import Priority
 from ..optimize.qp import solve_qp
+from ..optimize.term import Priority
+from ..options import Sqp
 from . import posture
 from .batch import FrameBatch
 from .hessian import hessian
-from .options import Sqp
 
 
 class Iterate(NamedTuple):
@@ -57,7 +57,7 @@ def quadratic_step(batch: FrameBatch, priority: Priority, now: Iterate, exact: b
     jacobian, violation = evaluation.jacobian() * batch.active[..., None] * scales, np.maximum(residual, model.floor)
     weights, higher = batch.weights(priority), model.priority < priority
     holding, inequalities = Sqp.PENALTY * (higher & ~model.one_sided), higher & model.one_sided
-    miss, carried = np.sqrt(violation**2 @ weights), now.multipliers * (holding > 0)
+    miss, carried = np.sqrt(dot(violation**2, weights)), now.multipliers * (holding > 0)
     proximal, low, high = (now.proximal * miss)[:, None], batch.low - parameters, batch.high - parameters
 
     gradient = apply(transposed(jacobian), weights * violation + carried)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..arrays import Flags, Floats, norm
-from ..goals.base import Priority
+from ..optimize.term import Priority
+from ..options import Sqp
 from .batch import FrameBatch
 from .levenberg_marquardt import null_space_descent, solve_lm
-from .options import Sqp
 from .priority_sqp import solve_priority_sqp
 from .starts import bent, centred, restarted
 
@@ -26,7 +26,7 @@ def solve(batch: FrameBatch, start: Floats, cold: bool) -> Floats:
 
 def solve_nearby(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
     """The local optimum (n, N) near `start`, and which frames (n,) it meets. See `solve_lm` for `drift`."""
-    answers, met = _reach(batch, start, drift)
+    answers, met = solve_lm_past_saddle(batch, start, drift)
     if not met.all():
         rest, stalled = batch[~met], answers[~met]
         # Levenberg-Marquardt ignores priorities, so where it stalled far off it has pulled the pins away.
@@ -57,7 +57,7 @@ def escape(batch: FrameBatch, stuck: Floats, starts: Sequence[Callable[[FrameBat
     return answers
 
 
-def _reach(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
+def solve_lm_past_saddle(batch: FrameBatch, start: Floats, drift: Floats | None = None) -> tuple[Floats, Flags]:
     """`solve_lm`, with one retry from a bent pose, since a straight chain is a saddle point."""
     answers, met = solve_lm(batch, start, drift)
     if not met.all() and not batch.expired:
@@ -76,7 +76,9 @@ def solve_by_priority(batch: FrameBatch, start: Floats) -> Floats:
         part = batch.only(batch.model.priority <= priority)
         met = part.is_met(part.violation(answers))
         if priority != priorities[-1] and not met.all():
-            trial, met = _reach(part.hold_residuals(answers, batch.model.priority < priority).unhurried(), answers)
+            trial, met = solve_lm_past_saddle(
+                part.hold_residuals(answers, batch.model.priority < priority).unhurried(), answers
+            )
             answers[met] = trial[met]
         if not met.all():
             answers[~met] = solve_priority_sqp(part[~met], answers[~met], priority)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..arrays import Floats, norm
+from ..options import SEED, Restarts
 from .batch import FrameBatch
 from .levenberg_marquardt import solve_lm
-from .options import SEED, Restarts
 
 
 def bent(batch: FrameBatch, stuck: Floats) -> Floats:

@@ -14,7 +14,7 @@ def least_norm_steps(
     compliance: Floats,
     inverse_weights: Floats,
     room: tuple[Floats, Floats],
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """The steps d (n, N) that minimise `sum(d^2 / inverse_weights) + sum((r + J d)^2 / compliance)` within bounds.
 
     An inequality counts only above zero. With a slack variable for each row this is a least-norm problem, which stays
@@ -27,17 +27,20 @@ def least_norm_steps(
         compliance: (n, R), positive.
         inverse_weights: (n, N), positive.
         room: The lower and upper bounds (n, N) on the steps.
+
+    Returns:
+        The steps, and the rows' multipliers (n, R).
     """
     (count, rows, size), scales = jacobian.shape, np.sqrt(inverse_weights)
     constraints = np.concatenate([jacobian * scales[:, None], np.sqrt(compliance)[..., None] * np.eye(rows)], 2)
     lower = np.concatenate([room[0] / scales, np.where(model.one_sided[:rows], -np.inf, -residual)], 1)
     upper = np.concatenate([room[1] / scales, -residual], 1)
     lower, upper = (np.insert(a, [size] * rows, end, 1) for a, end in ((lower, -np.inf), (upper, np.inf)))
-    steps, identity = np.zeros((count, size)), np.eye(size + rows)
+    points, identity = np.zeros((count, size + rows)), np.eye(size + rows)
     model.log.iterations += count
     for frame, bounds in enumerate(zip(constraints, lower, upper, strict=True)):
         if found := solve_qp(identity, 0 * identity[0], *bounds, eq_reduction=-1):
-            steps[frame] = found.point[:size]
+            points[frame] = found.point
         else:
             model.log.qp_failed()
-    return steps * scales
+    return points[:, :size] * scales, -points[:, size:] / np.sqrt(compliance)

@@ -6,7 +6,7 @@ from figures import heads, legal_pose, random_skeleton
 
 from ikcore import PositionGoal, Problem, Relation
 from ikcore.figure import rotations
-from ikcore.goals.base import Priority
+from ikcore.optimize.term import Priority
 from ikcore.solver.batch import FrameBatch
 from ikcore.solver.model import Model
 
@@ -40,7 +40,7 @@ class Programme:
     def __init__(self, problem):
         self.task = FrameBatch.of(Model(problem))
         model = self.task.model
-        self.weights, self.low, self.high = self.task.weights(Priority.WEIGHTED), self.task.low[0], self.task.high[0]
+        self.weights, self.low, self.high = self.task.weights(Priority.WEIGHTED)[0], self.task.low[0], self.task.high[0]
         self.equations, self.walls = (
             (model.priority < Priority.WEIGHTED) & (model.one_sided == side) for side in (False, True)
         )

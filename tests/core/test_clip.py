@@ -6,7 +6,7 @@ from figures import KNEE, biped, chain, frames_of, heads, largest_step, legal_po
 
 from ikcore import Follower, GoalError, Joint, PoseGoal, PositionGoal, Problem, solve, solve_clip
 from ikcore.figure import rotations
-from ikcore.motion import clip
+from ikcore.options import Admm
 
 ARM = chain(Joint(), KNEE, Joint())
 LIMITED_ARM = chain(Joint.ball((-2.4, 1.0), (-1.2, 1.2), (-1.7, 1.7)), Joint.hinge("X", -2.5, 0), link=0.29)
@@ -53,7 +53,7 @@ def test_three_laps_overhead_are_smooth_and_close_at_the_seam(radius):
 @pytest.mark.parametrize("repeats_first_frame", [True, False])
 @pytest.mark.parametrize("window", [600, 20])
 def test_a_loop_closes_however_it_ends_and_however_long_it_is(monkeypatch, window, repeats_first_frame):
-    monkeypatch.setattr(clip, "_WINDOW", window)
+    monkeypatch.setattr(Admm, "WINDOW", window)
     path = circle(241, 2)[: 240 + repeats_first_frame]
     result = solve_clip(Problem(ARM, [PositionGoal("tip", path)]), loop=True)
     assert result.met
@@ -63,7 +63,7 @@ def test_a_loop_closes_however_it_ends_and_however_long_it_is(monkeypatch, windo
 def test_windows_leave_no_joins(monkeypatch):
     problem = Problem(ARM, [PositionGoal("tip", circle(400, 3))], swaying(400))
     whole = solve_clip(problem)
-    monkeypatch.setattr(clip, "_WINDOW", 75)
+    monkeypatch.setattr(Admm, "WINDOW", 75)
     pieces = solve_clip(problem)
     assert pieces.met
     assert jolts(pieces.pose).max() < 1.3 * jolts(whole.pose).max()

@@ -12,10 +12,11 @@ ROOT = Path(__file__).parents[2]
 # The parts of a package, lowest layer first. A part imports only from lower layers, not from others in its own.
 LAYERS = {
     "ikcore": [
-        "errors steps",
+        "errors steps options",
         "arrays capacity",
         "optimize figure",
         "goals",
+        "kernels",
         "solver",
         "anatomy",
         "motion",

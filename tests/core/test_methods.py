@@ -21,8 +21,8 @@ from ikcore import (
     solve_clip,
 )
 from ikcore.goals import AboveGoal, AimGoal, AnyOfGoal, PoleGoal, RootGoal
-from ikcore.goals.base import Priority
 from ikcore.optimize.bfgs import update_hessian, update_inverse
+from ikcore.optimize.term import Priority
 from ikcore.solver.batch import FrameBatch
 from ikcore.solver.classic import SOLVERS, bfgs, gradient, pinv, second_order, transpose
 from ikcore.solver.classic.stage import Stage

@@ -6,7 +6,7 @@ import pytest
 from optimality import Programme, constrained_problem
 
 from ikcore import solve
-from ikcore.solver.options import TOLERANCE
+from ikcore.options import TOLERANCE
 
 pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 

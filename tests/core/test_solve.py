@@ -229,6 +229,7 @@ def test_a_result_gives_its_iterations_and_why_it_stopped(monkeypatch):
     assert (solve(Problem(arm, [])).iterations, solve(near).stop_reason) == (0, "met")
     assert solve(near).iterations > 1
     assert (solve(far).stop_reason, solve(far, seconds=0).stop_reason) == ("converged", "time limit")
+    monkeypatch.setenv("TETHER_KERNELS", "off")
     for module in ("step", "quadratic"):
         monkeypatch.setattr(f"ikcore.solver.{module}.solve_qp", lambda *_, **__: None)
     assert solve(near).stop_reason == "QP failure"

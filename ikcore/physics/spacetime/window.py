@@ -313,7 +313,7 @@ class Spacetime:
         for goal, offset in zip(self.setting.problem.goals, self._offsets, strict=True):
             presence = interpolated(goal.presence, self.frames)
             present = interpolated((goal.presence > 0) * 1.0, self.frames) > 1 - 1e-9
-            at_full_influence = _PIN_WEIGHT if goal.pin else _GOAL_WEIGHT * goal.weight**0.5
+            at_full_influence = _PIN_WEIGHT if goal.pin else _GOAL_WEIGHT * goal.weights.max() ** 0.5
             penalty = np.where(presence == 1, at_full_influence, _GOAL_WEIGHT * presence**2)
             rows = goal_rows(goal, movement, self.frames, self.setting).scaled(1, -offset)
             rows = rows.scaled(weight * (penalty * present)[:, None])

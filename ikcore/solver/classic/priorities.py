@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from ...arrays import Floats
-from ...goals.base import Priority
+from ...optimize.term import Priority
 from ..batch import FrameBatch
 from ..levenberg_marquardt import solve_lm
 from ..starts import bent

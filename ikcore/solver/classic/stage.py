@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Flags, Floats
-from ...goals.base import Priority
+from ...optimize.term import Priority
+from ...options import LONGEST_TURN
 from .. import posture
 from ..batch import FrameBatch
 from ..hessian import hessian
 from ..levenberg_marquardt import solve_lm
-from ..options import LONGEST_TURN
 
 _RESTORED = 1e-3  # of the tolerance: any violation that is left would pass for a decrease in the cost
 _RESTORING_STEPS = 8
@@ -51,7 +51,7 @@ class Stage:
         model = batch.model
         self.held: Flags = batch.active[0] & (priority is None or model.priority < priority)
         self.batch, self.scale = batch.hold_residuals(start, self.held), np.sqrt(model.coordinates.inverse_weights)
-        self.weights = np.zeros(len(self.held)) if priority is None else batch.weights(priority) * batch.active[0]
+        self.weights = np.zeros(len(self.held)) if priority is None else batch.weights(priority)[0] * batch.active[0]
         self._point = ComfortPoint if priority is None else Point
         # Feasibility is restored even past the deadline.
         self._restoring = replace(self.batch.only(self.held), tolerance=_RESTORED * batch.tolerance, deadline=np.inf)
