@@ -64,6 +64,7 @@ class Proximal:
     SPEED_RATIO, MIN_SPEED = 2.0, 0.004  # how far a pose goes towards unreachable targets: per their travel, per frame
     APPROACH_STEPS, MIN_STEP = 12, 1e-4
     POLISH_STEPS, POLISH_STIFFNESS, POLISH_MISS = 6, 300.0, 0.02
+    PREFERENCE_STEPS = 4  # in one round of `relaxed`
     NEARLY_MET = 2e-4  # a miss this small is removed if it can be
     LIMB_LEVER = 0.08  # of a joint that carries nothing but effectors
 

@@ -1,9 +1,10 @@
 """The iterations that Python calls. Each mirrors the numpy function of its name in `ikcore.solver`."""
 
-from math import sqrt
+from math import inf, sqrt
 
 from ..arrays import Flags, Floats, Ints
 from ..figure.scales import SLIDE_LEVER
+from ..optimize.term import Priority
 from ..options import LONGEST_TURN, Lm, Proximal
 from .goals import measure_goal
 from .jit import entry_point, kernel
@@ -16,6 +17,7 @@ from .vectors import dot
 
 _TRIAL, _PULL = OTHER_PARAMETERS, OTHER_PARAMETERS + 1
 _NORMS = OTHER_ROWS
+_COST = int(Priority.COST)
 
 # The compiler reads constants from a module, and not from a class.
 _DAMPING, _DAMPING_UP, _DAMPING_DOWN, _COST_CAP = Lm.DAMPING, Lm.DAMPING_UP, Lm.DAMPING_DOWN, Lm.COST_CAP
@@ -220,22 +222,27 @@ def _set_compliance(
     """See `proximal.compliance`. An infinite force marks a hard row."""
     rows, hard_cost = terms.rows, 0.0
     for i in range(len(rows)):
-        hard_cost += 0.0 if max_force[i] < 1e300 else _violation(terms, state, i) ** 2
+        hard_cost += 0.0 if max_force[i] < inf else _violation(terms, state, i) ** 2
     damping, priority, miss = _DAMPING * min(hard_cost, _COST_CAP), -1, 0.0
     for i in range(len(rows)):
         compliance = (damping * rows[i].compliance + _MIN_COMPLIANCE) / stiffness
-        if max_force[i] < 1e300:
+        if max_force[i] < inf:
             if rows[i].priority != priority:
-                priority, square, largest = rows[i].priority, 0.0, 0.0
-                for k in range(len(rows)):
-                    if rows[k].priority == priority and max_force[k] < 1e300:
-                        square, largest = (
-                            square + max_force[k] * _violation(terms, state, k) ** 2,
-                            max(largest, max_force[k]),
-                        )
-                miss = max(sqrt(square / largest), min_miss)
+                priority = rows[i].priority
+                miss = 1.0 if priority == _COST else max(_level_miss(terms, state, max_force, priority), min_miss)
             compliance += miss / max_force[i]
         work.by_row[COMPLIANCE, i] = compliance
+
+
+@kernel
+def _level_miss(terms: Terms, state: State, max_force: Floats, priority: int) -> float:
+    """The norm of a level's soft rows, weighted by their forces."""
+    square = largest = 0.0
+    for i in range(len(terms.rows)):
+        if terms.rows[i].priority == priority and max_force[i] < inf:
+            square += max_force[i] * _violation(terms, state, i) ** 2
+            largest = max(largest, max_force[i])
+    return sqrt(square / largest)
 
 
 @kernel

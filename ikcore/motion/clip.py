@@ -18,10 +18,11 @@ from ..solver.batch import FrameBatch
 from ..solver.choices import settled_steps
 from ..solver.classic import method_named
 from ..solver.fading import blend_steps, record_offsets
-from ..solver.levenberg_marquardt import null_space_descent, solve_lm
+from ..solver.levenberg_marquardt import solve_lm
 from ..solver.log import SolveLog
 from ..solver.model import Model, batch_size
 from ..solver.parts import independent_parts
+from ..solver.preferences import has_preferences, relaxed
 from ..solver.problem import Problem
 from ..solver.proximal import approach
 from ..solver.result import Result
@@ -225,9 +226,7 @@ class _ClipSolver:
         return self._relaxed(batch, parameters)
 
     def _relaxed(self, batch: FrameBatch, parameters: Floats) -> Floats:
-        return (
-            null_space_descent(batch, parameters, batch.preferred, 10) if self._settings.method == "sqp" else parameters
-        )
+        return relaxed(batch, parameters, 10) if self._settings.method == "sqp" else parameters
 
     def _track(self, batch: FrameBatch, before: Floats | None = None) -> Steps[tuple[Floats, Flags]]:
         parameters = np.zeros(batch.low.shape)
@@ -251,12 +250,16 @@ class _ClipSolver:
             for rows in np.array_split(missed := np.flatnonzero(~met & free), len(missed) // Admm.LOOK_AHEAD + 1):
                 yield 0.0
                 parameters[rows] = sqp.solve(batch[rows], parameters[rows], cold=False) if len(rows) else 0
-            return self._relaxed(batch, parameters) if batch.offset.any() or self._problem.comfort else parameters
+            return (
+                self._relaxed(batch, parameters)
+                if batch.offset.any() or self._problem.comfort or has_preferences(batch)
+                else parameters
+            )
         if not parameters.size or not (
             parameters.any() or batch.preferred.any() or settings.max_speeds or not met.all()
         ):
             return parameters
-        if self._problem.comfort:
+        if (self._problem.comfort or has_preferences(batch)) and (free & met).any():
             parameters[free & met] = self._relaxed(batch[free & met], parameters[free & met])
         clip = Clip(
             batch,
@@ -298,6 +301,7 @@ def _within_chains(batch: FrameBatch) -> FrameBatch:
     moved_by = (coordinates.map != 0).reshape(len(coordinates.bones), 6, len(coordinates)).any(1)
     in_chain = np.array([np.isin(coordinates.bones, list(chain)) for chain in model.chains])
     moves = np.array([np.isin(coordinates.bones, list(model.problem.movers(goal))) for goal in model.goals])
+    moves[[goal in model.problem.preferences for goal in model.goals]] = False
     still = (present @ moves @ moved_by) & ~(present @ in_chain @ moved_by)
     return replace(batch, low=np.where(still, 0, batch.low), high=np.where(still, 0, batch.high))
 

@@ -19,7 +19,7 @@ class FrameBatch:
     Attributes:
         model: The R rows and N parameters.
         frames: (n,), indices into the model's frames.
-        active: (n, R), the rows that count.
+        active: (n, R), the rows that must be met. Those of preferences never are.
         offset: (n, R), the residual offset: each row is met where the model's residual equals it.
         low, high: (n, N), the parameters' bounds.
         preferred: (n, N), the reference of the posture cost.
@@ -49,7 +49,16 @@ class FrameBatch:
             for a in (coordinates.low, coordinates.high, preferred)
         )
         offset = np.zeros((count, len(model.priority)))
-        return cls(model, np.arange(count), offset == 0, offset, low, high, preferred, tolerance)
+        return cls(
+            model,
+            np.arange(count),
+            (offset == 0) & (model.priority < Priority.COST),
+            offset,
+            low,
+            high,
+            preferred,
+            tolerance,
+        )
 
     def __len__(self) -> int:
         return len(self.frames)

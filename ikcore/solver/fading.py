@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..goals.base import Goal
+from ..optimize.term import Priority
 from ..steps import Steps, run, single
 from .batch import FrameBatch
 
@@ -26,6 +27,7 @@ def blend_steps(batch: FrameBatch, solver: Callable[[FrameBatch], Steps[Floats]]
     model = batch.model
     influence = np.ones(batch.offset.shape)
     influence[:, : model.goal_rows] = model.presence()[:, model.goal_of_row]
+    influence[:, model.priority == Priority.COST] = 1  # a preference fades by its weight
     without_goal, level = np.zeros_like(influence), np.ones((len(batch), 1))
     while (level := np.where(influence < level, influence, 0).max(1, keepdims=True)).any():
         rows = np.flatnonzero(level)

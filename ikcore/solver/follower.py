@@ -15,9 +15,11 @@ from ..options import TOLERANCE, Admm, Following, Lm, Proximal
 from . import posture, sqp
 from .batch import FrameBatch
 from .fading import record_offsets, with_blended_targets
-from .levenberg_marquardt import null_space_descent, solve_lm
+from .levenberg_marquardt import solve_lm
 from .log import SolveLog
 from .model import Model
+from .parts import affected_preferences
+from .preferences import relaxed
 from .problem import Problem
 from .proximal import approach
 from .result import Result
@@ -46,8 +48,10 @@ class Follower:
         self._present = [number for number, goal in enumerate(problem.goals) if goal.presence[0] > 0]
         if not self._present:
             raise GoalError("A follower has no goal to follow. Give it one with influence and weight.")
-        self._batch = FrameBatch.of(Model(problem, [problem.goals[number] for number in self._present]), tolerance)
-        self._fades = bool((self._batch.model.presence() < 1).any())
+        goals = [problem.goals[number] for number in self._present]
+        self._preferences = affected_preferences(problem, set().union(*map(problem.chain, goals)))
+        self._batch = FrameBatch.of(Model(problem, goals + self._preferences), tolerance)
+        self._fades = bool(any(goal.presence[0] < 1 for goal in goals))
         given = np.zeros(self._batch.low.shape) if start is None else self._batch.model.coordinates.of_pose(start)
         self._parameters = self._batch.legal(given)
         self._violation: Floats | float = 0.0 if start is None else self._batch.violation(self._parameters)
@@ -63,7 +67,7 @@ class Follower:
         """
         problem = self._problem = self._problem.with_targets(targets)
         batch, model = replace(self._batch, deadline=time.perf_counter() + seconds), self._batch.model
-        model.goals = [problem.goals[number] for number in self._present]
+        model.goals = [problem.goals[number] for number in self._present] + self._preferences
         model.log = SolveLog()
         pose, offsets = problem.source_pose.spread(1), dict[Goal, np.ndarray]()
         if self._fades:
@@ -80,7 +84,11 @@ class Follower:
     def _next(self, batch: FrameBatch) -> tuple[Floats, bool]:
         """The next parameters, and whether they are known to meet the goals."""
         start, coordinates = self._parameters, batch.model.coordinates
-        drift = Following.PULL * posture.pull(coordinates, start, batch.preferred) if self._rounds else None
+        drift = (
+            Following.PULL * posture.pull(coordinates, start, batch.preferred)
+            if self._rounds and not self._preferences
+            else None
+        )
         found, met = solve_lm(
             batch.unhurried(), start, drift, Lm.ITERATIONS if batch.deadline == np.inf else Following.HURRIED_STEPS
         )
@@ -100,10 +108,7 @@ class Follower:
         if not ((met[0] and near(found)) or travel >= Following.JUMP):
             distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
             return approach(batch, start, distance, batch.preferred if self._rounds else None), False
-        if (
-            self._rounds
-            and not batch.expired
-            and near(relaxed := null_space_descent(batch, found, batch.preferred, self._rounds))
-        ):
-            found = relaxed
+        if self._rounds and not batch.expired:
+            better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), allowed / 2)
+            found = better if self._preferences or near(better) else found
         return found, bool(met[0])

@@ -21,6 +21,7 @@ from .fading import record_offsets, with_blended_targets
 from .log import SolveLog
 from .model import Model, batch_size
 from .parts import independent_parts
+from .preferences import has_preferences, relaxed
 from .problem import Problem
 from .result import Result
 
@@ -75,7 +76,8 @@ def solve_steps(
     def solved(batch: FrameBatch) -> Floats:
         model = batch.model
         given = np.zeros(1) if start is None else model.coordinates.of_pose(start.at_frames(model.frames))
-        return solver(batch, batch.legal(given[batch.frames % len(given)].reshape(len(batch), -1)), start is None)
+        found = solver(batch, batch.legal(given[batch.frames % len(given)].reshape(len(batch), -1)), start is None)
+        return relaxed(batch, found, rounds=10) if has_preferences(batch) else found
 
     pose, offsets, log = problem.source_pose.spread(problem.frames), dict[Goal, Floats](), SolveLog()
     for model in _models(problem):

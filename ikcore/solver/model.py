@@ -91,7 +91,9 @@ class Model:
         """About how far (N,) a unit of each parameter moves the parts of the figure that no goal holds, in sizes."""
         skeleton, coordinates = self.problem.skeleton, self.coordinates
         held = skeleton.carried_by(
-            skeleton.index(goal.bone) for goal in self.goals if goal.reads[0].turns or len(goal.rows) > 2
+            skeleton.index(goal.bone)
+            for goal, term in zip(self.goals, self.terms, strict=False)
+            if term.priority < Priority.COST and (goal.reads[0].turns or len(goal.rows) > 2)
         )
         heads, reach = (
             skeleton.rest[:, :3, 3] / skeleton.size,
@@ -167,6 +169,11 @@ class Model:
         self.one_sided = np.concatenate([term.one_sided for term in self.terms])
         self.priority = np.repeat([term.priority for term in self.terms], counts)
         weights = {n: at_frames(goal.weights, self.frames) for n, goal in enumerate(self.goals) if not goal.pin}
+        weights |= {
+            n: at_frames(goal.weights * goal.presence, self.frames)
+            for n, goal in enumerate(self.goals)
+            if goal in self.problem.preferences
+        }
         self.weight = np.ones((max(map(len, weights.values()), default=1), len(self.scale)))
         for number, weight in weights.items():
             self.weight[:, self.spans[number]] = weight[:, None]

@@ -7,7 +7,9 @@ from .problem import Problem
 
 
 def independent_parts(problem: Problem, goals: Sequence[Goal]) -> list[list[Goal]]:
-    """The goals, grouped. Each part keeps the problem's order."""
+    """The goals, grouped, each group followed by the preferences that it affects. All keep the problem's order."""
+    moved = set().union(*map(problem.chain, goals))
+    goals = [*goals, *affected_preferences(problem, moved)]
     chains = [problem.chain(goal) for goal in goals]
     free = set().union(*chains)
     parts: list[tuple[set[int], list[int]]] = []
@@ -18,3 +20,8 @@ def independent_parts(problem: Problem, goals: Sequence[Goal]) -> list[list[Goal
             bones, members = bones | part[0], members + part[1]
         parts.append((bones, members))
     return [[goals[number] for number in sorted(members)] for _, members in parts]
+
+
+def affected_preferences(problem: Problem, moved: set[int]) -> list[Goal]:
+    """The preferences whose residual changes when these bones move."""
+    return [goal for goal in problem.preferences if goal.presence.any() and problem.movers(goal) & moved]

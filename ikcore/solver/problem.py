@@ -34,6 +34,9 @@ class Problem:
         comfort: The reference pose of the posture cost, in place of the source. Every goal outranks it.
         planar: "X", "Y", "Z" or a direction in the skeleton's space. Bones turn only about it and slide only across
             it, which keeps a flat figure in its plane.
+        preferences: Goals of the lowest priority, which are never reported as missed. Each adds its weight, times its
+            influence, times its squared residual to the posture cost. One counts only where the goals move what it
+            reads, and frees no further bone unless it has a `chain_length`.
     """
 
     skeleton: Skeleton
@@ -45,6 +48,7 @@ class Problem:
     relations: Sequence[Relation] = ()
     comfort: Pose | None = None
     planar: str | ArrayLike | None = None
+    preferences: Sequence[Goal] = ()
 
     def __post_init__(self) -> None:
         if len(self.goals) > MAX_GOALS:
@@ -54,7 +58,7 @@ class Problem:
                 self.skeleton.check(pose)
         if self.planar is not None and basis_along(self.planar) is None:
             raise SkeletonError(f'A plane cannot face {self.planar}. Give "X", "Y", "Z" or a direction.')
-        for goal in self.goals:
+        for goal in (*self.goals, *self.preferences):
             self._check_goal(goal)
         for coupling in self._couplings:
             for name in coupling.bones:
@@ -79,7 +83,8 @@ class Problem:
     @cached_property
     def frames(self) -> int:
         """How many frames there are."""
-        return max([len(self.source_pose), *(count for goal in self.goals for count in goal.frame_counts)])
+        goals = (*self.goals, *self.preferences)
+        return max([len(self.source_pose), *(count for goal in goals for count in goal.frame_counts)])
 
     @cached_property
     def source_pose(self) -> Pose:
@@ -107,6 +112,8 @@ class Problem:
 
     def chain(self, goal: Goal) -> set[int]:
         """The bones that may move for a goal."""
+        if not goal.chain_length and goal in self.preferences:
+            return set()
         if goal.parts:
             return set().union(*map(self.chain, goal.parts))
         bones = {bone for effector in goal.driven for bone in self._chain(effector, goal.chain_length)}

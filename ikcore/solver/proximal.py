@@ -5,9 +5,11 @@ that is what makes a body snap. Here such a level costs `force * |W^(1/2) r|` in
 are still met exactly wherever a smaller force does it, and conflicts are still settled by weighted least squares.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..arrays import TINY, Flags, Floats, apply, dot, norm
+from ..arrays import TINY, Flags, Floats, apply, at_frames, dot, norm
 from ..optimize.term import Priority
 from ..options import Lm, Proximal
 from . import posture
@@ -18,10 +20,17 @@ from .sqp import solve_by_priority
 from .step import least_norm_steps
 
 
-def max_forces(batch: FrameBatch, soft: Flags) -> Floats:
-    """The bound (n, R) on each row's force: infinite for limits and pins, and on frames (n,) that are not soft."""
-    forces = Proximal.GOAL_FORCE * batch.weights(Priority.WEIGHTED) + Proximal.POLE_FORCE * batch.weights(Priority.POLE)
-    return np.where(soft[:, None] & (forces > 0), forces, np.inf)
+def max_forces(batch: FrameBatch, soft: Flags, preferences: bool = True) -> Floats:
+    """The bound (n, R) on each row's force: infinite for limits and pins, and on frames (n,) that are not soft.
+
+    A preference pulls in proportion to its residual, and its entry is the force at a residual of one.
+    """
+    model, forces = batch.model, np.zeros(batch.offset.shape)
+    if soft.any():
+        goals, poles = batch.weights(Priority.WEIGHTED), batch.weights(Priority.POLE)
+        forces += soft[:, None] * (Proximal.GOAL_FORCE * goals + Proximal.POLE_FORCE * poles)
+    forces += at_frames(model.weight, batch.frames) * (preferences & (model.priority == Priority.COST))
+    return np.where(forces > 0, forces, np.inf)
 
 
 def proximal_step(
@@ -48,6 +57,8 @@ def proximal_step(
         The parameters (n, N), the step (n, N) to them, and the rows' multipliers (n, R).
     """
     model, coordinates = batch.model, batch.model.coordinates
+    if (preferences := model.priority == Priority.COST).any():
+        batch = replace(batch, active=batch.active | (preferences & np.isfinite(max_force)))
     if model.compiled:
         return model.compiled.proximal_step(batch, start, drift, stiffness, max_force, multipliers, min_miss)
     residual, evaluation = batch.evaluate(start)
@@ -74,7 +85,7 @@ def compliance(batch: FrameBatch, violation: Floats, stiffness: Floats, max_forc
     for level in np.unique(model.priority[soft.any(0)]):
         forces = np.where(soft & (model.priority == level), max_force, 0)
         miss = np.sqrt(dot(forces, violation**2) / (forces.max(1) + TINY)).clip(min_miss)
-        rows += (forces > 0) * miss[:, None] / max_force
+        rows += (forces > 0) * (1 if level == Priority.COST else miss[:, None]) / max_force
     return rows
 
 
@@ -103,11 +114,12 @@ def hold_pins(batch: FrameBatch, start: Floats) -> tuple[FrameBatch, Floats]:
 def approach(batch: FrameBatch, start: Floats, max_distance: Floats | float, home: Floats | None = None) -> Floats:
     """Goes from `start` towards goals that may be out of reach, by at most `max_distance` besides what the pins need.
 
-    The distance is the norm of the step times `Model.levers`. With a `home` (n, N), the posture cost about it counts.
+    The distance is the norm of the step times `Model.levers`. With a `home` (n, N), the posture cost about it and the
+    preferences count.
     """
     batch, start = hold_pins(batch, start)
     coordinates, levers, ones = batch.model.coordinates, batch.model.levers, np.ones(len(batch))
-    parameters, multipliers, max_force = start, 0 * batch.offset, max_forces(batch, ones > 0)
+    parameters, multipliers, max_force = start, 0 * batch.offset, max_forces(batch, ones > 0, home is not None)
     for number in range(Proximal.APPROACH_STEPS):
         # The first step only finds the forces, from which the others know the curvature.
         drift = 0 * start if home is None else posture.pull(coordinates, parameters, home)
@@ -117,9 +129,7 @@ def approach(batch: FrameBatch, start: Floats, max_distance: Floats | float, hom
             length = norm(levers * step) + TINY
             short = (room < length)[:, None]
             parameters = (
-                np.where(short, batch.advanced(parameters, step * (room / length)[:, None]), moved)
-                if short.any()
-                else moved
+                batch.advanced(parameters, step * np.minimum(room / length, 1)[:, None]) if short.any() else moved
             )
             if (short[:, 0] | (length < Proximal.MIN_STEP)).all() or (number > 1 and batch.expired):
                 break
@@ -132,7 +142,11 @@ def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
     It is a continuous function of `rough`, so it adds no jump. `fallback` is used where the pins cannot be restored.
     """
     priority, count = batch.model.priority, len(batch)
-    parameters, multipliers, max_force = rough, 0 * batch.offset, max_forces(batch, np.ones(count, bool))
+    parameters, multipliers, max_force = (
+        rough,
+        0 * batch.offset,
+        max_forces(batch, np.ones(count, bool), preferences=False),
+    )
     stiffness = np.full(count, Proximal.POLISH_STIFFNESS)
     for _ in range(0 if batch.expired else Proximal.POLISH_STEPS):
         parameters, _, multipliers = proximal_step(

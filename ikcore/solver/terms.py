@@ -39,7 +39,7 @@ class GoalTerm(FrameTerm):
 
     def __init__(self, model: "Model", number: int) -> None:
         goal: Goal = model.goals[number]
-        self._number, self.priority = number, goal.priority
+        self._number, self.priority = number, Priority.COST if goal in model.problem.preferences else goal.priority
         self.one_sided = np.array([row is Row.AT_MOST for row in goal.rows], bool)
         self.scale = np.array([GOAL_LEVER if row is Row.ANGLE else 1 / model.size for row in goal.rows])
 
