@@ -25,7 +25,7 @@ def driven_channels(rig: Rig) -> Iterator[tuple[str, str]]:
 
 
 def loose_ends(rig: Rig) -> dict[str, str]:
-    """Maps each foot or hand of the stored body that hangs from no limb, and has no constraint, to its limb's bone."""
+    """Maps each foot or hand of the stored body that nothing ties to its limb to the bone that it should follow."""
     limbs = [
         ikcore.anatomy.Limb(limb.kind, limb.side, limb.upper, limb.lower, limb.end, limb.toe)
         for limb in rig.tether.character.limbs
@@ -33,7 +33,12 @@ def loose_ends(rig: Rig) -> dict[str, str]:
     bones = rig.pose.bones
     parents = {bone.name: bone.parent.name if bone.parent else None for bone in bones} if limbs else {}
     links = ikcore.anatomy.loose_links(parents, limbs)
-    return {end: above for end, above in links.items() if not bones[end].constraints}
+    return {end: above for end, above in links.items() if not _is_constrained(bones[end], bones[above])}
+
+
+def _is_constrained(end: bpy.types.PoseBone, above: bpy.types.PoseBone) -> bool:
+    """Whether a constraint places a bone, or a parent that it does not share with `above`, such as a socket."""
+    return any(bone.constraints for bone in {end, *end.parent_recursive}.difference(above.parent_recursive))
 
 
 class Wiring:
