@@ -16,6 +16,7 @@ from ..scene.problem.character import add_named
 from ..scene.rig.armature import find_bone, without_stretch
 
 EMPTY_SIZE = 0.03  # of the rig's size
+FADE_SECONDS = 0.4
 
 
 def add_goal(
@@ -36,6 +37,7 @@ def add_goal(
     goal = add_named(goals, name)
     goal.bone, goal.kind, goal.pin = bone, kind, pin
     goal.target = target
+    adapter(goal).initialise()
     goal.frame_start, goal.frame_end = context.scene.frame_start, context.scene.frame_end
     goal.key_index = rig.tether.active_goal_index = len(goals) - 1
     return goal
@@ -52,6 +54,12 @@ def make_root(context: Context, rig: Rig, bone: str) -> TetherGoal:
             other.enabled = False
     rig.tether.floating_bone = rig.tether.floating_bone or lineage[-1].name
     return add_goal(context, rig, bone, kind="ROOT", pin=True)
+
+
+def hold_over(context: Context, goal: TetherGoal, span: tuple[int, int]) -> None:
+    """Gives a goal its full influence from the first to the last frame of `span`, and fades on either side."""
+    fade = goal.fade_in = goal.fade_out = round(FADE_SECONDS * goal.id_data.tether.character.frame_rate(context.scene))
+    goal.use_frame_range, goal.frame_start, goal.frame_end = True, span[0] - fade, span[1] + fade
 
 
 def remove_goal(rig: Rig, index: int) -> None:

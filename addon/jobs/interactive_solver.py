@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..core import Floats, ikcore
 from ..properties.types import Context
+from ..scene.control_rig.fit import comfort_on
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels, Table
 from ..scene.rig.sampling import read_world
@@ -44,6 +45,11 @@ class InteractiveSolver:
         """Reads the rig's problem with the current targets."""
         self._reader.read_frame(0, self._layer.depsgraph)
         return self._reader.problem(self._pose)
+
+    def set_comfort(self, problem: ikcore.Problem) -> None:
+        """Takes the posture of a problem that was read again, for the next `set_goals`. Look At changes it."""
+        if problem.comfort is not None:
+            self._fit.problem = replace(self._fit.problem, comfort=comfort_on(problem, self._fit.problem.source_pose))
 
     def set_goals(self, goals: Sequence[ikcore.Goal], start: ikcore.Pose | None) -> None:
         """Sets the goals, and the pose to warm-start from; None is the source pose."""

@@ -94,9 +94,10 @@ class TargetTracker:
     def move(self, seconds: float) -> None:
         """Solves for the current targets, for at most about `seconds`."""
         solver = self.solver
-        goals = solver.read().goals
-        solver.set_goals(goals, solver.solved.pose)
-        solver.follow([None] * len(goals), seconds)
+        problem = solver.read()
+        solver.set_comfort(problem)
+        solver.set_goals(problem.goals, solver.solved.pose)
+        solver.follow([None] * len(problem.goals), seconds)
         remember_solve(solver.channels, self._unsolved, solver.table)
 
     def finish(self, context: Context, rig: Rig) -> None:

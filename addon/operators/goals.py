@@ -50,7 +50,7 @@ class TETHER_OT_add_goal(RigOperator):
         from ..jobs.goals import add_goal
         from ..scene.problem.adapters import ADAPTERS
 
-        target = _find_object(self.target) if self.target else None
+        target = find_object(self.target) if self.target else None
         whole_body = ADAPTERS[self.kind].whole_body and rig.pose.bones
         named = self.bone or (rig.tether.floating_bone or rig.pose.bones[0].name if whole_body else "")
         for bone in chosen_bones(rig, named):
@@ -124,7 +124,7 @@ class TETHER_OT_follow_curve(RigOperator):
         names = [self.curve] if self.curve else _curve_names(context.selected_objects)
         if len(names) != 1:
             raise SceneError(f"{len(names)} curves are selected. Select one curve, and then the rig.")
-        curve = _find_object(names[0])
+        curve = find_object(names[0])
         if curve.type != "CURVE":
             raise SceneError(f'"{curve.name}" is not a curve. Choose a Bezier, NURBS or poly curve.')
         check_spline(curve, 0, self.bl_label)
@@ -183,7 +183,8 @@ def _index(rig: Rig, given: int) -> int:
     return rig.tether.active_goal_index if given < 0 else given
 
 
-def _find_object(name: str) -> Object:
+def find_object(name: str) -> Object:
+    """The object of that name."""
     from ..core import ikcore
     from ..errors import SceneError
 

@@ -1,5 +1,6 @@
-"""`tether.live` and `tether.key_pose`."""
+"""`tether.live`, `tether.key_pose` and `tether.start_dragging`."""
 
+import bpy
 from bpy.props import BoolProperty
 
 from ..properties.types import Context, Rig
@@ -32,6 +33,20 @@ class TETHER_OT_key_pose(RigOperator):
 
         count = key_pose(context, rig)
         self.report({"INFO"}, f"Keyed {count} bone{'s' * (count != 1)} on frame {context.scene.frame_current}")
+
+
+class TETHER_OT_start_dragging(RigOperator):
+    """Go to Pose Mode, and choose the tool that drags joints."""
+
+    bl_idname = "tether.start_dragging"
+    bl_label = "Pose Mode to Drag"
+    bl_options = {"UNDO"}
+
+    def act(self, context: Context, rig: Rig) -> None:
+        context.view_layer.objects.active = rig
+        bpy.ops.object.mode_set(mode="POSE")
+        if not bpy.app.background:  # which has no toolbar
+            bpy.ops.wm.tool_set_by_id(name="tether.drag_tool", space_type="VIEW_3D")
 
 
 def unregister() -> None:

@@ -12,6 +12,7 @@ from .storage import (
     FloatVectorProperty,
     IntProperty,
     StringProperty,
+    collection,
     nested,
     pointer,
     stored,
@@ -31,6 +32,7 @@ AXES = [
     ("-Y", "-Y", "Against the bone's Y axis, from tail to head", 4),
     ("-Z", "-Z", "Against the bone's Z axis", 5),
 ]
+AIM_AXES = [*AXES, ("FACE", "Face", "The line of sight, from between the eyes", 6)]
 FREE_AXES = [("NONE", "None", "Match the target's rotation in full", 6), *AXES[:3]]
 
 
@@ -40,6 +42,16 @@ def _group_names(goal: "TetherGoal", _context: Context, _text: str) -> list[str]
 
 def _look_up_subtarget(goal: "TetherGoal", _context: Context) -> None:
     goal.subtarget = goal.subtarget  # the name now means a bone of another object
+
+
+@stored
+class TetherFinger(RigGroup):
+    """One bone of a hand that holds something."""
+
+    bone = BoneProperty("Bone", "The finger's bone")
+    rotation = FloatVectorProperty(
+        name="Rotation", description="Its rotation in the hand's axes", size=4, default=(1, 0, 0, 0)
+    )
 
 
 @stored
@@ -102,7 +114,7 @@ class TetherGoal(RigGroup):
         default=True,
     )
 
-    aim_axis = EnumProperty(name="Axis", description="The axis that points at the target", items=AXES, default="Y")
+    aim_axis = EnumProperty(name="Axis", description="The axis that points at the target", items=AIM_AXES, default="Y")
     free_axis = EnumProperty(
         name="Free Axis",
         description="Match only this axis and let the bone spin about it, as for a cup that must stay level",
@@ -122,6 +134,7 @@ class TetherGoal(RigGroup):
         min=0,
         soft_max=50,
     )
+    fingers = collection(TetherFinger, name="Fingers", description="The grip that a Pose goal of Grasp holds")
     limb_start = BoneProperty("From", "The thigh or upper arm. If empty, the nearest bone above that can swing")
     limb_end = BoneProperty("To", "The foot or hand. If empty, the bone's child")
 
@@ -161,6 +174,11 @@ class TetherGoal(RigGroup):
         description="The place in the list to which this goal's keys point", default=-1, options={"HIDDEN"}
     )
     verdict = nested(TetherVerdict)
+
+    @property
+    def held(self) -> tuple[int, int] | None:
+        """The first and last frame between its fades, or None if it has no frame range."""
+        return (self.frame_start + self.fade_in, self.frame_end - self.fade_out) if self.use_frame_range else None
 
     @property
     def label(self) -> str:

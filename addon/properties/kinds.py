@@ -19,6 +19,8 @@ KIND_ITEMS: list[tuple[str, str, str, Icon, int]] = [
     ("POLE", "Pole", "Turn the knee or elbow at this bone's head towards the target, as far as all else allows",
      "CON_KINEMATIC", 10),
     ("ROOT", "Root", "Hold the bone before even the pins, and let the whole body move about it", "PIVOT_ACTIVE", 11),
+    ("LOOK_AT", "Look At", "Turn the face to the target with the eyes, head, neck and spine, and keep it level",
+     "HIDE_OFF", 12),
 ]
 # fmt: on
 KIND_ICONS = {kind: icon for kind, _, _, icon, _ in KIND_ITEMS}

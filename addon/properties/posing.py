@@ -32,8 +32,7 @@ class TetherPosing(RigGroup):
     )
     show_limits = BoolProperty(
         name="Limits",
-        description="Draw the ranges of the selected bones, with handles on the active one, and mark dragged joints "
-        "that are at a limit",
+        description="Draw the ranges of the selected bones, and mark dragged joints that are at a limit",
         default=True,
     )
     show_paths = BoolProperty(

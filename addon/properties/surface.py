@@ -65,6 +65,8 @@ class TetherFace(RigGroup):
     eye = _point("Eyes", "The point between the eyes")
     forward = _point("Forward", "The direction in which the face looks")
     up = _point("Up", "The direction of the top of the skull")
+    left_eye = BoneProperty("Left", "The bone of the left eye, which Look At turns")
+    right_eye = BoneProperty("Right", "The bone of the right eye, which Look At turns")
 
 
 @stored

@@ -5,9 +5,14 @@ from typing import cast
 import bpy
 from bpy.types import UILayout
 
-from ..properties.types import Context, Rig
+from ..properties.types import Context, Icon, Rig
 from .main import SubPanel, draw_fields
-from .tool import DragTool
+from .tool import DragTool, LimitTool, is_chosen
+
+TOOLS: list[tuple[type[DragTool | LimitTool], str, Icon]] = [
+    (DragTool, "Drag Tool", "VIEW_PAN"),
+    (LimitTool, "Edit Limits", "CON_ROTLIMIT"),
+]
 
 
 class TETHER_PT_posing(SubPanel):
@@ -20,13 +25,18 @@ class TETHER_PT_posing(SubPanel):
         layout.use_property_split = False
         column = layout.column(align=True)
         if context.mode == "POSE":
-            tool = context.workspace.tools.from_space_view3d_mode("POSE")
-            chosen = tool is not None and tool.idname == DragTool.bl_idname
-            button = column.operator("wm.tool_set_by_id", text="Drag Tool", icon="VIEW_PAN", depress=chosen)
-            button.name = "builtin.select_box" if chosen else DragTool.bl_idname
+            for tool, text, icon in TOOLS:
+                chosen = is_chosen(context, tool)
+                button = column.operator("wm.tool_set_by_id", text=text, icon=icon, depress=chosen)
+                button.name = "builtin.select_box" if chosen else tool.bl_idname
         elif context.active_object == rig:
-            column.operator("object.mode_set", text="Pose Mode to Drag", icon="POSE_HLT").mode = "POSE"
+            column.operator("tether.start_dragging", icon="POSE_HLT")
         column.operator("tether.record_path", icon="REC")
+        column = layout.column(align=True)
+        column.operator("tether.look_at", icon="HIDE_OFF")
+        row = column.row(align=True)
+        row.operator("tether.grasp", icon="HAND")
+        row.operator("tether.grasp", text="Hold", icon="LINKED").hold = True
         column = layout.column(align=True)
         column.prop(rig.tether.posing, "use_soft_reach")
         if rig.tether.posing.use_soft_reach:

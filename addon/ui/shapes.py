@@ -64,6 +64,7 @@ class TETHER_PT_soles_and_face(CharacterPanel):
         layout.label(text="Face")
         _draw_vectors(layout, surface.face, "forward", "up")
         _draw_vectors(layout, surface.face, "eye")
+        draw_bones(layout, rig, surface.face, ("left_eye", "right_eye"))
 
 
 def _draw_vectors(layout: UILayout, owner: bpy.types.PropertyGroup, *fields: str) -> None:

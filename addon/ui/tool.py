@@ -1,18 +1,21 @@
-"""The Drag tool of the Pose Mode toolbar, and the handles on the active bone's ranges."""
+"""The tools of the Pose Mode toolbar: Drag with its handles on the joints, and Limits with those on the ranges."""
 
 from contextlib import suppress
 from itertools import pairwise
 from math import cos, sin, tau
+from typing import cast
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from ..properties.types import Context
-from ..scene.rig.selection import active_bone, selected_bones
-from .overlay import RANGE, shown_rig
+from ..scene.rig.selection import active_bone, selected_bones, visible_bones
+from .canvas import Canvas
+from .overlay import NEUTRAL, RANGE, shown_rig
 
 CORNERS, HANDLE_PIXELS = 16, 8
+MAIN_JOINT, OTHER_JOINT = 4.5, 1.5  # the radii of the Drag tool's handles, in pixels
 PRESS = {"type": "LEFTMOUSE", "value": "PRESS"}
 
 
@@ -32,6 +35,39 @@ class DragTool(bpy.types.WorkSpaceTool):
         ("tether.drag", PRESS, None),
         ("tether.record_path", PRESS, {"properties": [("wait_for_input", False)]}),
     )
+
+
+class LimitTool(bpy.types.WorkSpaceTool):
+    """The only tool with handles on the limits, so that no drag of a joint can change one."""
+
+    bl_space_type = "VIEW_3D"
+    bl_context_mode = "POSE"
+    bl_idname = "tether.limit_tool"
+    bl_label = "Tether Limits"
+    bl_description = "Select a bone, and drag the ends of its ranges"
+    bl_icon = "ops.transform.rotate"
+
+
+def is_chosen(context: Context, tool: type[DragTool | LimitTool]) -> bool:
+    """Whether the view is in Pose Mode, with this tool."""
+    chosen = context.workspace.tools.from_space_view3d_mode("POSE") if context.mode == "POSE" else None
+    return chosen is not None and chosen.idname == tool.bl_idname
+
+
+def _draw_joints() -> None:
+    """Marks the joints that can be dragged, in front of the mesh. Those of the limbs, pelvis and head are larger."""
+    context = cast(Context, bpy.context)
+    if (rig := shown_rig(context)) and is_chosen(context, DragTool):
+        character, bones = rig.tether.character, visible_bones(rig)
+        main = {character.pelvis, character.head}
+        main.update(name for limb in character.limbs for name in (limb.upper, limb.lower, limb.end))
+        is_main = np.array([bone.name in main or not character.limbs for bone in bones], bool)
+        heads, canvas = np.reshape([rig.matrix_world @ bone.head for bone in bones], (-1, 3)), Canvas(context)
+        canvas.markers(heads[~is_main], NEUTRAL, OTHER_JOINT)
+        canvas.markers(heads[is_main], NEUTRAL, MAIN_JOINT)
+
+
+DRAW_HANDLERS = [(bpy.types.SpaceView3D, _draw_joints, "POST_PIXEL")]
 
 
 class TETHER_GT_handle(bpy.types.Gizmo):
@@ -65,11 +101,9 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
     @classmethod
     def poll(cls, context: Context) -> bool:
         rig = shown_rig(context)
-        if rig is None or rig.mode != "POSE" or not rig.tether.posing.show_limits:
+        if rig is None or not is_chosen(context, LimitTool):
             return False
-        from ..jobs.dragging import Drag
-
-        return not Drag.shown and getattr(active_bone(rig), "name", None) in selected_bones(rig)
+        return getattr(active_bone(rig), "name", None) in selected_bones(rig)
 
     def setup(self, _context: Context) -> None:
         self._handles = {(axis, is_max): self._handle(axis, is_max) for axis in range(3) for is_max in (False, True)}
@@ -97,12 +131,14 @@ class TETHER_GGT_limits(bpy.types.GizmoGroup):
 
 
 def register() -> None:
-    """Adds the tool. Blender has no toolbar in background mode."""
+    """Adds the tools. Blender has no toolbar in background mode."""
     if not bpy.app.background:
         bpy.utils.register_tool(DragTool, after={"builtin.transform"}, separator=True)
+        bpy.utils.register_tool(LimitTool, after={DragTool.bl_idname})
 
 
 def unregister() -> None:
     """Undoes `register`."""
     if not bpy.app.background:
+        bpy.utils.unregister_tool(LimitTool)
         bpy.utils.unregister_tool(DragTool)

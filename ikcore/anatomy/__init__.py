@@ -5,6 +5,7 @@ stance = Stance(shape, find_body(shape))
 joints, bones = natural_joints(stance), map_bones(stance)
 """
 
+from . import grasp as grasp
 from . import names as names
 from . import surface as surface
 from .body import Body, Limb

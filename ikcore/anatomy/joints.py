@@ -24,10 +24,12 @@ def natural_joints(stance: Stance) -> dict[str, Joint]:
     A skeleton with no trunk gets only a single limb's hinge and twist joints, and the `machine_hinges`.
     """
     joints = machine_hinges(stance.shape) if stance.body.kind == "OTHER" else {}
-    for name, role in find_roles(stance).items():
+    roles = find_roles(stance)
+    has_neck = any(role.part == "neck" for role in roles.values())
+    for name, role in roles.items():
         bone = stance.shape.index(name)
         if role.limb is None:
-            joints[name] = _trunk_joint(stance, bone, role)
+            joints[name] = _trunk_joint(stance, bone, role, has_neck)
         elif (role.limb.side and role.part != "finger") or role.part == "lower" or role.part.endswith("twist"):
             joints[name] = _limb_joint(stance, bone, role.part, role.limb)
     for limb in stance.body.limbs:
@@ -103,7 +105,7 @@ def _direction(stance: Stance, bone: int) -> Floats:
     return unit(stance.heads[bone] - stance.heads[behind[0]]) if behind else stance.trunk
 
 
-def _trunk_joint(stance: Stance, bone: int, role: Role) -> Joint:
+def _trunk_joint(stance: Stance, bone: int, role: Role, has_neck: bool) -> Joint:
     if role.part == "hub":
         return Joint.fixed()
     if role.part == "pelvis":
@@ -111,7 +113,8 @@ def _trunk_joint(stance: Stance, bone: int, role: Role) -> Joint:
         return Joint((axis, axis, axis))
     along = _direction(stance, bone) if role.part in ("neck", "tail") else stance.trunk
     share = min(role.share, 1 / 3) if role.part == "tail" else role.share
-    return _joint(stance, bone, _table(stance)[role.part].axes(share), _frame(stance.left, along))
+    part = "head and neck" if role.part == "head" and not has_neck else role.part
+    return _joint(stance, bone, _table(stance)[part].axes(share), _frame(stance.left, along))
 
 
 def _limb_joint(stance: Stance, bone: int, part: str, limb: Limb) -> Joint:

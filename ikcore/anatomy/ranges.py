@@ -41,6 +41,7 @@ PERSON = {
     "spine": Ranges((-30, 75), (-45, 45), (-35, 35), 0.92),
     "neck": Ranges((-35, 40), (-40, 40), (-30, 30), 0.6),
     "head": Ranges((-30, 25), (-40, 40), (-20, 20), 0.5),
+    "head and neck": Ranges((-55, 55), (-80, 80), (-40, 40), 0.5),  # where no neck bone turns without the arms
     "tail": Ranges((-180, 180), (-45, 45), (-180, 180), 0.2),
     "hind girdle": FIXED,
     "hind upper": Ranges((-130, 30), (-40, 45), (-55, 25), 0),  # from standing straight
@@ -60,6 +61,7 @@ ANIMAL = PERSON | {
     "spine": Ranges((-30, 45), (-25, 25), (-45, 45), 0.92),
     "neck": Ranges((-50, 75), (-35, 35), (-65, 65), 0.4),
     "head": Ranges((-40, 40), (-30, 30), (-35, 35), 0.3),
+    "head and neck": Ranges((-60, 75), (-45, 45), (-75, 75), 0.3),
     "hind upper": Ranges((-80, 65), (-20, 20), (-35, 20), 0.1),
     "hind end": Ranges((-70, 50), (-15, 15), (-15, 15), 0.1),
     "hind toe": Ranges((-90, 70), (-15, 15), (-25, 25), 0.2),

@@ -1,5 +1,6 @@
 """Motion over time: paths, solving a clip as a whole, loops, contacts and few keys."""
 
+from . import gaze as gaze
 from . import feet as feet
 from . import gait as gait
 from . import strokes as strokes

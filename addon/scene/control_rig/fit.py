@@ -97,7 +97,7 @@ class ProxyFit(Fit):
         start = proxy.pose(self._source, self._mapping.seen(shown, self._bones), targets)
         self._model = skeleton.posed(start, self._bones)
         self._poser = ControlPoser(proxy, limbs, ends, start, RigState(self._source, shown, self._model))
-        self.problem = replace(problem, skeleton=skeleton, source=start, comfort=_comfort(problem, start))
+        self.problem = replace(problem, skeleton=skeleton, source=start, comfort=comfort_on(problem, start))
         self._correct()
 
     def drive(self, solved: ikcore.Result) -> ikcore.Result:
@@ -214,7 +214,7 @@ class ProxyFit(Fit):
         yield from (str(con) for con in holding if con.bone in seen)
 
 
-def _comfort(problem: ikcore.Problem, start: ikcore.Pose) -> ikcore.Pose | None:
+def comfort_on(problem: ikcore.Problem, start: ikcore.Pose) -> ikcore.Pose | None:
     """The comfort pose for the proxy. Bones that prefer the rig's source pose prefer the proxy's instead."""
     if problem.comfort is None:
         return None

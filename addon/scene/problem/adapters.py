@@ -6,23 +6,38 @@ and places its viewport marker. The rest of the add-on asks the adapter, and nev
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, cast
 
+import bpy
 import numpy as np
-from bpy.types import Depsgraph, Object
+from bpy.types import Depsgraph, Object, Scene
 
 from ...core import Floats, Ints, ikcore
 from ...errors import SceneError
 from ...properties.goal import TetherGoal
 from ...properties.types import Rig
-from ..rig.armature import read_skeleton
+from ..rig.armature import find_bone, read_skeleton, world_matrix
 from ..rig.limbs import find_limb, kneecap, pole_position
 from ..rig.masses import read_masses
-from . import curves, solids
+from . import curves, gaze, solids
 
 Options = dict[str, Any]  # keyword arguments of an `ikcore` goal
 
 AIM_DISTANCE = 0.25  # from the bone to a new aim target, as a share of the rig's size
+
+
+class Expansion(NamedTuple):
+    """All that one stored goal asks.
+
+    Attributes:
+        goals: The goal itself, then those on other bones that go with it.
+        posture: The reference pose of the posture cost.
+        lapses: The frame indices at which it lets its target go.
+    """
+
+    goals: list[ikcore.Goal]
+    posture: ikcore.Pose
+    lapses: tuple[int, ...] = ()
 
 
 class GoalAdapter:
@@ -74,6 +89,9 @@ class GoalAdapter:
         """The world matrix (4, 4) of a target at which the goal is met, given the bone's own."""
         return matrix
 
+    def initialise(self) -> None:
+        """Gives a new goal the settings that suit its bone."""
+
     def check(self, target: Object) -> None:
         """Raises SceneError if the target does not suit this kind."""
 
@@ -99,6 +117,10 @@ class GoalAdapter:
         """The `ikcore` goal, from the target matrices (F, 4, 4) and the options that every kind has."""
         return self.core(self.goal.bone, targets, **options)
 
+    def expand(self, goal: ikcore.Goal, posture: ikcore.Pose) -> Expansion:
+        """Completes the goal that `build` made, given the motion without it."""
+        return Expansion([goal], posture)
+
     def marker(self, goal: ikcore.Goal, poses: ikcore.EffectorPose) -> Floats:
         """Where (3,) the viewport marks a missed goal: the nearest point at which its length rows are zero."""
         lengths = np.array([row is not ikcore.Row.ANGLE for row in goal.rows])
@@ -121,6 +143,20 @@ class _Pose(GoalAdapter):
     def build(self, targets: Floats, options: Options) -> ikcore.Goal:
         free_axis = None if self.goal.free_axis == "NONE" else self.goal.free_axis
         return super().build(targets, options | {"free_axis": free_axis})
+
+    def expand(self, goal: ikcore.Goal, posture: ikcore.Pose) -> Expansion:
+        fingers = [
+            ikcore.OrientationGoal(
+                find_bone(self.rig, finger.bone, f"{self.title}, its grip").name,
+                ikcore.arrays.affine(ikcore.figure.rotations.to_matrix(ikcore.arrays.unit(np.array(finger.rotation)))),
+                influence=goal.presence,
+                chain_length=1,
+                relative_to=goal.bone,
+                name=f"{goal.label}: {finger.bone}",
+            )
+            for finger in self.goal.fingers
+        ]
+        return Expansion([goal, *fingers], posture)
 
 
 class _Orientation(_Pose):
@@ -145,11 +181,51 @@ class _Aim(GoalAdapter):
 
     @classmethod
     def initial_target(cls, rig: Rig, bone: str, matrix: Floats) -> Floats:
+        if bone == rig.tether.character.surface.face.bone:
+            return _LookAt.initial_target(rig, bone, matrix)
         matrix[:3, 3] += matrix[:3, 1] * AIM_DISTANCE * rig.dimensions.length
         return matrix
 
+    def initialise(self) -> None:
+        if self.goal.bone == self.rig.tether.character.surface.face.bone:
+            self.goal.aim_axis = "FACE"
+
     def build(self, targets: Floats, options: Options) -> ikcore.Goal:
+        if self.goal.aim_axis == "FACE":
+            return super().build(targets, _with_face(self.goal, options))
         return super().build(targets, options | {"axis": self.goal.aim_axis})
+
+
+class _LookAt(GoalAdapter):
+    core, role, has_angle = ikcore.AimGoal, "Look", True
+    has_point = has_distance = measured_on_redraw = False
+
+    @classmethod
+    def initial_target(cls, rig: Rig, bone: str, matrix: Floats) -> Floats:
+        face = gaze.face_of(rig, bone)
+        eye, ahead = ((world_matrix(rig, bone) @ (*point, 1))[:3] for point in (face.eye, face.eye + face.forward))
+        return ikcore.arrays.affine(
+            translation=eye + ikcore.arrays.unit(ahead - eye) * AIM_DISTANCE * rig.dimensions.length
+        )
+
+    def build(self, targets: Floats, options: Options) -> ikcore.Goal:
+        spine, neck = gaze.turning_bones(self.rig, self._bones, self.goal.bone, self.goal.chain_length)
+        return super().build(targets, _with_face(self.goal, options) | {"chain_length": len(spine) + len(neck)})
+
+    def expand(self, goal: ikcore.Goal, posture: ikcore.Pose) -> Expansion:
+        rate = self.rig.tether.character.frame_rate(cast(Scene, bpy.context.scene))
+        goals, look = gaze.plan_gaze(self.rig, self._bones, goal, posture, rate)
+        return Expansion(goals, look.pose, tuple(np.flatnonzero(~look.in_sight & (goal.presence == 1)).tolist()))
+
+    @cached_property
+    def _bones(self) -> ikcore.Skeleton:
+        return self.skeleton or read_skeleton(self.rig)
+
+
+def _with_face(goal: TetherGoal, options: Options) -> Options:
+    """The options of an Aim goal, changed so that it aims the line of sight."""
+    face = gaze.face_of(goal.id_data, goal.bone)
+    return options | {"axis": face.forward, "offset": options["offset"] + face.eye}
 
 
 class _Line(GoalAdapter):
@@ -261,6 +337,7 @@ ADAPTERS: dict[str, type[GoalAdapter]] = {
     "BALANCE": _Balance,
     "POLE": _Pole,
     "ROOT": _Root,
+    "LOOK_AT": _LookAt,
 }
 
 

@@ -81,8 +81,12 @@ class ProblemReader:
             for reader in balancing:
                 built[reader] = support = reader.core_goal(footprints=footprints)
                 self.warnings += [text for text in _support_warnings(reader, support) if text not in self.warnings]
-        goals = [_one_of([built[reader] for reader in readers]) for readers in self._alternatives]
         comfort = read_comfort(self._rig, self.skeleton, source)
+        for reader in self._readers:
+            (built[reader], *others), posture, lapses = reader.adapter.expand(built[reader], comfort or source)
+            unstored, comfort = others + unstored, None if posture is source else posture
+            self.warnings += [text for text in _lapse_warnings(reader, lapses) if text not in self.warnings]
+        goals = [_one_of([built[reader] for reader in readers]) for readers in self._alternatives]
         return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort)
 
     def _relate_goals(self) -> set[int]:
@@ -122,6 +126,13 @@ def _support_warnings(reader: GoalReader, support: ikcore.Goal) -> Iterator[str]
             "briefly, so the body is thrown from one to the other. Keep both planted for longer, or use Balance "
             "only where the figure moves slowly."
         )
+
+
+def _lapse_warnings(reader: GoalReader, rows: Sequence[int]) -> Iterator[str]:
+    if rows:
+        first, last = reader.frames[[rows[0], rows[-1]]]
+        frames = f"frame {first:g}" if first == last else f"{len(rows)} frames from {first:g} to {last:g}"
+        yield f"{reader.title}: on {frames} its target is behind, or moves too fast to follow. Turn the body to see it."
 
 
 def _one_of(members: list[ikcore.Goal]) -> ikcore.Goal:

@@ -39,7 +39,17 @@ def read_face(rig: Rig) -> ikcore.anatomy.surface.Face | None:
         return None
     forward = ikcore.arrays.unit(np.array(face.forward))
     up = ikcore.anatomy.stance.across(np.array(face.up), forward)
-    return ikcore.anatomy.surface.Face(face.bone, growth(rig) * np.array(face.eye), forward, up)
+    left, right = (name if name in rig.pose.bones else "" for name in (face.left_eye, face.right_eye))
+    return ikcore.anatomy.surface.Face(face.bone, growth(rig) * np.array(face.eye), forward, up, (left, right))
+
+
+def write_face(rig: Rig, face: ikcore.anatomy.surface.Face | None) -> None:
+    """Stores the face alone."""
+    stored = rig.tether.character.surface.face
+    stored.bone = face.bone if face else ""
+    if face:
+        stored.eye, stored.forward, stored.up = face.eye / growth(rig), face.forward, face.up
+        stored.left_eye, stored.right_eye = face.eyes
 
 
 def write_surface(rig: Rig, surface: ikcore.anatomy.surface.BodySurface) -> None:
@@ -52,11 +62,10 @@ def write_surface(rig: Rig, surface: ikcore.anatomy.surface.BodySurface) -> None
         outline.bone = sole.leg
         for edge, bone, points in zip(outline.edges, sole.bones, sole.points, strict=True):
             edge.bone, (edge.left, edge.right) = bone, points
-    stored.face.bone = surface.face.bone if surface.face else ""
-    if face := surface.face:
-        stored.face.eye, stored.face.forward, stored.face.up = face.eye, face.forward, face.up
     stored.active_capsule_index = stored.active_sole_index = 0
-    stored.fitted_size, stored.digest = _size(rig), _digest(rig)
+    stored.fitted_size = _size(rig)
+    write_face(rig, surface.face)
+    stored.digest = _digest(rig)
 
 
 def has_user_surface(rig: Rig) -> bool:

@@ -35,12 +35,14 @@ class Face:
         bone: The head, in whose frame the vectors (3,) are given.
         eye: The point between the eyes.
         forward, up: Unit directions at right angles: the line of sight, and towards the top of the skull.
+        eyes: The bones of the left and the right eye, or empty names.
     """
 
     bone: str
     eye: Floats
     forward: Floats
     up: Floats
+    eyes: tuple[str, str] = ("", "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,4 +107,4 @@ def _face(stance: Stance, bones: BoneMap, fitted: dict[Part, Floats]) -> Face | 
         low, high = (centres - radii).min(0), (centres + radii).max(0)
         eye = eye + (low + (high - low) * ((0.85, 0.52) if stance.upright else (0.6, 0.6))) @ axes
     turn = stance.shape.turns(head)[stance.pose]
-    return Face(bones.head, _local(stance, [head], eye[None, None])[0, 0], forward @ turn, stance.up @ turn)
+    return Face(bones.head, _local(stance, [head], eye[None, None])[0, 0], forward @ turn, stance.up @ turn, bones.eyes)
