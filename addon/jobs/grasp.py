@@ -13,7 +13,7 @@ from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.animation.source import forget_solve
 from ..scene.control_rig import shown_matrix
-from ..scene.control_rig.dependencies import carrying_bone
+from ..scene.control_rig.dependencies import Part, carrying_bone
 from ..scene.problem.character import resized
 from ..scene.problem.hands import Hand, Solid, read_hand
 from ..scene.problem.reader import ProblemReader
@@ -75,7 +75,7 @@ def _grasp(context: Context, rig: Rig, bone: str, prop: Object, span: tuple[int,
     wrist, skeleton = limb.limb.end, stance.shape.skeleton
     if prop == rig or prop.find_armature() == rig:
         raise SceneError(f'"{prop.name}" is part of "{rig.name}" itself. Choose the mesh to grasp.')
-    is_carried = carrying_bone(rig, prop, {wrist}, "Can't grasp", False) == wrist
+    is_carried = carrying_bone(rig, Part(prop), {wrist}, "Can't grasp", False) == wrist
     if span and is_carried:
         raise SceneError(f'"{prop.name}" moves with "{wrist}" already. Grasp it without a frame range.')
     before, fingers = channels.read(), [skeleton.index(name) for chain in limb.fingers.values() for name in chain]
@@ -127,7 +127,7 @@ def _arm_of(rig: Rig, stance: ikcore.anatomy.Stance, bone: str) -> ikcore.anatom
 
 def _placement(hand: Hand, solid: Solid, gap: float) -> Floats:
     """The rigid motion (4, 4) that lays the open hand on a mesh: none if the mesh is in the hand, and clear of it."""
-    arrays, motion = ikcore.arrays, np.eye(4)
+    arrays, motion = ikcore.arrays, ikcore.arrays.affine()
     (spot,), (outward,) = solid.nearest(hand.hollow[None])
     offset, normal = spot - hand.hollow, hand.axes[:, 1]
     if arrays.norm(offset) > IN_HAND * hand.reach:

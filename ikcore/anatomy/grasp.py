@@ -140,7 +140,9 @@ class _Closing:
             floor = np.minimum(self._distances(angles) - 0.3 * self.gap, self.gap)
             rates, step, halvings = _RATES[:count] * (np.arange(count) >= first), _STEP, 0
             touching = count
-            while halvings <= _HALVINGS and (trial := np.minimum(angles + step * rates, self.high)).sum() > angles.sum():
+            while (
+                halvings <= _HALVINGS and (trial := np.minimum(angles + step * rates, self.high)).sum() > angles.sum()
+            ):
                 blocked = self._distances(trial) < floor
                 if blocked.any():
                     touching = int(self.bone_of[blocked].max())

@@ -17,7 +17,7 @@ def allows(joint: Joint, turns: Floats) -> Flags:
     ends = np.where(locked, 0, np.where(angles < 0, low, high))
     within = ((angles > np.where(locked, 0, low) - _SLACK) & (angles < np.where(locked, 0, high) + _SLACK)).all(-1)
     if joint.order != SWING_TWIST:
-        return within
+        return np.asarray(within)
     radii = np.sin(np.abs(ends[..., ::2]).clip(0, np.pi) / 2) + _SLACK
     return within & (((np.sin(angles[..., ::2] / 2) / radii) ** 2).sum(-1) <= 1)
 

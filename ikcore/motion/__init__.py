@@ -1,8 +1,8 @@
 """Motion over time: paths, solving a clip as a whole, loops, contacts and few keys."""
 
-from . import gaze as gaze
 from . import feet as feet
 from . import gait as gait
+from . import gaze as gaze
 from . import strokes as strokes
 from . import terrain as terrain
 from . import travel as travel

@@ -62,7 +62,8 @@ def look_at(
         skeleton: The bones, whose ranges set each one's share of the turn.
         source: The motion, of F frames.
         face: The face. If it has eye bones, they take a little of the turn.
-        spine, neck: The bones that turn, from the pelvis upwards. `neck` ends with the head.
+        spine: The bones of the trunk that turn, from the pelvis upwards.
+        neck: Those of the neck, and last the head.
         targets: (F, 3), in the world.
         influence: (F,), from 0 to 1.
         rate: Frames in a second.
@@ -101,7 +102,7 @@ def look_at(
     aside = _angles(apply(transposed(level), targets - eye))
     glance = attention[:, None] * aside.clip(-_EYE_RANGE, _EYE_RANGE)
     faced, seen = eye + distance * level[..., 0], eye + distance * apply(level, _direction(glance))
-    in_sight = (np.abs(aside) < (_EYE_RANGE if all(face.eyes) else 2 * _EYE_LEAD)).all(1)
+    in_sight = np.abs(aside).max(1) < (_EYE_RANGE if all(face.eyes) else 2 * _EYE_LEAD)
     return Gaze(_turned(source, chain, world, turns), faced, seen, attention, in_sight)
 
 
@@ -176,7 +177,9 @@ def _shared(whole: Floats, yaw: Floats, up: Floats, efforts: Floats, spine: int)
     shares = np.stack([np.interp(np.abs(yaw), totals[:, -1], column) for column in totals.T], 1)
     yaws = yaw[:, None] * shares / (shares[:, -1:] + TINY)
     nod = rotations.matrix_to_vector(_turn(-yaw, up) @ whole)
-    nods = np.concatenate([np.full(spine, _SPINE_PITCH / max(spine, 1)), efforts[-1, spine:] / efforts[-1, spine:].sum()])
+    nods = np.concatenate(
+        [np.full(spine, _SPINE_PITCH / max(spine, 1)), efforts[-1, spine:] / efforts[-1, spine:].sum()]
+    )
     return _turn(yaws, up[:, None]) @ _turn(nods.cumsum() / nods.sum(), nod[:, None])
 
 

@@ -58,8 +58,7 @@ def set_up(view):
         bpy.data.objects.remove(obj)
     with view.context():
         builders.biped()
-        bpy.ops.object.mode_set(mode="POSE")
-        bpy.ops.wm.tool_set_by_id(name="tether.drag_tool")
+        bpy.ops.tether.start_dragging()
     bpy.context.preferences.system.viewport_aa, view.space.overlay.show_ortho_grid = "OFF", False  # quicker to draw
     camera = view.space.region_3d
     camera.view_perspective, camera.view_rotation = "ORTHO", Euler((np.pi / 2, 0, 0)).to_quaternion()
@@ -125,11 +124,19 @@ def drag_a_limit(view):
     gizmo = sys.modules[f"{EXTENSION}.scene.viewport.limit_gizmo"].LimitGizmo(thigh)
     end = gizmo.ends(2)[1]
     handle, wanted = gizmo.arc(2, np.array([end, end + 0.4]))
-    yield from view.redraw()
-    yield from view.press(*view.at_point(handle))
-    yield from view.glide(*view.at_point(wanted))
-    yield from view.release()
+    for tool, change in (("drag_tool", 0), ("limit_tool", 0.4)):
+        with view.context():
+            bpy.ops.wm.tool_set_by_id(name=f"tether.{tool}")
+        yield from view.redraw()
+        yield from view.press(*view.at_point(handle))
+        yield from view.glide(*view.at_point(wanted))
+        assert abs(thigh.tether.angle_max[2] - end - change) < 0.1
+        if not change:
+            yield from view.tap("ESC")
+        yield from view.release()
     assert abs(thigh.tether.angle_max[2] - end - 0.4) < 0.1
+    with view.context():
+        bpy.ops.wm.tool_set_by_id(name="tether.drag_tool")
 
 
 def move_an_empty_live(view):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def face_of(rig: Rig, bone: str) -> ikcore.anatomy.surface.Face:
 
 
 def turning_bones(rig: Rig, skeleton: ikcore.Skeleton, head: str, most: int) -> tuple[list[int], list[int]]:
-    """The spine and the neck with the head, from the pelvis upwards: at most `most` bones, none of which moves a leg."""
+    """The spine and the neck with the head, from the pelvis upwards: at most `most` bones, none moving a leg."""
     limbs = [limb for limb in rig.tether.character.limbs if limb.upper in rig.pose.bones]
     legs, arms = ([skeleton.index(limb.upper) for limb in limbs if limb.kind == kind] for kind in ("LEG", "ARM"))
     floating = [skeleton.index(name) for name in [rig.tether.floating_bone] if name in rig.pose.bones]
@@ -47,7 +48,7 @@ def plan_gaze(
         rate: Frames in a real second.
     """
     face, frames = face_of(rig, aim.bone), max(len(posture), *aim.frame_counts)
-    posture, carrier = posture.spread(frames), np.eye(4)[None]
+    posture, carrier = posture.spread(frames), ikcore.arrays.affine()[None]
     if aim.relative_to is not None:
         carrier = skeleton.world(posture)[:, skeleton.index(aim.relative_to)]
         carrier[:, :3, :3] = ikcore.figure.rotations.rotation_part(carrier)
@@ -58,7 +59,11 @@ def plan_gaze(
     goals = [replace(aim, target=faced, influence=(TAKE_HOLD * gaze.attention).clip(0, 1))]
     forward = skeleton.rest[skeleton.index(face.bone), :3, :3] @ face.forward
     for eye in (name for name in face.eyes if name and all(skeleton.bones[skeleton.index(name)].joint.turn[::2])):
-        options = {"axis": forward @ skeleton.rest[skeleton.index(eye), :3, :3], "offset": (0, 0, 0), "chain_length": 1}
+        options: dict[str, Any] = {
+            "axis": forward @ skeleton.rest[skeleton.index(eye), :3, :3],
+            "offset": (0, 0, 0),
+            "chain_length": 1,
+        }
         goals.append(replace(goals[0], bone=eye, target=seen, pin=False, name=f"{aim.label}: {eye}", **options))
     return goals, gaze
 

@@ -1,6 +1,7 @@
 """Reads a hand's fingers with their skin, and the surface of the mesh that they close round."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from bpy.types import Depsgraph, Object
@@ -17,6 +18,7 @@ from .solids import SOLID_TYPES
 
 HAND_POINTS = 2200  # on the skin, about 4 mm apart
 SQUARELY = 0.3  # a point is inside only if it is this squarely behind its nearest face, not beside a sharp edge
+OWN = 0.3  # the least weight with which skin belongs to a finger
 FINGER_RADIUS, PALM_RADIUS = 0.005, 0.008  # of the height, on a rig with no skin
 
 
@@ -43,11 +45,11 @@ class Solid:
         if not (np.isfinite(self.vertices).all() and np.ptp(self.vertices, axis=0).any()):
             raise SceneError(f'"{obj.name}" has no size, or a transform that is not a number. Correct its scale.')
         is_inside_out = np.linalg.det((self.vertices - self.vertices.mean(0))[triangles]).sum() < 0
-        self._tree = BVHTree.FromPolygons(self.vertices.tolist(), triangles[:, :: 1 - 2 * is_inside_out].tolist())
+        self._tree: Any = BVHTree.FromPolygons(self.vertices.tolist(), triangles[:, :: 1 - 2 * is_inside_out].tolist())
 
     def nearest(self, points: Floats) -> tuple[Floats, Floats]:
         """For points (N, 3), the nearest points of the surface and the outward normals there."""
-        found = np.array([(*hit[0], *hit[1]) for hit in map(self._tree.find_nearest, points.tolist())])
+        found = np.array([(*hit[0], *hit[1]) for hit in map(self._tree.find_nearest, points.tolist())]).reshape(-1, 6)
         return found[:, :3], found[:, 3:]
 
     def distance(self, points: Floats) -> Floats:
@@ -87,7 +89,7 @@ def read_hand(rig: Rig, stance: ikcore.anatomy.Stance, limb: ikcore.anatomy.Limb
     fingers = {}
     for name, chain in chains.items():
         shares = weights[:, [bones.index(bone) for bone in chain]]
-        if (own := shares.sum(1) > 0.3).any():
+        if (own := shares.sum(1) > OWN).any():
             frames = world[chain].copy()
             frames[:, :3, :3] = without_stretch(frames)[:, :3, :3] * np.sign(np.linalg.det(frames))[:, None, None]
             joints = [skeleton.bones[bone].joint for bone in chain]
@@ -109,13 +111,14 @@ def read_hand(rig: Rig, stance: ikcore.anatomy.Stance, limb: ikcore.anatomy.Limb
     reach = max(float(arrays.norm(finger.tip - finger.frames[0, :3, 3])) for finger in others)
     near = points[arrays.norm(points - knuckles.mean(0)) < reach / 2] - knuckles.mean(0)
     hollow = knuckles.mean(0) + (near @ normal).max(initial=0) * normal
-    return Hand(fingers, points[weights[:, 0] > 0.7], np.stack([along, normal, aside], 1), hollow, reach)
+    palm = points[(weights[:, 1:].sum(1) <= OWN) & (weights[:, 0] > OWN)]
+    return Hand(fingers, palm, np.stack([along, normal, aside], 1), hollow, reach)
 
 
 def _skin(rig: Rig, skeleton: ikcore.Skeleton, world: Floats, bones: list[int]) -> tuple[Floats, Floats] | None:
     """Points (N, 3) on a hand's skin, and their weights (N, K) for K `bones`, the wrist first. None with no skin."""
     skin, columns = read_skin(rig), _columns(skeleton, bones)
-    skin = skin.only((columns[skin.bones] >= 0).any(1, where=skin.weights > 0))
+    skin = skin.only((skin.weights * (columns[skin.bones] >= 0)).sum(1) > 0)
     if not len(skin.triangles):
         return None
     vertices = skin.posed(skeleton, world)
@@ -150,6 +153,6 @@ def _bare_bones(
         joints = np.vstack([joints, joints[-1] + 0.8 * (joints[-1] - joints[-2])])
         lines += [(joints[link : link + 2], link and column + link - 1) for link in range(len(chain) + 1)]
         column += len(chain)
-    spheres = [np.linspace(*ends, 4)[:, None] + ball * (FINGER_RADIUS if k else PALM_RADIUS) for ends, k in lines]
+    spheres = [np.linspace(a, b, 4)[:, None] + ball * (FINGER_RADIUS if k else PALM_RADIUS) for (a, b), k in lines]
     weights = np.repeat(np.eye(column)[[k for _, k in lines]], 4 * len(ball), 0)
     return np.reshape(spheres, (-1, 3)), weights
