@@ -24,6 +24,7 @@ _USED = 0.95  # of the joints' ranges, since they bend as well as twist
 _FREE_JOINT = radians(45)  # the most that one bone of a longer chain takes
 _SPINE_PITCH = 0.15  # the spine's share of the nod
 _EYE_SHARE, _EYE_LEAD, _EYE_RANGE = 0.5, radians(3), radians(30)
+_LEVELLED = radians(30)  # a turn this large takes out the source's own tilt of the head
 _SPEED = radians(200)  # the fastest turn, in a second
 _EASE = 0.1  # seconds over which a turn that is held back starts and ends
 
@@ -87,13 +88,14 @@ def look_at(
     for _ in range(3):
         wanted = _angles(apply(transposed(body), targets - eye))
         hold = 1 - _smoothstep((np.abs(wanted[:, 0]) - _HELD) / (_LOST - _HELD))
-        lead = _EYE_LEAD * np.tanh(_EYE_SHARE * wanted / _EYE_LEAD) * (all(face.eyes), 1)
-        turn = ((wanted - lead).clip(-reach, reach) - own) * hold[:, None]
+        lead = _EYE_LEAD * np.tanh(_EYE_SHARE * (wanted - own) / _EYE_LEAD) * (all(face.eyes), 1)
+        turn = ((wanted - lead).clip(np.minimum(own, -reach), np.maximum(own, reach)) - own) * hold[:, None]
         steady = _steadied(turn, rate)
         attention = influence * np.maximum(_steadied(hold[:, None], rate)[:, 0], norm(steady - turn)).clip(0, 1)
         level = _frame(apply(body, _direction(own + influence[:, None] * steady)), body[..., 2])
         roll = rotations.matrix_to_vector(head @ transposed(_frame(head[..., 0], body[..., 2])))
-        final = _turn((1 - attention) * dot(roll, head[..., 0]), level[..., 0]) @ level
+        kept = 1 - _smoothstep(influence * norm(steady) / _LEVELLED)
+        final = _turn(kept * dot(roll, head[..., 0]), level[..., 0]) @ level
         turns = _shared(final @ transposed(head), influence * steady[:, 0], body[..., 2], efforts, len(spine))
         links = np.concatenate([np.diff(world[..., :3, 3], axis=1), lever[:, None]], 1)
         eye = world[:, 0, :3, 3] + apply(turns, links).sum(1)
