@@ -13,9 +13,10 @@ from ikcore import Result
 from ikcore.optimize.rows import cost
 from ikcore.physics import METHODS
 from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.collocation import Window
 from ikcore.physics.spacetime.expressions import compiled
 from ikcore.physics.spacetime.methods import descent
-from ikcore.physics.spacetime.window import Spacetime, Window
+from ikcore.physics.spacetime.window import Spacetime
 
 from . import physics_scenes as scenes
 

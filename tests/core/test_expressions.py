@@ -6,9 +6,10 @@ from ikcore import Result
 from ikcore.optimize.rows import Kind, cost, gradient
 from ikcore.physics import Expression, ExpressionError, optimize_motion
 from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.collocation import Iterate, Window
 from ikcore.physics.spacetime.expressions import compiled
 from ikcore.physics.spacetime.expressions.library import FUNCTIONS
-from ikcore.physics.spacetime.window import Spacetime, Window
+from ikcore.physics.spacetime.window import Spacetime
 
 PROBLEM, PHYSICS = scenes.floaty_jump()
 SETTING = Setting(PROBLEM, PHYSICS)
@@ -28,7 +29,9 @@ SAMPLES = [
 
 
 def rows(text, unknowns=AT, with_jacobian=False):
-    return compiled(Expression(text), SETTING, 4, 12).rows(SPACETIME, SPACETIME.movement(unknowns, with_jacobian), 1.0)
+    return compiled(Expression(text), SETTING, 4, 12).rows(
+        Iterate(SPACETIME, SPACETIME.movement(unknowns, with_jacobian), 1.0), with_jacobian
+    )
 
 
 @pytest.mark.parametrize("text", SAMPLES)

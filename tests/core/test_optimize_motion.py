@@ -14,9 +14,11 @@ from ikcore.optimize.rows import cost, gradient
 from ikcore.physics import METHODS, Catch, PhysicsError, Throw, Velocity, optimize_motion
 from ikcore.physics.dynamics.curves import jets_of
 from ikcore.physics.dynamics.setting import Setting
+from ikcore.physics.spacetime.collocation import Iterate, Window
 from ikcore.physics.spacetime.splines import Spline
+from ikcore.physics.spacetime.terms import Goals
 from ikcore.physics.spacetime.wavelets import Wavelets, with_levels
-from ikcore.physics.spacetime.window import Spacetime, Window
+from ikcore.physics.spacetime.window import Spacetime
 
 FLIGHT = slice(scenes.TAKE_OFF, scenes.TOUCH_DOWN + 1)
 TIP = {"bone": "hand", "offset": (0, 0.15, 0)}
@@ -263,3 +265,18 @@ def test_wavelets_are_the_thesiss():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(PhysicsError, match=message):
         optimize_motion(*arm(), **options)
+
+
+def test_a_goals_weight_may_vary_by_frame():
+    problem, physics = arm()
+    weight = np.where(np.arange(problem.frames) < problem.frames // 2, 1.0, 9.0)
+
+    def residuals(weight):
+        pulled = replace(problem, goals=[PositionGoal("hand", (0, 0.3, 0), weight=weight)])
+        guide = ikcore.solve_clip(pulled)
+        spacetime = Spacetime(Setting(pulled, physics), guide, Window(0, len(guide.pose) - 1, 8), range(3))
+        state = Iterate(spacetime, spacetime.movement(spacetime.start + 0.1), 1.0)
+        return next(term for term in spacetime.terms if isinstance(term, Goals)).rows(state, False)[0].values
+
+    ratio = np.linalg.norm(residuals(weight), axis=1) / np.linalg.norm(residuals(1.0), axis=1)
+    assert ratio[[1, -2]] == pytest.approx((1, 3), rel=0.05)

@@ -10,8 +10,9 @@ from ...arrays import Flags, Floats
 from ...optimize import bfgs, gauss_newton
 from ...optimize.rows import Evaluate, Rows, cost, violation
 from ...steps import Steps
+from .terms import MAX_GOAL_PENALTY
 from .wavelets import Wavelets
-from .window import MAX_GOAL_PENALTY, Spacetime
+from .window import Spacetime
 
 GAUSS_NEWTON, SPLINES, WAVELETS, ADAPTIVE = METHODS = ("GAUSS_NEWTON", "SPLINES", "WAVELETS", "ADAPTIVE")
 """Banded Gauss-Newton; and BFGS on B-splines, on all wavelets, or on wavelets that are added as they are needed."""

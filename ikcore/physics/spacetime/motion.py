@@ -20,9 +20,10 @@ from ..dynamics.outcome import Outcome, demand_misses
 from ..dynamics.rigid_body_tree import RigidBodyTree
 from ..dynamics.setting import Physics, PhysicsError, Setting
 from . import methods
+from .collocation import Window
 from .expressions import Expression, compiled
 from .wavelets import Wavelets, with_levels
-from .window import Spacetime, Window
+from .window import Spacetime
 
 _KNOTS_A_SECOND = 30
 _MOST_KNOTS = 3_000

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ....arrays import Floats
 from ...dynamics.jets import Linear
 from ...dynamics.movement import Movement
-from ..window import Spacetime
+from ..collocation import Collocation
 
 Shape = tuple[int, ...]
 SCALAR, VECTOR, MATRIX = (), (3,), (3, 3)
@@ -29,7 +29,7 @@ class Context:
     dense Jacobian (T, ..., 1, n) with respect to all the unknowns.
     """
 
-    def __init__(self, spacetime: Spacetime, movement: Movement) -> None:
+    def __init__(self, spacetime: Collocation, movement: Movement) -> None:
         self.spacetime, self.movement = spacetime, movement
 
     def gathered(self, quantity: Linear, weights: Floats) -> Linear:
