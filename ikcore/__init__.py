@@ -1,6 +1,6 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, capacity, check, errors, figure, goals, motion, physics  # noqa: F401
+from . import anatomy, arrays, capacity, check, errors, figure, goals, motion, physics, retarget  # noqa: F401
 from .check import Finding, check_motion
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
@@ -32,6 +32,7 @@ from .goals import (
 )
 from .goals.base import Residual, Row
 from .motion import Path, solve_clip
+from .retarget import Character, Retargeted, retarget_motion
 from .solver.classic import SOLVERS
 from .solver.follower import Follower
 from .solver.frames import solve
@@ -52,6 +53,7 @@ __all__ = [
     "BalanceGoal",
     "Bone",
     "CentreOfMass",
+    "Character",
     "Effector",
     "EffectorPose",
     "Finding",
@@ -78,6 +80,7 @@ __all__ = [
     "Relation",
     "Residual",
     "Result",
+    "Retargeted",
     "RootGoal",
     "Row",
     "Skeleton",
@@ -91,6 +94,7 @@ __all__ = [
     "direction_polygon",
     "motion",
     "physics",
+    "retarget_motion",
     "shoulder_complex",
     "solve",
     "solve_clip",

@@ -71,7 +71,15 @@ class Judge:
         bones: Those whose world matrices it reads.
     """
 
-    def __init__(self, scene: Scene, rig: Rig, skeleton: ikcore.Skeleton, pose: ikcore.Pose, rate: float = 0.0) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        rig: Rig,
+        skeleton: ikcore.Skeleton,
+        pose: ikcore.Pose,
+        rate: float = 0.0,
+        stance: ikcore.anatomy.Stance | None = None,
+    ) -> None:
         character, self._scene, self._skeleton = rig.tether.character, scene, skeleton
         scale = float(ikcore.figure.scales.world_scale(pose.placement).max())
         if not scale:
@@ -81,12 +89,17 @@ class Judge:
             if character.summary or character.limbs:
                 self._body, self._height = read_body(rig), scale * character.proportion * character.rest_size()
             else:
-                stance = present_stance(rig, pose[:: len(pose) // SHAPE_SAMPLES + 1])
+                stance = stance or present_stance(rig, pose[:: len(pose) // SHAPE_SAMPLES + 1])
                 self._body, self._height = stance.body, scale * stance.height
         metres = character.height or real_height(scene, self._body.kind, self._height)
         self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
         self._rate = rate or character.frame_rate(scene)
         self.bones = ikcore.check.judged_bones(skeleton, self._body)
+
+    @property
+    def gait_rate(self) -> float:
+        """The frames in a real second, at a person's size."""
+        return gait_rate(self._rate, self._height * self._metres_per_unit)
 
     def findings(
         self,
@@ -98,12 +111,11 @@ class Judge:
         before: list[FindingReport] | None = None,
     ) -> list[FindingReport]:
         """A motion's faults. Given those from `before` a job, the new and the worse come first."""
-        rate = gait_rate(self._rate, self._height * self._metres_per_unit)
         found = ikcore.check_motion(
             self._skeleton,
             pose,
             self._body,
-            frame_rate=rate,
+            frame_rate=self.gait_rate,
             height=self._height,
             ground=ground,
             loop=loop,
@@ -138,8 +150,9 @@ class Judge:
         return FindingReport(kind.name, finding.bone, frame, first, last, finding.amount, change, label, message)
 
 
-def _check(context: Context, rig: Rig, frames: Frames) -> Job[Report]:
-    started, scene, layer = time.perf_counter(), context.scene, context.view_layer
+def sample_rig(context: Context, rig: Rig, frames: Frames) -> Job[tuple[ikcore.Skeleton, Played]]:
+    """A rig's skeleton as the solver sees it, and what it plays. The scene is left as it was."""
+    scene, layer = context.scene, context.view_layer
     rigging = read_rigging(rig, read_skeleton(rig))
     needed = [rig, *rigging.watched, *GroundReader(rig, 0).watched]
     with staging.revealed(scene, layer, needed):
@@ -151,8 +164,14 @@ def _check(context: Context, rig: Rig, frames: Frames) -> Job[Report]:
                 played = yield from sample_played(scene, layer, rig, frames)
         finally:
             channels.show(shown, layer)  # a pose without keys is kept
+    return rigging.skeleton, played
+
+
+def _check(context: Context, rig: Rig, frames: Frames) -> Job[Report]:
+    started, scene = time.perf_counter(), context.scene
+    skeleton, played = yield from sample_rig(context, rig, frames)
     rate = rig.tether.character.capture_rate or imported_rate(context, rig)
-    judge = Judge(scene, rig, rigging.skeleton, played.pose, rate)
+    judge = Judge(scene, rig, skeleton, played.pose, rate)
     findings, first, last = judge.findings(frames, *played, rig.tether.loop), int(frames[0]), int(frames[-1])
     store_findings(rig, first, last, findings)
     return Report(first, last, [], judge.warnings(played.world), time.perf_counter() - started, findings=findings)

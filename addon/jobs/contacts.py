@@ -96,7 +96,7 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     warnings = free_fall_warnings(
         joints, character.scene_height(), character.metres_per_unit(), character.frame_rate(context.scene)
     )
-    _store(rig, found, first, last)
+    store_contacts(rig, found, first, last)
     ground.velocity = velocity
     return Found(len(contacts), bool(velocity.any()), slowness > SLOW, warnings)
 
@@ -131,8 +131,8 @@ def _detect(
     return contacts, velocity, slowness
 
 
-def _store(rig: Rig, found: list[tuple[Any, ...]], first: int, last: int) -> None:
-    """Writes rows of contacts in place of those that touch the range."""
+def store_contacts(rig: Rig, found: list[tuple[Any, ...]], first: float, last: float) -> None:
+    """Writes rows of (bone, head_tail, start, end, place, enabled) in place of those that touch the range."""
     kept = [
         (old.bone, old.head_tail, old.frame_start, old.frame_end, old.place[:], old.enabled)
         for old in rig.tether.contacts

@@ -66,6 +66,7 @@ class Report:
         slide_after: The same in the bake, on Blender's evaluated pose.
         findings: What Check finds wrong with the result: what is new or worse first, then in order of time.
         findings_before: What it finds wrong with the source.
+        action: The name of the action that a retarget made.
     """
 
     frame_start: int
@@ -77,6 +78,7 @@ class Report:
     slide_after: float = 0.0
     findings: list[FindingReport] = field(default_factory=list)
     findings_before: list[FindingReport] = field(default_factory=list)
+    action: str = ""
 
     @property
     def missed(self) -> list[GoalReport]:

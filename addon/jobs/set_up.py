@@ -51,7 +51,9 @@ class Findings:
     warnings: list[str]
 
 
-def set_up(context: Context, rig: Rig, find: bool = True, keep_limits: bool = True) -> Job[Findings]:
+def set_up(
+    context: Context, rig: Rig, find: bool = True, keep_limits: bool = True, poses: ikcore.Pose | None = None
+) -> Job[Findings]:
     """The job that sets a rig up. It writes only Tether's own settings, and the pose does not move.
 
     Args:
@@ -59,12 +61,13 @@ def set_up(context: Context, rig: Rig, find: bool = True, keep_limits: bool = Tr
         rig: An armature object. If it has neither keys nor goals, its feet are pinned the first time.
         find: Search for the body afresh. Otherwise use the stored body, with the user's corrections.
         keep_limits: Leave the bones alone whose limits the user set or edited.
+        poses: The motion to set it up for, in place of its own. Its feet are then not pinned.
 
     Raises:
         TetherError: The rig or a bone of the stored body is unusable. Nothing has changed.
     """
     staging.require_posable(rig)
-    return _set_up(context, rig, find, keep_limits)
+    return _set_up(context, rig, find, keep_limits, poses)
 
 
 def flip_limb(context: Context, rig: Rig, index: int) -> Job[None]:
@@ -119,9 +122,9 @@ def _top_control(shape: ikcore.anatomy.Shape, body: ikcore.anatomy.Body) -> str:
     return shape.name([bone for bone in shape.lineage(pelvis) if shape.distance(bone, pelvis) <= near][-1])
 
 
-def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Findings]:
+def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool, clip: ikcore.Pose | None) -> Job[Findings]:
     scene, layer = context.scene, context.view_layer
-    poses = yield from sample_poses(scene, layer, rig)
+    poses = clip or (yield from sample_poses(scene, layer, rig))
     stance = present_stance(rig, poses, find)
     bones, character, body = rig.pose.bones, rig.tether.character, stance.body
     joints = {
@@ -143,7 +146,7 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool) -> Job[Fi
     character.summary, character.doubts = _summary(stance), " ".join(body.warnings)
     character.proportion = stance.height / character.rest_size()
     character.height = character.height or real_height(scene, body.kind, character.scene_height())
-    stands = is_first and body.pelvis and not rig.tether.goals and animated_span(rig) is None
+    stands = is_first and body.pelvis and not (rig.tether.goals or clip) and animated_span(rig) is None
     pinned = pin_feet(context, rig) if stands and character.legs else []
     return Findings(character.summary, [name for name in joints if name not in kept], kept, pinned, warnings)
 

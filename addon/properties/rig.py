@@ -10,6 +10,7 @@ from .joints import SOLVERS, TetherJoints
 from .masses import TetherMasses
 from .physics import TetherPhysics
 from .posing import TetherPosing
+from .retarget import TetherRetarget
 from .storage import BoneProperty, BoolProperty, EnumProperty, FloatProperty, IntProperty, collection, nested, stored
 from .types import RigGroup
 
@@ -76,6 +77,7 @@ class TetherRig(RigGroup):
     masses = nested(TetherMasses)
     physics = nested(TetherPhysics)
     posing = nested(TetherPosing)
+    retarget = nested(TetherRetarget)
 
     @property
     def active_goal(self) -> TetherGoal | None:

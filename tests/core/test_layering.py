@@ -20,7 +20,7 @@ LAYERS = {
         "solver",
         "anatomy",
         "motion",
-        "check",
+        "check retarget",
         "physics",
     ],
     "addon": ["core", "errors progress properties", "scene", "jobs demo", "operators", "ui cli", "registration"],

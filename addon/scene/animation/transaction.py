@@ -50,7 +50,7 @@ class Transaction:
         purpose: str,
     ) -> None:
         self.scene, self.channels, self._watched = scene, channels, watched
-        self.committed, self.purpose = False, purpose
+        self.committed, self.purpose, self._is_blank = False, purpose, False
         bake = find_bake(channels)
         self._earlier: Bake | None = None if bake is None or bake.edited or bake.purpose != purpose else bake
         self.source = self._earlier.source if self._earlier else Assignment.of(channels.rig)
@@ -58,6 +58,14 @@ class Transaction:
         if self._earlier:
             self._unkeyed = without_bake(channels, layer, self._unkeyed, self._earlier)
         self.working_action = WorkingAction(channels, self.source, self._unkeyed, self._earlier)
+
+    def start_blank(self) -> None:
+        """Takes the source's motion out of the working action, for a job that brings a whole motion of its own.
+
+        What the source keyed is at rest, and the new curves have no keys beyond the job's frames.
+        """
+        self._is_blank = True
+        self.working_action.clear(self._unkeyed)
 
     def sample(self, frames: Frames, also: Callable[[int], None] | None = None) -> Job[tuple[Table, Floats]]:
         """`sample_channels` of the working action on consecutive frames. Before `key`, that is the source."""
@@ -99,7 +107,7 @@ class Transaction:
         """
         first, last = int(frames[0]), int(frames[-1])
         self.working_action.require_room(first, last)
-        whole = cyclic and self.working_action.lies_within(first, last)
+        whole = (cyclic or self._is_blank) and self.working_action.lies_within(first, last)
         self.working_action.carry_over(first, last)
         motions = self._with_carried(motions, source, first, last)
         span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import Flags, Floats
 from ...errors import SceneError
-from ..rig.channels import Channel, Channels, Table
+from ..rig.channels import REST, Channel, Channels, Table
 from ..rig.rotation_modes import nearest_equivalent
 from . import nla, splicing
 from .actions import Assignment, Curves, writable_copy
@@ -55,6 +55,14 @@ class WorkingAction:
                 f'The action of "{self._channels.rig.name}" is hidden by NLA strips on some of the frames {first} '
                 f"to {last}. Set its Extrapolation to Hold in the NLA editor, or bake within its keys."
             )
+
+    def clear(self, pose: Table) -> None:
+        """Removes the motion and forgets the earlier bake. The cells of `pose` that had keys are put at rest."""
+        channels, self._earlier = self._channels, None
+        for channel in (Channel(bone, name) for bone in range(len(channels.names)) for name in channels.in_use):
+            np.copyto(pose[channel.cells], REST[channel.cells[1]], where=[bool(c) for c in self.playing(channel)])
+        for curve in self.curves.motion():
+            self.curves.remove(curve)
 
     def carry_over(self, first: float, last: float) -> None:
         """Copies from the earlier bake each channel that has keys outside these frames."""

@@ -141,6 +141,9 @@ class Channels:
             moved = (np.abs(values - before) > UNMOVED).any(0)
             if moved.any():  # only Euler angles can be keyed one component at a time
                 motions[channel] = ChannelCurve(values, moved | (channel.name != "rotation_euler"))
+        scaled = (result.pose.scale != result.problem.source_pose.scale).any(0)
+        for bone in np.flatnonzero(scaled.any(1)).tolist():
+            motions[Channel(bone, "scale")] = ChannelCurve(result.pose.scale[:, bone], scaled[bone])
         return motions
 
     def posed(self, source: Table, result: ikcore.Result) -> Table:

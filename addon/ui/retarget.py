@@ -1,0 +1,69 @@
+"""The Retarget panel, with its options and the pairing of bones."""
+
+from bpy.types import UILayout
+
+from ..properties.retarget import TetherPair
+from ..properties.types import Context, Rig
+from .main import RowList, SubPanel, draw_fields, paragraph
+
+
+class TETHER_UL_pairs(RowList):
+    """Each bone with the source's bone that it follows."""
+
+    def draw_row(self, context: Context, layout: UILayout, pair: TetherPair, index: int) -> None:
+        source = pair.id_data.tether.retarget.source
+        layout.use_property_split = False
+        split = layout.split(factor=0.45, align=True)
+        split.label(text=pair.bone, icon="GREASEPENCIL" if pair.is_corrected else "NONE", translate=False)
+        if source and source.pose:
+            split.alert = bool(pair.source) and pair.source not in source.pose.bones
+            split.prop_search(pair, "source", source.pose, "bones", text="")
+        else:
+            split.prop(pair, "source", text="")
+
+
+class TETHER_PT_retarget(SubPanel):
+    """Put another armature's motion on this rig."""
+
+    bl_label = "Retarget"
+    bl_order = 24
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        settings = rig.tether.retarget
+        layout.prop(settings, "source")
+        row = layout.row(align=True)
+        row.enabled, row.scale_y = settings.source is not None, 1.3
+        row.operator("tether.retarget", icon="ARMATURE_DATA")
+        row.operator("tether.retarget", text="All Actions").all_actions = True
+
+
+class TETHER_PT_retarget_settings(SubPanel):
+    """What a retarget keeps."""
+
+    bl_label = "Settings"
+    bl_parent_id = TETHER_PT_retarget.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        draw_fields(layout, rig.tether.retarget, "scale_travel", "use_contacts", "use_touch", "use_collision")
+        layout.prop(rig.tether.ground, "floor")
+
+
+class TETHER_PT_retarget_bones(SubPanel):
+    """Which bone of the source each bone follows."""
+
+    bl_label = "Bones"
+    bl_parent_id = TETHER_PT_retarget.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        settings = rig.tether.retarget
+        row = layout.row(align=True)
+        row.enabled = settings.source is not None
+        row.operator("tether.pair_bones", icon="VIEWZOOM")
+        row.operator("tether.reset_pairs", icon="LOOP_BACK")
+        if not settings.pairs:
+            paragraph(layout, context, "Bones are paired by their place in the body, whatever their names.", "INFO")
+            return
+        layout.template_list(TETHER_UL_pairs.__name__, "", settings, "pairs", settings, "active_pair_index", rows=8)

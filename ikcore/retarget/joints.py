@@ -1,0 +1,39 @@
+"""The joint limits under which a retarget is solved."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..anatomy.fitting import widened
+from ..anatomy.joints import natural_joints, pelvis_stiffness
+from ..figure.coordinates import Coordinates
+from ..figure.joints import Axis, Joint
+from ..figure.pose import Pose
+from ..figure.skeleton import Skeleton
+from .character import Character
+
+_BALL_MARGIN = np.radians(3)  # room beyond the motion; a hinge gets none, or a straight knee could bend backwards
+
+
+def jointed(target: Character, pose: Pose) -> Skeleton:
+    """The target's skeleton, in which each bone that has no joint of its own has a natural one that holds `pose`."""
+    natural, bones = natural_joints(target.stance), []
+    for bone, turns in zip(target.skeleton.bones, pose.rotation.swapaxes(0, 1), strict=True):
+        joint = bone.joint
+        if joint == Joint() and bone.name in natural:
+            joint = widened(natural[bone.name], turns, _BALL_MARGIN if natural[bone.name].turn[2] else 0)
+        if bone.joint == Joint() and bone.name == target.floating:
+            x, y, z = (Axis(stiffness=each) for each in pelvis_stiffness(target.stance).tolist())
+            joint = replace(joint, slide=(x, y, z))
+        bones.append(replace(bone, joint=joint))
+    return Skeleton(bones)
+
+
+def within_limits(skeleton: Skeleton, pose: Pose) -> Pose:
+    """Brings each rotation of `pose` into its bone's own limits, in place."""
+    joints = {index: bone.joint for index, bone in enumerate(skeleton.bones)}
+    if limited := {bone: joint for bone, joint in joints.items() if any(axis and axis.limited for axis in joint.turn)}:
+        coordinates = Coordinates(skeleton, pose, limited)
+        _, legal = coordinates.channels(np.zeros((len(pose), len(coordinates))), np.arange(len(pose)))
+        pose.rotation[:, list(limited)] = legal
+    return pose

@@ -1,0 +1,56 @@
+"""The points of the skin on which a target's limbs stand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..anatomy.body import LEG, Limb
+from ..arrays import Floats
+from ..motion.contacts import Spot
+from ..motion.feet import limb_points, spot_on
+from .character import Character
+
+
+@dataclass(frozen=True)
+class Tread:
+    """What a foot or a hand stands on.
+
+    Attributes:
+        points: The corners of a sole, or the spheres of a hand, each with its radius as its clearance.
+        pivots: The spot that is held for each of the source's `limb_points`.
+    """
+
+    points: list[Spot]
+    pivots: dict[str, Spot]
+
+    def pivot(self, name: str) -> Spot:
+        """The spot to hold. A paw stands for any point of a foot, and the ball of a foot for a paw."""
+        return self.pivots.get(name) or self.pivots.get("Toe") or next(iter(self.pivots.values()))
+
+    def heights(self, target: Character, world: Floats) -> Floats:
+        """The height (F, P) in the world of the skin at each point, given the bones' matrices (F, B, 4, 4)."""
+        return np.stack([each.track(target.skeleton, world)[:, 2] - each.clearance for each in self.points], 1)
+
+
+def tread_of(target: Character, limb: Limb) -> Tread:
+    """A limb's tread, on the limb's own bones. A control rig has its shapes on its deforming bones."""
+    skeleton, standing = target.skeleton, target.standing
+    pivots = {name: spot_on(skeleton, [limb], *point) for name, point in limb_points(limb).items()}
+    carrier = next(iter(pivots.values())).carrier
+
+    def spot(bone: str, point: Floats, radius: float = 0.0) -> Spot:
+        x, y, z, _ = np.linalg.solve(standing[skeleton.index(bone)], [*point, 1]).tolist()
+        return Spot(bone, (x, y, z), carrier, target.scale * radius)
+
+    sole = next((sole for sole in target.surface.soles if sole.leg == limb.upper), None)
+    if limb.kind != LEG or sole is None:
+        ends, radii = target.spheres(lambda part: part.limb == limb and part.kind in ("hand", "foot"))
+        points = [
+            spot(limb.sole, at, radius) for at, radius in zip(ends.reshape(-1, 3), radii.ravel().tolist(), strict=True)
+        ]
+        return Tread(points or list(pivots.values()), pivots)
+    outline, bones = sole.placed(skeleton, standing), (limb.sole, limb.sole, limb.toe or limb.sole)
+    if "Heel" in pivots:  # a foot rolls on the skin of its heel, and a foot with no toe bone on that of its tip
+        pivots |= {"Heel": spot(bones[0], outline[0].mean(0)), "Tip": spot(bones[2], outline[2].mean(0))}
+        pivots["Toe"] = pivots["Toe" if limb.toe else "Tip"]
+    return Tread([spot(bone, point) for bone, edge in zip(bones, outline, strict=True) for point in edge], pivots)

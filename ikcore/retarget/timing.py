@@ -1,0 +1,62 @@
+"""Filters along time, which go round the seam of a cycle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from ..arrays import Flags, Floats, Ints, transposed
+from ..figure import rotations
+from ..motion.planting import eased
+
+_EASE = 0.2  # seconds
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A clip's frames in a real second, and for a cycle, after how many frames it repeats (else 0)."""
+
+    frame_rate: float
+    period: int = 0
+
+    @property
+    def ease(self) -> float:
+        """Over how many frames a correction fades in and out."""
+        return _EASE * self.frame_rate
+
+    def faded(self, values: Floats, known: Flags) -> Floats:
+        """Values (F, k) that are `known` (F,) on some frames, and die away smoothly on the others."""
+        carried, weight = self.carried(values, known)
+        return carried * weight[:, None]
+
+    def carried(self, values: Floats, known: Flags) -> tuple[Floats, Floats]:
+        """Values (F, k) extrapolated from the `known` frames, and a weight (F,) that fades out beyond them."""
+        rows, own = self._rows(len(known))
+        carried, weight = eased(values[rows], known[rows], self.ease)
+        return carried[own], weight[own]
+
+    def smoothed(self, values: Floats, known: Flags, seconds: float) -> Floats:
+        """Values (F,) joined by lines between the `known` frames, under a Gaussian filter of that deviation."""
+        rows, own = self._rows(len(values))
+        places = np.flatnonzero(known[rows])
+        joined = np.interp(np.arange(len(rows)), places, values[rows[places]]) if places.size else np.zeros(len(rows))
+        smooth: Floats = scipy.ndimage.gaussian_filter1d(joined, seconds * self.frame_rate, mode="nearest")
+        return smooth[own]
+
+    def steadied(self, turns: Floats, gain: float, seconds: float) -> Floats:
+        """Rotations (F, 3, 3) whose changes that are quicker than about `seconds` are multiplied by `gain`."""
+        if gain >= 1 or len(turns) < 3:
+            return turns
+        # Steps in the bone's own axes repeat even in a cycle that turns.
+        steps = rotations.matrix_to_vector(transposed(turns[:-1]) @ turns[1:])
+        steps = np.concatenate([steps, (steps[:1] + steps[-1:]) / 2 if self.period else steps[-1:]])
+        rows, own = self._rows(len(turns))
+        angles = np.cumsum(steps[rows], 0) - steps[rows]
+        slow = scipy.ndimage.gaussian_filter1d(angles, seconds * self.frame_rate, 0, mode="nearest")
+        return turns @ rotations.to_matrix(rotations.from_vector((1 - gain) * (slow - angles)[own]))
+
+    def _rows(self, frames: int) -> tuple[Ints, slice]:
+        """The frames to filter, which for a cycle go round three times, and where the clip lies among them."""
+        if self.period < 2:
+            return np.arange(frames), slice(None)
+        return np.arange(3 * self.period) % self.period, slice(self.period, self.period + frames)
