@@ -62,7 +62,7 @@ class Proximal:
     POLE_FORCE = 100.0
     CURVATURE = 1.0  # the factor on the bound of the curvature
     SPEED_RATIO, MIN_SPEED = 2.0, 0.004  # how far a pose goes towards unreachable targets: per their travel, per frame
-    APPROACH_STEPS, MIN_STEP = 12, 1e-4
+    APPROACH_STEPS, ROUGH_STEPS, MIN_STEP = 12, 5, 1e-4
     POLISH_STEPS, POLISH_STIFFNESS, POLISH_MISS = 6, 300.0, 0.02
     PREFERENCE_STEPS = 4  # in one round of `relaxed`
     NEARLY_MET = 2e-4  # a miss this small is removed if it can be

@@ -47,6 +47,7 @@ class Coordinates:
         norm_groups: (N, N), sums the squares of all slides, and of each free ball, for the posture cost.
         source_values, source_turns: (F, S, 6) and (F, S, 4), the source's own values and quaternions.
         limits: The limits that are no bound on one parameter.
+        compiled_sum: The compiled `sign * first (+) second`, which a compiled model sets.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Coordinates:
         self._map_parameters(groups, low < high)
         self._bound_parameters(low, high)
         self.limits = self._collect_limits(relations)
+        self.compiled_sum: Callable[[float, Floats, Floats], Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.inverse_weights)
@@ -79,6 +81,8 @@ class Coordinates:
 
     def added(self, parameters: Floats, steps: Floats) -> Floats:
         """Integrates a step: `parameters (+) steps`, on the rotation group for free balls. Limits are ignored."""
+        if self.compiled_sum:
+            return self.compiled_sum(1.0, parameters, steps)
         moved = parameters + steps
         if len(self.balls):
             turns = rotations.from_vector(np.array([parameters.take(self.balls, 1), steps.take(self.balls, 1)]))
@@ -87,6 +91,8 @@ class Coordinates:
 
     def difference(self, to: Floats, start: Floats) -> Floats:
         """The inverse of `added`: the shortest steps from `start` to `to`."""
+        if self.compiled_sum:
+            return self.compiled_sum(-1.0, start, to)
         steps = to - start
         if len(self.balls):
             back, on = (rotations.from_vector(end.take(self.balls, 1)) for end in (-start, to))

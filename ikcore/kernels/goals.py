@@ -7,7 +7,7 @@ from ..figure.directions import BEHIND
 from ..goals.pole import STRAIGHT
 from .jit import kernel
 from .kinematics import add_wrench, at, effector_pose, mount_pose
-from .layout import AIM, AXIS, ORIENTATION, PLANE, POSITION, Record, State, Terms, Tree
+from .layout import AIM, AXIS, ORIENTATION, PLANE, POLE, Record, State, Terms, Tree
 from .vectors import (
     IDENTITY,
     ZERO,
@@ -54,16 +54,15 @@ def measure_goal(tree: Tree, terms: Terms, state: State, frame: int, number: int
         residual, by_sight = _lean(product(axes, load_matrix(target, 4)), times(-1.0, offset))
         forces, rows = (times(-1.0, by_sight[0]), times(-1.0, by_sight[1]), ZERO), 2
         torques = cross(offset, by_sight[0]), cross(offset, by_sight[1]), ZERO
-    elif goal.kind != POSITION:
+    elif goal.kind == POLE:
         start, end = _pose(tree, state, frame, goal, 1)[1], _pose(tree, state, frame, goal, 2)[1]
-        state.residual[goal.row], forces = _swivel(point, start, end, load(target, 3))
-        for part in range(3 * jacobian):
-            _add_row(tree, terms, state, frame, goal, part, goal.row, forces[part], ZERO)
-        return
+        angle, forces = _swivel(point, start, end, load(target, 3))
+        residual, rows = (angle, 0.0, 0.0), 1
     for i in range(rows):
         state.residual[goal.row + i] = residual[i]
-        if jacobian:
-            _add_row(tree, terms, state, frame, goal, 0, goal.row + i, forces[i], torques[i])
+    if jacobian:
+        for part in range(3 if goal.kind == POLE else 1):  # a pole's one row has a force on each of three effectors
+            _add_rows(tree, terms, state, frame, goal, part, rows, (forces[part], forces[1], forces[2]), torques)
 
 
 @kernel
@@ -77,20 +76,30 @@ def _pose(tree: Tree, state: State, frame: int, goal: Record, part: int) -> tupl
 
 
 @kernel
-def _add_row(
-    tree: Tree, terms: Terms, state: State, frame: int, goal: Record, part: int, row: int, force: Vector, torque: Vector
+def _add_rows(
+    tree: Tree,
+    terms: Terms,
+    state: State,
+    frame: int,
+    goal: Record,
+    part: int,
+    rows: int,
+    forces: Matrix,
+    torques: Matrix,
 ) -> None:
-    """Applies a row's wrench to one effector, and the opposite wrench to the reference."""
+    """Applies each row's wrench to one of a goal's effectors, and the opposite wrench to its reference."""
     effector, reaction = tree.effectors[goal.effector + part], 0
     if goal.reference >= 0:
         axes = effector_pose(tree, state, frame, goal.reference)[0]
-        force, torque = apply(axes, force), apply(axes, torque)
+        forces, torques = product(axes, forces), product(axes, torques)
         reaction = tree.mounts[tree.effectors[goal.reference].first].link
     for mount in range(effector.first, effector.last):
-        point, share = mount_pose(tree, state, frame, mount)[1], tree.mounts[mount].share * terms.rows[row].scale
-        add_wrench(tree, state, tree.mounts[mount].link, row, point, times(share, force), times(share, torque))
-        if reaction:
-            add_wrench(tree, state, reaction, row, point, times(-share, force), times(-share, torque))
+        point = mount_pose(tree, state, frame, mount)[1]
+        for side in range(2 if reaction else 1):
+            link, sign = reaction if side else tree.mounts[mount].link, 1 - 2 * side
+            for i in range(rows):
+                share = sign * tree.mounts[mount].share * terms.rows[goal.row + i].scale
+                add_wrench(tree, state, link, goal.row + i, point, times(share, forces[i]), times(share, torques[i]))
 
 
 @kernel

@@ -80,10 +80,10 @@ def ball_of(q: Floats, ball: Ints) -> Vector:
 
 
 @kernel
-def combine(terms: Terms, sign: float, first: Floats, second: Floats, out: Floats) -> None:
+def combine(balls: Ints, sign: float, first: Floats, second: Floats, out: Floats) -> None:
     """Sets `out` to `sign * first + second`, with free balls composed as rotations: a sum or a difference."""
     for j in range(len(out)):
         out[j] = sign * first[j] + second[j]
-    for ball in terms.balls:
+    for ball in balls:
         rotation = multiply(exp(times(sign, ball_of(first, ball))), exp(ball_of(second, ball)))
         out[ball[0]], out[ball[1]], out[ball[2]] = log(rotation)

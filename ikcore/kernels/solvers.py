@@ -6,6 +6,7 @@ from ..arrays import Flags, Floats, Ints
 from ..figure.scales import SLIDE_LEVER
 from ..optimize.term import Priority
 from ..options import LONGEST_TURN, Lm, Proximal
+from .clip import combine_rows, difference_gradient, solve_banded  # noqa: F401
 from .goals import measure_goal
 from .jit import entry_point, kernel
 from .kinematics import differentiate, forward
@@ -108,7 +109,7 @@ def proximal_step(
         _copy(r[MULTIPLIER], multipliers[n])
         for e in range(len(terms.ellipses)):
             multipliers[n, terms.ellipses[e].row] += work.by_ellipse[e, 1]
-        combine(terms, -1.0, q[n], p[_TRIAL], steps[n])
+        combine(terms.balls, -1.0, q[n], p[_TRIAL], steps[n])
         _copy(p[_TRIAL], q[n])
 
 
@@ -153,7 +154,7 @@ def _step(tree: Tree, terms: Terms, state: State, work: Workspace, batch: Frames
         longest = longest if terms.parameters[j].sliding else max(longest, abs(p[STEP, j]))
     for j in range(len(q)):
         p[STEP, j] *= LONGEST_TURN / longest
-    combine(terms, 1.0, q, p[STEP], p[_TRIAL])
+    combine(terms.balls, 1.0, q, p[STEP], p[_TRIAL])
     project(tree, terms, batch, n, p[_TRIAL])
 
 
@@ -203,7 +204,7 @@ def _solve_frame(
 @kernel
 def _posture_pull(terms: Terms, q: Floats, home: Floats, share: float, pull: Floats) -> None:
     """Sets `pull` to a share of `posture.pull`."""
-    combine(terms, -1.0, home, q, pull)
+    combine(terms.balls, -1.0, home, q, pull)
     slides = 1.0
     for j in range(len(q)):
         slides += terms.parameters[j].sliding * (pull[j] / SLIDE_LEVER) ** 2

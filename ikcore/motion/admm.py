@@ -132,21 +132,27 @@ def _separable_step(clip: Clip, free: Flags) -> BandedStep:
     """With `DIFFERENCES` alone all parameters have the same matrix, of five diagonals over the frames."""
     places = _places(clip, free)
     blocks = [rows for term in DIFFERENCES for rows in term.rows(clip, True)]
-    band, order = (
-        normal_band([replace(rows, columns=places[rows.columns]) for rows in blocks]),
-        np.argsort(places[free]),
-    )
+    band = normal_band([replace(rows, columns=places[rows.columns]) for rows in blocks])
+    order, compiled = np.argsort(places[free]), clip.batch.model.compiled
+    weights = np.array([term.weights(clip) for term in DIFFERENCES[1:]])
 
     def step(now: Clip, duals: Floats, penalty: Floats) -> Floats:
-        gradient = np.zeros((len(free) + 2, duals.shape[1]))
-        for rows in (rows for term in DIFFERENCES for rows in term.rows(now, True)):
-            assert rows.jacobian is not None
-            for later in range(rows.jacobian.shape[2]):
-                gradient[later : later + len(free)] += rows.jacobian[..., later] * rows.values
-        gradient[:2] += gradient[-2:]
-        return banded_solver(band, penalty[order])((duals - gradient[:-2][free])[order])[places[free]]
+        if compiled:
+            gradient = compiled.difference_gradient(now.parameters, now.batch.preferred, weights)
+            return compiled.solve_banded(band, penalty[order], (duals - gradient[free])[order])[places[free]]
+        return banded_solver(band, penalty[order])((duals - _gradient(now)[free])[order])[places[free]]
 
     return step
+
+
+def _gradient(clip: Clip) -> Floats:
+    """Of `DIFFERENCES`, (n, N), times the inverse weights."""
+    gradient = np.zeros(clip.parameters.shape)
+    for rows in (rows for term in DIFFERENCES for rows in term.rows(clip, True)):
+        assert rows.jacobian is not None
+        for later in range(rows.jacobian.shape[2]):
+            gradient += np.roll(rows.jacobian[..., later] * rows.values, later, 0)
+    return gradient
 
 
 def _general_step(clip: Clip, free: Flags, terms: Sequence[Term[Clip]], penalty: Floats) -> BandedStep:

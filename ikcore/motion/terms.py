@@ -78,16 +78,19 @@ class Difference:
     def __init__(self, order: int) -> None:
         self.span, self._stencil = order + 1, np.diff(np.eye(order + 1), order, axis=0)
 
+    def weights(self, clip: Clip) -> Floats:
+        """The factor (n,) on the difference that starts at each row."""
+        if self.span == 1:
+            return np.ones(len(clip.joined))
+        return np.sqrt(2) * clip.smoothness * clip.joined if self.span == 2 else clip.acceleration_weights
+
     def rows(self, state: Clip, jacobian: bool) -> list[Rows]:
         """See `Term`."""
-        weights: Floats
+        values, weights = state.velocity, self.weights(state)
         if self.span == 1:
             values = state.batch.model.coordinates.difference(state.parameters, state.batch.preferred)
-            weights = np.ones(len(values))
-        elif self.span == 2:
-            values, weights = state.velocity, np.sqrt(2) * state.smoothness * state.joined
-        else:
-            values, weights = following(state.velocity) - state.velocity, state.acceleration_weights
+        elif self.span == 3:
+            values = following(values) - values
         return [Rows(values * weights[:, None], weights[:, None, None] * self._stencil, state.frames_read(self.span))]
 
 

@@ -12,7 +12,7 @@ from ..solver import starts
 from ..solver.batch import FrameBatch
 from ..solver.choices import viterbi
 from ..solver.levenberg_marquardt import follow, null_space_descent, solve_lm
-from ..solver.proximal import approach
+from ..solver.proximal import approach, hold_pins
 from ..solver.sqp import solve_lm_past_saddle
 from ..steps import Steps
 
@@ -59,7 +59,7 @@ def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Fl
             row += 1
             frame, last = part[row : row + 1], part[row : row + 1].legal(posed[row - 1 : row])
             found, met = solve_lm_past_saddle(frame, posed[row : row + 1])
-            posed[row] = found if met[0] else approach(frame, last, distances[row - 1], frame.preferred)
+            posed[row] = found if met[0] else approach(frame, last, distances[row - 1], frame.preferred, rough=row > 1)
 
     place = np.interp(travel + 1e-9 * np.arange(len(batch)), travel[samples] + 1e-9 * samples, np.arange(1, len(part)))
     span, onward = place.astype(int), coordinates.difference(np.roll(posed, -1, 0), posed)
@@ -67,7 +67,7 @@ def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Fl
     parameters, met = solve_lm(batch, between)
     if not met.all():
         yield 1.0
-        parameters[~met] = approach(batch[~met], between[~met], 0.0)
+        parameters[~met] = hold_pins(batch[~met], between[~met])[1]
     return parameters, met
 
 

@@ -26,6 +26,8 @@ class CompiledModel:
     def __init__(self, model: "Model", solvers: ModuleType) -> None:
         self._solvers, self._arrays, self._joints = solvers, packing.pack(model), packing.joints(model)
         self._goals: Sequence[Goal] = model.goals
+        if len(model.coordinates.balls):
+            model.coordinates.compiled_sum = self._sum
 
     @classmethod
     def of(cls, model: "Model") -> "CompiledModel | None":
@@ -75,6 +77,28 @@ class CompiledModel:
         """See `Model.write`. The pose's arrays are contiguous, as `Pose.spread` makes them."""
         arguments = _floats(parameters), np.array(frames, np.int64), pose.location, pose.rotation
         self._solvers.write_pose(self._arrays[0], self._joints, *arguments)
+
+    def difference_gradient(self, parameters: Floats, preferred: Floats, weights: Floats) -> Floats:
+        """See `kernels.clip.difference_gradient`."""
+        velocity, gradient = np.empty(parameters.shape), np.empty(parameters.shape)
+        self._solvers.difference_gradient(
+            self._arrays[1].balls, *map(_floats, (parameters, preferred, weights)), velocity, gradient
+        )
+        return gradient
+
+    def solve_banded(self, band: Floats, diagonal: Floats, right: Floats) -> Floats:
+        """See `optimize.banded.banded_solver`."""
+        band, solution = _floats(band), _floats(right)
+        band[0] += diagonal
+        self._solvers.solve_banded(band, solution)
+        return solution
+
+    def _sum(self, sign: float, first: Floats, second: Floats) -> Floats:
+        if first.shape != second.shape:
+            first, second = np.broadcast_arrays(first, second)
+        out = np.empty(first.shape)
+        self._solvers.combine_rows(self._arrays[1].balls, sign, _floats(first), _floats(second), out)
+        return out
 
     def _call(self, name: str, batch: "FrameBatch", *arguments: Any) -> Any:
         model, (_, terms, _, work) = batch.model, self._arrays

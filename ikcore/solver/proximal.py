@@ -111,16 +111,18 @@ def hold_pins(batch: FrameBatch, start: Floats) -> tuple[FrameBatch, Floats]:
     return batch.hold_residuals(parameters, hard), parameters
 
 
-def approach(batch: FrameBatch, start: Floats, max_distance: Floats | float, home: Floats | None = None) -> Floats:
+def approach(
+    batch: FrameBatch, start: Floats, max_distance: Floats | float, home: Floats | None = None, rough: bool = False
+) -> Floats:
     """Goes from `start` towards goals that may be out of reach, by at most `max_distance` besides what the pins need.
 
     The distance is the norm of the step times `Model.levers`. With a `home` (n, N), the posture cost about it and the
-    preferences count.
+    preferences count. A `rough` result takes fewer steps, and is not polished.
     """
     batch, start = hold_pins(batch, start)
     coordinates, levers, ones = batch.model.coordinates, batch.model.levers, np.ones(len(batch))
     parameters, multipliers, max_force = start, 0 * batch.offset, max_forces(batch, ones > 0, home is not None)
-    for number in range(Proximal.APPROACH_STEPS):
+    for number in range(Proximal.ROUGH_STEPS if rough else Proximal.APPROACH_STEPS):
         # The first step only finds the forces, from which the others know the curvature.
         drift = 0 * start if home is None else posture.pull(coordinates, parameters, home)
         moved, step, multipliers = proximal_step(batch, parameters, drift, ones, max_force, multipliers)
@@ -133,7 +135,7 @@ def approach(batch: FrameBatch, start: Floats, max_distance: Floats | float, hom
             )
             if (short[:, 0] | (length < Proximal.MIN_STEP)).all() or (number > 1 and batch.expired):
                 break
-    return polished(batch, parameters, start)
+    return _pinned(batch, parameters, start) if rough else polished(batch, parameters, start)
 
 
 def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
@@ -152,8 +154,7 @@ def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
         parameters, _, multipliers = proximal_step(
             batch, parameters, 0 * rough, stiffness, max_force, multipliers, Proximal.POLISH_MISS
         )
-    parameters, held = solve_lm(batch.only(priority <= Priority.PIN).unhurried(), parameters)
-    parameters[~held] = fallback[~held]
+    parameters = _pinned(batch, parameters, fallback)
     for level in batch.priorities:
         part = batch.only(priority <= level)
         near = np.flatnonzero(part.largest(part.violation(parameters)) < Proximal.NEARLY_MET)
@@ -161,3 +162,8 @@ def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
             exact, met = solve_lm(part[near], parameters[near])
             parameters[near[met]] = exact[met]
     return parameters
+
+
+def _pinned(batch: FrameBatch, start: Floats, fallback: Floats) -> Floats:
+    parameters, held = solve_lm(batch.only(batch.model.priority <= Priority.PIN).unhurried(), start)
+    return np.where(held[:, None], parameters, fallback)
