@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, TypeAlias
 if TYPE_CHECKING or not __name__.startswith("bl_ext."):
     import ikcore
 else:
+    import bpy
+
     from . import ikcore
+
+    ikcore.kernels.cache.host_folder = bpy.utils.extension_path_user(__package__, path="kernels")
 
 __all__ = ["Flags", "Floats", "Ints", "ikcore"]
 

@@ -31,6 +31,7 @@ from .goals import (
     SupportGoal,
 )
 from .goals.base import Residual, Row
+from .kernels import wait_for_kernels
 from .motion import Path, solve_clip
 from .retarget import Character, Retargeted, retarget_motion
 from .solver.classic import SOLVERS
@@ -99,5 +100,6 @@ __all__ = [
     "solve",
     "solve_clip",
     "solve_softly",
+    "wait_for_kernels",
     "why_missed",
 ]

@@ -1,5 +1,6 @@
 """What every test folder shares. Nothing here imports bpy, so tests/core runs without Blender."""
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -7,6 +8,15 @@ from pathlib import Path
 import pytest
 
 EXIT_STATUS = pytest.StashKey[int]()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _kernels():
+    """Every solve uses the compiled kernels, in child processes too, so that no result depends on the tests' order."""
+    if os.environ.get("TETHER_KERNELS") != "off" and importlib.util.find_spec("numba"):
+        os.environ["TETHER_KERNELS"] = "wait"
+        ikcore = importlib.import_module("ikcore")
+        assert ikcore.wait_for_kernels(), f"the kernels did not compile: see {ikcore.kernels.cache.file().parent}"
 
 
 @pytest.fixture(scope="session")

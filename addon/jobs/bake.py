@@ -72,7 +72,7 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Jo
     started = time.perf_counter()
     frames = np.arange(first, last + 1)
     reader = ProblemReader(rig, frames, (first, last))
-    with open_transaction(scene, layer, rig, reader.watched) as transaction:
+    with open_transaction(scene, layer, rig, reader.watched) as transaction, ikcore.kernels.job(len(frames)):
         transaction.working_action.require_room(first, last)
         work = BakeWork(transaction, reader, frames, cast(Depsgraph, layer.depsgraph))
         yield from work.run()

@@ -98,7 +98,8 @@ class Drag:
             self.cancel()
             solver.set_goals(solver.solved.problem.with_targets(self._targets()).goals, None)
         else:
-            solver.follow(self._targets(), seconds)
+            with ikcore.kernels.job(1, hurried=True):
+                solver.follow(self._targets(), seconds)
             for carried in self._carried:
                 carried.empty.matrix_world = Matrix.Translation(point - self.origin) @ carried.world
         self.settled = bool(np.abs(solver.table - last).max() < STILL)
@@ -135,6 +136,7 @@ class Drag:
         keying.auto_key(context, self.rig, self.solver.source, self.solver.free)
         forget_solve(self.rig)
         store_misses(self.rig)
+        ikcore.kernels.catch_up()
 
     def _targets(self) -> list[tuple[float, ...] | None]:
         return [*[None] * (len(self.solver.solved.problem.goals) - 1), self.point[:]]

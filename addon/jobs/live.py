@@ -71,6 +71,7 @@ def on_idle() -> None:
     context.view_layer.update()  # handle pending changes now, since the handlers ignore those made while we work
     with suppress(ikcore.TetherError):  # the next solve reports it
         _for_live_rigs(Preview.on_idle, schedule_idle=False)
+    ikcore.kernels.catch_up()
 
 
 @contextmanager

@@ -52,7 +52,8 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
             channels.show(channels.posed(source, driven), layer)
             return read_world(channels)[None]
 
-        result = fit.settle_now(solve_problem, evaluate)
+        with ikcore.kernels.job(1):
+            result = fit.settle_now(solve_problem, evaluate)
         remember_solve(channels, unsolved, channels.posed(source, result))
         on_failure.pop_all()
     goals = goal_reports(reader.goals, result, frames, reader.skeleton.size)

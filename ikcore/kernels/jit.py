@@ -1,18 +1,21 @@
-"""How the kernels are compiled."""
+"""How the kernels are compiled, and turned into bytes and back."""
 
+import pickle
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
-
-from .cache import cache_folder
+import numpy as np
+from numba.core import compiler, compiler_lock, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No kernel allocates, so reference counting is off. Division follows numpy and raises nothing.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _NO_WRAPPER: dict[str, Any] = {"no_cpython_wrapper": True}
+
+_entry_points: dict[str, Any] = {}
 
 
 def kernel(function: Function) -> Function:
@@ -25,26 +28,42 @@ def kernel(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    """Compiles a function that Python calls, and caches it on disk."""
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
-    return cast(Function, dispatcher)
+    """Compiles a function that Python calls, for one list of argument types."""
+    dispatcher = _entry_points[function.__name__] = numba.njit(**_OPTIONS)(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        try:
+            return dispatcher(*arguments)
+        except TypeError:  # to numba, a read-only array is another type
+            return dispatcher(*map(_writable, arguments))
+
+    return cast(Function, call)
 
 
-class _Locator(caching.UserProvidedCacheLocator):
-    """Puts the cache in `cache_folder`, whose name stands in for numba's own test of a file's date."""
-
-    def get_cache_path(self) -> str:
-        return str(cache_folder())
-
-    def get_source_stamp(self) -> int:
-        return 0
-
-    @classmethod
-    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
-        return cls(py_func, py_file)
+def _writable(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_writable, value))
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.writeable else value
 
 
-class _Cache(caching.FunctionCache):
-    class _impl_class(caching.CompileResultCacheImpl):  # noqa: N801
-        _locator_classes = [_Locator]  # noqa: RUF012
+def dump() -> bytes:
+    """The machine code of all the entry points, each of which must have been called."""
+    if unused := [name for name, dispatcher in _entry_points.items() if not dispatcher.overloads]:
+        raise RuntimeError(f"precompile.py never calls {', '.join(unused)}. Add a solve that does.")
+    results = [(name, result) for name, each in _entry_points.items() for result in each.overloads.values()]
+    return bytes(serialize.dumps([(name, result._reduce()) for name, result in results]))
+
+
+def restore(code: bytes) -> None:
+    """Loads what `dump` made, and forbids compiling more.
+
+    numba's own cache does much the same. But it first loads the whole compiler, which triples the time, and it
+    compiles whatever it does not find.
+    """
+    with compiler_lock.global_compiler_lock:
+        for name, parts in pickle.loads(code):
+            dispatcher = _entry_points[name]
+            dispatcher.add_overload(compiler.CompileResult._rebuild(dispatcher.targetctx, *parts))
+    for dispatcher in _entry_points.values():
+        dispatcher.disable_compile()

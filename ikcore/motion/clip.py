@@ -11,6 +11,7 @@ from ..arrays import Flags, Floats, Ints, norm
 from ..errors import SolverError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..kernels import job
 from ..optimize.term import Term
 from ..options import TOLERANCE, Admm
 from ..solver import sqp
@@ -107,11 +108,12 @@ def clip_steps(
         settings = _Settings(0 * settings.smoothness, False, (False, False), method, tolerance, {}, {})
     yield 0.0
     trial = partial(clip_steps, smoothness=0, method=method, tolerance=tolerance)
-    problem = yield from stage(settled_steps(problem, trial, along_path=True), 0, 0)
-    parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
-    solver = _ClipSolver(problem, settings)
-    for number, goals in enumerate(parts):
-        yield from stage(monotonic(solver.solve(goals)), number / len(parts), (number + 1) / len(parts))
+    with job(problem.frames):
+        problem = yield from stage(settled_steps(problem, trial, along_path=True), 0, 0)
+        parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
+        solver = _ClipSolver(problem, settings)
+        for number, goals in enumerate(parts):
+            yield from stage(monotonic(solver.solve(goals)), number / len(parts), (number + 1) / len(parts))
     yield 1.0
     return Result(problem, solver.pose, notes, solver.offsets, solver.log)
 

@@ -11,9 +11,11 @@ from ..arrays import Floats, norm
 from ..errors import GoalError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..kernels import job
 from ..options import TOLERANCE, Admm, Following, Lm, Proximal
 from . import posture, sqp
 from .batch import FrameBatch
+from .compiled import CompiledModel
 from .fading import record_offsets, with_blended_targets
 from .levenberg_marquardt import solve_lm
 from .log import SolveLog
@@ -69,6 +71,9 @@ class Follower:
         batch, model = replace(self._batch, deadline=time.perf_counter() + seconds), self._batch.model
         model.goals = [problem.goals[number] for number in self._present] + self._preferences
         model.log = SolveLog()
+        if not model.compiled:
+            with job(1, hurried=seconds < np.inf):
+                model.compiled = CompiledModel.of(model)
         pose, offsets = problem.source_pose.spread(1), dict[Goal, np.ndarray]()
         if self._fades:
             batch = with_blended_targets(batch, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])

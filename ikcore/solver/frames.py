@@ -12,6 +12,7 @@ from ..arrays import Floats
 from ..errors import SkeletonError
 from ..figure.pose import Pose
 from ..goals.base import Goal
+from ..kernels import job
 from ..options import TOLERANCE
 from ..steps import Steps, run
 from .batch import FrameBatch
@@ -64,6 +65,11 @@ def solve_steps(
     seconds: float = np.inf,
 ) -> Steps[Result]:
     """`solve` as a generator."""
+    with job(problem.frames, hurried=seconds < np.inf):
+        return (yield from _steps(problem, start, method, tolerance, seconds))
+
+
+def _steps(problem: Problem, start: Pose | None, method: str, tolerance: float, seconds: float) -> Steps[Result]:
     solver, deadline = method_named(method), time.perf_counter() + seconds
     if start is not None:
         problem.skeleton.check(start)

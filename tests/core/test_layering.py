@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 # The parts of a package, lowest layer first. A part imports only from lower layers, not from others in its own.
 LAYERS = {
     "ikcore": [
-        "errors steps options",
+        "errors steps options precompile",
         "arrays capacity",
         "optimize figure",
         "goals",

@@ -35,6 +35,7 @@ def clean_profile(tmp_path, monkeypatch):
     (tmp_path / "profile").mkdir()
     monkeypatch.setenv("BLENDER_USER_RESOURCES", str(tmp_path / "profile"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("TETHER_KERNELS", "off")  # each installed extension would compile its own
     monkeypatch.chdir(tmp_path)
 
 
