@@ -18,6 +18,7 @@ from ..scene.animation.transaction import discard, open_transaction, protect
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
+from ..scene.rig.numbers import require_numeric_settings
 from .bake_work import BakeWork
 from .findings import store_findings
 from .misses import store_diagnoses, store_misses
@@ -45,8 +46,9 @@ def checked_range(scene: Scene, rig: Rig, frame_start: int | None, frame_end: in
     """The frame range, with missing ends taken from `default_range`.
 
     Raises:
-        TetherError: The range is empty, lies outside Blender's timeline or exceeds the size limits.
+        TetherError: The range is empty, too long or outside Blender's timeline, or a setting is NaN.
     """
+    require_numeric_settings(rig)
     if frame_start is None or frame_end is None:
         first, last = default_range(scene, rig)
         frame_start, frame_end = first if frame_start is None else frame_start, last if frame_end is None else frame_end
@@ -121,6 +123,7 @@ def _with_goal_keys(baked: Bake, rig: Rig) -> Assignment:
     if fingerprint(curves.settings()) == fingerprint(Curves(source).settings()):
         return source
     action, slot = writable_copy(source, rig, (source.action or rig).name)
-    source = replace(source, action=action, slot=slot)
+    blending = source if source.action else baked.assignment  # keys mean what they did only under the same blending
+    source = replace(blending, action=action, slot=slot)
     Curves(source).adopt_settings(curves)
     return source

@@ -8,6 +8,7 @@ from bpy.types import Depsgraph
 
 from ..core import Floats, ikcore
 from ..progress import Job, stage
+from ..scene.animation import nla
 from ..scene.animation.transaction import Shape, Transaction
 from ..scene.control_rig import Rigging
 from ..scene.problem.reader import ProblemReader
@@ -52,6 +53,11 @@ class BakeWork:
         self.model_result = fit.modelled(result)
         self.warnings += result.warnings_in(partial(format_length, self._transaction.scene))
         self.warnings += self._transaction.working_action.warnings
+        if not result.met and nla.rounds_rotations(self._rig):
+            self.warnings.append(
+                "Blender rounds small rotations in a Combine layer, by up to 0.04 degrees. If a goal is missed by a "
+                "hair, use Back to Source, push any action down in the NLA editor, and bake again."
+            )
         if settings.loop:
             self.warnings += loop_warnings(self.model_result)
         if any(self._join):

@@ -49,9 +49,9 @@ def ends_on_its_start(result: ikcore.Result) -> bool:
 
 
 def _angles_at_wrap(result: ikcore.Result) -> tuple[Floats, Floats]:
-    """Each bone's rotation angle (B,) from the last frame to the first, and the larger of the two adjacent steps."""
+    """Each bone's rotation angle (B,) from the last frame to the first, and the largest of the steps beside it."""
     problem, rotations = result.problem, ikcore.figure.rotations
-    quaternions = ikcore.arrays.unit(result.pose.rotation[[-2, -1, 0, 1]])
+    quaternions = ikcore.arrays.unit(result.pose.rotation[[-3, -2, -1, 0, 1, 2]])
     changes = rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:])
     steps = ikcore.arrays.norm(rotations.to_vector(changes))
     turns_in_source = ikcore.arrays.norm(np.diff(problem.source_pose.rotation[[-1, 0]], axis=0)[0]) > ANGLE_TOLERANCE
@@ -59,7 +59,7 @@ def _angles_at_wrap(result: ikcore.Result) -> tuple[Floats, Floats]:
     if problem.floating:
         is_root[list(problem.skeleton.lineage(problem.skeleton.index(problem.floating)))] = True
     free_to_turn = turns_in_source & is_root  # the root may turn from one cycle to the next
-    return steps[1] * ~free_to_turn, np.maximum(steps[0], steps[2])
+    return steps[2] * ~free_to_turn, np.delete(steps, 2, 0).max(0)
 
 
 def _named(misses: list[ikcore.Miss]) -> str:

@@ -17,20 +17,21 @@ def goal_reports(goals: Sequence[TetherGoal], result: ikcore.Result, frames: Fra
     The worst frame is the one with the largest `distance + size * angle`, where `size` is the figure's.
     """
     reports, labelled = [], list[TetherGoal | ikcore.Goal]([*goals, *result.problem.goals[len(goals) :]])
-    for goal, miss in zip(labelled, result.misses, strict=True):
+    for goal, solved, miss in zip(labelled, result.problem.goals, result.misses, strict=True):
         worst = int(frames[(miss.distance + size * miss.angle).argmax()])
         distance, angle = float(miss.distance.max()), float(miss.angle.max())
-        reports.append(GoalReport(goal.label, goal.bone, goal.pin, distance, angle, worst, bool(miss.met.all())))
+        met, active = bool(miss.met.all()), bool(solved.presence.any())
+        reports.append(GoalReport(goal.label, goal.bone, goal.pin, distance, angle, worst, met, active))
     return reports
 
 
 def store_misses(rig: Rig, goals: Sequence[TetherGoal] = (), reports: Sequence[GoalReport] = ()) -> None:
-    """Stores each report on its goal, and flags the rig's other goals as not measured."""
+    """Stores each report on its goal, and flags the inactive goals and the rig's others as not measured."""
     for goal in rig.tether.goals:
         goal.measured = goal.missed = False
     for goal, report in zip(goals, reports, strict=False):
         goal.miss, goal.miss_angle, goal.miss_frame = report.miss, report.miss_angle, report.frame
-        goal.measured, goal.missed = True, not report.met
+        goal.measured, goal.missed = report.active, not report.met
 
 
 def store_diagnoses(goals: Sequence[TetherGoal], result: ikcore.Result, frames: Frames, explain: bool = True) -> None:

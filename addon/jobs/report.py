@@ -14,7 +14,8 @@ class GoalReport:
         miss: The largest distance from its target, in scene units.
         miss_angle: The largest angle from its target, in radians.
         frame: The frame with the largest miss.
-        met: Whether it holds on every frame.
+        met: Whether it holds on every frame on which it is active.
+        active: Whether it has any influence and weight on some frame. If not, it was not measured.
     """
 
     name: str
@@ -24,6 +25,7 @@ class GoalReport:
     miss_angle: float
     frame: int
     met: bool
+    active: bool = True
 
 
 @dataclass(frozen=True)

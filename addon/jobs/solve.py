@@ -12,6 +12,7 @@ from ..scene.animation.source import remember_solve, source_tables
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
+from ..scene.rig.numbers import require_numeric_settings
 from ..scene.rig.sampling import read_world
 from ..scene.rig.units import format_length
 from .bake import default_range
@@ -31,6 +32,8 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     started = time.perf_counter()
     scene, layer = context.scene, context.view_layer
     staging.require_posable(rig)
+    if explain:  # too slow for live mode
+        require_numeric_settings(rig)
     frames = np.array([scene.frame_current])
     reader = ProblemReader(rig, np.array([scene.frame_current_final]), default_range(scene, rig))
     with staging.revealed(scene, layer, [rig, *reader.watched]), ExitStack() as on_failure:

@@ -17,8 +17,17 @@ def gait_rate(rate: float, real_height: float) -> float:
     """The frame rate at which a person would move like this creature, which is `real_height` metres tall.
 
     By dynamic similarity, times scale with the root of the size.
+
+    Raises:
+        SceneError: No real capture or creature has such a rate or height.
     """
-    return float(rate * (real_height / PERSON) ** 0.5)
+    scaled = float(rate * (real_height / PERSON) ** 0.5)
+    if not (0 < scaled <= ikcore.capacity.MAX_FRAME_RATE and rate <= ikcore.capacity.MAX_FRAME_RATE):
+        raise SceneError(
+            f"A character {real_height:.3g} m tall at {rate:.4g} frames a second cannot be measured. "
+            "Correct its Height or its Capture Rate."
+        )
+    return scaled
 
 
 def imported_rate(context: Context, rig: Rig) -> float:

@@ -21,10 +21,11 @@ def announce(operator: bpy.types.Operator, report: Report, done: str) -> None:
     for warning in report.warnings:
         operator.report({"WARNING"}, warning)
     if not report.missed:
+        met = "every goal is met" if all(goal.active for goal in report.goals) else "every active goal is met"
         if report.findings:
-            operator.report({"WARNING"}, f"{done}: every goal is met, but {name_findings(report)}")
+            operator.report({"WARNING"}, f"{done}: {met}, but {name_findings(report)}")
         else:
-            operator.report({"INFO"}, f"{done}: every goal is met")
+            operator.report({"INFO"}, f"{done}: {met}")
         return
     named = ", ".join(f'"{goal.name}" on frame {goal.frame}' for goal in report.missed[:MAX_NAMED])
     others = len(report.missed) - MAX_NAMED

@@ -33,9 +33,11 @@ class RigOperator(bpy.types.Operator):
 
     def execute(self, context: Context) -> set[Any]:
         from ..jobs import live
+        from ..scene.rig.numbers import require_numbers
 
         rig = active_rig(context)
         with self.reporting_errors():
+            require_numbers(self.properties, self.bl_label)
             with live.paused():
                 self.act(context, rig)
             stamp_format(rig)

@@ -8,6 +8,7 @@ import scipy
 from ..arrays import Floats, apply, norm, transposed, unit
 from ..figure import rotations
 from ..motion.gait import runs
+from ..motion.loops import seam_step
 from .finding import Fault, Kind
 from .subject import Subject, judged_bones
 
@@ -33,7 +34,7 @@ def _pops(subject: Subject) -> Iterator[Fault]:
 
     A median follows any steady change of velocity and a sudden one, such as a landing, but not a jump in position.
     """
-    if len(subject.world) < 5:
+    if len(subject.world) < (_NEIGHBOURS + 2 if subject.loop else 5):  # each step of a shorter cycle is unlike the rest
         return
     bones = judged_bones(subject.skeleton, subject.body)
     steps = np.diff(_probes(subject, bones), axis=0)
@@ -66,14 +67,15 @@ def _seam(subject: Subject) -> Iterator[Fault]:
     if not subject.loop or len(subject.world) < 4:
         return
     bones, last = judged_bones(subject.skeleton, subject.body), len(subject.world) - 1
-    before, end, start, after = _probes(subject, bones)[[-2, -1, 0, 1]]
+    opening, closing = np.split(_probes(subject, bones)[[0, 1, 2, 3, -4, -3, -2, -1]], 2)
     root = bones.index(subject.root)
     turns = rotations.rotation_part(subject.world[[0, -1], subject.root])
     yaw = rotations.matrix_to_vector(turns[0] @ turns[1].T)[2]
     back = rotations.to_matrix(rotations.from_vector(np.array([0, 0, yaw * (abs(yaw) > _TURNING)])))
-    before, end = apply(back, before), apply(back, end)
-    onward = (end - before + after - start) / 2
-    roughness = norm(end - before - after + start) / 2
+    closing = apply(back, closing)
+    start, end, steps = opening[0], closing[-1], np.concatenate(np.diff([opening, closing], axis=1))
+    onward, uncertainty = seam_step(steps)
+    roughness = np.maximum(norm(steps[-1] - steps[0]) / 2, uncertainty)
     gaps = []
     for gap, allowance in ((start - end, 0.0), (start - end - onward, roughness)):
         travel = gap[root, 0] * (1, 1, abs(gap[root, 0, 2]) > 0.05 * subject.height)

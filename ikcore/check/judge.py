@@ -4,7 +4,7 @@ import numpy as np
 
 from ..anatomy.body import Body
 from ..arrays import Floats
-from ..errors import SolverError
+from ..capacity import require_gait_scales
 from ..figure.pose import Pose
 from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
@@ -45,12 +45,11 @@ def check_motion(
 
     Raises:
         SkeletonError: The pose or the body does not fit the skeleton.
-        SolverError: The height or the frame rate is not above zero.
+        SolverError: The height or the frame rate is not above zero, or the rate is beyond `MAX_FRAME_RATE`.
     """
     skeleton.check(pose)
     height = world_size(skeleton, pose.placement) if height is None else height
-    if not (0 < height < np.inf and 0 < frame_rate < np.inf):
-        raise SolverError("To check a motion, give a height and a frame rate that are above zero.")
+    require_gait_scales(height, frame_rate)
     world = skeleton.world(pose) if world is None else world
     if has_lone_first_pose(pose) and not loop:  # it is replaced, not cut, so that a moving floor keeps its rows
         rows = np.arange(len(pose)).clip(1)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Floats, affine, apply, cross, dot, norm, transposed
+from ..capacity import MAX_MAGNITUDE, unusable
 from ..errors import SkeletonError, suggestions
 from .analytic import unsheared
 from .constraints import Constraint
@@ -48,7 +49,7 @@ class Bone:
     def rest(self) -> Floats:
         """The offset as a matrix (4, 4)."""
         offset = np.asarray(self.offset, float)
-        if offset.shape not in ((3,), (4, 4)) or not np.isfinite(offset).all():
+        if offset.shape not in ((3,), (4, 4)) or unusable(offset).any():
             raise SkeletonError(f'The offset of bone "{self.name}" must be a finite point (3,) or matrix (4, 4).')
         return affine(translation=offset) if offset.ndim == 1 else offset
 
@@ -67,8 +68,8 @@ class Bone:
                 f'Bone "{self.name}" cannot inherit scale as "{self.inherit_scale}". '
                 + suggestions(self.inherit_scale, SCALE_MODES)
             )
-        if not 0 <= self.length < np.inf:
-            raise SkeletonError(f'The length of bone "{self.name}" is {self.length}. Give 0 or more.')
+        if not 0 <= self.length <= MAX_MAGNITUDE:
+            raise SkeletonError(f'The length of bone "{self.name}" is {self.length}. Give from 0 to {MAX_MAGNITUDE:g}.')
         if self.connected and self.joint.slide != LOCKED:
             raise SkeletonError(
                 f'Bone "{self.name}" is connected to its parent, so it cannot float or slide. '

@@ -19,6 +19,7 @@ from .constraints import RiggedPose
 from .coordinates import Coordinates
 from .skeleton import Skeleton
 
+_MOST_STRETCH = 1_000_000  # its square must stay well within double precision
 _EVEN_SCALE = 1e-5  # imported scales of 1 are off by about 1e-6
 
 
@@ -98,6 +99,13 @@ class Linkage:
         if flat.any():
             name = self._skeleton.names[needed[flat.argmax()]]
             raise SkeletonError(f'Bone "{name}" has a scale of zero, so it cannot be posed. Give it some scale.')
+        sizes = np.abs(self._source.scale[:, needed])
+        if (huge := (sizes.max(2) > _MOST_STRETCH * np.minimum(sizes.min(2), 1)).any(0)).any():
+            name = self._skeleton.names[needed[huge.argmax()]]
+            raise SkeletonError(f'Bone "{name}" is stretched over {_MOST_STRETCH:,} times. Correct its scale.')
+        if (null := (np.abs(self._source.rotation[:, needed]).max(2) < 1e-9).any(0)).any():
+            name = self._skeleton.names[needed[null.argmax()]]
+            raise SkeletonError(f'The quaternion of bone "{name}" is zero. For no rotation, give (1, 0, 0, 0).')
         if not np.linalg.det(self._source.placement).all():
             raise SkeletonError(
                 "The skeleton is placed with a scale of zero, so it cannot be posed. Give it some scale."

@@ -12,6 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from ..arrays import Floats, Ints, affine, norm
+from ..capacity import unusable
 from ..errors import SkeletonError, suggestions
 from . import rotations
 from .bone import Bone
@@ -196,7 +197,9 @@ class Skeleton:
             values = getattr(pose, name)
             if np.shape(values) != wanted or not len(pose):
                 raise SkeletonError(f"The pose's {name} has shape {np.shape(values)}. Give it {wanted}, with frames.")
-            if not np.isfinite(values).all():
-                frame, bone = np.argwhere(~np.isfinite(values))[0, :2]
+            if (wrong := unusable(values)).any():
+                frame, bone = np.argwhere(wrong)[0, :2]
                 owner = "the skeleton" if name == "placement" else f'bone "{self.names[bone]}"'
-                raise SkeletonError(f"The {name} of {owner} is not a number in row {frame} of the pose. Correct it.")
+                raise SkeletonError(
+                    f"The {name} of {owner} is not a number in row {frame} of the pose, or huge. Correct it."
+                )

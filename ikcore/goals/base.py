@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, at_frames, norm
+from ..capacity import unusable
 from ..errors import GoalError
 from ..figure import rotations
 from ..figure.directions import basis_along
@@ -232,9 +233,9 @@ class Goal(ABC):
             values = values[None]
         if values.shape[1:] not in shapes or not values.size or not values.ndim:
             raise GoalError(f"{wanted()}, once or for each frame; it has shape {values.shape}.")
-        if not np.isfinite(values).all():
-            row = np.argwhere(~np.isfinite(values))[0, 0]
-            raise GoalError(f'The {field} of goal "{self.label}" is not a number in row {row}. Correct it.')
+        if (wrong := ~np.isfinite(values) if field == "weight" else unusable(values)).any():
+            row = np.argwhere(wrong)[0, 0]
+            raise GoalError(f'The {field} of goal "{self.label}" is not a number in row {row}, or huge. Correct it.')
         return values
 
 

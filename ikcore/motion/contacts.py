@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from ..arrays import Flags, Floats, Ints, norm, unit
+from ..capacity import require_gait_scales
 from ..errors import SolverError
 from ..figure.skeleton import Skeleton
 from .gait import GROUNDED, STILL, elevations, runs, slip_share, velocities
@@ -100,10 +101,13 @@ def find_contacts(
         hands: Those of the spots that are planted wherever they are slow, at any height.
 
     Raises:
-        SolverError: The height, the frame rate or the sensitivity is not above zero.
+        SolverError: The height, the frame rate or the sensitivity is not above zero, or a value is not a number.
     """
-    if not all(0 < value < np.inf for value in (height, frame_rate, sensitivity)):
-        raise SolverError("To find contacts, give a height, a frame rate and a sensitivity that are above zero.")
+    require_gait_scales(height, frame_rate)
+    if not 0 < sensitivity < np.inf:
+        raise SolverError(f"The sensitivity is {sensitivity:g}. Give one above zero.")
+    if not all(np.isfinite(part).all() for part in (tracks, pelvis, 0 if ground is None else ground)):
+        raise SolverError("A track or the ground's velocity holds a value that is not a number. Correct it.")
     if len(tracks) < 2 or not spots:
         return []
     drift = np.arange(len(tracks))[:, None] * (np.zeros(3) if ground is None else ground)
@@ -200,7 +204,8 @@ class _Gait:
             sides = [step for step in (first - 1, last + 1) if 0 <= step < len(planted)]
             if not sides or last - first >= reach * len(sides) / 2:
                 continue
-            beside = np.r_[max(first - reach // 2, 0) : first, last + 2 : min(last + 2 + reach // 2, len(self._level))]
+            half = max(reach // 2, 1)
+            beside = np.r_[max(first - half, 0) : first, last + 2 : min(last + 2 + half, len(self._level))]
             rises = self._level[first : last + 2].max() > self._level[beside].mean() + _DIP + self._noise.max()
             heights, speeds = (each[first : last + 1, self._soles].min(1) for each in (self._heights, self._speeds))
             if rises or heights.max() > 3 * GROUNDED or speeds.max() > self._dragged:

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from ..arrays import TINY, Flags, Floats, norm
+from ..capacity import require_gait_scales
 from ..figure import rotations
 from ..figure.pose import Pose
 
@@ -65,6 +66,7 @@ def ground_velocity(toes: Floats, pelvis: Floats, *, height: float, frame_rate: 
     `toes` (F, P, 3) are the feet's tracks, and the rest is as for `find_contacts`. A cycle in place is one whose
     pelvis goes nowhere while its feet go one way when they are low, and come back higher.
     """
+    require_gait_scales(height, frame_rate)
     if len(toes) < 3 or not toes.size:
         return np.zeros(3)
     steps, levels = np.diff(toes[..., :2], axis=0), (toes[1:, :, 2] + toes[:-1, :, 2]) / 2

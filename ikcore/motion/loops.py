@@ -13,7 +13,7 @@ _TRAVEL = 0.05  # of the figure's size: a root that ends further from its start 
 _TURN = np.radians(20)  # a root that has turned further keeps that turn
 _NOISE = 2e-6  # the rounding error of an exact cycle in single precision
 _KINK_REACH = 6  # frames on each side of the seam over which a jump in velocity is spread
-_FEWEST_FRAMES = 6
+_FEWEST_FRAMES = 5
 _WIDEST_GAP = np.radians(6)  # at any one joint of a clip that is still a cycle
 _GAP_SHARE = 0.06  # of how far all joints get from the first pose
 
@@ -42,7 +42,8 @@ def is_cycle(clip: Pose) -> bool:
     away = _relative_rotation(turns[0], turns)
     onward = _relative_rotation(turns[[-2, 0]], turns[[-1, 1]]).mean(0)
     allowed = _GAP_SHARE * norm(norm(away)).max()
-    gaps = norm(away[-1]), norm(away[-1] + onward)
+    # A step of a sinusoid is the mean of its neighbours over this cosine, which matters in a short cycle.
+    gaps = norm(away[-1]), norm(away[-1] + onward), norm(away[-1] + onward / np.cos(2 * np.pi / len(clip)))
     return bool(allowed > _NOISE * 100 and any(gap.max() < _WIDEST_GAP and norm(gap) < allowed for gap in gaps))
 
 
@@ -52,6 +53,7 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     A gap in the pose is spread over the whole clip, and a jump in speed over the frames near the seam. Roots, the
     `floating` bone and the bones above it keep a clear travel or turn.
     """
+    skeleton.check(clip)
     if len(clip) < _FEWEST_FRAMES:
         return Cycle(clip, max(len(clip) - 1, 0))
     travels = skeleton.parents < 0
@@ -61,9 +63,7 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     steps = _relative_rotation(turns[:-1], turns[1:])
     gap = _relative_rotation(turns[-1], turns[0])
     turning = travels & (norm(gap) > _TURN)
-    onward = (steps[0] + steps[-1]) / 2
-    as_next, as_same = (norm(miss[~turning].ravel()) for miss in (gap - onward, gap))
-    period = len(clip) if as_next < 0.5 * as_same - _NOISE else len(clip) - 1
+    period = len(clip) if _is_a_step(steps[:, ~turning], gap[~turning]) else len(clip) - 1
 
     fix = _correction(steps, gap, period, turning[:, None], np.zeros_like(turning))
     rotation = np.where(
@@ -83,6 +83,24 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     return Cycle(replace(clip, location=location, rotation=rotation, scale=scale), period)
 
 
+def seam_step(steps: Floats) -> tuple[Floats, Floats]:
+    """The step (..., 3) to expect from a loop's last frame to its first, given its other steps (F - 1, ..., 3).
+
+    Also returns the uncertainty (...): the largest change from one step to the next near the seam. In a loop of a few
+    frames, that is as large as a step.
+    """
+    changes = np.concatenate([np.diff(steps[:3], axis=0), np.diff(steps[-3:], axis=0)])
+    return (steps[0] + steps[-1]) / 2, norm(changes).max(0)
+
+
+def _is_a_step(steps: Floats, gap: Floats) -> bool:
+    """Whether the `gap` (B, 3) from the last frame to the first is one more step, rather than a failure to repeat."""
+    usual, uncertainty = seam_step(steps.reshape(len(steps), -1))
+    as_next, as_same = norm(gap.ravel() - usual), norm(gap.ravel())
+    large = as_same > 0.5 * np.median(norm(steps.reshape(len(steps), -1))) + _NOISE
+    return bool(as_next < 0.5 * as_same - _NOISE or (large and as_next < uncertainty))
+
+
 def _relative_rotation(start: Floats, end: Floats) -> Floats:
     return rotations.to_vector(rotations.multiply(rotations.inverse(start), end))
 
@@ -91,14 +109,13 @@ def _correction(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps
     """The offsets (F, B, 3) that close the seam, given each frame's change (F - 1, B, 3) and first - last (B, 3)."""
     frames = np.arange(len(steps) + 1)[:, None, None]
     if period > len(steps):  # the seam is a step of its own, which should be like those beside it
-        usual = (steps[0] + steps[-1]) / 2
-        rough = norm(np.diff(np.concatenate([steps[:3], steps[-3:]]).reshape(2, 3, -1, 3), axis=1)).max((0, 1))
+        usual, uncertainty = seam_step(steps)
         gap = np.where(keeps_gap, 0, gap - usual)
-        gap = gap * (norm(gap) > rough + _NOISE)[:, None]
+        gap = gap * (norm(gap) > uncertainty + _NOISE)[:, None]
     else:
         gap = np.where(keeps_gap | (np.abs(gap) < _NOISE), 0, gap)
     # The change of speed at the seam should be like those beside it, unless they differ as much among themselves.
-    near = np.concatenate([steps[-5:], steps[:5]])
+    near = steps.take(range(-5, 5), 0, mode="wrap")
     changes = np.diff(near, axis=0)
     kinks = changes[1:-1] - (changes[:-2] + changes[2:]) / 2
     stands_out = norm(kinks[3]) > 2 * norm(kinks[[0, 1, 5, 6]]).max(0) + 4 * _NOISE

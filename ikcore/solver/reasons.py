@@ -38,7 +38,7 @@ def why_missed(result: Result, goal: int, frame: int = 0) -> str:
     trial = _Trial(problem, asked, frame, result.pose)
     if trial.meets():
         if Result(problem, result.pose, (), result._offsets).misses[goal].met[frame]:
-            return "A constraint or driver moves the bone after the solve."
+            return "A constraint, a driver or NLA blending moves the bone after the solve."
         return "It is within reach, but Soft Reach or the frames around hold the bone back."
     if trial.with_joints(_without_ranges).meets():
         return _limits_that_bind(problem, [asked, *trial.rivals], result.pose[frame])

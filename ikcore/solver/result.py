@@ -13,6 +13,7 @@ from ..figure.scales import world_scale
 from ..goals.base import Goal
 from .log import SolveLog
 from .problem import Problem
+from .relations import relation_warnings
 
 MET_DISTANCE = 5e-5
 """A goal is met within this share of the figure's size: a tenth of a millimetre on a person."""
@@ -99,18 +100,20 @@ class Result:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """The notes, and a sentence that names the pins that do not hold."""
+        """The notes, and sentences that name the relations and the pins that do not hold."""
         return self.warnings_in("{:.3g} units".format)
 
     def warnings_in(self, format_length: Callable[[float], str]) -> tuple[str, ...]:
         """`warnings`, with each length written by `format_length`."""
-        notes = self.notes
+        notes = (*self.notes, *relation_warnings(self.problem, self.pose))
         if self._log.qp_failures and not self.met:
             notes += ("The solver could not compute some of its steps. Look for goals or couplings that contradict.",)
         missed = [miss for miss in self.misses if miss.pin and not miss.met.all()]
         if not missed:
             return notes
         listed = ", ".join(f'"{miss.goal}" by {_amount(miss, format_length)}' for miss in missed)
+        if all(miss.met.all() for miss in replace(self, _measured_world=None).misses if miss.pin):
+            return (*notes, f"The pins hold in the solved pose, but not as it is played: missed {listed}.")
         cause = "Pins conflict or are out of reach" if len(missed) > 1 else "A pin is out of reach"
         return (*notes, f"{cause}: missed {listed}. Move a pin, widen a limit or lengthen a chain.")
 

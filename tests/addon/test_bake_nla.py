@@ -107,3 +107,45 @@ def test_a_stack_that_could_not_play_the_bake_is_refused(cause):
     with pytest.raises(RuntimeError, match=cause):
         bake(20, 40)
     assert baking.state(rig) == before
+
+
+def squatting_over_a_strip():
+    """Its feet are pinned, and on the first frames they need corrections of under a degree."""
+    rig = builders.biped()
+    rig.tether.floating_bone = "hips"
+    bpy.ops.tether.pin_feet()
+    builders.key(rig.pose.bones["hips"], "location", {1: (0, 0, 0), 12: (0, -0.1, 0)})
+    push_down(rig)
+    path = builders.head(rig, "hand.L") + np.linspace((0, 0, 0), (-0.3, -0.5, -0.2), 12)
+    builders.add_goal(rig, "hand.L", builders.moving_empty("Cup", path))
+    return rig
+
+
+def test_small_corrections_play_exactly_over_strips():
+    rig = squatting_over_a_strip()
+    report = run(jobs.bake(bpy.context, rig, 1, 12))
+    assert not report.missed
+    assert not report.warnings
+    assert np.ptp(builders.track(rig, "foot.L", range(1, 13)), axis=0).max() < 1e-5
+
+
+def test_the_rounding_of_a_combine_action_is_named_and_its_remedy_works():
+    rig = squatting_over_a_strip()
+    baking.key_turns(rig.pose.bones["head"], {1: (0.3, 0.1, 0)})
+    rig.animation_data.action_blend_type = "COMBINE"
+    said = " ".join(run(jobs.bake(bpy.context, rig, 1, 12)).warnings)
+    assert "Combine" in said
+    assert "out of reach" not in said
+    bpy.ops.tether.back_to_source()
+    push_down(rig, blend_type="COMBINE")
+    assert not run(jobs.bake(bpy.context, rig, 1, 12)).missed
+
+
+def test_a_setting_keyed_in_the_new_layer_keeps_its_value_back_in_the_source(scene):
+    rig = squatting_over_a_strip()
+    bake(1, 12)
+    rig.tether.goals[-1].influence = 0.25
+    rig.tether.goals[-1].keyframe_insert("influence", frame=1)
+    bpy.ops.tether.back_to_source()
+    scene.frame_set(2)
+    assert rig.tether.goals[-1].influence == pytest.approx(0.25)

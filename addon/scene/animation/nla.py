@@ -53,11 +53,28 @@ def require_bakeable(rig: Rig) -> None:
         raise SceneError(f'The action "{data.action.name}" has no influence. Raise its Influence in the NLA editor.')
 
 
-def blended_like(source: Assignment, rig: Rig) -> Assignment:
-    """The blend settings for a bake. Over strips alone it is a Combine layer, which is neutral where it has no keys."""
-    if source.action is None and playing_strips(rig):
-        return replace(source, blend="COMBINE", influence=1.0, extrapolation="HOLD")
-    return source
+def blended_like(source: Assignment, rig: Rig, earlier: Assignment | None = None) -> Assignment:
+    """The blend settings for a bake. Over strips alone it is a layer that is neutral where it has no keys.
+
+    That is a Combine layer, or an Add layer if Combine would round a bone's rotations. A bake that takes over keys
+    from an `earlier` one blends as that did.
+    """
+    if source.action is not None or not playing_strips(rig):
+        return source
+    blend = earlier.blend if earlier else "ADD" if _has_quaternions(rig) else "COMBINE"
+    return replace(source, blend=blend, influence=1.0, extrapolation="HOLD")
+
+
+def rounds_rotations(rig: Rig) -> bool:
+    """Whether the active action's small rotations play inexactly.
+
+    Combine takes the arccosine of a quaternion's W in single precision, which is off by up to 0.04 degrees near 1.
+    """
+    return Assignment.of(rig).blend == "COMBINE" and bool(playing_strips(rig)) and _has_quaternions(rig)
+
+
+def _has_quaternions(rig: Rig) -> bool:
+    return any(bone.rotation_mode == "QUATERNION" for bone in rig.pose.bones)
 
 
 def unblended(assignment: Assignment, name: str, wanted: Floats, under: Floats) -> Floats:

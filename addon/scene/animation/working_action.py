@@ -39,7 +39,8 @@ class WorkingAction:
         self._channels, self._unkeyed, self._earlier = channels, unkeyed, earlier
         self.name = (source.action or rig).name.removesuffix(SUFFIX) + SUFFIX
         action, slot = writable_copy(source, rig, self.name)
-        self.assignment = replace(nla.blended_like(source, rig), action=action, slot=slot)
+        blending = nla.blended_like(source, rig, earlier.assignment if earlier else None)
+        self.assignment = replace(blending, action=action, slot=slot)
         self.over_strips = bool(nla.playing_strips(rig))
         self.curves = Curves(self.assignment, in_nla=self.over_strips)
         self.baked: dict[Channel, Baked] = {}

@@ -103,8 +103,10 @@ class ProxyFit(Fit):
     def drive(self, solved: ikcore.Result) -> ikcore.Result:
         self._solved = solved
         self._model = self._proxy.skeleton.posed(solved.pose, self._bones)
-        problem = replace(solved.problem, source=self._source)
-        return replace(solved, problem=problem, pose=self._poser.channels(solved.pose, self._model))
+        # Relations hold between the proxy's joints, which the controls' channels do not show.
+        notes = (*solved.notes, *ikcore.solver.relations.relation_warnings(solved.problem, solved.pose))
+        problem = replace(solved.problem, source=self._source, relations=())
+        return replace(solved, problem=problem, pose=self._poser.channels(solved.pose, self._model), notes=notes)
 
     def observe(self, driven: ikcore.Result, world: Floats) -> ikcore.Result:
         shown = np.linalg.inv(self._source.placement)[:, None] @ world

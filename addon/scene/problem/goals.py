@@ -69,6 +69,8 @@ class GoalReader:
 
     def warnings(self) -> Iterator[str]:
         """Messages about settings that may not work as the user expects."""
+        if not (self.goal.weight or self.goal.pin or self.goal.any_of):
+            yield f"{self.title} has a Weight of 0, so it is ignored. Raise its Weight, or turn it off."
         if self.adapter.follows_curve:
             yield from curves.curve_warnings(self.target.obj)
         yield from self.adapter.warnings(self.target.obj)
