@@ -1,9 +1,11 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, capacity, check, errors, figure, goals, motion, physics, retarget  # noqa: F401
+from . import anatomy, arrays, capacity, check, collision, errors, figure, goals, motion, physics, retarget  # noqa: F401
 from .check import Finding, check_motion
+from .collision import Collision, Obstacle
 from .errors import GoalError, SkeletonError, SolverError, TetherError
 from .figure.bone import Bone
+from .figure.capsules import Capsules
 from .figure.couplings import Group, Relation
 from .figure.effectors import CentreOfMass, Effector, EffectorPose
 from .figure.joints import Axis, Joint
@@ -53,8 +55,10 @@ __all__ = [
     "Axis",
     "BalanceGoal",
     "Bone",
+    "Capsules",
     "CentreOfMass",
     "Character",
+    "Collision",
     "Effector",
     "EffectorPose",
     "Finding",
@@ -69,6 +73,7 @@ __all__ = [
     "Masses",
     "MatrixGoal",
     "Miss",
+    "Obstacle",
     "OnCurveGoal",
     "OrientationGoal",
     "Path",

@@ -69,6 +69,17 @@ class Proximal:
     LIMB_LEVER = 0.08  # of a joint that carries nothing but effectors
 
 
+class Colliding:
+    """The collision term."""
+
+    ROWS = 20  # the nearest pairs that a step knows of
+    NEAR = 0.05  # pairs that are further apart are left out
+    PINNED_DEPTH = 0.1  # how far a pinned bone may be under the floor
+    FORCE, STEPS = 1000.0, 6  # with which an overlap is reduced that the pins do not allow to be removed
+    SWEEP_SAMPLES, TUNNEL_DEPTH = 6, 0.012  # a move tunnels if a pose on the way is so much deeper than its start
+    FLOOR_ROUNDS, FLOOR_CHANGE = 3, 5e-4  # solves on an uneven floor, until its tangent planes change by less
+
+
 class Following:
     """One pose that follows moving targets."""
 

@@ -14,7 +14,7 @@ from .masses import Masses
 from .skeleton import Skeleton
 
 # What a generator (3, 4) does to a point, and the angular velocity of a rigid one.
-_POINT_READOUT = np.einsum("ij,kl->kijl", np.eye(3), np.eye(4)).reshape(4, 36)
+POINT_READOUT = np.einsum("ij,kl->kijl", np.eye(3), np.eye(4)).reshape(4, 36)
 _SPIN_READOUT = np.pad(rotations.skew(np.eye(3)) / 2, ((0, 0), (0, 0), (0, 1)))
 
 
@@ -145,7 +145,7 @@ class _AugmentedBodies:
         augmented = transposed(moments) @ self._carries
         velocities: Floats = (state.generators.reshape(len(moments), 3, 4, -1) * augmented[:, None]).sum(2)
         if len(self._ruled):
-            readouts = (self._under @ moments @ _POINT_READOUT).reshape(len(moments), -1, 3, 12)
+            readouts = (self._under @ moments @ POINT_READOUT).reshape(len(moments), -1, 3, 12)
             velocities += state.derivative(self._ruled, readouts, np.zeros(1)).sum(1)
         return velocities
 
@@ -212,7 +212,7 @@ class EffectorSet:
         return motion
 
     def _motion_on_links(self, state: LinkState, matrices: Floats, poses: EffectorPose) -> EffectorJacobian:
-        readouts = (matrices[..., 3].reshape(-1, 4) @ _POINT_READOUT).reshape(*matrices.shape[:2], 3, 12)
+        readouts = (matrices[..., 3].reshape(-1, 4) @ POINT_READOUT).reshape(*matrices.shape[:2], 3, 12)
         if not self._turns:
             velocities = state.derivative(self.links, readouts, self._mask)
             return EffectorJacobian(velocities, velocities[:, :, :0])

@@ -142,9 +142,9 @@ class LinkState:
         """The Jacobian of quantities that are attached to some links, with respect to the joint values.
 
         Args:
-            links: (E,).
+            links: (E,), or (F, E) if they differ between the frames.
             readouts: (F, E, m, 12), each quantity's change per entry of its link's generator.
-            mask: (E, 1, C), `carries` of those links.
+            mask: (E, 1, C) or (F, E, 1, C), `carries` of those links.
 
         Returns:
             (F, E, m, C).
@@ -155,7 +155,8 @@ class LinkState:
         derivative *= mask
         for root, generators in self._ruled.items():
             under = self.kinematics.root[links] == root
-            derivative[:, under] += readouts[:, under] @ generators[:, None]
+            some = np.atleast_2d(under).any(0)
+            derivative[:, some] += (readouts[:, some] * under[..., some, None, None]) @ generators[:, None]
         return derivative
 
     def _rule_generators(self, rule: Rule) -> Floats:

@@ -36,10 +36,12 @@ EFFECTOR = _record("first last")
 GOAL = _record("kind row effector", "reference")
 """Some rows of a goal. `reference` is the effector in whose frame they are measured, or -1 for the world."""
 ROW = _record("priority one_sided dense", "group", "scale compliance")
-"""`group` is the row's goal, or -1. A row is `dense` unless it is an ellipse that the step projects onto."""
+"""`group` is the row's goal or contact, or -1. A row is `dense` unless it is an ellipse that the step projects onto."""
 PARAMETER = _record("sliding", "", "inverse_weight")
 ELLIPSE = _record("row values:2", "", "centre:2 below:2 above:2 scale")
 """A swing limit, as in `SwingEllipses`. `below` and `above` are one over its half axes."""
+PAIR = _record("kind first:2 other")
+"""Two shapes that may collide, as in `Pairs`."""
 
 
 class Tree(NamedTuple):
@@ -56,6 +58,22 @@ class Tree(NamedTuple):
     effectors: Table
 
 
+class Shapes(NamedTuple):
+    """The arrays of a `CollisionTerm`, and its scratch memory. Without collision, they are empty."""
+
+    row: int  # its first
+    near: float
+    links: Ints  # (S,)
+    spheres: Floats  # (F, S, 8)
+    pairs: Table
+    clearances: Floats  # (F, P)
+    planes: Floats  # (H, K, 4)
+    pullbacks: Floats  # (F, H, 4, 4)
+    placed: Floats  # (S + S / 2, 4): the spheres in the world, and each capsule's bounding sphere
+    depths: Floats  # (P,)
+    deepest: Ints  # a pair for each row
+
+
 class Terms(NamedTuple):
     """A model's rows and parameters."""
 
@@ -65,6 +83,7 @@ class Terms(NamedTuple):
     ellipses: Table
     parameters: Table
     balls: Ints  # (B, 3)
+    shapes: Shapes
 
 
 class Joints(NamedTuple):

@@ -7,6 +7,7 @@ from ..figure.scales import SLIDE_LEVER
 from ..optimize.term import Priority
 from ..options import LONGEST_TURN, Lm, Proximal
 from .clip import combine_rows, difference_gradient, solve_banded  # noqa: F401
+from .collision import measure_collision
 from .goals import measure_goal
 from .jit import entry_point, kernel
 from .kinematics import differentiate, forward
@@ -129,6 +130,8 @@ def _measure(
         differentiate(tree, q, frame, state)
     for number in range(len(terms.goals)):
         measure_goal(tree, terms, state, frame, number, jacobian)
+    if len(terms.shapes.deepest) and batch.active[n, terms.shapes.row]:
+        measure_collision(tree, terms.shapes, state, frame, terms.rows[terms.shapes.row].scale, jacobian)
     for number in range(len(terms.ellipses)):
         measure_ellipse(tree, terms, state, q, frame, number, jacobian)
     for i in range(len(terms.rows)):

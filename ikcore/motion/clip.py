@@ -27,6 +27,7 @@ from ..solver.preferences import has_preferences, relaxed
 from ..solver.problem import Problem
 from ..solver.proximal import approach
 from ..solver.result import Result
+from ..solver.sweeps import on_floor
 from ..steps import Steps, monotonic, run, stage
 from .admm import minimise
 from .terms import Clip, PointSmoothness, SpeedLimits
@@ -285,7 +286,7 @@ class _ClipSolver:
         return parameters
 
     def _keep(self, batch: FrameBatch, parameters: Floats) -> None:
-        batch.model.write(self.pose, parameters, batch.frames)
+        batch.model.write(self.pose, on_floor(batch, parameters), batch.frames)
         record_offsets(self.offsets, batch)
 
     def _keep_repeat(self, frame: FrameBatch, first: Floats) -> None:

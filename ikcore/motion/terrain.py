@@ -80,9 +80,9 @@ class Terrain:
         """Whether any part moves."""
         return self.motions.shape[1] > 1
 
-    def under(self, points: Floats) -> tuple[Floats, Floats]:
-        """See `Surface`. A height is measured along the normal."""
-        levels, normals, _ = self.probe(points, np.arange(len(points))[:, None])
+    def under(self, points: Floats, frames: Ints | None = None) -> tuple[Floats, Floats]:
+        """See `Surface`. A height is measured along the normal. The points may be those of some `frames` only."""
+        levels, normals, _ = self.probe(points, (np.arange(len(points)) if frames is None else frames)[:, None])
         return (points[..., 2] - levels) * normals[..., 2], normals
 
     def velocities(self, points: Floats) -> Floats:

@@ -14,6 +14,7 @@ from ..solver.choices import viterbi
 from ..solver.levenberg_marquardt import follow, null_space_descent, solve_lm
 from ..solver.proximal import approach, hold_pins
 from ..solver.sqp import solve_lm_past_saddle
+from ..solver.sweeps import blocked, tunnels
 from ..steps import Steps
 
 
@@ -25,7 +26,11 @@ def track(batch: FrameBatch, before: Floats | None = None) -> Steps[tuple[Floats
         before: (1, N), the frame before the first, if there is one.
     """
     parameters, met = yield from _forward(batch, before)
-    return (yield from relink(batch, parameters, met))
+    if batch.model.collision and batch.model.collision.follow_floor(parameters, batch.frames).any():
+        parameters, met = yield from _forward(batch, before)
+    stopped = blocked(batch, parameters, met)  # another branch would lie on the far side of the shape
+    parameters, met = yield from relink(batch, parameters, met | stopped)
+    return parameters, met & ~stopped
 
 
 def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Flags]]:
@@ -48,23 +53,28 @@ def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Fl
         found, met = solve_lm_past_saddle(batch[:1], source[:1])
         posed[0] = null_space_descent(batch[:1], found, batch.preferred[:1], 3) if met[0] else source[0]
     while row < len(samples):
+        if unneeded[row + 1] and not unneeded[row]:
+            unneeded[row + 1] = not tunnels(part[row + 1 : row + 2], posed[row : row + 1], source[samples[[row]]])[0]
         if unneeded[row + 1]:
             posed[row + 1], row = source[samples[row]], row + 1
             continue
         rows = np.arange(row, min(row + Tracking.FRAMES_A_STEP, len(samples)) + 1)
         rows = rows[: 1 + np.append(unneeded[rows[1:]], True).argmax()]
         yield row / len(samples)
-        row += follow(part, posed, part.preferred, shares, rows)
+        reached = rows[1 : 1 + follow(part, posed, part.preferred, shares, rows)]
+        row += int(np.append(tunnels(part[reached], posed[reached - 1], posed[reached]), True).argmax())
         if row < rows[-1]:
             row += 1
             frame, last = part[row : row + 1], part[row : row + 1].legal(posed[row - 1 : row])
             found, met = solve_lm_past_saddle(frame, posed[row : row + 1])
+            met &= ~tunnels(frame, last, found)
             posed[row] = found if met[0] else approach(frame, last, distances[row - 1], frame.preferred, rough=row > 1)
 
     place = np.interp(travel + 1e-9 * np.arange(len(batch)), travel[samples] + 1e-9 * samples, np.arange(1, len(part)))
     span, onward = place.astype(int), coordinates.difference(np.roll(posed, -1, 0), posed)
     between = batch.legal(coordinates.added(posed[span], onward[span] * (place - span)[:, None]))
     parameters, met = solve_lm(batch, between)
+    met &= ~tunnels(batch, between, parameters)
     if not met.all():
         yield 1.0
         parameters[~met] = hold_pins(batch[~met], between[~met])[1]
@@ -73,6 +83,8 @@ def _forward(batch: FrameBatch, before: Floats | None) -> Steps[tuple[Floats, Fl
 
 def _samples(batch: FrameBatch, errors: Floats, travel: Floats) -> Ints:
     """The ends, a frame whenever the targets have moved on, and both sides of any change in the active goals."""
+    if batch.model.collision:  # the source's own motion may bring shapes together
+        return np.arange(len(batch))
     state = np.column_stack([batch.active, batch.is_met(errors), batch.frames - np.arange(len(batch))])
     changes = (state[1:] != state[:-1]).any(1)
     moved_on = np.diff(travel // Tracking.SPACING) > 0

@@ -15,9 +15,10 @@ class Priority(IntEnum):
     LIMIT = 0
     ROOT = 1
     PIN = 2
-    WEIGHTED = 3
-    POLE = 4
-    COST = 5
+    COLLISION = 3
+    WEIGHTED = 4
+    POLE = 5
+    COST = 6
     """Posture, smoothness and effort, which are summed and take what freedom the other levels leave."""
 
 

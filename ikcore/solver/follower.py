@@ -25,6 +25,7 @@ from .preferences import relaxed
 from .problem import Problem
 from .proximal import approach
 from .result import Result
+from .sweeps import on_floor, tunnels
 
 
 class Follower:
@@ -82,6 +83,8 @@ class Follower:
             self._parameters, self._violation = self._home, 0.0
         else:
             self._parameters, met = self._next(batch)
+            if problem.collision and problem.collision.is_uneven:
+                self._parameters, met = on_floor(batch, self._parameters), False
             self._violation = 0.0 if met else batch.violation(self._parameters)
         model.write(pose, self._parameters, batch.frames)
         return Result(problem, pose, (), offsets, model.log)
@@ -110,7 +113,7 @@ class Follower:
         def near(parameters: Floats) -> bool:
             return bool(norm(batch.model.levers * coordinates.difference(parameters, start))[0] <= allowed)
 
-        if not ((met[0] and near(found)) or travel >= Following.JUMP):
+        if not ((met[0] and near(found) and (free or not tunnels(batch, start, found)[0])) or travel >= Following.JUMP):
             distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
             return approach(batch, start, distance, batch.preferred if self._rounds else None), False
         if self._rounds and not batch.expired:

@@ -2,7 +2,7 @@
 
 The kinematic part is in closed form. Goals and limits supply only first derivatives, so their own curvature is a
 central difference of those, good to about nine digits. Under non-uniform scale, for constrained bones and for a centre
-of mass, the whole Jacobian is differenced instead.
+of mass, the whole Jacobian is differenced instead. The curvature of the shapes that collide is left out.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints, apply, cross, dot, norm, transposed
 from ..figure import rotations
 from ..figure.effectors import EffectorPose
 from ..goals.base import Goal
+from ..optimize.term import Priority
 from .batch import FrameBatch
 from .model import Evaluation, Model
 
@@ -36,6 +37,8 @@ def hessian(batch: FrameBatch, parameters: Floats, weights: Floats, multipliers:
     bend: Floats
     if model.kinematics.linkage.rigid and not (model.kinematics.linkage.rules or model.effectors.centres):
         bend = _of_goals(batch, parameters, evaluation, forces) + _of_limits(batch, parameters, forces)
+        if model.collision:
+            bend += evaluation.curvature(forces * (model.priority == Priority.COLLISION))
     else:
         bend = _of_all_rows(batch, parameters, forces)
     return (transposed(jacobian) * weights[:, None]) @ jacobian + (bend + transposed(bend)) / 2
@@ -135,7 +138,7 @@ def _rates_derivative(vectors: Floats, torque: Floats) -> Floats:
 
 def _of_limits(batch: FrameBatch, parameters: Floats, forces: Floats) -> Floats:
     """The curvature (n, N, N) of the limits' rows times their forces (n, R)."""
-    model, first = batch.model, batch.model.goal_rows
+    model, first = batch.model, batch.model.first_limit
     values = model.coordinates.values(parameters, batch.frames).reshape(len(batch), -1)
     bend = np.zeros((len(batch), len(model.coordinates), len(model.coordinates)))
     for limit, to_parameters in ((term.limit, term.to_parameters) for term in model.limit_terms):

@@ -20,6 +20,7 @@ from ..goals import AnyOfGoal
 from ..goals.base import Goal, Residual
 from ..optimize.term import Priority
 from ..options import NEAR_LIMIT, Lm, Proximal
+from .collision import CollisionTerm, Contacts
 from .compiled import CompiledModel
 from .log import SolveLog
 from .problem import Problem
@@ -31,7 +32,8 @@ _SURELY_FITS = 2e7  # frames times width squared
 class Model:
     """Some goals of a problem over some of its frames, as R rows over N parameters.
 
-    Rows are dimensionless: lengths are shares of the figure's size. The goals' rows come first, then the limits'.
+    Rows are dimensionless: lengths are shares of the figure's size. The goals' rows come first, then those of
+    collision, and then the limits'.
 
     Attributes:
         goals: The goals. The list may be replaced by one of the same goals with other targets.
@@ -42,7 +44,9 @@ class Model:
         log: Counts the iterations and failures.
         spans, reads: Each goal's slice of the rows, and of the effectors.
         scale: (R,), the factor from each row's own unit to the model's.
-        terms: The goals and then the limits.
+        terms: In the order of the rows.
+        collision: That term, if the problem has one.
+        goal_rows, first_limit: Where the goals' rows end, and where the limits' begin.
         priority: (R,), of each row.
         weight: (F, R), with F = 1 if none changes.
         one_sided: (R,), which rows are inequalities, r <= 0.
@@ -63,13 +67,14 @@ class Model:
         self.goals = list(problem.goals if goals is None else goals)
         self.frames = np.arange(problem.frames) if frames is None else frames
         self.chains = [problem.chain(goal) for goal in self.goals]
-        free = set().union(*self.chains)
-        require_part_fits(self.goals[0].label, len(free), 1)
+        free, label = problem.free(self.goals), self.goals[0].label if self.goals else "Collision"
+        require_part_fits(label, len(free), 1)
         self.coordinates = self._coordinates(free, by_angles)
         effectors = [effector for goal in self.goals for effector in goal.reads] + [*map(Effector, watched)]
-        linkage = Linkage(
-            skeleton, self.coordinates, [skeleton.index(bone) for part in effectors for bone in part.bones]
-        )
+        carriers = problem.collision.capsules.bones if problem.collision else ()
+        effectors = effectors or [Effector(carriers[0])]  # with no goal, it gives the figure's size
+        bones = [*(bone for part in effectors for bone in part.bones), *carriers]
+        linkage = Linkage(skeleton, self.coordinates, [*map(skeleton.index, bones)])
         self.kinematics = Kinematics(linkage, self.coordinates)
         self.effectors = EffectorSet(skeleton, self.kinematics, effectors)
         self.reads = _spans([len(goal.reads) for goal in self.goals])
@@ -78,7 +83,7 @@ class Model:
         self.size = world_size(skeleton, self.effectors.matrices(first))
         self._describe_rows()
         self.width = len(self.coordinates) + len(self.priority)
-        require_part_fits(self.goals[0].label, self.width, len(self.frames))
+        require_part_fits(label, self.width, len(self.frames))
         self.map = self.coordinates.map[self.kinematics.columns]
         one_each = len(self.map) > 0 and ((self.map != 0).sum(0) <= 1).all()  # as without groups: no product is needed
         self._own_value, self._own_share = np.abs(self.map).argmax(0) if one_each else None, self.map.sum(0)
@@ -117,6 +122,10 @@ class Model:
         self._last = here, now, self.goals, last
         return last
 
+    def forget(self) -> None:
+        """Drops the last evaluation, after a term has changed."""
+        self._last = None
+
     def to_parameters(self, by_value: Floats) -> Floats:
         """Converts a Jacobian (..., C) by the joint values to one (..., N) by the parameters."""
         if self._own_value is None:
@@ -134,7 +143,7 @@ class Model:
     def presence(self) -> Floats:
         """Each goal's influence (F, G)."""
         shares = (np.broadcast_to(at_frames(goal.presence, self.frames), len(self.frames)) for goal in self.goals)
-        return np.stack(list(shares), 1)
+        return np.reshape(list(shares), (-1, len(self.frames))).T
 
     def changes_over(self, frames: Ints) -> Flags:
         """After which of the frames (n,) an any-of goal turns to another member."""
@@ -159,12 +168,16 @@ class Model:
 
     def _describe_rows(self) -> None:
         self.limit_terms = [LimitTerm(self, number) for number in range(len(self.coordinates.limits))]
+        self.goal_rows, collision = sum(len(goal.rows) for goal in self.goals), self.problem.collision
+        self.collision = CollisionTerm(self, collision, self.goal_rows) if collision else None
+        self.first_limit = self.collision.place.stop if self.collision else self.goal_rows
         self.terms: list[FrameTerm] = [
             *(GoalTerm(self, number) for number in range(len(self.goals))),
+            *filter(None, [self.collision]),
             *self.limit_terms,
         ]
-        counts, self.goal_rows = [len(term.scale) for term in self.terms], self.spans[-1].stop
-        self.goal_of_row = np.repeat(range(len(self.goals)), counts[: len(self.goals)])
+        counts = [len(term.scale) for term in self.terms]
+        self.goal_of_row = np.arange(len(self.goals)).repeat(np.array(counts[: len(self.goals)], int))
         self.scale = np.concatenate([term.scale for term in self.terms])
         self.one_sided = np.concatenate([term.one_sided for term in self.terms])
         self.priority = np.repeat([term.priority for term in self.terms], counts)
@@ -206,7 +219,7 @@ class Evaluation:
 
     def __init__(self, model: Model, figure: Figure, frames: Ints) -> None:
         self.model, self.figure, self.state, self.poses = model, figure, figure.state, figure.poses
-        in_problem = model.frames[frames]
+        self._frames, in_problem = frames, model.frames[frames]
         self.measures: list[Residual] = [
             goal.measure(goal.seen(figure.poses.of(reads)), in_problem)
             for goal, reads in zip(model.goals, model.reads, strict=True)
@@ -216,6 +229,12 @@ class Evaluation:
     def again(self, frames: Ints) -> "Evaluation":
         """The same pose against the model's present targets at these frames, which must have the same source."""
         return Evaluation(self.model, self.figure, frames)
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        """The nearest pairs of a model that has collision."""
+        assert self.model.collision
+        return Contacts(self.model.collision, self.state, self._frames)
 
     @property
     def motion(self) -> EffectorJacobian:
@@ -234,8 +253,8 @@ class Evaluation:
     def curvature(self, multipliers: Floats) -> Floats:
         """The kinematic part (n, N, N) of the Hessian of `multipliers` (n, R) times the residual.
 
-        Gauss-Newton lacks this term, and so converges very slowly on a stretched limb. The goals' own curvature,
-        and goals relative to a bone, are left out.
+        Gauss-Newton lacks this term, and so converges very slowly on a stretched limb. The goals' and the shapes' own
+        curvature, and goals relative to a bone, are left out.
         """
         model, count = self.model, len(multipliers)
         multipliers = (multipliers * model.scale)[:, None]
@@ -245,6 +264,8 @@ class Evaluation:
                 if by_site is not None and goal.relative_to is None:
                     forces = share * (multipliers[..., rows] @ by_site).reshape(count, -1, 3)
                     moments += transposed(forces) @ moves.reshape(*forces.shape[:2], -1)
+        if model.collision:
+            moments += self.contacts.moments(multipliers[:, 0, model.collision.place])
         turns = self.state.generators.reshape(count, 3, 4, -1)[:, :, :3].reshape(count, 9, -1)
         half = (
             model.map.T @ (transposed(turns) @ moments.reshape(count, 9, -1) * model.kinematics.precedence) @ model.map
@@ -258,7 +279,7 @@ class Evaluation:
         ellipses = next(iter(model.coordinates.limits), None)
         if not isinstance(ellipses, SwingEllipses):
             return np.zeros((len(multipliers), len(model.coordinates)))
-        pushes = multipliers[:, model.goal_rows : model.goal_rows + len(ellipses.columns), None]
+        pushes = multipliers[:, model.first_limit : model.first_limit + len(ellipses.columns), None]
         by_swing = pushes * ellipses.curvature(self.figure.values.take(ellipses.columns, 1))
         return by_swing.reshape(len(pushes), -1) @ np.concatenate(model.limit_terms[0].to_parameters) ** 2
 

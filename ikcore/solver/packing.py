@@ -11,7 +11,7 @@ from ..figure import rotations
 from ..figure.kinematics import Kinematics
 from ..figure.limits import SwingEllipses
 from ..kernels import layout
-from ..kernels.layout import Joints, State, Table, Terms, Tree, Workspace
+from ..kernels.layout import Joints, Shapes, State, Table, Terms, Tree, Workspace
 
 if TYPE_CHECKING:
     from .model import Model
@@ -96,7 +96,7 @@ def pack(model: "Model") -> tuple[Tree, Terms, State, Workspace]:
     size, rows, ellipses = len(coordinates), len(model.priority), _ellipses(model)
     dense = np.ones(rows, bool)
     dense[ellipses["row"]] = ~np.isin(ellipses["values"][:, 0] // 6, coordinates.own_swings)
-    groups = np.append(model.goal_of_row, np.full(len(ellipses), -1))
+    groups = np.concatenate([model.goal_of_row, range(model.goal_rows, model.first_limit), [-1] * len(ellipses)])
     terms = Terms(
         _goals(model),
         targets(model),
@@ -104,6 +104,7 @@ def pack(model: "Model") -> tuple[Tree, Terms, State, Workspace]:
         ellipses,
         _table(layout.PARAMETER, coordinates.sliding, coordinates.inverse_weights),
         np.array(coordinates.balls, layout.INDEX),
+        _shapes(model),
     )
     world = np.tile(np.eye(4, 3), (len(tree.links), 1, 1))
     twists, normals = np.zeros((len(tree.columns), 2, 3)), np.zeros((len(ellipses), 2, 2))
@@ -201,9 +202,30 @@ def _links(kinematics: Kinematics) -> tuple[Table, Table]:
 def _ellipses(model: "Model") -> Table:
     for limit in model.coordinates.limits:
         assert isinstance(limit, SwingEllipses)
-        rows = model.goal_rows + np.arange(len(limit.columns))
+        rows = model.first_limit + np.arange(len(limit.columns))
         return _table(layout.ELLIPSE, rows, limit.columns, limit.centre, *limit.tightness, limit.scale)
     return np.zeros(0, layout.ELLIPSE)
+
+
+def _shapes(model: "Model") -> Shapes:
+    """The term's own array of spheres is shared, so that the kernels see its floor change."""
+    if (term := model.collision) is None:
+        indices, pairs = np.zeros(0, layout.INDEX), np.zeros(0, layout.PAIR)
+        one, two, three, four = (np.zeros((0,) * axes) for axes in range(1, 5))
+        return Shapes(0, 0.0, indices, three, pairs, two, three, four, two, one, indices)
+    return Shapes(
+        term.place.start,
+        term.near,
+        term.links.astype(layout.INDEX),
+        term.spheres,
+        _table(layout.PAIR, term.pairs.kind, term.pairs.first, term.pairs.other),
+        np.ascontiguousarray(term.clearances),
+        term.pairs.planes,
+        term.source.pullbacks,
+        np.zeros((3 * len(term.links) // 2, 4)),
+        np.zeros(len(term.pairs)),
+        np.zeros(len(term.scale), layout.INDEX),
+    )
 
 
 def _transforms(matrices: Floats) -> Floats:

@@ -10,6 +10,8 @@ def independent_parts(problem: Problem, goals: Sequence[Goal]) -> list[list[Goal
     """The goals, grouped, each group followed by the preferences that it affects. All keep the problem's order."""
     moved = set().union(*map(problem.chain, goals))
     goals = [*goals, *affected_preferences(problem, moved)]
+    if problem.collision:  # any two bones may meet
+        return [list(goals)] if goals or problem.collision.fix_source else []
     chains = [problem.chain(goal) for goal in goals]
     free = set().union(*chains)
     parts: list[tuple[set[int], list[int]]] = []

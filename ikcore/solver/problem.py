@@ -8,6 +8,7 @@ from functools import cached_property
 from numpy.typing import ArrayLike
 
 from ..capacity import require_clip_fits
+from ..collision import Collision
 from ..errors import GoalError, SkeletonError
 from ..figure.couplings import Group, Relation
 from ..figure.directions import basis_along
@@ -34,6 +35,7 @@ class Problem:
         comfort: The reference pose of the posture cost, in place of the source. Every goal outranks it.
         planar: "X", "Y", "Z" or a direction in the skeleton's space. Bones turn only about it and slide only across
             it, which keeps a flat figure in its plane.
+        collision: The body's shape, and what it must stay out of. By default nothing collides.
         preferences: Goals of the lowest priority, which are never reported as missed. Each adds its weight, times its
             influence, times its squared residual to the posture cost. One counts only where the goals move what it
             reads, and frees no further bone unless it has a `chain_length`.
@@ -48,6 +50,7 @@ class Problem:
     relations: Sequence[Relation] = ()
     comfort: Pose | None = None
     planar: str | ArrayLike | None = None
+    collision: Collision | None = None
     preferences: Sequence[Goal] = ()
 
     def __post_init__(self) -> None:
@@ -66,6 +69,8 @@ class Problem:
         if self.floating is not None:
             bone = self.skeleton.index(self.floating)
             replace(self.skeleton.bones[bone], joint=self.joint(bone)).check()
+        if self.collision:
+            self.collision.check(self.skeleton, self.frames)
         require_clip_fits(self.frames, len(self.skeleton), len(self.goals))
         if any(pose is not None and len(pose) not in (1, self.frames) for pose in (self.source, self.comfort)):
             raise SkeletonError(f"The source and the comfort pose must each have 1 or {self.frames} frames.")
@@ -84,7 +89,8 @@ class Problem:
     def frames(self) -> int:
         """How many frames there are."""
         goals = (*self.goals, *self.preferences)
-        return max([len(self.source_pose), *(count for goal in goals for count in goal.frame_counts)])
+        shapes = self.collision.frame_counts if self.collision else ()
+        return max([len(self.source_pose), *shapes, *(count for goal in goals for count in goal.frame_counts)])
 
     @cached_property
     def source_pose(self) -> Pose:
@@ -124,6 +130,18 @@ class Problem:
             shared = other_end.intersection(*(self.skeleton.lineage(self.skeleton.index(e.bone)) for e in goal.driven))
             bones = (bones if goal.chain_length or goal.spared else bones | other_end) - shared
         return self.with_tied(bone for bone in bones if self._can_move(bone))
+
+    def free(self, goals: Iterable[Goal]) -> set[int]:
+        """The bones that may move for some goals: those of their chains, and those that give way in a collision."""
+        moved, skeleton, collision = set().union(*map(self.chain, goals)), self.skeleton, self.collision
+        if collision is None:
+            return moved
+        yielding = set(skeleton.needed_for(collision.capsules.indices(skeleton).tolist()))
+        if not collision.fix_source:
+            yielding &= skeleton.carried_by(moved)
+        held = (self.movers(goal) for goal in self.goals if goal.presence.any())
+        yielding = yielding.difference(map(skeleton.index, collision.rigid), *held)
+        return moved | self.with_tied(filter(self._can_move, yielding))
 
     def movers(self, goal: Goal) -> set[int]:
         """The bones whose motion changes a goal's residual, whether or not they are in its chain."""

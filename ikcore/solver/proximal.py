@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import TINY, Flags, Floats, apply, at_frames, dot, norm
 from ..optimize.term import Priority
-from ..options import Lm, Proximal
+from ..options import Colliding, Lm, Proximal
 from . import posture
 from .batch import FrameBatch
 from .levenberg_marquardt import shortened, solve_lm
@@ -21,7 +21,7 @@ from .step import least_norm_steps
 
 
 def max_forces(batch: FrameBatch, soft: Flags, preferences: bool = True) -> Floats:
-    """The bound (n, R) on each row's force: infinite for limits and pins, and on frames (n,) that are not soft.
+    """The bound (n, R) on each row's force: infinite above weighted goals, and on frames (n,) that are not soft.
 
     A preference pulls in proportion to its residual, and its entry is the force at a residual of one.
     """
@@ -95,20 +95,39 @@ def curvature_bound(evaluation: Evaluation, jacobian: Floats, multipliers: Float
     Without it, a joint that is stretched by a large force overshoots from side to side.
     """
     model = evaluation.model
-    firsts, rows = [span.start for span in model.spans], slice(model.goal_rows)
+    firsts = [*(span.start for span in model.spans), *range(model.goal_rows, model.first_limit)]
+    rows = slice(model.first_limit)
     forces, levers = (np.sqrt(np.add.reduceat(part[:, rows] ** 2, firsts, 1)) for part in (multipliers, jacobian))
     turning = Proximal.CURVATURE * (forces[:, None] @ levers)[:, 0] * ~model.coordinates.sliding
     return turning + evaluation.edge_curvature(multipliers)
 
 
 def hold_pins(batch: FrameBatch, start: Floats) -> tuple[FrameBatch, Floats]:
-    """Parameters near `start` that are best for the limits and pins, and the batch that holds what those still miss."""
+    """Parameters near `start` that are best for limits, pins and collision, and a batch that holds what they miss."""
     hard = batch.model.priority <= Priority.PIN
     parameters, met = solve_lm(batch.only(hard).unhurried(), start)
+    if not met.all():
+        parameters[~met] = solve_by_priority(batch[~met].only(hard), start[~met])
+        batch = batch.hold_residuals(parameters, hard)
+    return _separated(batch, parameters) if batch.model.collision else (batch, parameters)
+
+
+def _separated(batch: FrameBatch, start: Floats) -> tuple[FrameBatch, Floats]:
+    """Removes the overlaps of `start` that the pins allow, reduces the others with a bounded force, and holds them."""
+    priority = batch.model.priority
+    part, colliding = batch.only(priority <= Priority.COLLISION).unhurried(), priority == Priority.COLLISION
+    parameters, met = solve_lm(part, start)
     if met.all():
         return batch, parameters
-    parameters[~met] = solve_by_priority(batch[~met].only(hard), start[~met])
-    return batch.hold_residuals(parameters, hard), parameters
+    part, rough = part[~met], start[~met]
+    multipliers, ones = 0 * part.offset, np.ones(len(part))
+    max_force = multipliers + np.where(colliding, Colliding.FORCE, np.inf)
+    for number in range(Colliding.STEPS):
+        moved, _, multipliers = proximal_step(part, rough, 0 * rough, ones, max_force, multipliers)
+        rough = moved if number else rough  # as in `approach`
+    rough, held = solve_lm(part.only(priority <= Priority.PIN), rough)
+    parameters[~met] = np.where((held & part.improves(rough, start[~met]))[:, None], rough, start[~met])
+    return batch.hold_residuals(parameters, colliding), parameters
 
 
 def approach(
@@ -158,12 +177,15 @@ def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
     for level in batch.priorities:
         part = batch.only(priority <= level)
         near = np.flatnonzero(part.largest(part.violation(parameters)) < Proximal.NEARLY_MET)
-        if level > Priority.PIN and len(near):
+        if level > Priority.COLLISION and len(near):
             exact, met = solve_lm(part[near], parameters[near])
             parameters[near[met]] = exact[met]
     return parameters
 
 
 def _pinned(batch: FrameBatch, start: Floats, fallback: Floats) -> Floats:
-    parameters, held = solve_lm(batch.only(batch.model.priority <= Priority.PIN).unhurried(), start)
+    priority, batch = batch.model.priority, batch.unhurried()
+    parameters, held = solve_lm(batch.only(priority <= Priority.COLLISION), start)
+    if batch.model.collision and not held.all():
+        parameters[~held], held[~held] = solve_lm(batch[~held].only(priority <= Priority.PIN), parameters[~held])
     return np.where(held[:, None], parameters, fallback)

@@ -14,7 +14,7 @@ def bent(batch: FrameBatch, stuck: Floats) -> Floats:
     residual, evaluation = batch.evaluate(stuck)
     # A straight chain shortens by the square of its bend.
     amount = np.minimum(3 * np.sqrt(norm(np.maximum(residual, batch.model.floor))), 0.5)[:, None]
-    matters = np.abs(evaluation.jacobian()[:, : batch.model.goal_rows]).max(1) > 1e-6
+    matters = np.abs(evaluation.jacobian()[:, : batch.model.first_limit]).max(1) > 1e-6
     usable = matters @ (coordinates.map.T != 0)
     x, y, z = np.moveaxis(usable.reshape(len(stuck), -1, 6)[..., :3], 2, 0)
     first_usable = np.stack([x, y & ~x & ~z, z & ~x, *[np.zeros_like(x)] * 3], 2).reshape(len(stuck), -1)

@@ -16,6 +16,7 @@ LAYERS = {
         "arrays capacity",
         "optimize figure",
         "goals",
+        "collision",
         "kernels",
         "solver",
         "anatomy",
