@@ -50,11 +50,11 @@ class Capture:
 
 
 def capture_files(folder: Path | None = None) -> list[Path]:
-    """The BVH files of a folder; by default of `mocap` in TETHER_DATA."""
-    folder = folder or Path(os.environ.get("TETHER_DATA", ".")) / "mocap"
-    files = sorted(path for path in folder.glob("*") if path.suffix.lower() == ".bvh")
+    """The BVH files of a folder; by default those of `mocap` and `hard` in TETHER_DATA."""
+    folders = [folder] if folder else [Path(os.environ.get("TETHER_DATA", ".")) / name for name in ("mocap", "hard")]
+    files = [path for each in folders for path in sorted(each.glob("*")) if path.suffix.lower() == ".bvh"]
     if not files:
-        raise SystemExit(f"There is no BVH file in {folder}. Name a folder of captures, or set TETHER_DATA.")
+        raise SystemExit(f"There is no BVH file in {folders[0]}. Name a folder of captures, or set TETHER_DATA.")
     return files
 
 

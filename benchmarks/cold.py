@@ -38,6 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--poses", type=int, default=10_000)
     count, skeleton, random = parser.parse_args().poses, arm(), np.random.default_rng(0)
+    ikcore.wait_for_kernels()
     poses = skeleton.rest_pose(count)
     for number, (bone, end) in enumerate(zip(skeleton.bones, _RANGES, strict=True)):
         poses.rotation[:, number] = bone.joint.rotation(

@@ -20,11 +20,17 @@ from .captures import capture_files, load
 FRAMES = (1_000, 10_000, 100_000)
 BONES = (10, 30, 100, 300)
 IDLE_BONES = (0, 700)
-JOINTS = {"free": ikcore.Joint(), "swing-limited": ikcore.Joint.ball(*[(-0.5, 0.5)] * 3)}
+JOINTS = {
+    "free": lambda _bones: ikcore.Joint(),
+    "swing limits far off": lambda _bones: ikcore.Joint.ball(*[(-0.5, 0.5)] * 3),
+    "swing limits binding": lambda bones: ikcore.Joint.ball(*[(-2.2 / bones, 2.2 / bones)] * 3),
+}
+"""From a chain's length to its joint. With the last the whole chain can bend by 2.2 radians, which the path needs."""
 
 
 def long_clip(path: Path, frames: int) -> tuple[float, float, float]:
     """The seconds, the growth of peak memory in MB and the worst miss of a capture played to and fro."""
+    ikcore.wait_for_kernels()
     problem = load(path).problem()
     order = np.resize(np.r_[: problem.frames - 1, problem.frames - 1 : 0 : -1], frames)
     problem = replace(problem, goals=[replace(goal, target=goal.target[order]) for goal in problem.goals])
@@ -79,10 +85,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("captures", nargs="?", type=Path, help="a folder of BVH files, of which the first is used")
     path = capture_files(parser.parse_args().captures)[0]
+    ikcore.wait_for_kernels()
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:  # each has its own peak
         clips = np.array(list(pool.map(long_clip, [path] * len(FRAMES), FRAMES)))
-    chains = {kind: np.array([long_chain(bones, joint) for bones in BONES]) for kind, joint in JOINTS.items()}
-    idle = np.array([long_chain(BONES[1], JOINTS["swing-limited"], count) for count in IDLE_BONES])
+    chains = {kind: np.array([long_chain(bones, joint(bones)) for bones in BONES]) for kind, joint in JOINTS.items()}
+    idle = np.array([long_chain(BONES[1], JOINTS["swing limits far off"](BONES[1]), count) for count in IDLE_BONES])
     changes = {
         f"{FRAMES[1]:,} to {FRAMES[2]:,} frames": clips[1:, ::2],
         **{f"{BONES[1]} to {BONES[3]} bones in a chain, {kind}": found[1::2] for kind, found in chains.items()},

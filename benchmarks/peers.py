@@ -14,6 +14,8 @@ from .captures import Capture
 
 TOLERANCE = 1e-4
 """In metres, for every solver that takes one."""
+SEQUENCE_SMOOTHNESS = 1e-3
+"""The weight of Momentum's smoothness term. Any more makes it miss its goals."""
 
 Solve = Callable[[], Callable[[], ikcore.Pose]]
 """The timed work. It returns a function that turns the peer's answer into a pose, which is not charged to the peer."""
@@ -85,8 +87,11 @@ def with_mink(capture: Capture) -> Solve:
     return solve
 
 
-def with_momentum(capture: Capture) -> Solve:
-    """Gauss-Newton with a line search and soft limits, 2 to 6 iterations a frame."""
+def with_momentum(capture: Capture, sequence: bool = False) -> Solve:
+    """Gauss-Newton with a line search and soft limits, 2 to 6 iterations a frame.
+
+    With `sequence`, that result is the start for 2 to 6 iterations of its whole-clip solver, with a smoothness term.
+    """
     from pymomentum import geometry, solver2
 
     hinges, targets = _hinges(capture), capture.points(capture.truth).astype("f4")
@@ -105,6 +110,21 @@ def with_momentum(capture: Capture) -> Solve:
     root = capture.heads(capture.truth[0])[0, 0], rotations.to_euler(capture.truth.rotation[0, 0], "XYZ")
     effectors = [joint_of[capture.skeleton.index(bone)] for bone in capture.effectors]
 
+    def smoothed(start):
+        function, kept = solver2.SequenceSolverFunction(character, len(targets)), []
+        for frame, points in enumerate(targets):
+            kept += [solver2.PositionErrorFunction(character), solver2.LimitErrorFunction(character, weight=0.01)]
+            for joint, point in zip(effectors, points, strict=True):
+                kept[-2].add_constraint(joint, target=point)
+            for error in kept[-2:]:
+                function.add_error_function(frame, error)
+        kept.append(solver2.ModelParametersSequenceErrorFunction(character, weight=SEQUENCE_SMOOTHNESS))
+        function.add_sequence_error_function_all_frames(kept[-1])
+        settings = solver2.SequenceCholeskySolverOptions()
+        settings.regularization, settings.threshold, settings.do_line_search = 1e-3, 1e3, True
+        settings.min_iterations, settings.max_iterations, settings.multithreaded = 2, 6, False
+        return solver2.solve_sequence(function, start, settings, solver_type=solver2.SequenceSolverType.Cholesky)
+
     def solve():
         goals, answers = (
             solver2.PositionErrorFunction(character),
@@ -118,7 +138,8 @@ def with_momentum(capture: Capture) -> Solve:
                 goals.add_constraint(joint, target=point)
             answers.append(solver.solve(answers[-1]))
         del solver, function
-        places, turns, angles = np.split(np.array(answers[1:], float), [3, 6], 1)
+        found = smoothed(np.array(answers[1:])) if sequence else answers[1:]
+        places, turns, angles = np.split(np.array(found, float), [3, 6], 1)
         return lambda: _posed(capture, hinges, places, rotations.from_euler(turns, "XYZ"), angles)
 
     return solve

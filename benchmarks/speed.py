@@ -19,7 +19,11 @@ from . import pages, peers
 from .captures import Capture, capture_files, load
 
 POSES, CLIP, SMOOTH = "Tether, one pose at a time", "Tether, whole clip, smoothing off", "Tether, whole clip, default"
-PEERS = {"mink": ("mink", peers.with_mink), "Momentum": ("pymomentum-core", peers.with_momentum)}
+PEERS = {
+    "mink": ("mink", peers.with_mink),
+    "Momentum": ("pymomentum-core", peers.with_momentum),
+    "Momentum, sequence solver": ("pymomentum-core", partial(peers.with_momentum, sequence=True)),
+}
 RIVAL = {POSES: "mink", CLIP: "Momentum", SMOOTH: "Momentum"}
 
 
@@ -125,7 +129,9 @@ def plot(figures: dict[str, np.ndarray], names: list[str]) -> Figure:
 def main() -> None:
     """Measures, and writes the table and the plot into the docs."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captures", nargs="?", type=Path, help="a folder of BVH files; by default TETHER_DATA/mocap")
+    parser.add_argument(
+        "captures", nargs="?", type=Path, help="a folder of BVH files; by default mocap and hard in TETHER_DATA"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     arguments, versions = parser.parse_args(), {}
     for name, (package, _) in PEERS.items():
@@ -133,13 +139,14 @@ def main() -> None:
             versions[name] = metadata.version(package)
         except metadata.PackageNotFoundError:
             print(f"{name} is left out: {package} is not installed. `make bench BLENDER=5.2` has both peers.")
+    ikcore.wait_for_kernels()
     captures = [load(path) for path in capture_files(arguments.captures)]
     found = [measure(capture, list(versions), arguments.rounds) for capture in captures]
     figures = {name: np.array([each[name] for each in found]) for name in found[0]}
     frames = np.array([len(capture.truth) for capture in captures])
     plot(figures, [capture.name for capture in captures]).savefig(pages.DOCS / "images" / "speed.png", dpi=90)
     setting = f"{len(captures)} captures, {frames.sum()} frames, best of {arguments.rounds} rounds. "
-    setting += pages.conditions(*(f"{name} {version}" for name, version in versions.items()))
+    setting += pages.conditions(*(f"{name} {version}" for name, version in versions.items() if "," not in name))
     pages.publish("performance.md", "benchmarks.speed", summary(figures, frames), setting)
 
 

@@ -23,6 +23,8 @@ from ..solver.proximal import hold_pins, max_forces, polished, proximal_step
 from ..steps import Steps, run
 from .terms import DIFFERENCES, Clip, following
 
+_POLISH = 0.25  # of the speed that would be a pop
+
 
 def minimise(clip: Clip, met: Flags, free: Flags, terms: Sequence[Term[Clip]] = ()) -> Steps[Floats]:
     """The parameters (n, N) of least cost near the clip's, with exact limits and pins.
@@ -78,10 +80,14 @@ class _Admm:
         near = _widened(going, 2)
         part, free = self.clip.of(np.flatnonzero(near)), going[near]
         batch, duals, multipliers = part.batch[free], self.duals[going], self.multipliers[going]
-        max_force, typical = max_forces(batch, self.soft[going]), 1 + 4 * part.smoothness[free] ** 2
+        # Fast targets pull harder, since the body may then move fast too.
+        max_force = max_forces(batch, (self.soft * (self._allowed / Admm.MIN_SPEED) ** 2)[going])
+        typical = 1 + 4 * part.smoothness[free] ** 2
         # The cost's curvature runs from 1 to typical^2, and a penalty settles the frequencies at which the two are
         # equal. So the first cycle sweeps through them. Convergence needs a fixed one, and the mean is the quickest.
-        powers = np.ones(Admm.ROUNDS) if number or self._terms else np.linspace(*Admm.SWEEP, Admm.ROUNDS)
+        powers = np.ones(Admm.ROUNDS) if number else np.linspace(*Admm.SWEEP, Admm.ROUNDS)
+        if self._terms:  # they are stiffer, and one factorisation serves the whole cycle
+            powers[:] = Admm.SWEEP[1]
         penalties = self.caution[going] * typical ** powers[:, None]
         banded_step = (
             _general_step(part, free, self._terms, penalties[0]) if self._terms else _separable_step(part, free)
@@ -104,7 +110,7 @@ class _Admm:
         self.duals[going], self.multipliers[going] = (each * ~undone[going, None] for each in (duals, multipliers))
         self.clip, self.caution = replace(self.clip, parameters=parameters), self.caution * Admm.CAUTION**lost
         residuals[going] = np.maximum(np.abs(steps), np.abs(wanted - steps)).max(1)
-        return undone | (residuals > _tolerances(self.clip))
+        return undone | (residuals > _tolerances(self.clip) / (10 if self._terms else 1))
 
     def soften_pops(self, free: Flags) -> Flags:
         """Raises the smoothness, and lets goals give, about the frames (n,) on which the correction is too fast."""
@@ -120,7 +126,17 @@ class _Admm:
         found, met = solve_lm(batch[hard], parameters[hard])
         parameters[hard[met]], rough[hard[~met]] = found[met], True
         if rough.any():
-            parameters[rough] = polished(batch[rough], parameters[rough], self._guess[rough])
+            parameters[rough] = self._polished(rough)
+        return parameters
+
+    def _polished(self, rows: Flags) -> Floats:
+        """`polished`, kept so near that it does not undo what a goal has given for the sake of smoothness."""
+        batch, start = self.clip.batch[rows], self.clip.parameters[rows]
+        parameters = polished(batch, start, self._guess[rows])
+        change = batch.model.coordinates.difference(parameters, start)
+        excess = norm(change * batch.model.levers) / (_POLISH * self._allowed[rows])
+        if (far := excess > 1).any():
+            _, parameters[far] = hold_pins(batch[far], batch[far].advanced(start[far], change[far] / excess[far, None]))
         return parameters
 
 

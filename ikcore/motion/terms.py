@@ -148,7 +148,7 @@ class SpeedLimits:
             state.velocity[:, self._parameter] + self._source_speeds(frames, following(frames)) * state.joined[:, None]
         )
         signs = Admm.SPEED_PENALTY * np.array([1.0, -1.0])
-        values = speeds[..., None] * signs - 0.99 * Admm.SPEED_PENALTY * self._speeds[:, None]
+        values = speeds[..., None] * signs - 0.97 * Admm.SPEED_PENALTY * self._speeds[:, None]
         by_parameter = np.repeat(np.outer(signs, [-1.0, 1.0]) * state.joined[:, None, None], len(self._speeds), 0)
         columns = state.columns(self.span).reshape(count, 2, size)[..., self._parameter].swapaxes(1, 2)
         return [Rows(values.reshape(-1, 2), by_parameter, columns.reshape(-1, 2), Kind.INEQUALITY)]
