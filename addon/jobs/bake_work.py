@@ -115,6 +115,7 @@ class BakeWork:
             yield from self._sample(self._reader.rigging)
 
     def _solve(self, problem: ikcore.Problem, _start: ikcore.Pose | None) -> Job[ikcore.Result]:
+        problem = self._reader.natural.posture(problem).problem
         settings, source = self._settings, problem.source_pose
         clip_steps, method = ikcore.motion.clip.clip_steps, self._reader.method
         solver = partial(clip_steps, smoothness=settings.smoothness, loop=settings.loop, join=self._join, method=method)

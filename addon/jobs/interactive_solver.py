@@ -20,7 +20,8 @@ class InteractiveSolver:
     Attributes:
         source: The channel values of the source pose.
         table: The channel values last written.
-        solved: The last result, on the solver's own skeleton.
+        problem: The present goals, on the solver's own skeleton.
+        solved: The last result, of that problem with its natural terms.
     """
 
     def __init__(self, context: Context, channels: Channels, reader: ProblemReader) -> None:
@@ -34,12 +35,14 @@ class InteractiveSolver:
         self._fit = reader.rigging.fit(problem)
         self._has_controls = self._fit.problem is not problem
         self._unevaluated: ikcore.Result | None = None
-        self.solved = ikcore.Result(self._fit.problem, self._fit.problem.source_pose)
+        self.problem = self._fit.problem
+        self.solved = ikcore.Result(self.problem, self.problem.source_pose)
 
     @property
     def free(self) -> set[int]:
         """The bones that may move for the present goals."""
-        return set().union(*map(self.solved.problem.chain, self.solved.problem.goals))
+        problem = self.solved.problem
+        return set().union(*map(problem.chain, [*problem.goals, *problem.preferences]))
 
     def read(self) -> ikcore.Problem:
         """Reads the rig's problem with the current targets."""
@@ -53,7 +56,9 @@ class InteractiveSolver:
 
     def set_goals(self, goals: Sequence[ikcore.Goal], start: ikcore.Pose | None) -> None:
         """Sets the goals, and the pose to warm-start from; None is the source pose."""
-        problem = replace(self._fit.problem, goals=goals)
+        self.problem = replace(self._fit.problem, goals=goals)
+        self._natural = self._reader.natural.posture(self.problem)
+        problem = self._natural.problem
         self._follower = ikcore.SoftFollower(problem, self._softness, start)
         self.solved = ikcore.Result(problem, start or problem.source_pose)
 
@@ -62,7 +67,10 @@ class InteractiveSolver:
         if self._unevaluated:  # correct the controls of IK limbs by how Blender evaluated their last pose
             self._layer.update()
             self._fit.observe(self._unevaluated, read_world(self.channels)[None])
-        self.solved = self._follower.follow(targets, seconds)
+        if any(target is not None for target in targets):
+            self.problem = self.problem.with_targets(targets)
+            self._follower.prefer(self._natural.targets(self.problem.goals))
+        self._solve(targets, seconds)
         driven = self._fit.drive(self.solved)
         self.write(self.channels.posed(self.source, driven))
         self._unevaluated = driven if self._has_controls else None
@@ -72,7 +80,7 @@ class InteractiveSolver:
 
         def solve(problem: ikcore.Problem, start: ikcore.Pose | None) -> ikcore.Result:
             self.set_goals(problem.goals, start or self.solved.pose)
-            self.solved = self._follower.follow([None] * len(problem.goals), seconds)
+            self._solve([], seconds)
             return self.solved
 
         def evaluate(driven: ikcore.Result) -> Floats:
@@ -80,8 +88,12 @@ class InteractiveSolver:
             self._layer.update()
             return read_world(self.channels)[None]
 
-        self._fit.problem = self.solved.problem
+        self._fit.problem = self.problem
         return self._fit.modelled(self._fit.settle_now(solve, evaluate))
+
+    def _solve(self, targets: Sequence[ArrayLike | None], seconds: float) -> None:
+        others = [None] * (len(self._natural.problem.goals) - len(targets))
+        self.solved = self._follower.follow([*targets, *others], seconds)
 
     def write(self, table: Table) -> None:
         """Writes channel values to the rig."""

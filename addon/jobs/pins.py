@@ -1,5 +1,7 @@
 """Pinning and unpinning a joint with one click."""
 
+from collections.abc import Collection
+
 import bpy
 
 from ..properties.goal import TetherGoal
@@ -12,7 +14,8 @@ from .goals import add_goal, remove_goal
 def toggle_pin(context: Context, rig: Rig, grip: Grip) -> bool:
     """Removes the pins at a joint, or else pins it where it is. Returns whether it is pinned now.
 
-    A hand or foot of a character that is set up also keeps its orientation; any other joint is free to turn.
+    A hand or foot of a character that is set up also keeps its orientation, and a foot's heel may rise. Any other
+    joint is free to turn.
     """
     pins = [index for index, goal in enumerate(rig.tether.goals) if _holds(goal, grip)]
     for index in reversed(pins):
@@ -20,9 +23,17 @@ def toggle_pin(context: Context, rig: Rig, grip: Grip) -> bool:
     if not pins:
         is_end = any(grip.bone in (limb.end, limb.toe) for limb in rig.tether.character.limbs)
         goal = add_goal(context, rig, grip.bone, kind="POSE" if is_end and not grip.head_tail else "POSITION", pin=True)
+        goal.heel_lift = goal.can_lift_heel
         if grip.head_tail and goal.target:
             goal.head_tail, goal.target.location = grip.head_tail, grip.place(rig)
     return not pins
+
+
+def let_heels_lift(rig: Rig, feet: Collection[str]) -> None:
+    """Turns Heel Lift on for the pins of these bones that can have it."""
+    for goal in rig.tether.goals:
+        if goal.bone in feet and goal.enabled and goal.can_lift_heel:
+            goal.heel_lift = True
 
 
 def _holds(goal: TetherGoal, grip: Grip) -> bool:

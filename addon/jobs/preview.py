@@ -89,7 +89,8 @@ class TargetTracker:
             self._unsolved, source = source_tables(channels, layer, scene.frame_current_final)
             channels.show(source, layer)
             self.solver = InteractiveSolver(context, channels, self._reader)
-        self.solver.solved = ikcore.solve(self.solver.solved.problem, seconds=FIRST_SECONDS)
+        problem = self._reader.natural.posture(self.solver.problem).problem
+        self.solver.solved = ikcore.solve(problem, seconds=FIRST_SECONDS)
 
     def move(self, seconds: float) -> None:
         """Solves for the current targets, for at most about `seconds`."""

@@ -51,7 +51,7 @@ class Recording:
         self.samples[frame] = last.point
         self.end(context)
         self.drag = Drag(context, self._rig, last.grip, carry=False)
-        self.drag.set_chain(last.chain_length, last.solver.solved.pose)
+        self.drag.set_chain(last.chain_length or last.longest, last.solver.solved.pose)
         self.move(last.point, FINISH_SECONDS / 10)
         return True
 

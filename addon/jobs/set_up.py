@@ -144,6 +144,8 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool, clip: ikc
             write_set_up_limits(bone, None)
     warnings = [*(f"{doubt} Check the Body panel." for doubt in body.warnings), *_float_pelvis(rig, stance, kept)]
     character.summary, character.doubts = _summary(stance), " ".join(body.warnings)
+    if body.pelvis and body.limbs:
+        rig.tether.posing.turn_natural_on()
     character.proportion = stance.height / character.rest_size()
     character.height = character.height or real_height(scene, body.kind, character.scene_height())
     stands = is_first and body.pelvis and not (rig.tether.goals or clip) and animated_span(rig) is None

@@ -49,7 +49,7 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
 
         def solve_problem(problem: ikcore.Problem, start: ikcore.Pose | None) -> ikcore.Result:
             solver = partial(ikcore.solve, start=start, method=reader.method)
-            return ikcore.solve_softly(solver, problem, rig.tether.posing.softness)
+            return ikcore.solve_softly(solver, reader.natural.posture(problem).problem, rig.tether.posing.softness)
 
         def evaluate(driven: ikcore.Result) -> Floats:
             channels.show(channels.posed(source, driven), layer)

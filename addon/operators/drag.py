@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from math import ceil
+from math import acos, ceil
 from typing import TYPE_CHECKING, Any, cast
 
 import bpy
 from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
-from mathutils import Vector
+from mathutils import Euler, Quaternion, Vector
 
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone, active_rig, select_bones
@@ -21,16 +21,18 @@ if TYPE_CHECKING:
 
 AXES = ("EVENT_X", "EVENT_Y", "EVENT_Z")
 HINTS = [CANCEL, (AXES, "Axis"), (("EVENT_SHIFT", *AXES), "Plane"), PRECISE, (("MOUSE_MMB",), "Wheel: Chain")]
+TURN_HINT: Hint = (("EVENT_R",), "Turn / Move")
 WAITING_HINTS: list[Hint] = [(("MOUSE_LMB_DRAG",), "Drag a joint, or draw beside the rig for the active bone"), CANCEL]
 CHAIN_KEYS = {"WHEELUPMOUSE": 1, "PAGE_UP": 1, "WHEELDOWNMOUSE": -1, "PAGE_DOWN": -1}
 MOVE_SECONDS = 0.002  # the solver's time budget on each mouse move
 IDLE_SECONDS = 0.01  # and on each timer tick while the mouse is still, to finish what is left
 EXPLAIN_AFTER = 12  # timer ticks without a mouse move, before the header explains a miss
 SCRIPTED_STEP = 0.02  # of the rig's size: a script's drag goes in steps, as the mouse would
+SCRIPTED_TURN = 0.1  # and in radians
 
 
 class TETHER_OT_drag(GestureOperator):
-    """Drag a joint, and the body follows while the pins hold. Click a joint to pin or unpin it."""
+    """Drag a joint, and the body follows while the pins hold. Ctrl or R turns it. Click a joint to pin or unpin it."""
 
     bl_idname = "tether.drag"
     bl_label = "Drag Joint"
@@ -42,8 +44,17 @@ class TETHER_OT_drag(GestureOperator):
     translation: FloatVectorProperty(
         name="Move", description="How far to drag it, in the world", subtype="TRANSLATION", options={"SKIP_SAVE"}
     )
+    rotation: FloatVectorProperty(
+        name="Turn",
+        description="How far to turn the bone, about the world's axes",
+        subtype="EULER",
+        options={"SKIP_SAVE"},
+    )
     chain_length: IntProperty(
-        name="Chain", description="How many bones may turn; 0 is all", min=0, options={"SKIP_SAVE"}
+        name="Chain",
+        description="How many bones may turn; 0 is all, or for a finger that finger",
+        min=0,
+        options={"SKIP_SAVE"},
     )
 
     def act(self, context: Context, rig: Rig) -> None:
@@ -53,16 +64,20 @@ class TETHER_OT_drag(GestureOperator):
         drag, translation = Drag(context, rig, Grip(self.bone, self.head_tail)), Vector(self.translation)
         drag.set_chain(self.chain_length)
         steps = ceil(min(translation.length / (SCRIPTED_STEP * (rig.dimensions.length or 1)), 50))
+        rotation = Euler(self.rotation).to_quaternion()
+        turns = ceil(2 * acos(min(abs(rotation.w), 1)) / SCRIPTED_TURN)
         try:
             for step in range(1, steps + 1):
                 drag.move(drag.origin + translation * step / steps)
+            for step in range(1, turns + 1):
+                drag.turn(Quaternion().slerp(rotation, step / turns))
         except BaseException:
             drag.cancel()
             raise
         drag.finish(context)
 
     def invoke(self, context: Context, event: bpy.types.Event) -> set[Any]:
-        from ..scene.viewport.screen import Pointer, Screen
+        from ..scene.viewport.screen import Dial, Pointer, Screen
 
         if self.bone or not _in_view(context):
             return self.execute(context)
@@ -73,8 +88,9 @@ class TETHER_OT_drag(GestureOperator):
             return {"PASS_THROUGH"}
         self._grip, self._pointer = grip, Pointer(screen, grip.place(rig), self._press)
         self._drag: Drag | None = None
+        self._dial = Dial(screen, grip.place(rig), self._press, Quaternion()) if event.ctrl else None
         self._ticks = 0  # since the mouse last moved
-        return self.begin(context, HINTS)
+        return self.begin(context, [*HINTS, TURN_HINT])
 
     def respond(self, context: Context, event: bpy.types.Event) -> set[Any] | None:
         from ..jobs.dragging import Drag
@@ -92,10 +108,16 @@ class TETHER_OT_drag(GestureOperator):
             drag.finish(context)
             select_bones(drag.rig, [self._grip.bone])
             return {"FINISHED"}
-        if _apply_input(self.screen, self._pointer, drag, event):
-            drag.move(self._pointer.point, MOVE_SECONDS)
+        if (event.type, event.value) == ("R", "PRESS") and not event.is_repeat:
+            self._switch(drag, self.screen.mouse(event))
+            _update_header(context, self._dial or self._pointer, drag)
+        elif _apply_input(self.screen, self._dial or self._pointer, drag, event):
+            if self._dial:
+                drag.turn(self._dial.rotation, MOVE_SECONDS)
+            else:
+                drag.move(self._pointer.point, MOVE_SECONDS)
             drag.settled, self._ticks = False, 0
-            _update_header(context, self._pointer, drag)
+            _update_header(context, self._dial or self._pointer, drag)
         elif event.type == "TIMER":
             self._on_idle(context, drag)
         return None
@@ -103,6 +125,13 @@ class TETHER_OT_drag(GestureOperator):
     def abort(self, _context: Context) -> None:
         if self._drag:
             self._drag.cancel()
+
+    def _switch(self, drag: Drag, mouse: tuple[float, float]) -> None:
+        """Goes from moving to turning, or back. The other keeps what it has reached."""
+        from ..scene.viewport.screen import Dial, Pointer
+
+        self._pointer = Pointer(self.screen, drag.point, mouse)
+        self._dial = None if self._dial else Dial(self.screen, drag.point, mouse, drag.rotation)
 
     def _click(self, context: Context) -> set[Any]:
         from ..jobs.pins import toggle_pin
@@ -117,7 +146,7 @@ class TETHER_OT_drag(GestureOperator):
         self._ticks += 1
         if self._ticks == EXPLAIN_AFTER:
             drag.settled = True
-            _update_header(context, self._pointer, drag, drag.reason())
+            _update_header(context, self._dial or self._pointer, drag, drag.reason())
         elif not drag.settled:
             drag.move(drag.point, IDLE_SECONDS)
 
@@ -246,7 +275,6 @@ def _apply_input(screen: Screen, pointer: Pointer, drag: Drag, event: bpy.types.
 
 
 def _update_header(context: Context, pointer: Pointer, drag: Drag, reason: str = "") -> None:
-    lock = pointer.axis and f"{'Locking' if pointer.across else 'Along'} {pointer.axis}"
-    parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", lock, reason)
+    parts = (drag.grip.bone, f"Chain: {drag.chain_length or 'All'}", pointer.status, reason)
     context.area.header_text_set("    ".join(filter(None, parts)))
     context.area.tag_redraw()

@@ -27,6 +27,12 @@ def _index_option() -> Any:
     return IntProperty(name="Goal", description=description, default=-1, min=-1, options={"SKIP_SAVE", "HIDDEN"})
 
 
+def heel_lift_option() -> Any:
+    """The option by which the panel's buttons give a foot's new pin Heel Lift. A script's pins stay flat."""
+    description = "Let the heel of a newly pinned foot rise when the leg needs it"
+    return BoolProperty(name="Heel Lift", description=description, options={"SKIP_SAVE"})
+
+
 class TETHER_OT_add_goal(RigOperator):
     """Give each selected bone a new empty as its goal. Nothing moves until you move the empty and solve."""
 
@@ -64,12 +70,14 @@ class TETHER_OT_add_pin(RigOperator):
     bl_label = "Add Pin"
 
     bone: bone_option()
+    heel_lift: heel_lift_option()
 
     def act(self, context: Context, rig: Rig) -> None:
         from ..jobs.goals import add_goal
 
         for bone in chosen_bones(rig, self.bone):
-            add_goal(context, rig, bone, kind="POSE", pin=True)
+            goal = add_goal(context, rig, bone, kind="POSE", pin=True)
+            goal.heel_lift = self.heel_lift and goal.can_lift_heel
 
 
 class TETHER_OT_make_root(RigOperator):

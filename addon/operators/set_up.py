@@ -9,8 +9,9 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 
 from ..progress import Job
 from ..properties.types import Context, Rig
-from ..scene.rig.selection import selected_bones
+from ..scene.rig.selection import active_rig, selected_bones
 from .base import JobOperator
+from .goals import heel_lift_option
 from .rig_operator import RigOperator
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class TETHER_OT_set_up_character(JobOperator):
         default=True,
         options={"SKIP_SAVE"},
     )
+    heel_lift: heel_lift_option()
 
     @classmethod
     def description(cls, _context: object, properties: Any) -> str:
@@ -63,6 +65,10 @@ class TETHER_OT_set_up_character(JobOperator):
         return set_up(context, rig, self.find, self.keep_limits)
 
     def finish(self, context: Context, result: Findings) -> None:
+        from ..jobs.pins import let_heels_lift
+
+        if self.heel_lift:
+            let_heels_lift(active_rig(context), result.pinned)
         kept = f". Kept your limits on {_bones(len(result.kept))}" if result.kept else ""
         self.report({"INFO"}, result.summary + kept + ". Pinned the feet" * bool(result.pinned))
         for warning in result.warnings:
@@ -120,15 +126,20 @@ class TETHER_OT_remove_limb(RigOperator):
 
 
 class TETHER_OT_pin_feet(RigOperator):
-    """Hold each foot flat where it stands now."""
+    """Hold each foot where it stands now."""
 
     bl_idname = "tether.pin_feet"
     bl_label = "Pin Feet"
 
+    heel_lift: heel_lift_option()
+
     def act(self, context: Context, rig: Rig) -> None:
+        from ..jobs.pins import let_heels_lift
         from ..jobs.set_up import pin_feet
 
         pinned = pin_feet(context, rig)
+        if self.heel_lift:
+            let_heels_lift(rig, pinned)
         self.report({"INFO"}, f"Pinned {', '.join(pinned)}" if pinned else "The feet are pinned already")
 
 

@@ -113,6 +113,10 @@ class TetherGoal(RigGroup):
         description="Let a Balance goal stand on this pin. Turn it off for a hand that only holds something",
         default=True,
     )
+    heel_lift = BoolProperty(
+        name="Heel Lift",
+        description="Let the heel rise on to the ball of the foot when the leg needs it. When off, the foot stays flat",
+    )
 
     aim_axis = EnumProperty(name="Axis", description="The axis that points at the target", items=AIM_AXES, default="Y")
     free_axis = EnumProperty(
@@ -179,6 +183,12 @@ class TetherGoal(RigGroup):
     def held(self) -> tuple[int, int] | None:
         """The first and last frame between its fades, or None if it has no frame range."""
         return (self.frame_start + self.fade_in, self.frame_end - self.fade_out) if self.use_frame_range else None
+
+    @property
+    def can_lift_heel(self) -> bool:
+        """Whether this pins the whole pose of a foot that stands on its heel."""
+        is_foot = any(leg.end == self.bone and not leg.on_toes for leg in self.id_data.tether.character.legs)
+        return is_foot and self.pin and self.kind == "POSE" and self.free_axis == "NONE" and not self.any_of
 
     @property
     def label(self) -> str:

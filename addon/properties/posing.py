@@ -1,4 +1,4 @@
-"""`rig.tether.posing`: soft reach and the overlays. `goal.verdict`: why and when a goal was missed."""
+"""`rig.tether.posing`: natural posing, soft reach and the overlays. `goal.verdict`: why a goal was missed."""
 
 import json
 from collections.abc import Iterable
@@ -6,11 +6,27 @@ from collections.abc import Iterable
 from .storage import BoolProperty, FloatProperty, StringProperty, stored
 from .types import RigGroup
 
+NATURAL = ("use_balance", "use_hanging_arms", "use_level_head", "use_reaching_arms")
+
 
 @stored
 class TetherPosing(RigGroup):
-    """Soft reach, and the viewport overlays of this rig."""
+    """How this rig's body follows an edit, and its viewport overlays."""
 
+    use_balance = BoolProperty(
+        name="Keep Balance",
+        description="Keep the weight over the planted feet, so that a squat leans and a reach is countered",
+    )
+    use_hanging_arms = BoolProperty(
+        name="Free Arms Hang",
+        description="Let an arm with no goal hang as the body bends. One that is still in its T-pose comes down",
+    )
+    use_level_head = BoolProperty(name="Level Head", description="Keep the head level while the body tilts")
+    use_reaching_arms = BoolProperty(
+        name="Natural Reach",
+        description="On an arm with a goal, the collar bone follows, the elbow falls outwards and down, "
+        "and the wrist stays near straight",
+    )
     use_soft_reach = BoolProperty(
         name="Soft Reach",
         description="Slow a limb into full extension, so that a knee or elbow does not snap straight. "
@@ -43,6 +59,12 @@ class TetherPosing(RigGroup):
     show_balance = BoolProperty(
         name="Balance", description="Draw the centre of mass, and the area on which the pinned parts stand"
     )
+
+    def turn_natural_on(self) -> None:
+        """Turns on each of the `NATURAL` switches that the user has not set."""
+        for switch in NATURAL:
+            if not self.is_property_set(switch):
+                setattr(self, switch, True)
 
     @property
     def softness(self) -> float:

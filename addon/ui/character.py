@@ -27,8 +27,8 @@ class TETHER_PT_character(SubPanel):
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         character = rig.tether.character
         column = layout.column(align=True)
-        column.operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE")
-        column.operator("tether.pin_feet", icon="PINNED")
+        column.operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE").heel_lift = True
+        column.operator("tether.pin_feet", icon="PINNED").heel_lift = True
         if character.summary:
             paragraph(layout, context, character.summary, "CHECKMARK")
         if character.doubts:

@@ -64,6 +64,8 @@ class TETHER_PT_goal(SubPanel):
             column.prop(goal, "pin")
             if not goal.pin:
                 column.prop(goal, "weight")
+            elif goal.can_lift_heel:
+                column.prop(goal, "heel_lift")
         draw_fields(column, goal, "influence", "chain_length")
 
 

@@ -155,7 +155,7 @@ def _draw_goals(layout: UILayout, rig: Rig) -> None:
     column = layout.column(align=True)
     row = column.row(align=True)
     row.operator("tether.add_goal", icon="ADD")
-    row.operator("tether.add_pin", icon="PINNED")
+    row.operator("tether.add_pin", icon="PINNED").heel_lift = True
     row = column.row(align=True)
     row.operator("tether.follow_curve", icon="CURVE_DATA")
     row.menu("TETHER_MT_more_goals", text="", icon="DOWNARROW_HLT")

@@ -5,6 +5,7 @@ from typing import cast
 import bpy
 from bpy.types import UILayout
 
+from ..properties.posing import NATURAL
 from ..properties.types import Context, Icon, Rig
 from .main import SubPanel, draw_fields
 from .tool import DragTool, LimitTool, is_chosen
@@ -41,6 +42,21 @@ class TETHER_PT_posing(SubPanel):
         column.prop(rig.tether.posing, "use_soft_reach")
         if rig.tether.posing.use_soft_reach:
             column.prop(rig.tether.posing, "soft_reach")
+
+
+class TETHER_PT_natural(SubPanel):
+    """What the rest of the body does when a part of it is moved."""
+
+    bl_label = "Natural Pose"
+    bl_parent_id = TETHER_PT_posing.__name__
+
+    @classmethod
+    def shows(cls, rig: Rig) -> bool:
+        return bool(rig.tether.character.limbs)
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        layout.use_property_split = False
+        draw_fields(layout.column(align=True), rig.tether.posing, *NATURAL)
 
 
 class TETHER_PT_overlays(SubPanel):

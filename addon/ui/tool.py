@@ -28,11 +28,13 @@ class DragTool(bpy.types.WorkSpaceTool):
     bl_label = "Tether Drag"
     bl_description = (
         "Drag a joint or a bone, and the body follows while the pins hold.\n"
+        "Ctrl-drag, or press R while dragging, to turn it in place.\n"
         "Click a joint to pin or unpin it. Drag while the timeline plays to record a path"
     )
     bl_icon = "ops.pose.push"
     bl_keymap = (
         ("tether.drag", PRESS, None),
+        ("tether.drag", {**PRESS, "ctrl": True}, None),
         ("tether.record_path", PRESS, {"properties": [("wait_for_input", False)]}),
     )
 

@@ -7,6 +7,7 @@ joints, bones = natural_joints(stance), map_bones(stance)
 
 from . import grasp as grasp
 from . import names as names
+from . import natural as natural
 from . import surface as surface
 from .body import Body, Limb
 from .body import loose_links as loose_links

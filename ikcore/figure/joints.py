@@ -208,6 +208,13 @@ def ranges(axes: Axes) -> tuple[Floats, Floats]:
     return low, high
 
 
+def bend_axis(joint: Joint) -> Floats:
+    """The axis (3,) about which a joint has its largest one-sided range, in the bone's axes."""
+    low, high = np.clip(ranges(joint.turn), -np.pi, np.pi)
+    axis = 2 if joint.turn[0] is None or abs(low + high)[2] > abs(low + high)[0] else 0
+    return rotations.to_matrix(joint.sides[1])[axis] * (-1 if (low + high)[axis] < 0 else 1)
+
+
 def _axis(value: Range) -> Axis | None:
     return value if value is None or isinstance(value, Axis) else Axis(*value)
 

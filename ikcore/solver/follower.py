@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +90,16 @@ class Follower:
         model.write(pose, self._parameters, batch.frames)
         return Result(problem, pose, (), offsets, model.log)
 
+    def prefer(self, targets: Sequence[ArrayLike | None]) -> None:
+        """Sets a target for each of the problem's preferences, for the next `follow`. None leaves one where it was."""
+        old = self._problem.preferences
+        if len(targets) != len(old):
+            raise GoalError(f"There are {len(targets)} targets for {len(old)} preferences. Give one for each.")
+        new = {goal: goal if to is None else goal.with_target(to) for goal, to in zip(old, targets, strict=True)}
+        self._problem = copy(self._problem)  # which checks nothing again
+        object.__setattr__(self._problem, "preferences", list(new.values()))
+        self._preferences = [new[goal] for goal in self._preferences]
+
     def _next(self, batch: FrameBatch) -> tuple[Floats, bool]:
         """The next parameters, and whether they are known to meet the goals."""
         start, coordinates = self._parameters, batch.model.coordinates
@@ -110,13 +121,14 @@ class Follower:
         elif not met[0] and not batch.expired:
             found, met = sqp.solve_lm_past_saddle(batch, found)
 
-        def near(parameters: Floats) -> bool:
-            return bool(norm(batch.model.levers * coordinates.difference(parameters, start))[0] <= allowed)
+        def room(parameters: Floats) -> float:
+            return float(allowed - norm(batch.model.levers * coordinates.difference(parameters, start))[0])
 
-        if not ((met[0] and near(found) and (free or not tunnels(batch, start, found)[0])) or travel >= Following.JUMP):
+        is_near = met[0] and room(found) >= 0 and (free or not tunnels(batch, start, found)[0])
+        if not (is_near or travel >= Following.JUMP):
             distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
             return approach(batch, start, distance, batch.preferred if self._rounds else None), False
         if self._rounds and not batch.expired:
-            better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), allowed / 2)
-            found = better if self._preferences or near(better) else found
+            better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), room(found))
+            found = better if self._preferences or room(better) >= 0 else found
         return found, bool(met[0])

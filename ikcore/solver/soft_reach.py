@@ -64,7 +64,11 @@ class SoftFollower:
     def __init__(self, problem: Problem, softness: float, start: Pose | None = None) -> None:
         self._problem, self._reaches = problem, _reaches(problem, softness)
         self._follower = Follower(problem, start=start)
-        self._probe = Follower(problem, start=start, relax=0) if self._reaches else None
+        self._probe = Follower(replace(problem, preferences=()), start=start, relax=0) if self._reaches else None
+
+    def prefer(self, targets: Sequence[ArrayLike | None]) -> None:
+        """See `Follower.prefer`."""
+        self._follower.prefer(targets)
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float = np.inf) -> Result:
         """See `Follower.follow`."""

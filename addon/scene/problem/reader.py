@@ -17,6 +17,7 @@ from ..rig.limits import limit_warnings
 from ..rig.staging import require_posable
 from .contacts import ContactReader
 from .goals import GoalReader
+from .natural import NaturalReader
 
 
 class ProblemReader:
@@ -34,6 +35,7 @@ class ProblemReader:
         skeleton: The rig's bones, in the order of `rig.pose.bones`.
         goals: The enabled items of `rig.tether.goals`, in the order of the problem's goals. An any-of group is one
             goal, represented by its first member.
+        natural: Adds the natural terms to a problem that is about to be solved.
         method: The name of the chosen solver.
         watched: The objects that must be evaluated on each frame.
         warnings: Messages about settings that the solve ignores, or that may not work as expected.
@@ -57,6 +59,7 @@ class ProblemReader:
         self.goals = [readers[0].goal for readers in self._alternatives]
         self.watched = list(dict.fromkeys(reader.target.obj for reader in self._readers))
         self.watched += [*self.rigging.watched, *self.contacts.watched]
+        self.natural = NaturalReader(rig, self.skeleton, [goal.label for goal in extra])
         groups, relations = read_couplings(rig, self.skeleton)
         floating, planar = rig.tether.floating_bone or None, read_plane(rig)
         self._figure = ikcore.Problem(

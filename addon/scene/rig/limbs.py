@@ -74,8 +74,4 @@ def kneecap(rig: Rig, bone: str, limb: PoleLimb) -> np.ndarray:
 
 def _bend_axis(bone: RigBone) -> np.ndarray:
     """The axis (3,) about which a joint has its largest one-sided range, in the bone's axes."""
-    joint = read_joint(bone, False)
-    low, high = np.clip(ikcore.figure.joints.ranges(joint.turn), -np.pi, np.pi)
-    axis = 2 if joint.turn[0] is None or abs(low + high)[2] > abs(low + high)[0] else 0
-    axes = ikcore.figure.rotations.to_matrix(joint.sides[1])
-    return axes[axis] * (-1 if (low + high)[axis] < 0 else 1)
+    return ikcore.figure.joints.bend_axis(read_joint(bone, False))

@@ -18,6 +18,7 @@ from ..control_rig import shown_world
 from ..problem import curves
 from ..problem.adapters import adapter_for
 from ..problem.goals import GoalReader
+from ..problem.natural import as_solved
 from ..rig.armature import read_skeleton, world_matrix
 from ..rig.channels import Channels
 from ..rig.masses import read_masses, skins
@@ -56,6 +57,7 @@ def measure_goal(context: Context, rig: Rig, index: int, span: tuple[int, int], 
     goal, skeleton = _core_goal(context, rig, index, span), _skeleton(rig)
     if not goal.presence[0]:
         return None
+    goal = as_solved(stored, goal, skeleton, world)
     met = ikcore.Result(ikcore.Problem(skeleton, [goal]), skeleton.rest_pose()).measured_on(world[None]).met
     poses = ikcore.figure.effectors.effector_poses(world[None], skeleton, goal.effectors)
     point = poses.points[0, 0]

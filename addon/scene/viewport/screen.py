@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from bpy.types import Event, RegionView3D
 from bpy_extras import view3d_utils
-from mathutils import Vector, geometry
+from mathutils import Quaternion, Vector, geometry
 
 from ...properties.types import Context, Rig
 from ..control_rig import shown_matrix
@@ -15,6 +15,7 @@ Pixel = tuple[float, float]
 
 JOINT_PIXELS = 12  # how near the mouse must be to pick a joint
 BONE_PIXELS = 18  # and to pick a bone
+TURN_PIXELS = 150  # the mouse's travel that turns a bone by one radian
 PRECISION = 0.1  # the factor on the mouse's movement while Shift is held
 EDGE_ON = 0.1  # a locked axis or plane is seen edge-on when the sine of its angle to the view ray is below this
 
@@ -101,6 +102,11 @@ class Pointer:
         self.axis, self.across = ("", False) if (axis, across) == (self.axis, self.across) else (axis, across)
 
     @property
+    def status(self) -> str:
+        """The axis lock, for the header."""
+        return self.axis and f"{'Locking' if self.across else 'Along'} {self.axis}"
+
+    @property
     def pixel(self) -> Vector:
         """The dragged point's pixel position."""
         return self._start + self._travel
@@ -122,3 +128,27 @@ class Pointer:
             return self.origin + axis * (free - self.origin).dot(self._screen.view.view_matrix[1].xyz) * sight.dot(axis)
         nearest: Any = geometry.intersect_line_line(self.origin, self.origin + axis, free, free + sight)
         return self.origin + (nearest[0] - self.origin).project(axis)
+
+
+class Dial(Pointer):
+    """Turns a bone with the mouse, on from the rotation `start`: as a trackball, or about a locked world axis."""
+
+    def __init__(self, screen: Screen, origin: Vector, mouse: Pixel, start: Quaternion) -> None:
+        super().__init__(screen, origin, mouse)
+        self._rotation = start
+
+    @property
+    def status(self) -> str:
+        """See `Pointer`."""
+        return f"Turning about {self.axis}" if self.axis else "Turning"
+
+    @property
+    def rotation(self) -> Quaternion:
+        """The rotation in the world."""
+        view, travel = self._screen.view.view_rotation, self._travel / (TURN_PIXELS * self._screen.scale)
+        turn = view @ Vector((-travel.y, travel.x, 0))
+        if self.axis:
+            axis = Vector([letter == self.axis for letter in "XYZ"])
+            # About an axis that points at the eye, moving to the right turns clockwise.
+            turn = (view @ Vector((-travel.y, travel.x, -travel.x))).project(axis)
+        return Quaternion(turn) @ self._rotation

@@ -1,0 +1,182 @@
+"""What the natural terms are built from: a body in its source pose, and how far the goals take it from there."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Floats, affine, apply, cross, norm, transposed, unit
+from ...figure import rotations
+from ...figure.effectors import CentreOfMass, EffectorPose, effector_poses
+from ...figure.masses import Masses
+from ...figure.scales import GOAL_LEVER, world_scale
+from ...figure.skeleton import Skeleton
+from ...goals import Goal, PoseGoal, PositionGoal
+from ...goals.balance import MassGoal
+from ..body import LEG, Limb
+from ..bone_map import BoneMap, map_bones
+from ..roles import find_roles
+from ..stance import Stance
+
+UP = np.array([0.0, 0.0, 1.0])
+_HEAVY = {"pelvis", "hub", "spine", "neck", "head", "tail", "upper", "lower", "end"}
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """What the natural terms need to know of a body.
+
+    Attributes:
+        bones: Its bones by role.
+        centre: Its centre of mass.
+        fingers: All bones below its hands.
+        tips: For a foot bone with no toe, the front of its sole (3,) in its own frame.
+    """
+
+    bones: BoneMap
+    centre: CentreOfMass
+    fingers: frozenset[str]
+    tips: Mapping[str, Floats]
+
+    @classmethod
+    def of(cls, stance: Stance, tips: Mapping[str, Floats] | None = None) -> "Anatomy":
+        """The anatomy of a body. Masses are estimated from its main bones, since a skin takes too long for a drag."""
+        skeleton, roles = stance.shape.skeleton, find_roles(stance)
+        main = [name for name, role in roles.items() if role.part in _HEAVY and name in stance.shape.outline.parents]
+        centre = CentreOfMass.of(skeleton, Masses.from_bones(skeleton, bones=main))
+        fingers = frozenset(name for name, role in roles.items() if role.part == "finger")
+        return cls(map_bones(stance), centre, fingers, tips or {})
+
+
+class Edit(NamedTuple):
+    """How far the goals are from the source pose, on F frames or on one.
+
+    Attributes:
+        distance: (F,), the largest distance of a goal, in the world. A turn alone counts by its arc.
+        shifts: For each bone with a position or pose goal, the vector (F, 3) from its source to that target.
+    """
+
+    distance: Floats
+    shifts: Mapping[str, Floats]
+
+    def shift(self, bones: Iterable[str]) -> Floats:
+        """The shift of the first of these bones that has one, or zero."""
+        return next((self.shifts[bone] for bone in bones if bone in self.shifts), np.zeros((1, 3)))
+
+
+class Preference(NamedTuple):
+    """A goal that the source pose meets, and the function that gives its target, if that moves with the edit."""
+
+    goal: Goal
+    target: Callable[[Edit], Floats] | None = None
+
+
+class SourceBody:
+    """A body with the world matrices (F, B, 4, 4) of its source pose. World Z is up."""
+
+    def __init__(self, skeleton: Skeleton, world: Floats, anatomy: Anatomy) -> None:
+        self.skeleton, self.world, self.anatomy, self.bones = skeleton, world, anatomy, anatomy.bones
+        self.legs = [each.limb for each in self.bones.limbs if each.limb.kind == LEG]
+        self.arms = [each for each in self.bones.limbs if each.limb.kind != LEG and each.limb.side and each.limb.end]
+        self._lever = GOAL_LEVER * skeleton.size * float(world_scale(world[0, -1]))
+        self._turns: dict[str, Floats] = {}
+        self._poses: dict[object, EffectorPose] = {}
+
+    def head(self, bone: str) -> Floats:
+        """A bone's head (F, 3)."""
+        return self.world[:, self.skeleton.index(bone), :3, 3]
+
+    def turn(self, bone: str) -> Floats:
+        """A bone's rotation (F, 3, 3), as goals measure it."""
+        if bone not in self._turns:
+            self._turns[bone] = rotations.rotation_part(self.world[:, self.skeleton.index(bone)])
+        return self._turns[bone]
+
+    def seen_from(self, bone: str, vectors: Floats) -> Floats:
+        """World vectors (F, 3) in a bone's axes."""
+        return apply(transposed(self.turn(bone)), vectors)
+
+    def joints(self, limb: Limb) -> tuple[Floats, Floats, Floats]:
+        """A limb's hip, knee and ankle (F, 3). With no foot, the ankle is the lower bone's tail."""
+        lower = self.skeleton.index(limb.lower)
+        tail = self.world[:, lower, :3] @ (0, self.skeleton.bones[lower].length, 0, 1)
+        return self.head(limb.upper), self.head(limb.lower), self.head(limb.end) if limb.end else tail
+
+    def length(self, limb: Limb) -> float:
+        """A limb's length in the world."""
+        return float(norm(np.diff(self.joints(limb), axis=0)).sum(0).mean())
+
+    def below(self, bone: str) -> list[str]:
+        """A bone and all that it carries, the bone first."""
+        carried = self.skeleton.carried_by([self.skeleton.index(bone)])
+        return list(dict.fromkeys([bone, *(self.skeleton.names[each] for each in sorted(carried))]))
+
+    @cached_property
+    def trunk(self) -> Floats:
+        """The direction (F, 3) from the hips to the shoulders, or up for a body that lacks either."""
+        if not (self.legs and self.arms):
+            return UP[None]
+        ends = (self.legs, [arm.limb for arm in self.arms])
+        hips, shoulders = (np.mean([self.head(limb.upper) for limb in limbs], 0) for limbs in ends)
+        return unit(shoulders - hips)
+
+    def edit(self, goals: Iterable[Goal]) -> Edit:
+        """Measures goals on the source pose. Influence scales both the distance and the shifts."""
+        distance, shifts = np.zeros(1), {}
+        for goal in goals:
+            if goal.reads not in self._poses:
+                self._poses[goal.reads] = effector_poses(self.world, self.skeleton, goal.reads)
+            poses = self._poses[goal.reads]
+            if holds_point(goal):
+                shifts[goal.bone] = shift = (goal.target_points - poses.points[:, 0]) * goal.presence[:, None]
+                distance = np.maximum(distance, norm(shift))
+            else:
+                frames = max(len(self.world), *goal.frame_counts)
+                poses = EffectorPose(*(np.broadcast_to(part, (frames, *part.shape[1:])) for part in poses))
+                gap, angle = goal.miss(goal.seen(poses), np.arange(frames), 0)
+                distance = np.maximum(distance, (gap + self._lever * angle) * goal.presence)
+        return Edit(distance, shifts)
+
+
+def holds_point(goal: Goal) -> bool:
+    """Whether a goal holds a point of its bone at a place in the world."""
+    return isinstance(goal, PositionGoal | PoseGoal) and goal.relative_to is None
+
+
+def turns_bone(goal: Goal) -> bool:
+    """Whether a goal's own bone turns for it. It doesn't for a goal on its head alone."""
+    return goal.turns or any(goal.effectors[0].offset)
+
+
+def presence_on(bones: Iterable[str], goals: Iterable[Goal]) -> Floats:
+    """The largest influence (F,) of the goals that read any of these bones. Those on the centre of mass don't count."""
+    names, presence = set(bones), np.zeros(1)
+    for goal in goals:
+        if not isinstance(goal, MassGoal) and any(effector.bone in names for effector in goal.reads):
+            presence = np.maximum(presence, goal.presence)
+    return presence
+
+
+def smoothstep(values: Floats, start: float, end: float) -> Floats:
+    """Rises from 0 at `start` to 1 at `end`, with no slope at either."""
+    ramp = np.minimum(np.maximum((values - start) / (end - start), 0), 1)
+    return ramp * ramp * (3 - 2 * ramp)
+
+
+def shortest_arc(start: Floats, end: Floats) -> Floats:
+    """The rotation vectors (..., 3) that take the directions `start` to `end`."""
+    normal = cross(start, end)
+    return unit(normal) * np.arctan2(norm(normal), (start * end).sum(-1))[..., None]
+
+
+def exp(vectors: Floats) -> Floats:
+    """The rotation matrices (..., 3, 3) of rotation vectors."""
+    return rotations.to_matrix(rotations.from_vector(vectors))
+
+
+def plane(points: Floats, normals: Floats) -> Floats:
+    """Targets (F, 4, 4) whose XY planes pass through `points` (F, 3), with the unit `normals` (F, 3) as Z."""
+    x = unit(cross(normals, np.eye(3)[np.abs(normals).argmin(-1)]))
+    return affine(np.stack([x, cross(normals, x), normals], -1), points)
