@@ -30,6 +30,7 @@ from .set_up import present_stance
 
 GAP, TOUCHING = 0.0007, 0.0016  # of the height: the skin stops 1.2 mm from the mesh, and touches it within 3 mm
 IN_HAND = 0.3  # of a finger's length: the hand stays where it is if the mesh is this near to its hollow
+NEAR = 1.0  # likewise: from here it keeps its orientation as far as it can
 OBLONG = 1.3  # a mesh that is this much longer than wide is held across the palm
 
 
@@ -91,7 +92,8 @@ def _grasp(context: Context, rig: Rig, bone: str, prop: Object, span: tuple[int,
         channels.show(table, layer)
         height = stance.height * rig.matrix_world.median_scale
         if not is_carried:
-            _reach(context, rig, wrist, _placement(read_hand(rig, stance, limb), solid, GAP * height))
+            shoulder = shown_matrix(rig, limb.limb.upper)[:3, 3]
+            _reach(context, rig, wrist, _placement(read_hand(rig, stance, limb), solid, shoulder, GAP * height))
         curls = _close(read_hand(rig, stance, limb), solid, GAP * height)
         _write(context, channels, skeleton, {limb.fingers[name]: curl for name, curl in curls.items()})
         summary, warnings = _verdict(context, read_hand(rig, stance, limb), solid, TOUCHING * height, prop.name)
@@ -125,34 +127,43 @@ def _arm_of(rig: Rig, stance: ikcore.anatomy.Stance, bone: str) -> ikcore.anatom
     raise SceneError(f'"{bone}" is no part of a hand that has fingers. Choose {hands}.')
 
 
-def _placement(hand: Hand, solid: Solid, gap: float) -> Floats:
+def _placement(hand: Hand, solid: Solid, shoulder: Floats, gap: float) -> Floats:
     """The rigid motion (4, 4) that lays the open hand on a mesh: none if the mesh is in the hand, and clear of it."""
-    arrays, motion = ikcore.arrays, ikcore.arrays.affine()
-    (spot,), (outward,) = solid.nearest(hand.hollow[None])
-    offset, normal = spot - hand.hollow, hand.axes[:, 1]
-    if arrays.norm(offset) > IN_HAND * hand.reach:
-        spread, axes = np.linalg.eigh(np.cov(solid.vertices.T))
-        aside = hand.axes[:, 2]
-        if spread[2] > OBLONG**2 * spread[1]:  # take it round its middle, from the side that the palm faces
-            aside = axes[:, 2] * np.copysign(1, axes[:, 2] @ aside)
-            along = (solid.vertices - spot) @ aside
-            inset = min(0.6 * hand.reach, np.ptp(along) / 2)
-            centre = solid.vertices.mean(0)
-            centre += aside * ((spot - centre) @ aside + np.clip(0, along.min() + inset, along.max() - inset))
-            facing = ikcore.anatomy.stance.across(arrays.unit(centre - hand.hollow) / 2 + normal, aside)
-            (spot,), (outward,) = solid.nearest((centre - 4 * np.sqrt(spread[1]) * facing)[None])
-        normal = -outward
-        aside = ikcore.anatomy.stance.across(aside, normal)
-        along = np.linalg.det(hand.axes) * arrays.cross(normal, aside)
-        turn = np.stack([along, normal, aside], 1) @ hand.axes.T
-        motion = arrays.affine(turn, spot - turn @ hand.hollow)
+    motion, axes = ikcore.arrays.affine(), hand.axes
+    if (away := solid.distance(hand.hollow[None])[0] / hand.reach) > IN_HAND:
+        spot, axes = _hold_on(hand, solid, axes if away < NEAR else _handshake(hand, solid, shoulder))
+        motion = ikcore.arrays.affine(axes @ hand.axes.T, spot - axes @ hand.axes.T @ hand.hollow)
     skin = np.concatenate([hand.palm, *(finger.points for name, finger in hand.fingers.items() if name != "thumb")])
     for _ in range(20):
         depth = gap - solid.distance(skin @ motion[:3, :3].T + motion[:3, 3]).min()
         if depth < gap / 2:
             break
-        motion[:3, 3] -= depth * normal
+        motion[:3, 3] -= depth * axes[:, 1]
     return motion
+
+
+def _handshake(hand: Hand, solid: Solid, shoulder: Floats) -> Floats:
+    """The axes (3, 3) of a hand that reaches straight for a mesh, with its thumb up and a little inwards."""
+    along = ikcore.arrays.unit(solid.nearest(shoulder[None])[0][0] - shoulder)
+    up = ikcore.anatomy.stance.across(np.array([0.0, 0.0, 1.0]), along)
+    inwards = np.linalg.det(hand.axes) * ikcore.arrays.cross(up, along)
+    return np.stack([along, *ikcore.arrays.unit(np.array([inwards - up / 2, up + inwards / 2]))], 1)
+
+
+def _hold_on(hand: Hand, solid: Solid, axes: Floats) -> tuple[Floats, Floats]:
+    """Where (3,) on a mesh the palm lies, and the hand's axes (3, 3) there, which are near to `axes`."""
+    across, centre = ikcore.anatomy.stance.across, solid.vertices.mean(0)
+    spread, principal = np.linalg.eigh(np.cov(solid.vertices.T))
+    along, normal, aside = axes.T
+    if spread[2] > OBLONG**2 * spread[1]:  # it lies across the palm, with its end clear of the hand
+        aside = principal[:, 2] * np.copysign(1, principal[:, 2] @ aside)
+        stations = (solid.vertices - centre) @ aside
+        inset = min(0.6 * hand.reach, np.ptp(stations) / 2)
+        centre = centre + aside * np.clip((hand.hollow - centre) @ aside, stations.min() + inset, stations.max() - inset)
+        normal = across(np.linalg.det(axes) * ikcore.arrays.cross(aside, along) + normal / 4, aside)
+    (spot,), (outward,) = solid.nearest((centre - ((centre - solid.vertices) @ normal).max() * normal)[None])
+    aside = across(aside, -outward)
+    return spot, np.stack([np.linalg.det(axes) * ikcore.arrays.cross(-outward, aside), -outward, aside], 1)
 
 
 def _reach(context: Context, rig: Rig, wrist: str, motion: Floats) -> None:

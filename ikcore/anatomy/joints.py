@@ -183,6 +183,8 @@ def _finger_joints(stance: Stance, limb: Limb) -> dict[str, Joint]:
         if closing is not None and name != "thumb":
             spans |= dict.fromkeys(digit.palm, ranges.PALM) | dict.fromkeys(digit.phalanges, ranges.FINGER)
             spans[digit.phalanges[0]] = ranges.KNUCKLE
+        elif name != "thumb":
+            spans |= dict.fromkeys(digit.phalanges, ranges.MITTEN)
     joints = {}
     for bone in shape.below(shape.index(limb.end)):
         frame = _frame(closing if closing is not None and bone in spans else stance.left, _direction(stance, bone))

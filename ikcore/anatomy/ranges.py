@@ -77,4 +77,5 @@ WING = Ranges((-90, 90), (-60, 60), (-90, 90), 0.1)  # or any arm on a level tru
 PALM = Ranges((-5, 15), None, (-5, 5), 0.8)  # X closes the hand
 KNUCKLE = Ranges((-30, 90), None, (-25, 25), 0)
 FINGER = Ranges((-20, 95), None, None, 0)
-THUMB = Ranges((-45, 45), (-20, 20), (-45, 45), 0)  # also any digit of such a hand
+THUMB = Ranges((-45, 45), (-20, 20), (-45, 45), 0)  # also any bone of a hand that is no finger
+MITTEN = Ranges((-90, 90), (-20, 20), (-90, 90), 0)  # a finger of a hand that does not show where its palm is

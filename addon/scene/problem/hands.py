@@ -19,6 +19,7 @@ from .solids import SOLID_TYPES
 HAND_POINTS = 2200  # on the skin, about 4 mm apart
 SQUARELY = 0.3  # a point is inside only if it is this squarely behind its nearest face, not beside a sharp edge
 OWN = 0.3  # the least weight with which skin belongs to a finger
+FLAT = 1.2  # the least ratio of width to thickness that shows where a mitten's palm is
 FINGER_RADIUS, PALM_RADIUS = 0.005, 0.008  # of the height, on a rig with no skin
 
 
@@ -101,15 +102,18 @@ def read_hand(rig: Rig, stance: ikcore.anatomy.Stance, limb: ikcore.anatomy.Limb
     along = arrays.unit(knuckles.mean(0) - world[wrist, :3, 3])
     if len(others) > 1:
         aside = knuckles[0] - knuckles[-1]
-    elif "thumb" in fingers:
-        aside = fingers["thumb"].frames[-1, :3, 3] - knuckles[0]
-    else:  # a thumb would be in front
+    else:  # a mitten is widest across its palm, and its thumb is in front
         aside = world[wrist, :3, :3] @ (stance.forward @ stance.shape.turns(wrist)[stance.pose])
+        aside = fingers["thumb"].frames[-1, :3, 3] - knuckles[0] if "thumb" in fingers else aside
+        spread, axes = np.linalg.eigh(np.cov(arrays.cross(others[0].points, along).T))
+        if spread[2] > FLAT**2 * spread[1]:
+            aside = axes[:, 1] * (axes[:, 1] @ aside)
     aside = ikcore.anatomy.stance.across(aside, along)
     handedness = (1 if limb.limb.side == "LEFT" else -1) * np.sign(np.linalg.det(world[wrist]))
     normal = handedness * arrays.cross(along, aside)
     reach = max(float(arrays.norm(finger.tip - finger.frames[0, :3, 3])) for finger in others)
-    near = points[arrays.norm(points - knuckles.mean(0)) < reach / 2] - knuckles.mean(0)
+    near = points[arrays.norm(arrays.cross(points - knuckles.mean(0), normal)) < reach / 5] - knuckles.mean(0)
+    near = near[arrays.norm(near) < reach / 3]
     hollow = knuckles.mean(0) + (near @ normal).max(initial=0) * normal
     palm = points[(weights[:, 1:].sum(1) <= OWN) & (weights[:, 0] > OWN)]
     return Hand(fingers, palm, np.stack([along, normal, aside], 1), hollow, reach)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 
 from ...arrays import Flags, Floats, Ints, cross, norm, unit
+from ...figure.capsules import nearest_spheres
 from ...figure.skin import Skin
 from ..shape import NONE
 from .parts import Part
@@ -12,6 +13,7 @@ _SAMPLES = 12_000
 _MOST_VERTICES = 20_000  # of a denser mesh, so many are used
 _WELD = 1e-4  # of the height; importers split a mesh along its seams
 _WORN = 0.025  # of the height; a loose piece that lies this close to the body is clothing or hair
+_STRAY = 1.8  # times the median distance of a limb's skin from its bone
 _SURROUNDS = 0.75  # of the most directions that any piece covers
 
 
@@ -45,7 +47,19 @@ def skin_of_parts(skin: Skin, vertices: Floats, parts: list[Part], owners: Ints,
     part_of = weights.reshape(-1, columns).argmax(1) - 1
     pieces = _pieces(vertices, skin.triangles, _WELD * height)[corners[:, 0]]
     kept = _is_body(points, part_of, pieces, parts, _WORN * height)
-    return [points[kept & (part_of == index)] for index in range(len(parts))]
+    points, part_of = points[kept], _without_strays(points[kept], part_of[kept], parts)
+    return [points[part_of == index] for index in range(len(parts))]
+
+
+def _without_strays(points: Floats, part_of: Ints, parts: list[Part]) -> Ints:
+    """Gives the trunk the skin of the flank that an upper arm or a thigh pulls at, which is far from that bone."""
+    gaps = nearest_spheres(points, np.array([part.line for part in parts]), np.zeros((len(parts), 2)))[0]
+    trunk = np.flatnonzero([part.kind == "trunk" for part in parts])
+    for index, part in enumerate(parts):
+        if part.kind == "upper" and len(trunk) and (own := part_of == index).any():
+            is_stray = own & (gaps[:, index] > _STRAY * np.median(gaps[own, index]))
+            part_of = np.where(is_stray, trunk[gaps[:, trunk].argmin(1)], part_of)
+    return part_of
 
 
 def _pieces(vertices: Floats, triangles: Ints, weld: float) -> Ints:
