@@ -76,3 +76,10 @@ def _solve(rig, bone, place):
     goal = builders.add_goal(rig, bone, builders.empty("Target", place))
     bpy.ops.tether.solve()
     return goal
+
+
+def skin(rig):
+    """The world positions (V, 3) of the vertices of the meshes that a rig deforms, as Blender evaluates them."""
+    graph = bpy.context.evaluated_depsgraph_get()
+    meshes = [obj.evaluated_get(graph) for obj in bpy.data.objects if obj.type == "MESH" and obj.find_armature() == rig]
+    return np.array([obj.matrix_world @ vertex.co for obj in meshes for vertex in obj.data.vertices])

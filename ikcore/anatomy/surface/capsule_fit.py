@@ -17,6 +17,7 @@ _MOST_IN_PART = 5
 _TOLERANCE = 0.004  # 7 mm on a person: skin may stick out this far, and a part that fits so well needs no more capsules
 _OUTSIDE = 2.0  # how much more it costs that skin sticks out than that a capsule stands off
 _CONFINED = 10.0  # likewise, that a centre leaves its part; it would stick out when the joint bends
+_GAIN = 0.92  # a further capsule must lower the cost to this share
 _THINNEST = 0.002
 _POINTS = 260  # on one hull
 _EVALUATIONS = 14
@@ -74,9 +75,15 @@ class PartFit:
     def grow(self) -> None:
         """Adds a capsule, if that helps."""
         capsules, cost = min(map(self._refined, self._with_one_more()), key=lambda fit: fit[1])
-        self.can_grow = cost < 0.85 * self.cost and len(capsules) < _MOST_IN_PART
-        if cost < 0.85 * self.cost:
+        self.can_grow = cost < _GAIN * self.cost and len(capsules) < _MOST_IN_PART
+        if cost < _GAIN * self.cost:
             self.capsules, self.cost = capsules, cost
+
+    def include(self, points: Floats) -> None:
+        """Fits the capsules to further points (N, 3) as well."""
+        if len(points):
+            self.own, self.points = np.concatenate([points, self.own]), np.concatenate([points, self.points])
+            self.capsules, self.cost = self._refined(self.capsules)
 
     def residuals(self, capsules: Floats) -> tuple[Floats, Floats]:
         """Weighted signed distances of the points and of centres that leave the hull, (R,), and their Jacobian."""
@@ -114,7 +121,7 @@ class PartFit:
         return capsules, cost
 
     def _with_one_more(self) -> Iterator[Floats]:
-        """Starts for the fit: the worst capsule split side by side and end to end, and a new one where skin shows."""
+        """Starts for the fit: the worst capsule split in three ways, and a new one where skin shows."""
         distances = nearest_spheres(self.own, self.capsules[..., :3], self.capsules[..., 3])[0]
         nearest, distance = distances.argmin(1), distances.min(1)
         worst = int(np.bincount(nearest, np.abs(distance) ** 3).argmax())
@@ -124,10 +131,17 @@ class PartFit:
         wide = cross(axis, np.linalg.eigh(aside.T @ aside)[1][:, -1])
         shift, slim = np.append(0.35 * capsule[:, 3].mean() * wide, 0), capsule * (1, 1, 1, 0.8)
         yield np.concatenate([rest, [slim + shift, slim - shift]])
+        yield np.concatenate([rest, [_around(half) for half in self._halves(nearest == worst)]])
         yield np.concatenate([rest, [[capsule[0], capsule.mean(0)], [capsule.mean(0), capsule[1]]]])
         peak, radius = self.own[distance.argmax()], capsule[:, 3].mean() / 2
         centre = peak + radius * unit(self.hull.points.mean(0) - peak)
         yield np.concatenate([self.capsules, [[(*centre, radius), (*(centre + capsule.mean(0)[:3]) / 2, radius)]]])
+
+    def _halves(self, chosen: Flags) -> list[Floats]:
+        """Some of its points, divided across their longest axis, which suits a flat part."""
+        points = self.own[chosen] if chosen.sum() > 8 else self.own
+        order = np.argsort(points @ np.linalg.eigh(np.cov(points.T))[1][:, -1])
+        return np.array_split(points[order], 2)
 
     def covering(self) -> Floats:
         """The capsules, each thickened until its skin sticks out by no more than the tolerance."""
@@ -160,6 +174,10 @@ def fit_capsules(skins: list[Floats]) -> list[Floats]:
             break
         fits[worst].grow()
         errors[worst] = fits[worst].error
+    capsules = np.concatenate([fit.capsules for fit in fits])
+    for fit, skin in zip(fits, skins, strict=True):  # skin that lies in two hulls, as a short finger's tip does
+        gaps = nearest_spheres(skin, capsules[..., :3], capsules[..., 3])[0].min(1)
+        fit.include(skin[np.argsort(-gaps)[: min((gaps > _TOLERANCE).sum(), _POINTS // 10)]])
     return [fit.covering() for fit in fits]
 
 
