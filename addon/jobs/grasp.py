@@ -159,7 +159,9 @@ def _hold_on(hand: Hand, solid: Solid, axes: Floats) -> tuple[Floats, Floats]:
         aside = principal[:, 2] * np.copysign(1, principal[:, 2] @ aside)
         stations = (solid.vertices - centre) @ aside
         inset = min(0.6 * hand.reach, np.ptp(stations) / 2)
-        centre = centre + aside * np.clip((hand.hollow - centre) @ aside, stations.min() + inset, stations.max() - inset)
+        centre = centre + aside * np.clip(
+            (hand.hollow - centre) @ aside, stations.min() + inset, stations.max() - inset
+        )
         normal = across(np.linalg.det(axes) * ikcore.arrays.cross(aside, along) + normal / 4, aside)
     (spot,), (outward,) = solid.nearest((centre - ((centre - solid.vertices) @ normal).max() * normal)[None])
     aside = across(aside, -outward)

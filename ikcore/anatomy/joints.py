@@ -114,6 +114,8 @@ def _trunk_joint(stance: Stance, bone: int, role: Role, has_neck: bool) -> Joint
     along = _direction(stance, bone) if role.part in ("neck", "tail") else stance.trunk
     share = min(role.share, 1 / 3) if role.part == "tail" else role.share
     part = "head and neck" if role.part == "head" and not has_neck else role.part
+    if role.part == "head" and len(stance.shape.parents) < len(stance.shape.skeleton):
+        part = "head control"
     return _joint(stance, bone, _table(stance)[part].axes(share), _frame(stance.left, along))
 
 

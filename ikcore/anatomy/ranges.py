@@ -42,6 +42,7 @@ PERSON = {
     "neck": Ranges((-35, 40), (-40, 40), (-30, 30), 0.6),
     "head": Ranges((-30, 25), (-40, 40), (-20, 20), 0.5),
     "head and neck": Ranges((-55, 55), (-80, 80), (-40, 40), 0.5),  # where no neck bone turns without the arms
+    "head control": Ranges((-70, 80), (-120, 120), (-60, 60), 0.5),  # which need not turn with its neck
     "tail": Ranges((-180, 180), (-45, 45), (-180, 180), 0.2),
     "hind girdle": FIXED,
     "hind upper": Ranges((-130, 30), (-40, 45), (-55, 25), 0),  # from standing straight

@@ -21,7 +21,7 @@ _UP = np.array([0.0, 0.0, 1.0])
 _HELD, _LOST = radians(135), radians(178)  # the yaws between which a target is let go
 _MOST_YAW, _MOST_PITCH = radians(120), radians(55)
 _USED = 0.95  # of the joints' ranges, since they bend as well as twist
-_FREE_JOINT = radians(45)  # the most that one bone of a longer chain takes
+_MOST_IN_NECK = radians(90)  # for a lone head, however free its joint; for one of several bones, half of it
 _SPINE_PITCH = 0.15  # the spine's share of the nod
 _EYE_SHARE, _EYE_LEAD, _EYE_RANGE = 0.5, radians(3), radians(30)
 _LEVELLED = radians(30)  # a turn this large takes out the source's own tilt of the head
@@ -105,7 +105,8 @@ def look_at(
     glance = attention[:, None] * aside.clip(-_EYE_RANGE, _EYE_RANGE)
     faced, seen = eye + distance * level[..., 0], eye + distance * apply(level, _direction(glance))
     in_sight = np.abs(aside).max(1) < (_EYE_RANGE if all(face.eyes) else 2 * _EYE_LEAD)
-    return Gaze(_turned(source, chain, world, turns), faced, seen, attention, in_sight)
+    goals = turns @ rotations.rotation_part(world)
+    return Gaze(_turned(skeleton, source, chain, goals), faced, seen, attention, in_sight)
 
 
 def _frame(forward: Floats, up: Floats) -> Floats:
@@ -148,7 +149,7 @@ def _efforts(skeleton: Skeleton, spine: Sequence[int], neck: Sequence[int], up: 
     for bone in (*spine, *neck):
         joint, axis = skeleton.bones[bone].joint, unit(up @ skeleton.rest[bone, :3, :3])
         room = min(free_turn(joint, np.array(joint.neutral), side * axis) for side in (1, -1))
-        ranges.append(_USED * (min(room, _FREE_JOINT) if joint.is_free_ball and len(neck) > 1 else room))
+        ranges.append(_USED * min(room, _MOST_IN_NECK / min(len(neck), 2)))
     powers = np.repeat([2, 1], [len(spine), len(neck)])
     return np.linspace(0, 1, 33)[:, None] ** powers * np.maximum(ranges, 1e-6)
 
@@ -185,11 +186,14 @@ def _shared(whole: Floats, yaw: Floats, up: Floats, efforts: Floats, spine: int)
     return _turn(yaws, up[:, None]) @ _turn(nods.cumsum() / nods.sum(), nod[:, None])
 
 
-def _turned(source: Pose, chain: list[int], world: Floats, turns: Floats) -> Pose:
-    """The source with the bones of a chain, at `world` (F, C, 4, 4), turned by `turns` (F, C, 3, 3) in the world."""
-    above = np.concatenate([np.broadcast_to(np.eye(3), turns[:, :1].shape), turns[:, :-1]], 1)
-    axes = transposed(unit(transposed(world[..., :3, :3])))  # with any mirroring left in
-    changes = rotations.from_matrix(rotations.rotation_part(np.linalg.pinv(axes) @ transposed(above) @ turns @ axes))
-    rotation = source.rotation.copy()
-    rotation[:, chain] = rotations.multiply(rotation[:, chain], changes)
-    return replace(source, rotation=rotation)
+def _turned(skeleton: Skeleton, source: Pose, chain: list[int], goals: Floats) -> Pose:
+    """The source with the bones of a chain at the world rotations `goals` (F, C, 3, 3).
+
+    Each is measured after those below it have turned, since a control rig's head need not follow its neck.
+    """
+    pose = replace(source, rotation=source.rotation.copy())
+    for bone, goal in zip(chain, goals.swapaxes(0, 1), strict=True):
+        world = pose.placement @ skeleton.posed(pose, skeleton.needed_for([bone]))[bone]
+        change = rotations.from_matrix(transposed(rotations.rotation_part(world)) @ goal)
+        pose.rotation[:, bone] = rotations.multiply(pose.rotation[:, bone], change)
+    return pose

@@ -53,7 +53,7 @@ def test_the_hand_stays_on_a_moving_rod_for_its_frames_only(man, scene):
     prop, before = rod(man, (-0.2, -0.4, 1.15)), characters.skin(man)
     builders.key(prop, "location", {15: (-0.2, -0.4, 1.15), 25: (-0.1, -0.35, 1.3)})
     builders.key(prop, "rotation_euler", {15: (0, 0, 0), 25: (0.2, 0.3, 0)})
-    scene.frame_end, scene.render.fps = 30, 24
+    scene.frame_end, scene.render.fps, man.tether.smoothness = 30, 24, 0
     scene.frame_set(1)
     bpy.ops.tether.grasp(bone=HAND, target=prop.name, frame_start=15, frame_end=25)
     for frame in (15, 20, 25):

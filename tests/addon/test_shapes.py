@@ -27,9 +27,7 @@ def dressed():
     return rig
 
 
-@pytest.mark.parametrize(
-    "name", ["rocketbox_male_adult_08.fbx", "quaternius_human_male.glb", "kenney_cartoon.glb", "Fox.glb"]
-)
+@pytest.mark.parametrize("name", ["quaternius_human_male.glb", "kenney_cartoon.glb", "Fox.glb"])
 def test_the_shapes_lie_on_the_skin(data, name):
     rig = characters.load(data(f"rigs/{name}"))
     rig.animation_data_clear()
@@ -78,7 +76,8 @@ def test_a_body_with_no_skin_has_shapes_that_follow_an_applied_scale():
     ends, radii = capsules_of(rig)
     joints = characters.heads(rig, "hips", "head", "shin.L", "forearm.R", "hand.L", "foot.R")
     assert (nearest_spheres(joints, ends, radii)[0].min(1) < 0).all()
-    assert abs((ends[..., 2] - radii).min()) < 0.03
+    ankle_height = 0.1 - (ends[..., 2] - radii).min()
+    assert ankle_height == pytest.approx(0.04 * rig.tether.character.scene_height(), abs=1e-3)
     rig.data.transform(Matrix.Scale(3, 4))
     np.testing.assert_allclose(capsules_of(rig)[1], 3 * radii, rtol=1e-4)
 

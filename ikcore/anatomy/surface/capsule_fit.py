@@ -20,7 +20,7 @@ _CONFINED = 10.0  # likewise, that a centre leaves its part; it would stick out 
 _GAIN = 0.92  # a further capsule must lower the cost to this share
 _THINNEST = 0.002
 _POINTS = 260  # on one hull
-_EVALUATIONS = 14
+_EVALUATIONS, _SETTLED = 14, 0.02  # a fit ends after so many steps, or when one gains less than this share
 
 
 class Hull:
@@ -115,7 +115,15 @@ class PartFit:
             trial = capsules - np.linalg.solve(hessian, weighted @ residuals).reshape(capsules.shape)
             tried = self.residuals(trial)
             if (lower := float((np.abs(tried[0]) ** 3).sum())) < cost:
-                capsules, cost, (residuals, jacobian), damping = trial, lower, tried, damping / 3
+                capsules, cost, gain, (residuals, jacobian), damping = (
+                    trial,
+                    lower,
+                    1 - lower / cost,
+                    tried,
+                    damping / 3,
+                )
+                if gain < _SETTLED:
+                    break
             else:
                 damping *= 8
         return capsules, cost

@@ -13,6 +13,7 @@ _SAMPLES = 12_000
 _MOST_VERTICES = 20_000  # of a denser mesh, so many are used
 _WELD = 1e-4  # of the height; importers split a mesh along its seams
 _WORN = 0.025  # of the height; a loose piece that lies this close to the body is clothing or hair
+_LAYERS = 2  # of pieces that are worn on one another, as the joints of a doll's finger are
 _STRAY = 1.8  # times the median distance of a limb's skin from its bone
 _SURROUNDS = 0.75  # of the most directions that any piece covers
 
@@ -83,8 +84,10 @@ def _is_body(points: Floats, part_of: Ints, pieces: Ints, parts: list[Part], wor
             directions = np.bincount(np.unique(pieces[rows] * 27 + cells) // 27, minlength=count)
             around = np.flatnonzero(directions >= _SURROUNDS * directions.max())
             is_main[max(around, key=lambda piece: (spans[piece], directions[piece]))] = True
-    is_far, loose = np.zeros(len(points)), ~is_main[pieces]
-    if loose.any() and not loose.all():
-        is_far[loose] = scipy.spatial.KDTree(points[~loose]).query(points[loose], distance_upper_bound=worn)[0] > worn
-    is_worn = np.bincount(pieces, is_far, count) <= 0.2 * np.bincount(pieces, minlength=count)
-    return is_worn[pieces] & (part_of != NONE)
+    for _ in range(_LAYERS):
+        is_far, loose = np.zeros(len(points)), ~is_main[pieces]
+        if loose.any() and not loose.all():
+            gaps = scipy.spatial.KDTree(points[~loose]).query(points[loose], distance_upper_bound=worn)[0]
+            is_far[loose] = gaps > worn
+        is_main = np.bincount(pieces, is_far, count) <= 0.2 * np.bincount(pieces, minlength=count)
+    return is_main[pieces] & (part_of != NONE)
