@@ -64,7 +64,7 @@ def _attempt(file: Path, number: int, urgent: bool) -> None:
     settings = {"PYTHONPATH": path, "TETHER_CACHE": str(file.parents[1]), "TETHER_KERNELS": ""}
     flags = 0
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | (0 if urgent else subprocess.IDLE_PRIORITY_CLASS)
+        flags = subprocess.CREATE_NO_WINDOW | (0 if urgent else subprocess.BELOW_NORMAL_PRIORITY_CLASS)
     with suppress(FileExistsError), _log(file, number).open("xb") as log:
         _started[file] = process = subprocess.Popen(
             [sys.executable, "-P", script, package, log.name],
@@ -76,4 +76,4 @@ def _attempt(file: Path, number: int, urgent: bool) -> None:
             creationflags=flags,
         )
         if sys.platform != "win32" and not urgent:
-            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))

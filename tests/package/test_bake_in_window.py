@@ -3,7 +3,9 @@
 import shutil
 
 
-def test_esc_cancels_a_bake_and_one_undo_takes_a_finished_one_back(run, linux_zip, blender, pytestconfig, tmp_path):
+def test_a_bake_is_cancelled_undone_and_compiled(run, linux_zip, blender, pytestconfig, tmp_path, monkeypatch):
+    monkeypatch.delenv("TETHER_KERNELS")
+    monkeypatch.delenv("TETHER_CACHE", raising=False)
     for file in ("tests/package/bake_in_window.py", "tests/addon/builders.py", "tools/window.py"):
         shutil.copy(pytestconfig.rootpath / file, tmp_path)
     archive = shutil.copy(linux_zip, tmp_path)
