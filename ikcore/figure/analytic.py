@@ -10,17 +10,21 @@ from ..arrays import Floats, apply, cross, dot, norm, transposed, unit
 from . import rotations
 
 _POLAR_ROUNDS = 30
+_POLAR_STEP = 1e-6  # the error after a step is its square, so single-precision input needs only one
+_NEXT, _LAST, _EYE = np.array([1, 2, 0]), np.array([2, 0, 1]), np.eye(3)
 _EPSILON = 1e-16  # keeps a square root smooth at zero; it is far above a complex step and far below round-off
 
 
 def polar(matrices: Floats) -> Floats:
     """The rotations (..., 3, 3) of the polar decomposition, by Newton's iteration. Mirrored input is negated first."""
     turn = matrices[..., :3, :3]
-    turn = turn / rotations.even_scale(turn.real)[..., None, None]
     for _ in range(_POLAR_ROUNDS):
-        cofactors = cross(turn.take([1, 2, 0], -2), turn.take([2, 0, 1], -2))
-        before, turn = turn, (turn + cofactors / dot(turn[..., :1, :], cofactors[..., :1, :])[..., None]) / 2
-        if np.abs(turn.real - before.real).max(initial=0) < 1e-9:
+        cofactors = cross(turn.take(_NEXT, -2), turn.take(_LAST, -2))
+        determinant = dot(turn[..., :1, :], cofactors[..., :1, :])[..., None]
+        scale = np.cbrt(determinant.real)
+        before = turn / scale
+        turn = (before + cofactors * (scale / determinant)) / 2
+        if np.abs(turn.real - before.real).max(initial=0) < _POLAR_STEP:
             break
     return turn
 
@@ -50,6 +54,14 @@ def upright(matrices: Floats) -> Floats:
 
 def part_of_turn(turns: Floats, share: Floats) -> Floats:
     """Slerp from the identity to the rotations `turns` (..., F, 3, 3), by the factors `share` (F,)."""
+    cosine = (turns.trace(0, -2, -1)[..., None, None] - 1) / 2
+    if cosine.real.min(initial=1) > -0.9:  # Rodrigues' formula. Near half a turn the antisymmetric part loses the axis
+        skew = (turns - transposed(turns)) / 2
+        square = skew @ skew
+        sine = np.sqrt(_EPSILON - square.trace(0, -2, -1)[..., None, None] / 2)
+        half = np.arctan(sine / (1 + cosine)) * share[:, None, None]
+        ratio = np.sin(half) / sine
+        return _EYE + 2 * ratio * (np.cos(half) * skew + ratio * square)
     quaternions = rotations.from_matrix(turns)
     quaternions = np.where(quaternions[..., :1].real < 0, -quaternions, quaternions)
     cosine, axis = quaternions[..., :1], quaternions[..., 1:]

@@ -204,7 +204,7 @@ def blended(start: Floats, end: Floats, share: Floats) -> Floats:
         return end
     if not share.any():
         return start
-    both = np.stack(np.broadcast_arrays(start, end))
+    both = np.array((start, end) if start.shape == end.shape else np.broadcast_arrays(start, end))
     first, last = turns = analytic.polar(both)
     early_stretch, late_stretch = transposed(turns) @ both[..., :3, :3]
     turn = first @ analytic.part_of_turn(transposed(first) @ last, share)

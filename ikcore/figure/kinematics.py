@@ -16,6 +16,7 @@ from .linkage import Linkage, Mount, Rule
 
 _FEW_FRAMES = 6  # up to here the number of numpy calls costs more than the arithmetic
 _COMPLEX_STEP = 1e-20
+_REMEMBERED = 16  # poses of one frame
 
 # (q outer q) to a 4 x 4 rotation, and (axis outer [pivot, 1]) to the generator of a turn about that axis.
 _PAIRS_TO_MATRIX = affine(rotations.PAIRS_TO_MATRIX.reshape(16, 3, 3)).reshape(16, 16)
@@ -59,9 +60,20 @@ class Kinematics:
         for link, parent in enumerate(self._parent.tolist()):
             self.scale[link] *= self.scale[parent]
         self._jumps = _pointer_jumps(self._parent)
+        self._recent: dict[bytes, LinkState] = {}
 
     def forward(self, values: Floats, frames: Ints) -> "LinkState":
         """Forward kinematics, from the joint values (F, S, 6) at some frames."""
+        if len(values) > 1 or not self.linkage.rules:
+            return self._forward(values, frames)
+        # Rules are slow, and a drag keeps coming back to the source pose and to its last answer.
+        key = values.tobytes() + frames.tobytes()
+        state = self._recent[key] = self._recent.pop(key, None) or self._forward(values, frames)
+        if len(self._recent) > _REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        return state
+
+    def _forward(self, values: Floats, frames: Ints) -> "LinkState":
         # With the frames last in memory, numpy's inner loops are long. The last row is the zero of column -1.
         flat = np.zeros((values[0].size + 1, len(values)))
         flat[:-1] = values.reshape(len(values), -1).T

@@ -6,10 +6,11 @@ then. That places a hand or foot in one step, and each further evaluation in Ble
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core import Flags, Floats, Ints, ikcore
+from ...core import Flags, Floats, ikcore
 from ..rig.limits import euler_order
 from .limbs import IkChain
 from .proxy_skeleton import ProxySkeleton
@@ -26,6 +27,18 @@ class RigState:
     channels: ikcore.Pose
     shown: Floats
     model: Matrices
+
+
+class _Move(NamedTuple):
+    """A change of one control on the frames `acts` (F,), which takes the matrices `expected` (F, 4, 4) to `wanted`.
+
+    Moves are made together, since on one frame each numpy call costs far more than its arithmetic.
+    """
+
+    control: int
+    acts: Flags
+    expected: Floats
+    wanted: Floats
 
 
 class ControlPoser:
@@ -47,6 +60,7 @@ class ControlPoser:
         self._size = proxy.skeleton.size
         self._watched = {limb: watched(proxy, limb) for limb in limbs}
         self._swivels = {limb: _swivel(proxy, limb) for limb in limbs}
+        self._poles = {limb: _pole_shares(proxy, limb) for limb in proxy.limbs}
 
     def channels(self, solved: ikcore.Pose, model: Matrices) -> ikcore.Pose:
         """The rig's pose for the proxy's pose `solved`, whose matrices are `model`."""
@@ -57,8 +71,7 @@ class ControlPoser:
         pose.rotation[turned], pose.location[slid] = solved.rotation[turned], solved.location[slid]
         for limb in self._proxy.limbs:
             self._turn_fk_chain(pose, limb, solved, turned)
-        for limb in self._limbs:
-            self._place_controls(pose, limb, model)
+        self._place_controls(pose, model)
         for end in self._ends:
             self._place_loose_end(pose, end, model)
         return pose
@@ -79,7 +92,7 @@ class ControlPoser:
         """Turns each FK control as far as the proxy's joint has turned, on the frames where it has influence."""
         source, share = self._source.channels, self._proxy.shares[limb]
         # With no pole, Blender's IK starts from the chain's own channels and stays near them.
-        seeds = () if limb.has_own_chain or _pole_shares(self._proxy, limb) else limb.chain
+        seeds = () if limb.has_own_chain or self._poles[limb] else limb.chain
         for joint in self._proxy.measured.intersection(limb.forward):
             own, is_control = source.rotation[:, joint], joint in self._wiring.controls
             turn = rotations.multiply(rotations.inverse(self._start.rotation[:, joint]), solved.rotation[:, joint])
@@ -91,72 +104,89 @@ class ControlPoser:
             pose.rotation[:, joint] = np.where(acts[:, None], rotation, own)
             pose.location[:, joint] = source.location[:, joint]
 
-    def _place_controls(self, pose: ikcore.Pose, limb: IkChain, model: Matrices) -> None:
-        changes = np.array([model[bone] - self._source.model[bone] for bone in self._watched[limb]])
-        changes = np.abs(changes) / [1, 1, 1, self._size]
-        acts = (self._proxy.shares[limb] > 0) | bool(limb.hung)
-        rows = np.flatnonzero(acts & (np.max(changes, (0, 2, 3)) > STILL))
-        if not rows.size:
-            return
-        for control in self._wiring.controls.intersection(limb.leaders).difference(limb.chain):
-            mover = control if control == limb.aim_control else carrier(self._proxy, control)
-            expected = self._expected(control, mover, model)
-            wanted = rotations.rotation_part(model[control])
-            self._turn(pose, rows, control, arrays.transposed(rotations.rotation_part(expected)) @ wanted)
-            if control == limb.handle:
-                self._shift(pose, rows, control, expected, model[control][:, :3, 3])
-        bare = np.ones(len(pose), bool)
-        for pole, share in _pole_shares(self._proxy, limb).items():
-            bare &= share == 0
-            if pole in self._wiring.controls:
-                self._place_pole(pose, rows[share[rows] > 0], limb, pole, model)
-        if (swivel := self._swivels[limb]) is not None:
-            self._turn_swivel(pose, rows[bare[rows]], limb, swivel, model)
+    def _place_controls(self, pose: ikcore.Pose, model: Matrices) -> None:
+        turns, shifts, swivels, lines = list[_Move](), list[_Move](), list[_Move](), list[Floats]()
+        for limb in self._limbs:
+            if not (acts := self._frames_moved(limb, model)).any():
+                continue
+            for control in self._wiring.controls.intersection(limb.leaders).difference(limb.chain):
+                mover = control if control == limb.aim_control else carrier(self._proxy, control)
+                turns.append(_Move(control, acts, self._expected(control, mover, model), model[control]))
+                if control == limb.handle:
+                    shifts.append(turns[-1])
+            bare, top = acts, limb.chain[0]
+            for pole, share in self._poles[limb].items():
+                bare = bare & (share == 0)
+                if pole in self._wiring.controls:
+                    shifts.append(self._pole_move(acts & (share > 0), limb, pole, model))
+            if (swivel := self._swivels[limb]) is not None and bare.any():
+                swivels.append(_Move(swivel, bare, self._expected(top, carrier(self._proxy, top), model), model[top]))
+                lines.append(model[limb.target][:, :3, 3] - model[top][:, :3, 3])
+        if moves := turns + swivels:
+            expected, wanted = rotations.rotation_part(np.array([move[2:] for move in moves])).swapaxes(0, 1)
+            changes = rotations.from_matrix(arrays.transposed(expected) @ wanted)
+            if swivels:  # a control above the chain twists by the error in the limb's swivel angle
+                off, axes = changes[len(turns) :], arrays.transposed(expected[len(turns) :])
+                along = arrays.dot(off[..., 1:], arrays.apply(axes, arrays.unit(np.array(lines))))
+                angles = rotations.wrapped(2 * np.arctan2(along, off[..., 0]))
+                off[:] = rotations.from_vector(angles[..., None] * [0, 1, 0])
+            self._turn(pose, moves, changes)
+        if shifts:
+            self._shift(pose, shifts)
 
-    def _place_pole(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, pole: int, model: Matrices) -> None:
+    def _frames_moved(self, limb: IkChain, model: Matrices) -> Flags:
+        """The frames (F,) on which a limb is in IK mode and has left its source pose."""
+        bones, source = self._watched[limb], self._source.model
+        changes = np.array([model[bone] for bone in bones]) - np.array([source[bone] for bone in bones])
+        moved: Flags = (np.abs(changes) / [1, 1, 1, self._size]).max((0, 2, 3)) > STILL
+        return moved & ((self._proxy.shares[limb] > 0) | bool(limb.hung))
+
+    def _pole_move(self, acts: Flags, limb: IkChain, pole: int, model: Matrices) -> _Move:
         """Moves the pole target with the limb, keeping its place about the line from the limb's root to its end."""
         shown, top = self.last.shown, limb.chain[0]
-        turn = rotations.rotation_part(model[top]) @ arrays.transposed(rotations.rotation_part(shown[:, top]))
+        now, before = rotations.rotation_part(np.array([model[top], shown[:, top]]))
+        turn = now @ arrays.transposed(before)
         line = arrays.unit(shown[:, limb.target, :3, 3] - shown[:, top, :3, 3])
         turn = analytic.shortest_turn(arrays.apply(turn, line), _line(limb, model)) @ turn
         wanted = model[top][:, :3, 3] + arrays.apply(turn, shown[:, pole, :3, 3] - shown[:, top, :3, 3])
-        self._shift(pose, rows, pole, self._expected(pole, carrier(self._proxy, pole), model), wanted)
-
-    def _turn_swivel(self, pose: ikcore.Pose, rows: Ints, limb: IkChain, swivel: int, model: Matrices) -> None:
-        """Twists the control above the chain by the error in the limb's swivel angle."""
-        top, line = limb.chain[0], _line(limb, model)
-        expected = rotations.rotation_part(self._expected(top, carrier(self._proxy, top), model))
-        off = rotations.from_matrix(rotations.rotation_part(model[top]) @ arrays.transposed(expected))
-        angle = rotations.wrapped(2 * np.arctan2(arrays.dot(off[:, 1:], line), off[:, 0]))
-        self._turn(pose, rows, swivel, rotations.to_matrix(rotations.from_vector(angle[:, None] * [0, 1, 0])))
+        return _Move(pole, acts, self._expected(pole, carrier(self._proxy, pole), model), arrays.affine(None, wanted))
 
     def _expected(self, bone: int, mover: int, model: Matrices) -> Floats:
         """A bone's matrices (F, 4, 4) if its channels stayed as last evaluated while `mover` followed `model`."""
         shown = self.last.shown[:, bone].astype(float)
         return shown if mover < 0 else model[mover] @ np.linalg.inv(self.last.model[mover]) @ shown
 
-    def _turn(self, pose: ikcore.Pose, rows: Ints, control: int, turn: Floats) -> None:
-        """Rotates a control by matrices (F, 3, 3) in its own axes, on the axes that are not locked."""
-        bone, own = self._wiring.bones[control], arrays.unit(self._source.channels.rotation[:, control])
-        turned = rotations.multiply(arrays.unit(self.last.channels.rotation[:, control]), rotations.from_matrix(turn))
-        if any(bone.lock_rotation) and _differ(own, turned).any():
-            joint = ikcore.Joint(order=euler_order(bone, ikcore.figure.joints.SWING_TWIST))
-            kept, angles = joint.angles(own), joint.angles(turned)
-            if joint.order in rotations.EULER_ORDERS:
-                angles = analytic.nearer_euler(angles, joint.order, kept, np.array(bone.lock_rotation))
-            turned = joint.rotation(np.where(bone.lock_rotation[:], kept, angles))
-        rows = rows[_differ(own, turned)[rows]]
-        pose.rotation[rows, control] = turned[rows]
+    def _turn(self, pose: ikcore.Pose, moves: list[_Move], changes: Floats) -> None:
+        """Rotates n controls by quaternions (n, F, 4) in their own axes, on the axes that are not locked."""
+        controls = [move.control for move in moves]
+        bones = [self._wiring.bones[control] for control in controls]
+        channels = self._source.channels, self.last.channels
+        own, last = (arrays.unit(each.rotation[:, controls]).swapaxes(0, 1) for each in channels)
+        turned, locks = rotations.multiply(last, changes), np.array([bone.lock_rotation[:] for bone in bones])
+        by_order: dict[str, list[int]] = {}
+        for number in np.flatnonzero(locks.any(1) & _differ(own, turned).any(1)).tolist():
+            by_order.setdefault(euler_order(bones[number], ikcore.figure.joints.SWING_TWIST), []).append(number)
+        for order, some in by_order.items():
+            joint, locked = ikcore.Joint(order=order), locks[some, None]
+            kept, angles = joint.angles(np.array([own[some], turned[some]]))
+            if order in rotations.EULER_ORDERS:
+                angles = analytic.nearer_euler(angles, order, kept, locked)
+            turned[some] = joint.rotation(np.where(locked, kept, angles))
+        for move, differs, rotation in zip(moves, _differ(own, turned), turned, strict=True):
+            np.copyto(pose.rotation[:, move.control], rotation, where=(move.acts & differs)[:, None])
 
-    def _shift(self, pose: ikcore.Pose, rows: Ints, control: int, expected: Floats, wanted: Floats) -> None:
-        """Translates a control from the matrices `expected` to the points `wanted`, on its unlocked axes."""
-        bone, last, own = self._wiring.skeleton.bones[control], self.last.channels, pose.location[:, control]
-        parent = expected @ np.linalg.pinv(last.basis(control)) @ np.linalg.inv(bone.rest)
-        axes = (parent @ bone.slide_frame())[:, :3, :3]
-        slid = last.location[:, control] + arrays.apply(np.linalg.pinv(axes), wanted - expected[:, :3, 3])
-        slid = np.where(self._wiring.bones[control].lock_location[:], own, slid)
-        rows = rows[arrays.norm(arrays.apply(axes, slid - own))[rows] > STILL * self._size]
-        pose.location[rows, control] = slid[rows]
+    def _shift(self, pose: ikcore.Pose, moves: list[_Move]) -> None:
+        """Translates controls to the origins of their wanted matrices, on their unlocked axes."""
+        controls, last = [move.control for move in moves], self.last.channels
+        bones, own = [self._wiring.skeleton.bones[control] for control in controls], pose.location[:, controls]
+        expected, wanted = np.array([move[2:] for move in moves]).transpose(1, 2, 0, 3, 4)
+        slide_frames = np.linalg.solve([bone.rest for bone in bones], [bone.slide_frame() for bone in bones])
+        axes = (expected @ np.linalg.pinv(last.basis(np.array(controls))) @ slide_frames)[..., :3, :3]
+        slid = last.location[:, controls] + arrays.apply(np.linalg.pinv(axes), (wanted - expected)[..., :3, 3])
+        slid = np.where([self._wiring.bones[control].lock_location[:] for control in controls], own, slid)
+        far = arrays.norm(arrays.apply(axes, slid - own)) > STILL * self._size
+        for number, move in enumerate(moves):
+            np.copyto(pose.location[:, move.control], slid[:, number], where=(move.acts & far[:, number])[:, None])
 
 
 def watched(proxy: ProxySkeleton, limb: IkChain) -> set[int]:
@@ -175,7 +205,7 @@ def carrier(proxy: ProxySkeleton, bone: int) -> int:
 
 
 def _differ(first: Floats, second: Floats) -> Flags:
-    """Whether unit quaternions (F, 4) are different rotations."""
+    """Whether unit quaternions (..., 4) are different rotations."""
     return np.minimum(arrays.norm(first - second), arrays.norm(first + second)) > STILL / 2
 
 
