@@ -14,6 +14,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
+import ikcore
 import tether_ik
 
 from . import pages
@@ -25,6 +26,7 @@ HEADER = (
     "Median ms",
     "95% ms",
     "Blender's evaluation, ms",
+    "95% / Blender's",
     "Hand's miss, 95% mm",
     "Pins' miss, 95% mm",
 )
@@ -59,11 +61,11 @@ def measure(rig, bone, sweep, laps):
     for angle in 2 * np.pi * np.arange(1, laps * MOVES_A_LAP) / MOVES_A_LAP + 1e-3:
         away = 1 - np.cos(angle)
         point = drag.origin + sweep * Vector((-0.17 * away, -0.2 * away, 0.2 * np.sin(angle)))
-        started = time.perf_counter()
+        started = time.process_time()
         drag.move(point, MOVE_SECONDS)
-        moved = time.perf_counter()
+        moved = time.process_time()
         bpy.context.view_layer.update()
-        times = moved - started, time.perf_counter() - moved
+        times = moved - started, time.process_time() - moved
         slip = max((Grip(pin.bone).place(rig) - pin.target.location).length for pin in rig.tether.goals)
         rows.append((*times, (drag.grip.place(rig) - point).length, slip))
     drag.cancel()
@@ -76,11 +78,13 @@ def main(arguments=None):
     parser.add_argument("--laps", type=int, default=5)
     laps, rows = parser.parse_args(arguments).laps, []
     tether_ik.register()
+    ikcore.wait_for_kernels()
     for build in (character, rigify):
         rig, bone = build()
         for name, sweep in SWEEPS.items():
             tether, blender, *misses = measure(rig, bone, sweep, laps)
-            figures = (*np.percentile(tether, (50, 95)), np.median(blender), *np.percentile(misses, 95, 1))
+            (median, slow), usual = np.percentile(tether, (50, 95)), np.median(blender)
+            figures = (median, slow, usual, slow / usual, *np.percentile(misses, 95, 1))
             rows.append(
                 [f"{build.__name__.title()}, {len(rig.pose.bones)} bones", name, *map("{:.2f}".format, figures)]
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import dist
 
 import numpy as np
 
@@ -61,6 +62,7 @@ class Shape:
         self.poses = _sampled_poses(skeleton, self.clip)
         self.world = skeleton.world(self.poses)
         self.heads = self.world[..., :3, 3]
+        self._rest_heads = self.heads[self.REST].tolist()
         self.reach: dict[int, float] = {}
         self.count: dict[int, int] = {}
         self.fork: dict[int, float] = {}
@@ -98,7 +100,7 @@ class Shape:
 
     def distance(self, bone: int, other: int) -> float:
         """Between two heads at rest; zero if one is missing."""
-        return 0.0 if NONE in (bone, other) else float(norm(self.heads[self.REST, bone] - self.heads[self.REST, other]))
+        return 0.0 if NONE in (bone, other) else dist(self._rest_heads[bone], self._rest_heads[other])
 
     def tails(self, bone: int) -> Floats:
         """Where a bone's tail is in each pose, (P, 3)."""

@@ -36,6 +36,20 @@ def idle_curves(channels: Channels, curves: Curves, bones: Collection[int]) -> C
     return _channel_curves(channels, curves, set(range(len(channels.names))).difference(bones))
 
 
+def hold_still(channels: Channels, curves: Curves, bones: Collection[int], frames: Frames) -> Cells:
+    """The curves of `bones` that keep one value on these frames, as most in an FBX file do. Sets those values."""
+    if nla.playing_strips(channels.rig) or _is_scripted(channels.rig):
+        return {}
+    table, still = channels.read(), {}
+    for cell, curve in _channel_curves(channels, curves, bones).items():
+        if curve.evaluate(frames[0]) == curve.evaluate(frames[len(frames) // 2]):
+            values = evaluate(curve, frames)
+            if (values == values[0]).all():
+                table[cell], still[cell] = values[0], curve
+    channels.write(table)
+    return still
+
+
 @contextmanager
 def muted(cells: Cells) -> Iterator[None]:
     """Mutes these curves until exit."""

@@ -1,6 +1,6 @@
 """The keyframes of an F-curve as arrays, read and written in bulk."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
 import bpy
@@ -20,6 +20,8 @@ STYLE = np.dtype(
     + [(name, np.float32) for name in ("back", "amplitude", "period")]
 )
 DEFAULT_STYLE = np.array((LINEAR, AUTO_CLAMPED, AUTO_CLAMPED, 0, 0, 1.70158, 0.8, 4.1), STYLE)
+_LINEAR_HANDLES = np.array([(-1 / 3, 0), (0, 0), (1 / 3, 0)])
+_OFTEN_ZERO = ("easing", "type")  # as in a new key, so they need no writing: Blender sets an enum slowly, key by key
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +39,13 @@ class Keyframes:
     @classmethod
     def linear(cls, frames: ArrayLike, values: ArrayLike) -> "Keyframes":
         """Keys joined by straight lines."""
-        points = np.column_stack([frames, values]).astype(float)[:, None] + [(-1 / 3, 0), (0, 0), (1 / 3, 0)]
-        return cls(points, np.full(len(points), DEFAULT_STYLE))
+        points = np.array([frames, values], float).T[:, None] + _LINEAR_HANDLES
+        return cls(points, DEFAULT_STYLE.repeat(len(points)))
 
     @classmethod
     def bezier(cls, points: Floats) -> "Keyframes":
         """Bezier keys whose handles stay exactly as in `points` (N, 3, 2)."""
-        style = np.full(len(points), DEFAULT_STYLE)
+        style = DEFAULT_STYLE.repeat(len(points))
         style["interpolation"] = BEZIER
         return cls(points, style).frozen()
 
@@ -58,7 +60,8 @@ class Keyframes:
     @classmethod
     def join(cls, *parts: "Keyframes") -> "Keyframes":
         """Concatenates keyframes."""
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        style = bytearray().join(part.style.tobytes() for part in parts)  # numpy is slow to concatenate records
+        return cls(np.concatenate([part.points for part in parts]), np.frombuffer(style, STYLE))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -91,7 +94,7 @@ class Keyframes:
 
     def mapped(self, sign: float, shift: float) -> "Keyframes":
         """The curve `sign * value + shift`."""
-        return replace(self, points=self.points * (1, sign) + (0, shift))
+        return self if (sign, shift) == (1, 0) else Keyframes(self.points * (1, sign) + (0, shift), self.style)
 
     def write(self, curve: bpy.types.FCurve) -> None:
         """Makes these the only keys of a curve."""
@@ -99,7 +102,8 @@ class Keyframes:
         keyframes.clear()
         keyframes.add(len(self))
         for name in STYLE.names or ():
-            keyframes.foreach_set(name, np.ascontiguousarray(self.style[name]))
+            if name not in _OFTEN_ZERO or self.style[name].any():
+                keyframes.foreach_set(name, np.ascontiguousarray(self.style[name]))
         for side, name in enumerate(POINTS):
             keyframes.foreach_set(name, self.points[:, side].astype(np.float32).ravel())
         curve.update()

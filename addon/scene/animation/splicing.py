@@ -22,6 +22,12 @@ def outside(curve: bpy.types.FCurve, low: float, high: float) -> tuple[Keyframes
     return keys[keys.frames < low + SAME_FRAME], keys[keys.frames > high - SAME_FRAME]
 
 
+def level(value: float, low: float, high: float) -> tuple[Keyframes, Keyframes]:
+    """`outside` for a curve that holds one value."""
+    guards = Keyframes.linear([low, high], [value, value]).frozen()
+    return guards[:1], guards[1:]
+
+
 def spliced(before: Keyframes, inside: Keyframes, after: Keyframes) -> Keyframes:
     """Joins the three parts, with linear interpolation between them."""
     keys = Keyframes.join(before, inside, after)

@@ -79,7 +79,9 @@ class Transaction:
 
     def measure(self, frames: Frames, bones: Collection[int]) -> Job[Floats]:
         """Evaluated world matrices (F, B, 4, 4). They are valid for `bones`, which must include their parents."""
-        with curve_muting.muted(curve_muting.idle_curves(self.channels, self.working_action.curves, bones)):
+        idle = curve_muting.idle_curves(self.channels, self.working_action.curves, bones)
+        still = curve_muting.hold_still(self.channels, self.working_action.curves, bones, frames)
+        with curve_muting.muted(idle | still):
             return (yield from sample_world(self.scene, self.channels, frames))
 
     def joins(self, first: int, last: int) -> tuple[bool, bool]:

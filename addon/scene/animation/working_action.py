@@ -16,6 +16,7 @@ from .keys import Keyframes
 from .source import Bake, Baked
 
 SUFFIX = " Baked"
+_FLATTENED = "has F-curve modifiers, whose effect is kept as keys over the scene's frames only"
 
 
 class WorkingAction:
@@ -105,10 +106,13 @@ class WorkingAction:
         keyed |= (sign != 1) | (shift != 0)
         horizon = min(horizon[0], low), max(horizon[1], high)
         for index in np.flatnonzero(keyed).tolist():
-            curve = curves[index] or self._new_curve(channel, index, held[index])
-            if splicing.flatten(curve, *horizon):
-                self.warn(channel, "has F-curve modifiers, whose effect is kept as keys over the scene's frames only")
-            before, after = splicing.outside(curve, low, high)
+            if curves[index] is None and len(held[index]) == 1:
+                curve, (before, after) = self._new_curve(channel, index), splicing.level(entering[index], low, high)
+            else:
+                curve = curves[index] or self._new_curve(channel, index, held[index])
+                if splicing.flatten(curve, *horizon):
+                    self.warn(channel, _FLATTENED)
+                before, after = splicing.outside(curve, low, high)
             whole = splicing.spliced(before, keys[index], after.mapped(sign[index], shift[index]))
             whole[(whole.frames >= self.window[0]) & (whole.frames <= self.window[1])].write(curve)
         self._note(channel, keyed, first, last)
@@ -161,10 +165,11 @@ class WorkingAction:
         mode = self._channels.modes[channel.bone]
         return nearest_equivalent(value, mode, near, blend == "REPLACE" or (blend, mode) == ("COMBINE", "QUATERNION"))
 
-    def _new_curve(self, channel: Channel, index: int, keys: Keyframes) -> bpy.types.FCurve:
+    def _new_curve(self, channel: Channel, index: int, keys: Keyframes | None = None) -> bpy.types.FCurve:
         curve = self.curves.new(self._channels.path(channel), index, self._channels.names[channel.bone])
         curve.color_mode = "AUTO_YRGB" if channel.name == "rotation_quaternion" else "AUTO_RGB"
-        keys.write(curve)
+        if keys:
+            keys.write(curve)
         return curve
 
     def _note(self, channel: Channel, keyed: Flags, first: float, last: float) -> None:

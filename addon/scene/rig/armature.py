@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ...core import Floats, ikcore
 from ...errors import SceneError
@@ -36,8 +37,13 @@ def find_bone(rig: Rig, name: str, asker: str) -> RigBone:
 
 def world_matrix(obj: bpy.types.Object, bone: str = "") -> np.ndarray:
     """The world matrix (4, 4) of an object, or of one of its bones, as last evaluated."""
-    matrix = np.array(obj.matrix_world)
-    return matrix @ np.array(obj.pose.bones[bone].matrix) if bone and obj.pose else matrix
+    matrix = _as_array(obj.matrix_world)
+    return matrix @ _as_array(obj.pose.bones[bone].matrix) if bone and obj.pose else matrix
+
+
+def _as_array(matrix: Matrix) -> Floats:
+    x, y, z, w = matrix[:]
+    return np.array((x[:], y[:], z[:], w[:]))  # numpy converts tuples far faster than a Matrix
 
 
 def read_matrices(bones: "bpy.types.bpy_prop_collection[Any]", name: str) -> Floats:

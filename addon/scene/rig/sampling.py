@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...core import Floats
 from ...progress import Job
-from .armature import read_matrices
+from .armature import read_matrices, world_matrix
 from .channels import Channels, Table
 
 Frames = NDArray[np.int64]
@@ -30,7 +30,7 @@ def sample_channels(
     for row in _visit(scene, frames):
         for name, buffer in buffers.items():
             channels.bones.foreach_get(name, buffer[row])
-        placement[row] = _placement(channels)
+        placement[row] = world_matrix(channels.rig)
         if also:
             also(row)
         yield row / len(frames)
@@ -48,11 +48,7 @@ def sample_world(scene: bpy.types.Scene, channels: Channels, frames: Frames | Fl
 
 def read_world(channels: Channels) -> Floats:
     """Every bone's world matrix (B, 4, 4), as last evaluated."""
-    return np.array(_placement(channels)) @ read_matrices(channels.bones, "matrix")
-
-
-def _placement(channels: Channels) -> list[tuple[float, ...]]:
-    return [row[:] for row in channels.rig.matrix_world[:]]  # numpy converts tuples far faster than a Matrix
+    return world_matrix(channels.rig) @ read_matrices(channels.bones, "matrix")
 
 
 def _visit(scene: bpy.types.Scene, frames: Frames | Floats) -> Iterator[int]:
