@@ -12,7 +12,7 @@ import numpy as np
 
 from . import pages
 
-SOLVERS = ("tether", "standard", "itasc")
+SOLVERS = ("tether", "standard")
 _ENABLE = """
 import os, time
 import bpy, numpy
@@ -52,11 +52,11 @@ def scenes(runner: Path, solver: str, name: str, rounds: int, first: bool) -> di
     return found
 
 
-def compared(runner: Path) -> str:
+def compared(runner: Path, solvers: tuple[str, ...]) -> str:
     """The table. The ratio is to Blender's standard solver, since iTaSC loses a figure that travels."""
     rows = []
     for name, rounds, first in (("capture", 1, False), ("edit_over_walk", 3, False), ("edit_over_walk", 3, True)):
-        found = [scenes(runner, solver, name, rounds, first) for solver in SOLVERS]
+        found = [scenes(runner, solver, name, rounds, first) for solver in solvers]
         for scene in found[0]:
             paces, misses = ([each[scene][figure] for each in found] for figure in ("bake ms/frame", "worst miss mm"))
             cells = (
@@ -65,7 +65,7 @@ def compared(runner: Path) -> str:
             )
             label = f"`{scene}`" + ", as Blender's first bake" * first
             rows.append([label, f"{100 * paces[0] / paces[1]:.3g}", *cells])
-    each = "<br>Tether / standard / iTaSC"
+    each = "<br>" + " / ".join(("Tether", "standard", "iTaSC")[: len(solvers)])
     return pages.table(
         ["Scene", "Time, % of the standard solver's", f"ms a frame{each}", f"Worst miss, mm{each}"], rows
     )
@@ -76,14 +76,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     beside_data = Path(os.environ.get("TETHER_DATA", ".")).resolve().parent / "acceptance" / "run.py"
     parser.add_argument("--runner", type=Path, default=beside_data, help="the script that runs the acceptance scenes")
-    runner, conditions = parser.parse_args().runner, pages.conditions(f"Blender {metadata.version('bpy')}")
+    parser.add_argument("--itasc", action="store_true", help="measure Blender's other solver too")
+    arguments = parser.parse_args()
+    solvers = (*SOLVERS, "itasc") if arguments.itasc else SOLVERS
+    runner, conditions = arguments.runner, pages.conditions(f"Blender {metadata.version('bpy')}")
     seconds = min(float(_printed("-c", _ENABLE).split()[-1]) for _ in range(7))
     pages.publish(
         "performance.md", "benchmarks.baking start", f"Enabling the add-on takes {seconds:.3f} s. {conditions}"
     )
     if not runner.exists():
         raise SystemExit(f"Baking is not measured: there is no {runner}. Name the scenes' script with --runner.")
-    pages.publish("performance.md", "benchmarks.baking", compared(runner), conditions)
+    pages.publish("performance.md", "benchmarks.baking", compared(runner, solvers), conditions)
 
 
 if __name__ == "__main__":

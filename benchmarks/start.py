@@ -38,7 +38,7 @@ def main() -> None:
     capture = min(arguments.captures.glob("*.bvh"))
     with tempfile.TemporaryDirectory() as name:
         cache, out = Path(name, "cache"), Path(name, "out")
-        clean = ["-m", "tether_ik.cli", "clean", capture, "-o", out, "--overwrite"]
+        clean = ["-m", "tether_ik.cli", "clean", capture, "-o", out]
         work: dict[str, list[object]] = {
             "One pose of an arm": ["-c", _ARM.format(solver="solve", frames=1)],
             f"`tether clean {capture.name}`": clean,

@@ -68,7 +68,7 @@ class Kinematics:
             return self._forward(values, frames)
         # Rules are slow, and a drag keeps coming back to the source pose and to its last answer.
         key = values.tobytes() + frames.tobytes()
-        state = self._recent[key] = self._recent.pop(key, None) or self._forward(values, frames)
+        state = self._recent[key] = self._recent.pop(key) if key in self._recent else self._forward(values, frames)
         if len(self._recent) > _REMEMBERED:
             del self._recent[next(iter(self._recent))]
         return state
