@@ -10,7 +10,9 @@ from builders import REACHED, play
 from mathutils import Quaternion
 
 from ikcore.figure import rotations
+from tether_ik.jobs.bake import bake as bake_job
 from tether_ik.jobs.bake import default_range
+from tether_ik.progress import run
 from tether_ik.scene.animation.actions import HAS_SLOTS, Assignment, Curves
 from tether_ik.scene.rig.channels import rotation_property
 
@@ -227,3 +229,19 @@ def test_frames_below_zero_and_a_single_frame_can_be_baked():
     bake(-8, -3)
     bake(12, 12)
     assert hand_miss(rig, target, [-8, -3, 12]) < REACHED
+
+
+def test_curves_that_keep_one_value_still_count_when_the_bake_is_measured(scene):
+    rig = builders.leg()
+    thigh = rig.pose.bones["thigh"]
+    for frame, x in ((1, 0.1), (10, 0.1), (20, -0.5)):  # still over the bake, and elsewhere on the current frame
+        thigh.location = (x, 0, 0)
+        thigh.keyframe_insert("location", frame=frame)
+    for frame, z in ((1, 0), (6, 0), (8, 0.05), (10, 0)):  # the same at the start and in the middle, but not still
+        thigh.location.z = z
+        thigh.keyframe_insert("location", index=2, frame=frame)
+    builders.add_goal(rig, "foot", builders.empty("Goal", (0.1, -0.2, 0.4)))
+    scene.frame_set(20)
+    assert not run(bake_job(bpy.context, rig, 1, 10)).missed
+    assert not any(curve.mute for curve in Curves(Assignment.of(rig)))
+    assert thigh.location.x == -0.5

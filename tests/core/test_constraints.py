@@ -9,7 +9,15 @@ import pytest
 from ikcore import Bone, Joint, PoseGoal, PositionGoal, Problem, Skeleton, SkeletonError, solve
 from ikcore.arrays import affine
 from ikcore.figure import rotations
-from ikcore.figure.constraints import Carry, CopyLocation, CopyRotation, CopyTransforms, DampedTrack, RiggedPose
+from ikcore.figure.constraints import (
+    Carry,
+    CopyLocation,
+    CopyRotation,
+    CopyTransforms,
+    DampedTrack,
+    RiggedPose,
+    blended,
+)
 from ikcore.solver.model import Model
 
 LOCAL = {"owner_space": "LOCAL", "target_space": "LOCAL"}
@@ -116,3 +124,16 @@ def test_outside_targets_and_corrections_follow_their_frames():
 def test_a_senseless_constraint_is_refused(constraint, message):
     with pytest.raises(SkeletonError, match=message):
         figure(constraint)
+
+
+@pytest.mark.parametrize("angle", [0, 1e-9, 0.4, 2.6, 2.8, np.pi - 1e-7])
+def test_a_blend_turns_its_share_of_the_way_at_any_angle(angle):
+    axis, share = np.array([2.0, -1, 2]) / 3, np.array([0.3])
+
+    def turned(by):
+        return affine(rotations.to_matrix(rotations.from_vector(axis[None] * by)))
+
+    np.testing.assert_allclose(blended(turned(0), turned(angle), share), turned(0.3 * angle), atol=1e-8)
+    stepped = turned(angle) + 1e-20j * (turned(angle + 1e-6) - turned(angle - 1e-6)) / 2e-6
+    rate = (turned(0.3 * angle + 3e-7) - turned(0.3 * angle - 3e-7)) / 2e-6
+    np.testing.assert_allclose(blended(turned(0), stepped, share).imag * 1e20, rate, atol=1e-6)
