@@ -6,7 +6,8 @@ from pathlib import Path
 ENABLE = """
 import os, sys, bpy, tether_ik
 tether_ik.register()
-print("loaded:", [name for name in ("ikcore", "scipy", "daqp", "numba", "tether_ik.core") if name in sys.modules], flush=True)
+heavy = ("ikcore", "scipy", "daqp", "numba", "tether_ik.core")
+print("loaded:", [name for name in heavy if name in sys.modules], flush=True)
 os._exit(0)
 """
 
