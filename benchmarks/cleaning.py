@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from . import captures
 TRAVELS = {"travel": 1.08, "short": 0.6, "long": 1.5}
 DISTORTIONS = (*TRAVELS, "legs", "noise")
 PLOTTED = ("long", "noise")
+LOW = 0.1  # metres
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Outcome:
     Attributes:
         slide, drift: The furthest that a contact gets from where it came down, before and after.
         fall: By what share the toes' travel fell, over the steps on which the undistorted toe stands.
+        ground_fall: The same, over those of the steps on which that toe is within `LOW` of the lowest toe.
         acceleration: The leg joints' peak acceleration, over the input's.
         moved: The furthest that a joint was moved.
         findings: How many faults Check finds, before and after.
@@ -49,6 +52,7 @@ class Outcome:
     slide: float
     drift: float
     fall: float
+    ground_fall: float
     acceleration: float
     moved: float
     findings: tuple[int, int]
@@ -91,9 +95,15 @@ def played(rig) -> dict[tuple[str, float], np.ndarray]:
     return dict(zip(product(rig.pose.bones.keys(), (0, 1)), np.swapaxes(rows, 0, 1), strict=True))
 
 
+@cache
+def undistorted(path: Path) -> dict[tuple[str, float], np.ndarray]:
+    """`played` for the capture as it is."""
+    return played(prepared(path))
+
+
 def measure(path: Path, distortion: str) -> Outcome:
     """Distorts a capture, and cleans it with the default settings."""
-    original = played(prepared(path))
+    original = undistorted(path)
     rig, scene = prepared(path, distortion), bpy.context.scene
     before, rate = played(rig), scene.render.fps / scene.render.fps_base
     report = run(clean(bpy.context, rig, 1, scene.frame_end, rate))
@@ -103,6 +113,7 @@ def measure(path: Path, distortion: str) -> Outcome:
     tracks = np.array([[each[toe] for toe in toes] for each in (original, before, after)])
     speeds = rate * norm(np.diff(tracks, axis=2))
     stands = speeds[0] < (0.5 if "run" in path.stem else 0.15)
+    low = stands & (tracks[0, :, 1:, 2] - tracks[0, :, 1:, 2].min(0) < LOW)
     joints = toes + [(name, 0) for leg in legs for name in (leg.upper, leg.lower, leg.end)]
     peaks = [max(norm(np.diff(each[joint], 2, axis=0)).max() for joint in joints) for each in (before, after)]
     contacts = [((c.bone, c.head_tail), c.frame_start, c.frame_end) for c in rig.tether.contacts]
@@ -111,6 +122,7 @@ def measure(path: Path, distortion: str) -> Outcome:
         slide=report.slide_before,
         drift=max(norm(track - track[0]).max() for track in held),
         fall=1 - speeds[2][stands].sum() / speeds[1][stands].sum(),
+        ground_fall=1 - speeds[2][low].sum() / speeds[1][low].sum(),
         acceleration=peaks[1] / peaks[0],
         moved=max(norm(after[point] - before[point]).max() for point in after),
         findings=(len(report.findings_before), len(report.findings)),
@@ -150,12 +162,14 @@ def main(arguments: list[str] | None = None) -> None:
     cases = product(captures.capture_files(options.folder), DISTORTIONS)
     outcomes = {(path.stem, distortion): measure(path, distortion) for path, distortion in cases}
     tether_ik.unregister()
-    print("| Capture | Distortion | Slide (mm) | After | Toe travel | Acceleration | Moved (mm) | Findings |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    print(
+        "| Capture | Distortion | Slide (mm) | After | Toe travel | Low toes | Acceleration | Moved (mm) | Findings |"
+    )
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
     for (name, distortion), found in outcomes.items():
         print(
             f"| {name} | {distortion} | {1000 * found.slide:.0f} | {1000 * found.drift:.3f} "
-            f"| {-found.fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} "
+            f"| {-found.fall:.0%} | {-found.ground_fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} "
             f"| {found.findings[0]} → {found.findings[1]} |"
         )
     if options.plot:

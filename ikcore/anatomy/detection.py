@@ -45,6 +45,9 @@ def _find_body(shape: Shape) -> Body:
     by_shape = [pair for pair in find_pairs(shape) if _could_be_limbs(shape, pair[0])]
     by_shape = [pair for pair in by_shape if _anchor(shape, pair) != NONE] or by_shape  # roots are mostly IK controls
     by_name, singles = named_limbs(shape)
+    if not any(pair[0].kind == LEG for pair in by_name):  # a body needs two legs, so shape may find a named one's twin
+        paired = [limb.bones[:2] for pair in by_shape for limb in pair]
+        singles = [limb for limb in singles if limb.kind != LEG or limb.bones[:2] not in paired]
     named = {bone for limb in (*singles, *(limb for pair in by_name for limb in pair)) for bone in limb.bones}
     pairs = by_name + [pair for pair in by_shape if named.isdisjoint(pair[0].chain + pair[1].chain)]
     pairs.sort(key=lambda pair: (not pair[0].kind, -_merit(shape, pair)))

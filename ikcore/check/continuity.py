@@ -14,6 +14,7 @@ from .subject import Subject, judged_bones
 
 _LEVER = 0.025  # a bone's rotation is measured on points this far along its axes
 _POP = 0.025
+_FOOT_ACCELERATION = 14  # heights a second squared: at a low frame rate, a swing changes its steps by more than `_POP`
 _POP_CONTRAST = 2.0  # a pop exceeds `_POP` by this many of the usual changes of velocity around it, and by a usual step
 _NEIGHBOURS = 7  # steps
 _SEAM = 0.003
@@ -38,12 +39,12 @@ def _pops(subject: Subject) -> Iterator[Fault]:
         return
     bones = judged_bones(subject.skeleton, subject.body)
     steps = np.diff(_probes(subject, bones), axis=0)
-    reach = _NEIGHBOURS // 2
+    reach, least = _NEIGHBOURS // 2, max(_POP, _FOOT_ACCELERATION / subject.frame_rate**2) * subject.height
     padded = np.pad(steps, [(reach, reach), (0, 0), (0, 0), (0, 0)], "reflect")
     changes = norm(np.diff(padded, axis=0))
     # Medians are slow, so they are taken only beside a change of velocity that is large enough.
     rows, columns, probes = np.nonzero(
-        scipy.ndimage.maximum_filter1d(changes, 3, axis=0)[reach:][: len(steps)] > _POP * subject.height / 2
+        scipy.ndimage.maximum_filter1d(changes, 3, axis=0)[reach:][: len(steps)] > least / 2
     )
     around = padded[rows[:, None] + np.arange(_NEIGHBOURS), columns[:, None], probes[:, None]]
     jumps = norm(around[:, reach] - np.median(around, axis=1))
@@ -51,7 +52,7 @@ def _pops(subject: Subject) -> Iterator[Fault]:
         _POP_CONTRAST * np.sort(norm(np.diff(around, axis=1)), axis=1)[:, 2] + np.sort(norm(around), axis=1)[:, reach]
     )
     sizes = np.zeros(steps.shape[:2])
-    np.maximum.at(sizes, (rows, columns), jumps * (jumps > _POP * subject.height + usual))
+    np.maximum.at(sizes, (rows, columns), jumps * (jumps > least + usual))
     for first, last in runs(sizes.max(1) > 0):
         step, column = divmod(int(sizes[first : last + 1].argmax()), len(bones))
         yield Fault(

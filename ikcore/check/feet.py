@@ -4,7 +4,7 @@ No contact is detected here, so a step that the contact finder misses still coun
 which is not in the air has some point at rest. Lengths in the constants are shares of the figure's height.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy
@@ -13,7 +13,7 @@ from ..anatomy.body import ARM
 from ..arrays import TINY, Flags, Floats, Ints, dot, norm
 from ..motion.contacts import Spot
 from ..motion.feet import spot_on
-from ..motion.gait import STILL, elevations, ground_velocity, runs, velocities
+from ..motion.gait import STILL, elevations, evident_slip_share, ground_velocity, runs, velocities
 from ..motion.terrain import Terrain
 from .finding import Fault, Kind, peaks
 from .subject import Subject
@@ -23,10 +23,13 @@ _SCALES = (0.5, 1.2), (1.5, 0.7)  # seconds, and a factor on the tolerance: a lo
 _FRAME, _DRIFT = 1 / 30, 0.15  # seconds over which a velocity is taken: with jitter, and without
 _WEIGHT = 0.8  # of an even share, by the lever rule
 _SKATE, _SKATE_SHARE = 0.07, 0.09  # heights a second, and a share of the body's speed, that a good capture stays under
+_DRAGGED = 0.035  # heights a second: a slip that always follows the travel shows at this lower speed
 _MOSTLY = 0.7  # of the time on the ground
 _LEAST_SKATE = 0.04
 _FOOT = -0.4, 1.4  # a foot's extent, from its ankle at 0 to its ball at 1
 _PROP = 0.1  # a hand or knee can bear the body within this height over the lowest sole
+_FALLING = 0.3  # heights a second
+_OVERHEAD = 0.3  # over the pelvis: a hand that is higher may hold a bar
 _SUNK, _HOVER = 0.01, 0.015
 _LONGEST_FLIGHT = 1.0  # seconds
 _SAME_LEVEL, _SUNK_INFERRED = 0.001, 0.02
@@ -37,11 +40,13 @@ def _skate(subject: Subject) -> Iterator[Fault]:
     if not subject.soles or len(subject.world) < 3:
         return
     slip, leg, grounded, pace = _slip(subject)
-    skating = np.zeros_like(grounded)
+    dragged = _wrong_travel(subject) * pace * grounded
+    skating = (dragged > _DRAGGED) & (dragged.sum() > _DRAGGED * grounded.sum())
     for seconds, factor in _SCALES:
         slipping, window = grounded & (slip > factor * (_SKATE + _SKATE_SHARE * pace)), subject.frames(seconds)
         share, whole = (scipy.ndimage.uniform_filter1d(flags.astype(float), window) for flags in (slipping, grounded))
         skating |= slipping & scipy.ndimage.maximum_filter1d(share > _MOSTLY * np.maximum(whole, 0.5), window)
+    slip = np.maximum(slip, dragged)
     for first, last in runs(scipy.ndimage.maximum_filter1d(skating, subject.frames(_SCALES[0][0]))):
         steps = first + np.flatnonzero(skating[first : last + 1])
         if (distance := float(slip[steps].sum() / subject.frame_rate)) > _LEAST_SKATE:
@@ -57,16 +62,10 @@ def _slip(subject: Subject) -> tuple[Floats, Ints, Flags, Floats]:
     stays on the ground under its share of the weight must rest too, whatever the other does.
     """
     height, rate = subject.height, subject.frame_rate
-    treadmill = np.asarray(subject.ground.velocity, float)
-    if not treadmill.any():
-        toes = subject.tracks([leg[-1] for leg in subject.legs])
-        treadmill = ground_velocity(toes, subject.pelvis, height=height, frame_rate=rate)
+    over_ground = _velocity_over_ground(subject)
 
     def velocity(tracks: Floats, interval: float = _FRAME) -> Floats:
-        if isinstance(floor := subject.ground.floor, Terrain):  # a platform carries what stands on it
-            carried = floor.velocities(tracks.reshape(len(tracks), -1, 3)).cumsum(0)
-            tracks = tracks - np.pad(carried, [(1, 0), (0, 0), (0, 0)]).reshape(tracks.shape)
-        return (velocities(tracks, rate, interval) - treadmill * rate)[..., :2] / height
+        return over_ground(tracks, interval)[..., :2]
 
     feet, levels = [subject.tracks(leg) for leg in subject.legs], subject.sole_tracks[..., 2] / height
     heights = _by_foot(subject, elevations(levels, rate))
@@ -86,11 +85,40 @@ def _slip(subject: Subject) -> tuple[Floats, Ints, Flags, Floats]:
         np.where(drifts.max(1) > slowest, drifts.argmax(1), speeds.argmin(1)),
     )
 
-    # Feet that swing above the clip's lowest level, faster than the hands or the pelvis, hang from a bar or a seat.
+    # Feet that swing faster than a hand or the pelvis hang from a bar or a seat, if they are raised or that hand is.
     window = subject.frames(_LONGEST_FLIGHT)
     held, swinging = (scipy.ndimage.uniform_filter1d(each, window, 0) for each in (norm(velocity(props, _DRIFT)), slip))
-    hangs = (lowest > np.quantile(lowest, 0.05) + 2 * _GROUNDED) & (held.min(1) < _MOSTLY * swinging)
-    return slip, legs, (heights.min(1) < _GROUNDED) & ~hangs, pace
+    raised = lowest > np.quantile(lowest, 0.05) + 2 * _GROUNDED
+    overhead = (props[1:, :, 2] - subject.pelvis[1:, 2:]) / height > _OVERHEAD
+    hangs = ((raised[:, None] | overhead) & (held < _MOSTLY * swinging[:, None])).any(1)
+    # The ground is inferred from the lowest foot, which a drop from a height would pass off as a slope.
+    falls = (over_ground(subject.sole_tracks, _FRAME)[..., 2] < -_FALLING).all(1)
+    return slip, legs, (heights.min(1) < _GROUNDED) & ~hangs & ~falls, pace
+
+
+def _velocity_over_ground(subject: Subject) -> Callable[[Floats, float], Floats]:
+    """A function from tracks (F, ..., 3) and an interval in seconds to velocities over the ground, in heights."""
+    height, rate = subject.height, subject.frame_rate
+    treadmill = np.asarray(subject.ground.velocity, float)
+    if not treadmill.any():
+        toes = subject.tracks([leg[-1] for leg in subject.legs])
+        treadmill = ground_velocity(toes, subject.pelvis, height=height, frame_rate=rate)
+
+    def velocity(tracks: Floats, interval: float) -> Floats:
+        if isinstance(floor := subject.ground.floor, Terrain):  # a platform carries what stands on it
+            carried = floor.velocities(tracks.reshape(len(tracks), -1, 3)).cumsum(0)
+            tracks = tracks - np.pad(carried, [(1, 0), (0, 0), (0, 0)]).reshape(tracks.shape)
+        return (velocities(tracks, rate, interval) - treadmill * rate) / height
+
+    return velocity
+
+
+def _wrong_travel(subject: Subject) -> float:
+    """The share of the body's speed at which planted feet slide, if the root's travel is evidently wrong."""
+    velocity = _velocity_over_ground(subject)
+    heights = elevations(subject.sole_tracks[..., 2] / subject.height, subject.frame_rate)
+    feet, pelvis = velocity(subject.sole_tracks, _FRAME), velocity(subject.pelvis, _FRAME)
+    return abs(evident_slip_share(feet, pelvis, np.maximum(heights[:-1], heights[1:])))
 
 
 def _bearing(subject: Subject, feet: list[Floats], heights: Floats, pace: Floats) -> Flags:

@@ -269,7 +269,9 @@ class _Gait:
         on_tip = np.zeros_like(planted)
         for first, last in _intervals(planted, self._rate):
             heel, ball, tip = self.tracks[first:last, foot, 2].T
-            risen = np.min([level - level.min() for level in (heel, ball, ball - tip)], 0)
+            # A toe bends up as it lands, so its slope counts from the usual one instead of the least.
+            flat = np.quantile((self.tracks[:-1, foot[1], 2] - self.tracks[:-1, foot[2], 2])[planted], 0.1)
+            risen = np.min([heel - heel.min(), ball - ball.min(), ball - tip - max(flat, (ball - tip).min())], 0)
             for start, end in runs(risen > _DIP / 2 + self._noise[foot[1]]):
                 lasts = end + 1 - start >= _REST_TIME * self._rate and np.median(risen[start : end + 1]) > 2 * _DIP
                 on_tip[first + start : first + end + 1] = lasts

@@ -18,6 +18,8 @@ GROUNDED = 0.025
 _BLUR = 1 / 30  # velocities are taken over this time, which hides a fast capture's noise
 _LONGEST_FLIGHT = 1.2
 _SLIP_SHARES = np.linspace(-1, 0.6, 81)  # root travel from 0.5 to 2.5 times what the legs do
+_USUAL_SLIP = -0.05, 0.09  # a foot's joints lie above its sole, so they roll forwards a little in a good capture
+_EXPLAINS = 0.92  # of the cost with no slip
 _STRIDE, _SLOWEST_STEP = 0.3, 1.4  # feet that go this far reach at least this speed
 _LONE_TURN = np.radians(25)
 _GRAVITY = 9.81  # m/s^2
@@ -52,12 +54,24 @@ def slip_share(feet: Floats, pelvis: Floats, heights: Floats) -> float:
     rest, given the velocities of the feet (S, P, 3) and of the pelvis (S, 3) in heights a second, and the feet's
     `elevations` (S, P).
     """
+    return float(_SLIP_SHARES[_slip_costs(feet, pelvis, heights).argmin()])
+
+
+def evident_slip_share(feet: Floats, pelvis: Floats, heights: Floats) -> float:
+    """`slip_share`, or 0 if a good capture could have that share or it explains little of the feet's motion."""
+    costs = _slip_costs(feet, pelvis, heights)
+    share, explains = float(_SLIP_SHARES[costs.argmin()]), costs.min() < _EXPLAINS * np.interp(0, _SLIP_SHARES, costs)
+    return share if explains and not _USUAL_SLIP[0] < share < _USUAL_SLIP[1] else 0.0
+
+
+def _slip_costs(feet: Floats, pelvis: Floats, heights: Floats) -> Floats:
+    """For each of `_SLIP_SHARES`, how far from rest the slowest low foot is with that slip taken out."""
     travel = pelvis[:, None] * (1, 1, 0)
     rows = slice(None, None, len(feet) // 500 + 1)
     speeds = norm(feet[rows] - _SLIP_SHARES[:, None, None, None] * travel[rows])
     slowest = (speeds + STILL * (heights[rows] / GROUNDED - 0.5).clip(0, 2)).min(2)
-    cost = np.log1p((slowest / (STILL / 2)) ** 2).mean(1) + 0.02 * np.abs(_SLIP_SHARES)
-    return float(_SLIP_SHARES[cost.argmin()])
+    costs: Floats = np.log1p((slowest / (STILL / 2)) ** 2).mean(1) + 0.02 * np.abs(_SLIP_SHARES)
+    return costs
 
 
 def ground_velocity(toes: Floats, pelvis: Floats, *, height: float, frame_rate: float) -> Floats:

@@ -13,6 +13,7 @@ _TRAVEL = 0.05  # of the figure's size: a root that ends further from its start 
 _TURN = np.radians(20)  # a root that has turned further keeps that turn
 _NOISE = 2e-6  # the rounding error of an exact cycle in single precision
 _KINK_REACH = 6  # frames on each side of the seam over which a jump in velocity is spread
+_ACCENTS = 0.98  # the quantile of a cycle's own jumps in velocity that one at the seam must exceed
 _FEWEST_FRAMES = 5
 _WIDEST_GAP = np.radians(6)  # at any one joint of a clip that is still a cycle
 _GAP_SHARE = 0.06  # of how far all joints get from the first pose
@@ -114,13 +115,20 @@ def _correction(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps
         gap = gap * (norm(gap) > uncertainty + _NOISE)[:, None]
     else:
         gap = np.where(keeps_gap | (np.abs(gap) < _NOISE), 0, gap)
-    # The change of speed at the seam should be like those beside it, unless they differ as much among themselves.
-    near = steps.take(range(-5, 5), 0, mode="wrap")
-    changes = np.diff(near, axis=0)
-    kinks = changes[1:-1] - (changes[:-2] + changes[2:]) / 2
-    stands_out = norm(kinks[3]) > 2 * norm(kinks[[0, 1, 5, 6]]).max(0) + 4 * _NOISE
-    kink = kinks[3] * (stands_out & ~keeps_kink & (period == len(steps)))[:, None]
+    kink = _kink(steps) * (~keeps_kink & (period == len(steps)))[:, None]
     reach = min(_KINK_REACH, period / 2)
     distance = np.minimum(frames, period - frames)
     rounding = distance * (1 - distance / reach).clip(0) ** 2
     return gap * (frames / period - 0.5) - kink / 2 * rounding / (1 - 2 / reach**2)
+
+
+def _kink(steps: Floats) -> Floats:
+    """The jump in velocity (B, 3) at the seam of a cycle with these steps (F - 1, B, 3), or 0 where it is in character.
+
+    It is a fault only if it stands out from the frames beside it, and the rest of the cycle has no such accents.
+    """
+    changes = steps - np.roll(steps, 1, 0)
+    kinks = changes - (np.roll(changes, 1, 0) + np.roll(changes, -1, 0)) / 2
+    sizes = norm(kinks)
+    usual = np.maximum(2 * sizes[[-3, -2, 2, 3]].max(0), np.quantile(sizes[2:-1], _ACCENTS, axis=0, method="higher"))
+    return kinks[0] * (sizes[0] > usual + 4 * _NOISE)[:, None]

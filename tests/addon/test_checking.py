@@ -21,6 +21,15 @@ from tether_ik.scene.io.formats import bvh_text
 pytestmark = pytest.mark.usefixtures("shared_blenders")
 
 
+@pytest.mark.parametrize("travel", [0.9, 1.0, 1.03, 1.12])
+def test_travel_that_is_a_tenth_off_is_skate(travel):
+    rig = walking.walker(travel=travel, frames=np.arange(1, 50))
+    bpy.ops.tether.check()
+    skated = sum(finding.amount for finding in stored_findings(rig).findings)
+    wrong = abs(travel - 1) * 2 * walking.STRIDE
+    assert skated == pytest.approx(wrong if wrong > 0.1 else 0, rel=0.25)
+
+
 def test_check_changes_nothing_and_a_click_goes_to_the_frame_and_the_bone(scene):
     rig = walking.walker(travel=1.4, frames=np.arange(1, 40))
     before = baking.state(rig)

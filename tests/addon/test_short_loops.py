@@ -76,3 +76,14 @@ def test_a_short_walk_closes_with_its_feet_planted(count, repeats, monkeypatch):
         first, last = builders.play(rig, [1, count])
         last[:, :3, 3] -= last[0, :3, 3] - first[0, :3, 3]
         np.testing.assert_allclose(last, first, atol=5e-4)
+
+
+def test_an_accent_at_the_seam_is_kept_if_the_cycle_has_others_like_it():
+    def closed(angles):
+        pose = CHAIN.rest_pose().spread(len(angles))
+        pose.rotation[:, 1] = ikcore.figure.rotations.from_vector(np.outer(angles, (1, 0, 0)))
+        return np.abs(ikcore.motion.close_loop(CHAIN, pose).pose.rotation - pose.rotation).max()
+
+    phase = np.linspace(0, np.pi, 25)
+    assert closed(np.abs(np.sin(2 * phase)) * (1 + 0.2 * np.sin(phase))) == 0
+    assert closed(np.sin(phase)) > 0.01

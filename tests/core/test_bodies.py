@@ -8,6 +8,7 @@ import pytest
 import random_bodies
 from creatures import both_sides, line
 
+import ikcore
 from ikcore import Bone, Skeleton, anatomy
 from ikcore.figure import rotations
 
@@ -206,3 +207,14 @@ def test_fingers_that_are_numbered_from_one_are_told_by_their_places(template):
     fingers = anatomy.map_bones(stance_of(creatures.person(), renamed)).limb("LEFT", front=True).fingers
     assert list(fingers) == list(random_bodies.FINGERS)
     assert [chain[0] for chain in fingers.values()] == [template.format(n + 1, 0) + ".L" for n in range(5)]
+
+
+def test_a_leg_with_odd_names_is_found_beside_a_named_one():
+    bones = [ikcore.Bone("Hips", None, (0, 0, 1)), ikcore.Bone("Spine", "Hips", (0, 0, 0.2))]
+    bones += [ikcore.Bone("Neck", "Spine", (0, 0, 0.35)), ikcore.Bone("Head", "Neck", (0, 0, 0.1), length=0.15)]
+    for x, *leg in ((0.1, "LeftUpLeg", "LeftLeg", "LeftFoot", "LeftToeBase"), (-0.1, "RightUpLeg", "a", "b", "c")):
+        offsets = (x, 0, -0.05), (0, -0.01, -0.44), (0, 0.01, -0.43), (0, -0.14, -0.06)
+        bones += map(ikcore.Bone, leg, ["Hips", *leg], offsets)
+    skeleton = ikcore.Skeleton(bones)
+    body = ikcore.anatomy.find_body(ikcore.anatomy.Shape(skeleton, skeleton.rest_pose()))
+    assert [(limb.kind, limb.end) for limb in body.limbs] == [("LEG", "LeftFoot"), ("LEG", "b")]

@@ -70,6 +70,19 @@ def test_feet_that_dangle_from_a_seat_do_not_skate():
     assert not check(skeleton, clip)
 
 
+def test_feet_that_swing_just_over_the_ground_under_a_resting_hand_do_not_skate():
+    skeleton, _ = figure()
+    arm = [("arm", "hips", 0.5), ("fore", "arm", 0.3), ("hand", "fore", 0.3)]
+    skeleton = ikcore.Skeleton([*skeleton.bones, *(ikcore.Bone(*names, (0, 0, up)) for *names, up in arm)])
+    body = replace(BODY, limbs=(*BODY.limbs, Limb("ARM", "LEFT", "arm", "fore", "hand")))
+    clip, angles = skeleton.rest_pose(len(TIME)), 0.12 * np.sin(3 * TIME)
+    turn(skeleton, clip, "hips", angles)
+    clip.location[:, 0, 1:] = 1.1 * np.column_stack([np.sin(angles), 1 - np.cos(angles)])
+    assert not ikcore.check_motion(skeleton, clip, body, frame_rate=30, height=1.8)
+    clip.location[:, 0, 0] = 0.8 * TIME
+    assert ikcore.check_motion(skeleton, clip, body, frame_rate=30, height=1.8)
+
+
 def jump(clip, rate=30):
     fall = (np.arange(len(clip)) - 30) / rate
     clip.location[:, 0, 2] = (0.6 - 9.81 / 2 * fall**2).clip(0)
@@ -177,3 +190,16 @@ def test_a_clip_of_a_few_frames_is_judged(frames):
     assert not check(skeleton, clip[:frames], loop=True, ground=motion.Ground(floor=np.eye(4)[None]))
     with pytest.raises(ikcore.SolverError, match="frame rate"):
         ikcore.check_motion(skeleton, clip[:frames], frame_rate=0)
+
+
+def test_a_drop_from_a_height_is_no_skate():
+    skeleton, clip = figure()
+    clip.location[:, 0, 1:] = np.outer(np.interp(TIME, (0.7, 1.4), (1, 0)), (0.5, 1))
+    assert not check(skeleton, clip)
+
+
+def test_a_swing_at_a_low_frame_rate_is_no_pop():
+    skeleton, clip = figure()
+    turn(skeleton, clip, "thighLEFT", 0.9 + 0.2 * np.clip(np.arange(60) - 30, 0, 2))
+    assert [finding.kind for finding in check(skeleton, clip)] == ["POP"]
+    assert not ikcore.check_motion(skeleton, clip, BODY, frame_rate=8)
