@@ -53,7 +53,7 @@ class NaturalPosture:
         edits: Collection[int],
         heels: Collection[int] = (),
     ) -> None:
-        self.problem, self._terms = problem, list[Preference]()
+        self.problem, self._terms, self._hinges = problem, list[Preference](), dict[int, Goal]()
         if anatomy is None:
             return
         body = self._body = SourceBody(problem.skeleton, problem.skeleton.world(problem.source_pose), anatomy)
@@ -63,7 +63,7 @@ class NaturalPosture:
         for index in heels:
             if is_flat_pin(goals[index]) and goals[index].bone in legs:
                 heel = Heel(body, legs[goals[index].bone], goals[index])
-                goals[index] = heel.hinge
+                goals[index] = self._hinges[index] = heel.hinge
                 goals.append(heel.stop)
                 self._terms += heel.preferences()
         targets = zip(self._terms, self.targets(problem.goals), strict=True)
@@ -74,7 +74,7 @@ class NaturalPosture:
         """The added preferences' targets, for the given goals with other targets. None is a target that stays."""
         if not any(term.target for term in self._terms):
             return [None] * len(self._terms)
-        edit = self._body.edit(goals[index] for index in self._edits)
+        edit = self._body.edit(self._hinges.get(index, goals[index]) for index in self._edits)
         return [term.target(edit) if term.target else None for term in self._terms]
 
 
