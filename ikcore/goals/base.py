@@ -23,6 +23,8 @@ from ..optimize.term import Priority
 
 Item = TypeVar("Item")
 
+_TARGET_FREE = ("reads", "weights", "_own_presence", "_bases")  # cached properties that outlast a change of target
+
 
 class Row(Enum):
     """The type of one row of a residual, which sets its unit and whether it is an equality or an inequality."""
@@ -179,6 +181,7 @@ class Goal(ABC):
     def with_target(self, target: ArrayLike) -> "Goal":
         """A copy with another target, which must have the same number of frames."""
         goal = replace(self, target=target)
+        goal.__dict__.update({name: self.__dict__[name] for name in _TARGET_FREE if name in self.__dict__})
         if len(goal.target_points) != len(self.target_points):
             raise GoalError(f'The new target of goal "{self.label}" must have {len(self.target_points)} frames.')
         return goal

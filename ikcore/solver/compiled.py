@@ -26,6 +26,9 @@ class CompiledModel:
     def __init__(self, model: "Model", solvers: ModuleType) -> None:
         self._solvers, self._arrays, self._joints = solvers, packing.pack(model), packing.joints(model)
         self._goals: Sequence[Goal] = model.goals
+        self._first_entries = np.searchsorted(
+            self._arrays[1].goals["row"], [span.start for span in model.spans]
+        ).tolist()
         if len(model.coordinates.balls):
             model.coordinates.compiled_sum = self._sum
 
@@ -103,7 +106,11 @@ class CompiledModel:
     def _call(self, name: str, batch: "FrameBatch", *arguments: Any) -> Any:
         model, (_, terms, _, work) = batch.model, self._arrays
         if model.goals is not self._goals:
-            terms.targets[:], self._goals = packing.targets(model), model.goals
+            for goal, old, first in zip(model.goals, self._goals, self._first_entries, strict=True):
+                if goal is not old:
+                    packed = packing.targets(model, goal)
+                    terms.targets[:, first : first + packed.shape[1]] = packed
+            self._goals = model.goals
         offset, low, high = (np.ascontiguousarray(each) for each in (batch.offset, batch.low, batch.high))
         active = np.ascontiguousarray(batch.active)
         frames = Frames(np.ascontiguousarray(batch.frames, np.int64), active, offset, low, high, float(batch.tolerance))

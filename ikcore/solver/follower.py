@@ -128,7 +128,8 @@ class Follower:
         if not (is_near or travel >= Following.JUMP):
             distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
             return approach(batch, start, distance, batch.preferred if self._rounds else None), False
-        if self._rounds and not batch.expired:
+        # The preferences' steps are taken however late it is, if they are cheap or the targets are at rest.
+        if self._rounds and (not batch.expired or (self._preferences and (batch.model.compiled or free))):
             better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), room(found))
             found = better if self._preferences or room(better) >= 0 else found
         return found, bool(met[0])

@@ -133,9 +133,9 @@ def joints(model: "Model") -> Joints:
     return Joints(bones, np.array(masks, np.int64), np.ascontiguousarray(source), frames, model.problem.skeleton.size)
 
 
-def targets(model: "Model") -> Floats:
-    """`Terms.targets` for the model's present goals."""
-    entries = [entry for goal in model.goals for entry in _ENTRIES[type(goal)](goal)]
+def targets(model: "Model", only: goals.Goal | None = None) -> Floats:
+    """`Terms.targets` for the model's present goals, or the part of it for `only` one."""
+    entries = [entry for goal in ([only] if only else model.goals) for entry in _ENTRIES[type(goal)](goal)]
     packed = np.zeros((len(model.frames), len(entries), 7, 3))
     for number, (_, _, point, axes, basis) in enumerate(entries):
         if point is not None:

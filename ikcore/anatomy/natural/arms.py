@@ -47,8 +47,7 @@ class Arm:
         sockets = [body.head(arm.limb.upper) for arm in body.arms]
         middle = np.mean(sockets, 0) if len(sockets) > 1 else body.head(body.bones.chest)
         outward = unit(cross(cross(body.trunk, self._joints[0] - middle), body.trunk))
-        is_mirrored = np.linalg.det(body.world[0, body.skeleton.index(bones.limb.upper), :3, :3]) < 0
-        self._side = 1 if (bones.limb.side == LEFT) != is_mirrored else -1
+        self._side = body.handedness * (1 if bones.limb.side == LEFT else -1)
         self._axes = np.stack(np.broadcast_arrays(outward, self._side * cross(outward, body.trunk), body.trunk), 1)
 
     def hanging(self, goals: Sequence[Goal]) -> Iterator[Preference]:
@@ -64,14 +63,14 @@ class Arm:
         for bone, along, at_ease in zip((limb.upper, limb.lower), self._segments, AT_EASE, strict=True):
             turn, fall = body.turn(bone), shortest_arc(along, unit(at_ease @ level))
 
-            def target(edit: Edit, turn: Floats = turn, fall: Floats = fall) -> Floats:
-                return affine(exp(fall * self._share(edit.distance)) @ turn)
+            def target(share: Floats, turn: Floats = turn, fall: Floats = fall) -> Floats:
+                return affine(exp(fall * share) @ turn)
 
             axis = body.seen_from(bone, along)[0]
             goal = OrientationGoal(
                 bone, affine(turn), free_axis=axis, weight=HANG_WEIGHT, influence=influence, chain_length=1
             )
-            yield Preference(goal, target if is_unposed else None)
+            yield Preference(goal, lambda edit: self._share(edit.distance), target) if is_unposed else Preference(goal)
 
     def reaching(self, goals: Sequence[Goal]) -> Iterator[Preference]:
         """The terms of an arm that has a goal."""
@@ -112,8 +111,10 @@ class Arm:
         pointing = unit(cross(cross(reach, elbow + linear @ point - shoulder), reach))
         outward, forward, up = self._axes.swapaxes(0, 1)
 
-        def target(edit: Edit) -> Floats:
-            shift = edit.shift(hand) - edit.shift([body.bones.pelvis])
+        def shift_from_body(edit: Edit) -> Floats:
+            return edit.shift(hand) - edit.shift([body.bones.pelvis])
+
+        def target(shift: Floats) -> Floats:
             aim = unit(wrist + shift - shoulder)
             swivel = SWIVEL * (1 + np.maximum(-dot(aim, up), 0))[:, None]
             # Both directions are carried to the new aim by the shortest arc, which has no singularity in reach.
@@ -122,7 +123,9 @@ class Arm:
             return shoulder + 20 * self._length * (before + share * (usual - before))
 
         options: dict[str, Any] = {"offset": point, "weight": ELBOW_WEIGHT, "influence": influence}
-        return Preference(PoleGoal(limb.lower, elbow, start=limb.upper, end=limb.end, **options), target)
+        return Preference(
+            PoleGoal(limb.lower, elbow, start=limb.upper, end=limb.end, **options), shift_from_body, target
+        )
 
     def _share(self, distance: Floats) -> Floats:
         return smoothstep(distance, 0, FULL_EDIT * self._length)[:, None]

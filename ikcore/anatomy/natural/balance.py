@@ -34,30 +34,29 @@ def balance(body: SourceBody, goals: Sequence[Goal]) -> Iterator[Preference]:
         yield Preference(OrientationGoal(bones.chest, back, relative_to=bones.pelvis, weight=BACK_WEIGHT))
     if not standing.any() or any(isinstance(goal, MassGoal) for goal in goals):
         return
-    ankles, pelvis = [body.joints(leg)[2] for leg in body.legs], np.mean([body.head(leg.upper) for leg in body.legs], 0)
-    leg_length = body.length(body.legs[0])
-    thigh = norm(body.head(body.legs[0].lower) - body.head(body.legs[0].upper)).mean()
-    is_biped = len(ankles) == 2
-    hips = body.head(body.legs[0].upper) - body.head(body.legs[-1].upper)
+    ankles, sockets = np.array([body.joints(leg)[2] for leg in body.legs]), [body.head(leg.upper) for leg in body.legs]
+    hips, leg_length = np.mean(sockets, 0), body.length(body.legs[0])
+    thigh = norm(body.head(body.legs[0].lower) - sockets[0]).mean()
+    backward = unit(cross(UP, sockets[0] - sockets[-1])) * body.handedness
 
-    backward = unit(cross(UP, hips)) * np.sign(np.linalg.det(body.world[0, 0, :3, :3]))
-
-    def support(ankles: Floats, pelvis: Floats) -> Floats:
-        if not is_biped:
+    def support(ankles: Floats, hips: Floats) -> Floats:
+        if len(ankles) != 2:
             return ankles.mean(0)
         lifted = smoothstep((ankles[..., 2:] - ankles[..., 2:].min(0)) / leg_length, *LIFTED)
         loads = 1 - UNLOADED * lifted
         middle = (loads * ankles).sum(0) / loads.sum(0)
-        away = (pelvis - middle) * (1 - UP)
+        away = (hips - middle) * (1 - UP)
         seated = smoothstep(dot(away, backward) / thigh, *SEATED)
         return middle + SEATED_SHARE * seated[:, None] * away
 
     centre = effector_poses(body.world, body.skeleton, [body.anatomy.centre]).points[:, 0]
-    over_support = centre - support(np.array(ankles), pelvis)
+    over_support = centre - support(ankles, hips)
 
-    def target(edit: Edit) -> Floats:
-        moved = np.broadcast_arrays(*(ankle + edit.shift(foot) for ankle, foot in zip(ankles, feet, strict=True)))
-        return over_support + support(np.array(moved), pelvis + edit.shift([bones.pelvis]))
+    def shifts(edit: Edit) -> Floats:
+        return np.array(np.broadcast_arrays(edit.shift([bones.pelvis]), *map(edit.shift, feet)))
+
+    def target(shifts: Floats) -> Floats:
+        return over_support + support(ankles + shifts[1:], hips + shifts[0])
 
     goal = BalanceGoal(bones.pelvis, centre, centre=body.anatomy.centre, weight=BALANCE_WEIGHT, influence=standing)
-    yield Preference(goal, target)
+    yield Preference(goal, shifts, target)

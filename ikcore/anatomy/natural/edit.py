@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -67,21 +67,34 @@ class Edit(NamedTuple):
 
 
 class Preference(NamedTuple):
-    """A goal that the source pose meets, and the function that gives its target, if that moves with the edit."""
+    """A goal that the source pose meets, and how its target moves with the edit, if it does.
+
+    Attributes:
+        goal: The goal.
+        cause: What the target depends on. While that stays the same, the target is not computed again.
+        target: The target, given the cause.
+    """
 
     goal: Goal
-    target: Callable[[Edit], Floats] | None = None
+    cause: Callable[[Edit], Floats] | None = None
+    target: Callable[[Floats], Floats] = np.asarray
 
 
 class SourceBody:
-    """A body with the world matrices (F, B, 4, 4) of its source pose. World Z is up."""
+    """A body with the world matrices (F, B, 4, 4) of its source pose. World Z is up.
+
+    Attributes:
+        handedness: -1 if the body is mirrored, else 1.
+    """
 
     def __init__(self, skeleton: Skeleton, world: Floats, anatomy: Anatomy) -> None:
         self.skeleton, self.world, self.anatomy, self.bones = skeleton, world, anatomy, anatomy.bones
         self.legs = [each.limb for each in self.bones.limbs if each.limb.kind == LEG]
         self.arms = [each for each in self.bones.limbs if each.limb.kind != LEG and each.limb.side and each.limb.end]
-        self._lever = GOAL_LEVER * skeleton.size * float(world_scale(world[0, -1]))
+        self.handedness = np.sign(np.linalg.det(world[0, skeleton.index(self.bones.limbs[0].limb.upper), :3, :3]))
+        self._lever = GOAL_LEVER * skeleton.size * float(world_scale(world[0, 0]))
         self._turns: dict[str, Floats] = {}
+        self._measured: dict[Goal, tuple[Floats, Floats | None]] = {}
         self._poses: dict[object, EffectorPose] = {}
 
     def head(self, bone: str) -> Floats:
@@ -124,20 +137,21 @@ class SourceBody:
 
     def edit(self, goals: Iterable[Goal]) -> Edit:
         """Measures goals on the source pose. Influence scales both the distance and the shifts."""
-        distance, shifts = np.zeros(1), {}
-        for goal in goals:
-            if goal.reads not in self._poses:
-                self._poses[goal.reads] = effector_poses(self.world, self.skeleton, goal.reads)
-            poses = self._poses[goal.reads]
-            if holds_point(goal):
-                shifts[goal.bone] = shift = (goal.target_points - poses.points[:, 0]) * goal.presence[:, None]
-                distance = np.maximum(distance, norm(shift))
-            else:
-                frames = max(len(self.world), *goal.frame_counts)
-                poses = EffectorPose(*(np.broadcast_to(part, (frames, *part.shape[1:])) for part in poses))
-                gap, angle = goal.miss(goal.seen(poses), np.arange(frames), 0)
-                distance = np.maximum(distance, (gap + self._lever * angle) * goal.presence)
-        return Edit(distance, shifts)
+        self._measured = {goal: self._measured.get(goal) or self._measure(goal) for goal in goals}
+        distance = reduce(np.maximum, (distance for distance, _ in self._measured.values()), np.zeros(1))
+        return Edit(distance, {goal.bone: shift for goal, (_, shift) in self._measured.items() if shift is not None})
+
+    def _measure(self, goal: Goal) -> tuple[Floats, Floats | None]:
+        if goal.reads not in self._poses:
+            self._poses[goal.reads] = effector_poses(self.world, self.skeleton, goal.reads)
+        poses = self._poses[goal.reads]
+        if holds_point(goal):
+            shift = (goal.target_points - poses.points[:, 0]) * goal.presence[:, None]
+            return norm(shift), shift
+        frames = max(len(self.world), *goal.frame_counts)
+        poses = EffectorPose(*(np.broadcast_to(part, (frames, *part.shape[1:])) for part in poses))
+        gap, angle = goal.miss(goal.seen(poses), np.arange(frames), 0)
+        return (gap + self._lever * angle) * goal.presence, None
 
 
 def holds_point(goal: Goal) -> bool:

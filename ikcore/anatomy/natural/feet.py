@@ -73,14 +73,15 @@ class Heel:
         height = dot(point - pin.target_points, up)
         is_raised = smoothstep(height, 0, 0.01 * length)
 
-        def target(edit: Edit) -> Floats:
-            kept = is_raised * (1 - smoothstep(edit.distance, 0, FULL_EDIT * length))
+        def share_kept(edit: Edit) -> Floats:
+            return is_raised * (1 - smoothstep(edit.distance, 0, FULL_EDIT * length))
+
+        def target(kept: Floats) -> Floats:
             level = kept * height - (1 - kept) * PRELOAD * length
             return affine(self._ground[:, :3, :3], pin.target_points + level[:, None] * up)
 
-        yield Preference(
-            PlaneGoal(pin.bone, self._ground, offset=pin.offset, weight=HEEL_WEIGHT, influence=presence), target
-        )
+        pressed = PlaneGoal(pin.bone, self._ground, offset=pin.offset, weight=HEEL_WEIGHT, influence=presence)
+        yield Preference(pressed, share_kept, target)
         yield Preference(self._ankle())
         if leg.toe:
             lying = pin.target_rotations @ transposed(self._flat_turn()) @ body.turn(leg.toe)

@@ -54,6 +54,7 @@ class NaturalPosture:
         heels: Collection[int] = (),
     ) -> None:
         self.problem, self._terms, self._hinges = problem, list[Preference](), dict[int, Goal]()
+        self._causes: dict[int, bytes] = {}
         if anatomy is None:
             return
         body = self._body = SourceBody(problem.skeleton, problem.skeleton.world(problem.source_pose), anatomy)
@@ -71,11 +72,14 @@ class NaturalPosture:
         self.problem = replace(problem, goals=goals, preferences=[*problem.preferences, *preferences])
 
     def targets(self, goals: Sequence[Goal]) -> list[Floats | None]:
-        """The added preferences' targets, for the given goals with other targets. None is a target that stays."""
-        if not any(term.target for term in self._terms):
-            return [None] * len(self._terms)
-        edit = self._body.edit(self._hinges.get(index, goals[index]) for index in self._edits)
-        return [term.target(edit) if term.target else None for term in self._terms]
+        """The added preferences' targets, for the given goals with other targets. None is one that has not changed."""
+        targets: list[Floats | None] = [None] * len(self._terms)
+        if any(term.cause for term in self._terms):
+            edit = self._body.edit(self._hinges.get(index, goals[index]) for index in self._edits)
+        for number, term in enumerate(self._terms):
+            if term.cause and (cause := term.cause(edit)).tobytes() != self._causes.get(number):
+                targets[number], self._causes[number] = term.target(cause), cause.tobytes()
+        return targets
 
 
 def is_flat_pin(goal: Goal) -> bool:
