@@ -77,6 +77,8 @@ class Colliding:
     PINNED_DEPTH = 0.1  # how far a pinned bone may be under the floor
     FORCE, STEPS = 1000.0, 6  # with which an overlap is reduced that the pins do not allow to be removed
     SWEEP_SAMPLES, TUNNEL_DEPTH = 6, 0.012  # a move tunnels if a pose on the way is so much deeper than its start
+    SIDE = 1.5  # how much a target inside the body keeps to the side from which it came, against the nearest one
+    RAY, RAY_SAMPLES = 0.3, 24  # how far the skin is looked for from there
     FLOOR_ROUNDS, FLOOR_CHANGE = 3, 5e-4  # solves on an uneven floor, until its tangent planes change by less
 
 

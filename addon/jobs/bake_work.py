@@ -69,9 +69,10 @@ class BakeWork:
         reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
         self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
         self.slides = reader.contacts.slide(source_world), reader.contacts.slide(result.world)
-        self.findings_before = judge.findings(frames, source, source_world, reader.contacts.ground(), settings.loop)
+        around = reader.contacts.ground(), reader.solids.obstacles
+        self.findings_before = judge.findings(frames, source, source_world, *around, settings.loop)
         self.findings = judge.findings(
-            frames, self.model_result.pose, result.world, reader.contacts.ground(), settings.loop, self.findings_before
+            frames, self.model_result.pose, result.world, *around, settings.loop, self.findings_before
         )
 
     def _sample(self, reader: ProblemReader | Rigging) -> Job[tuple[Table, Floats]]:

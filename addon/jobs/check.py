@@ -1,6 +1,7 @@
 """Check: measures the motion that a rig plays, alone or at the end of another job."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from math import degrees
 from typing import NamedTuple, cast
@@ -14,6 +15,7 @@ from ..progress import Job
 from ..properties.types import Context, Rig
 from ..scene.control_rig import read_rigging, shown_world
 from ..scene.problem.character import read_body
+from ..scene.problem.collision import ObstacleReader, in_scene, obstacles_of, read_collision
 from ..scene.problem.ground import GroundReader
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
@@ -31,11 +33,12 @@ CHANGES = {"NEW": ", which is new", "WORSE": ", which is worse than in the sourc
 
 
 class Played(NamedTuple):
-    """A motion as Blender plays it: its pose, its world matrices (F, B, 4, 4) and its ground."""
+    """A motion as Blender plays it: its pose, its world matrices (F, B, 4, 4), its ground and its obstacles."""
 
     pose: ikcore.Pose
     world: Floats
     ground: ikcore.motion.Ground
+    obstacles: Sequence[ikcore.Obstacle] = ()
 
 
 def check(context: Context, rig: Rig, first: int, last: int) -> Job[Report]:
@@ -52,16 +55,17 @@ def sample_played(scene: Scene, layer: ViewLayer, rig: Rig, frames: Frames) -> J
     """Steps through the frames, and leaves the scene on the last. The caller stages the scene."""
     channels, rigging, floor = Channels(rig), read_rigging(rig, read_skeleton(rig)), GroundReader(rig, len(frames))
     world, depsgraph = np.empty((len(frames), len(channels.names), 4, 4)), cast(Depsgraph, layer.depsgraph)
+    solids = ObstacleReader(rig, len(frames))
 
     def read_frame(row: int) -> None:
         world[row] = read_world(channels)
         rigging.read_frame(row, depsgraph)
         floor.read_frame(row, depsgraph)
+        solids.read_frame(row, depsgraph)
 
     tables, placement = yield from sample_channels(scene, channels, frames, read_frame)
-    return Played(
-        rigging.forward_pose(channels.pose(tables, placement, frames)), shown_world(rig, world), floor.ground()
-    )
+    pose = rigging.forward_pose(channels.pose(tables, placement, frames))
+    return Played(pose, shown_world(rig, world), floor.ground(), solids.obstacles)
 
 
 class Judge:
@@ -94,7 +98,9 @@ class Judge:
         metres = character.height or real_height(scene, self._body.kind, self._height)
         self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
         self._rate = rate or character.frame_rate(scene)
-        self.bones = ikcore.check.judged_bones(skeleton, self._body)
+        self._rig, self._collision = rig, read_collision(rig, skeleton)
+        self._joints = ikcore.check.judged_bones(skeleton, self._body)
+        self.bones = self._joints + (self._collision.capsules.indices(skeleton).tolist() if self._collision else [])
 
     @property
     def gait_rate(self) -> float:
@@ -107,6 +113,7 @@ class Judge:
         pose: ikcore.Pose,
         world: Floats,
         ground: ikcore.motion.Ground,
+        obstacles: Sequence[ikcore.Obstacle] = (),
         loop: bool = False,
         before: list[FindingReport] | None = None,
     ) -> list[FindingReport]:
@@ -120,6 +127,7 @@ class Judge:
             ground=ground,
             loop=loop,
             world=world,
+            collision=in_scene(self._rig, self._collision, ground, obstacles),
         )
         reports = [self._report(finding, frames, before) for finding in found]
         return sorted(reports, key=lambda report: report.change == "REMAINS")
@@ -128,7 +136,7 @@ class Judge:
         """What keeps a motion (F, B, 4, 4) from being judged well."""
         if not any(limb.kind == "LEG" for limb in self._body.limbs):
             return ["No legs were found, so the feet are not checked."]
-        return free_fall_warnings(world[..., :3, 3][:, self.bones], self._height, self._metres_per_unit, self._rate)
+        return free_fall_warnings(world[..., :3, 3][:, self._joints], self._height, self._metres_per_unit, self._rate)
 
     def _report(self, finding: ikcore.Finding, frames: Frames, before: list[FindingReport] | None) -> FindingReport:
         kind = ikcore.check.KINDS[finding.kind]
@@ -154,7 +162,7 @@ def sample_rig(context: Context, rig: Rig, frames: Frames) -> Job[tuple[ikcore.S
     """A rig's skeleton as the solver sees it, and what it plays. The scene is left as it was."""
     scene, layer = context.scene, context.view_layer
     rigging = read_rigging(rig, read_skeleton(rig))
-    needed = [rig, *rigging.watched, *GroundReader(rig, 0).watched]
+    needed = [rig, *rigging.watched, *GroundReader(rig, 0).watched, *obstacles_of(rig)]
     with staging.revealed(scene, layer, needed):
         layer.update()
         channels = Channels(rig)

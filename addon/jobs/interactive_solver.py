@@ -42,7 +42,7 @@ class InteractiveSolver:
     def free(self) -> set[int]:
         """The bones that may move for the present goals."""
         problem = self.solved.problem
-        return set().union(*map(problem.chain, [*problem.goals, *problem.preferences]))
+        return problem.free([*problem.goals, *problem.preferences])
 
     def read(self) -> ikcore.Problem:
         """Reads the rig's problem with the current targets."""

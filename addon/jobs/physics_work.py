@@ -87,7 +87,7 @@ class Work:
         pose, world = reader.rigging.forward_pose(self.source), reader.rigging.world(self.source)
         paths = [self._paths(each) for each in (world, after)]
         judge = Judge(self._scene, rig, reader.skeleton, pose)
-        before = judge.findings(self._frames, pose, world, reader.contacts.ground())
+        before = judge.findings(self._frames, pose, world, reader.contacts.ground(), reader.solids.obstacles)
         findings = judge.findings(frames, *played, before=before)
         reports = [
             replace(report, met=report.met or (report.miss <= tolerance and report.miss_angle <= _PIN_ANGLE))

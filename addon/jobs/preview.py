@@ -9,6 +9,7 @@ import numpy as np
 from ..core import ikcore
 from ..properties.types import Context, Rig
 from ..scene.animation.source import remember_solve, source_tables
+from ..scene.problem.collision import collides, obstacles_of
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels
 from . import keying
@@ -39,7 +40,7 @@ class Preview:
 
     def on_change(self, context: Context, rig: Rig, changed: set[int], interactive: bool) -> bool:
         """Solves again if the datablocks whose `session_uid`s are `changed` affect the rig. Returns whether they do."""
-        if {rig.session_uid, rig.data.session_uid} & changed or _targets(rig) != self._targets:
+        if {rig.session_uid, rig.data.session_uid, *_surroundings(rig)} & changed or _targets(rig) != self._targets:
             self.solve(context, rig)
         elif changed.intersection(self._targets):
             self._track(context, rig, MOVE_SECONDS if interactive else inf)
@@ -114,6 +115,13 @@ def _targets(rig: Rig) -> list[int]:
     """The `session_uid` of each goal's target, or 0 if it has none or it was deleted."""
     targets = (goal.target for goal in rig.tether.goals)
     return [target.session_uid if target and target.users_collection else 0 for target in targets]
+
+
+def _surroundings(rig: Rig) -> list[int]:
+    """The `session_uid` of each object that the rig collides with."""
+    ground = rig.tether.ground
+    floors = [ground.floor, *(ground.floor_collection.all_objects if ground.floor_collection else ())]
+    return [obj.session_uid for obj in (*obstacles_of(rig), *floors) if obj] if collides(rig) else []
 
 
 def _placements(context: Context, rig: Rig) -> list[object]:

@@ -146,6 +146,7 @@ def _set_up(context: Context, rig: Rig, find: bool, keep_limits: bool, clip: ikc
     character.summary, character.doubts = _summary(stance), " ".join(body.warnings)
     if body.pelvis and body.limbs:
         rig.tether.posing.turn_natural_on()
+        rig.tether.collision.turn_on()
     character.proportion = stance.height / character.rest_size()
     character.height = character.height or real_height(scene, body.kind, character.scene_height())
     stands = is_first and body.pelvis and not (rig.tether.goals or clip) and animated_span(rig) is None

@@ -67,6 +67,6 @@ def solve(context: Context, rig: Rig, explain: bool = True) -> Report:
     if explain:
         model = fit.modelled(result).pose
         judge = Judge(scene, rig, reader.skeleton, model)
-        findings = judge.findings(frames, model, result.world, reader.contacts.ground())
+        findings = judge.findings(frames, model, result.world, reader.contacts.ground(), reader.solids.obstacles)
     seconds = time.perf_counter() - started
     return Report(scene.frame_current, scene.frame_current, goals, warnings, seconds, findings=findings)

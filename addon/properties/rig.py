@@ -4,6 +4,7 @@ import bpy
 
 from .baking import TetherBaking
 from .character import TetherCharacter
+from .collision import TetherCollision
 from .contacts import TetherContact, TetherGround
 from .goal import TetherGoal
 from .joints import SOLVERS, TetherJoints
@@ -68,6 +69,7 @@ class TetherRig(RigGroup):
     ground = nested(TetherGround, "Ground", "How contacts are found and held")
     baking = nested(TetherBaking)
     character = nested(TetherCharacter)
+    collision = nested(TetherCollision)
     joints = nested(TetherJoints)
     solver = EnumProperty(
         name="Solver",

@@ -16,7 +16,7 @@ class Finding:
     """A visible fault of one bone over some frames.
 
     Attributes:
-        kind: "SKATE", "POP", "UNDER_GROUND", "HOVER", "LIMIT" or "SEAM".
+        kind: "SKATE", "POP", "UNDER_GROUND", "HOVER", "LIMIT", "SEAM" or "PENETRATION".
         bone: Where it shows.
         first, last: The rows of the clip that it spans.
         frame: The row on which it is worst.

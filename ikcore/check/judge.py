@@ -5,6 +5,7 @@ import numpy as np
 from ..anatomy.body import Body
 from ..arrays import Floats
 from ..capacity import require_gait_scales
+from ..collision import Collision
 from ..figure.pose import Pose
 from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
@@ -14,9 +15,10 @@ from .continuity import POP, SEAM
 from .feet import HOVER, SKATE, UNDER_GROUND
 from .finding import Finding
 from .limits import LIMIT
+from .penetration import PENETRATION
 from .subject import Subject
 
-KINDS = {kind.name: kind for kind in (SKATE, POP, UNDER_GROUND, HOVER, LIMIT, SEAM)}
+KINDS = {kind.name: kind for kind in (SKATE, POP, UNDER_GROUND, HOVER, LIMIT, SEAM, PENETRATION)}
 """Every kind of finding, by its name."""
 
 
@@ -30,6 +32,7 @@ def check_motion(
     ground: Ground | None = None,
     loop: bool = False,
     world: Floats | None = None,
+    collision: Collision | None = None,
 ) -> list[Finding]:
     """The visible faults of a motion, in order of time. A T-pose on the first frame is not judged.
 
@@ -42,18 +45,21 @@ def check_motion(
         ground: Its floor, and its velocity under a cycle in place. By default both are inferred from the feet.
         loop: Whether the motion is meant to repeat.
         world: (F, B, 4, 4), the bones' world matrices, if something other than `pose` has the last word on them.
+        collision: The body's shape, and what it should stay out of. Without it, penetration is not checked.
 
     Raises:
         SkeletonError: The pose or the body does not fit the skeleton.
         SolverError: The height or the frame rate is not above zero, or the rate is beyond `MAX_FRAME_RATE`.
     """
     skeleton.check(pose)
+    if collision:
+        collision.check(skeleton, len(pose))
     height = world_size(skeleton, pose.placement) if height is None else height
     require_gait_scales(height, frame_rate)
     world = skeleton.world(pose) if world is None else world
     if has_lone_first_pose(pose) and not loop:  # it is replaced, not cut, so that a moving floor keeps its rows
         rows = np.arange(len(pose)).clip(1)
         pose, world = pose[rows], world[rows]
-    subject = Subject(skeleton, pose, world, body or Body(), height, frame_rate, ground or Ground(), loop)
+    subject = Subject(skeleton, pose, world, body or Body(), height, frame_rate, ground or Ground(), loop, collision)
     findings = [Finding(name, *fault) for name, kind in KINDS.items() for fault in kind.measure(subject)]
     return sorted(findings, key=lambda finding: finding.first)

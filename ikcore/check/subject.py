@@ -7,6 +7,7 @@ import numpy as np
 
 from ..anatomy.body import LEG, Body
 from ..arrays import Floats
+from ..collision import Collision
 from ..figure.pose import Pose
 from ..figure.scales import world_scale
 from ..figure.skeleton import Skeleton
@@ -37,6 +38,7 @@ class Subject:
     frame_rate: float
     ground: Ground
     loop: bool
+    collision: Collision | None = None
 
     @cached_property
     def legs(self) -> list[list[Spot]]:

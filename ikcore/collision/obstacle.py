@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, cross, norm
+from ..arrays import Floats, Ints, cross, norm
 from ..errors import SolverError
 from ..goals.hull import DIRECTIONS
 
@@ -69,6 +69,18 @@ class Obstacle:
     def _matrices(self) -> Floats:
         matrices = np.asarray(self.matrices, float).reshape(-1, 4, 4)
         return matrices[:1] if (matrices == matrices[0]).all() else matrices
+
+
+def loose_parts(vertices: Floats, triangles: Ints) -> list[Floats]:
+    """The vertices of each connected part of a mesh. Vertices that coincide, as along a seam, count as one."""
+    points, merged = np.unique(vertices, axis=0, return_inverse=True)
+    corners = merged.ravel()[triangles]
+    edges = corners.ravel(), np.roll(corners, 1, 1).ravel()
+    graph = scipy.sparse.coo_matrix((np.ones(corners.size), edges), (len(points), len(points)))
+    used = np.unique(corners)
+    part_of = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][used]
+    order = np.argsort(part_of, kind="stable")
+    return np.split(points[used[order]], np.flatnonzero(np.diff(part_of[order])) + 1)
 
 
 def _largest_faces(points: Floats) -> Floats:

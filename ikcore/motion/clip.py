@@ -27,6 +27,7 @@ from ..solver.preferences import has_preferences, relaxed
 from ..solver.problem import Problem
 from ..solver.proximal import approach
 from ..solver.result import Result
+from ..solver.stops import Stops
 from ..solver.sweeps import on_floor
 from ..steps import Steps, monotonic, run, stage
 from .admm import minimise
@@ -221,7 +222,8 @@ class _ClipSolver:
     def _batch(self, goals: list[Goal], frames: Ints) -> Steps[FrameBatch]:
         model = Model(self._problem, goals, frames, self._settings.smooth_points, self._settings.max_speeds)
         model.log = self.log
-        return blend_steps(_within_chains(FrameBatch.of(model, self._settings.tolerance)), self._without_history)
+        batch = _within_chains(FrameBatch.of(model, self._settings.tolerance))
+        return Stops().applied((yield from blend_steps(batch, self._without_history)), along_path=True)
 
     def _without_history(self, batch: FrameBatch) -> Steps[Floats]:
         """Parameters that no longer depend on the frames before. A fade starts from such a pose."""

@@ -13,8 +13,8 @@ from ..solver.batch import FrameBatch
 from ..solver.choices import viterbi
 from ..solver.levenberg_marquardt import follow, null_space_descent, solve_lm
 from ..solver.proximal import approach, hold_pins
-from ..solver.sqp import solve_lm_past_saddle
-from ..solver.sweeps import blocked, tunnels
+from ..solver.sqp import blocked, solve_lm_past_saddle
+from ..solver.sweeps import tunnels
 from ..steps import Steps
 
 

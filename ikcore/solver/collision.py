@@ -34,9 +34,11 @@ class CollisionTerm(FrameTerm):
         spheres: (F, S, 8): the centre in the link's frame, the world radius, and the floor's tangent plane.
         clearances: (F, P), the distance that each pair must keep. It is negative where an overlap is allowed.
         source: The shapes in the source pose.
+        stopped: (F, R), the share of the model's residual offsets that `Stops` has added. The model sets it.
     """
 
     priority = Priority.COLLISION
+    stopped: Floats
 
     def __init__(self, model: "Model", collision: Collision, first_row: int) -> None:
         self._model, self.pairs = model, Pairs(collision, model.problem.skeleton)

@@ -43,10 +43,11 @@ def blend_steps(batch: FrameBatch, solver: Callable[[FrameBatch], Steps[Floats]]
 def record_offsets(offsets: dict[Goal, Floats], batch: FrameBatch) -> None:
     """Stores each fading goal's residual offset in the goal's own units, for `Result` to measure from."""
     model = batch.model
+    blended = batch.offset - model.collision.stopped[batch.frames] if model.collision else batch.offset
     for goal, rows in zip(model.goals, model.spans, strict=True):
-        if batch.offset[:, rows].any():
+        if blended[:, rows].any():
             offset = offsets.setdefault(goal, np.zeros((model.problem.frames, len(goal.rows))))
-            offset[model.frames[batch.frames]] = batch.offset[:, rows] / model.scale[rows]
+            offset[model.frames[batch.frames]] = blended[:, rows] / model.scale[rows]
 
 
 def _at_influence(batch: FrameBatch, influence: Floats, without_goal: Floats) -> FrameBatch:

@@ -26,6 +26,7 @@ from .preferences import relaxed
 from .problem import Problem
 from .proximal import approach
 from .result import Result
+from .stops import Stops
 from .sweeps import on_floor, tunnels
 
 
@@ -59,6 +60,7 @@ class Follower:
         given = np.zeros(self._batch.low.shape) if start is None else self._batch.model.coordinates.of_pose(start)
         self._parameters = self._batch.legal(given)
         self._violation: Floats | float = 0.0 if start is None else self._batch.violation(self._parameters)
+        self._stops = Stops()
         self._home = self._batch.legal(self._batch.preferred)
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float = np.inf) -> Result:
@@ -80,6 +82,7 @@ class Follower:
         if self._fades:
             batch = with_blended_targets(batch, lambda part: sqp.solve_nearby(part, part.legal(part.preferred))[0])
             record_offsets(offsets, batch)
+        batch = self._stops.applied(batch, self._parameters)
         if self._rounds and batch.is_met(batch.violation(self._home))[0]:
             self._parameters, self._violation = self._home, 0.0
         else:

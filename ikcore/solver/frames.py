@@ -25,6 +25,7 @@ from .parts import independent_parts
 from .preferences import has_preferences, relaxed
 from .problem import Problem
 from .result import Result
+from .stops import Stops
 from .sweeps import on_floor
 
 _BATCH = 512  # frames at a time: enough to hide numpy's overhead, few enough to stay in the cache
@@ -90,6 +91,7 @@ def _steps(problem: Problem, start: Pose | None, method: str, tolerance: float, 
     for model in _models(problem):
         model.log = log
         batch = with_blended_targets(replace(FrameBatch.of(model, tolerance), deadline=deadline), solved)
+        batch = Stops().applied(batch)
         model.write(pose, on_floor(batch, solved(batch)), batch.frames)
         record_offsets(offsets, batch)
         yield 0.0

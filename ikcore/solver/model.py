@@ -192,6 +192,8 @@ class Model:
             self.weight[:, self.spans[number]] = weight[:, None]
         self.compliance = np.where(self.priority == Priority.LIMIT, Lm.LIMIT_COMPLIANCE, 1)
         self.floor = np.where(self.one_sided, 0, -np.inf)
+        if self.collision:
+            self.collision.stopped = np.zeros((len(self.frames), len(self.scale)))
 
 
 class Figure:

@@ -66,7 +66,7 @@ def quadratic_step(batch: FrameBatch, priority: Priority, now: Iterate, exact: b
     forces = weights * violation + now.multipliers + now.missed_multipliers * miss[:, None]
     diagonal = proximal / posture.robust_scale(coordinates, parameters - now.start)
     diagonal += Sqp.ACTIVE_STIFFNESS * (now.active_bounds & (np.minimum(-low, high) < Sqp.ACTIVE_GAP))
-    if exact:
+    if exact and not model.collision:  # whose differences would cost more than they gain
         curvature = hessian(batch, parameters, 0 * weights, forces)
     else:
         curvature = evaluation.curvature(forces)

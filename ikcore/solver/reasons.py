@@ -17,6 +17,7 @@ from .fading import with_blended_targets
 from .model import Model
 from .problem import Problem
 from .result import MET_DISTANCE, Result
+from .stops import Stops
 
 _MOST_NAMED = 3
 _MOST_TRIED = 8  # other goals that are tried one by one
@@ -40,6 +41,8 @@ def why_missed(result: Result, goal: int, frame: int = 0) -> str:
         if Result(problem, result.pose, (), result._offsets).misses[goal].met[frame]:
             return "A constraint, a driver or NLA blending moves the bone after the solve."
         return "It is within reach, but Soft Reach or the frames around hold the bone back."
+    if problem.collision and _Trial(replace(problem, collision=None), asked, frame, result.pose).meets():
+        return "The body, the floor or an obstacle is in the way."
     if trial.with_joints(_without_ranges).meets():
         return _limits_that_bind(problem, [asked, *trial.rivals], result.pose[frame])
     if asked.chain_length and trial.with_goal(replace(asked, chain_length=0)).meets():
@@ -79,7 +82,7 @@ class _Trial:
             return sqp.solve_nearby(batch, batch.legal(start))[0]
 
         batch = with_blended_targets(FrameBatch.of(model), solved)
-        return bool(np.abs(batch.violation(solved(batch))[0, model.spans[0]]).max() <= MET_DISTANCE)
+        return bool(np.abs(batch.violation(solved(Stops().applied(batch)))[0, model.spans[0]]).max() <= MET_DISTANCE)
 
     def culprits(self) -> list[Goal]:
         """The rivals that each alone keep the goal from being met, or else a few that do so together."""

@@ -16,8 +16,9 @@ from .starts import bent, centred, restarted
 def solve(batch: FrameBatch, start: Floats, cold: bool) -> Floats:
     """The best parameters (n, N). A cold solve may try other starts; a warm one stays on the branch of `start`."""
     answers, met = solve_nearby(batch, start)
-    if not met.all():
-        answers[~met] = escape(batch[~met], answers[~met], (bent, restarted, centred) if cold else (bent,))
+    stuck = ~met & ~blocked(batch, answers, met)
+    if stuck.any():
+        answers[stuck] = escape(batch[stuck], answers[stuck], (bent, restarted, centred) if cold else (bent,))
     comfortable = batch.model.problem.comfort is not None
     if cold or comfortable:
         answers = null_space_descent(batch, answers, batch.preferred, rounds=40 if comfortable else 3)
@@ -35,6 +36,14 @@ def solve_nearby(batch: FrameBatch, start: Floats, drift: Floats | None = None) 
         answers[~met] = np.where(rest.improves(stalled, ranked)[:, None], stalled, ranked) if batch.expired else ranked
         met[~met] = rest.is_met(rest.violation(answers[~met]))
     return answers, met
+
+
+def blocked(batch: FrameBatch, parameters: Floats, met: Flags) -> Flags:
+    """Which frames (n,) are not `met` only because of collision."""
+    found = np.zeros(len(batch), bool)
+    if batch.model.collision:
+        found[~met] = solve_lm(batch[~met].only(batch.model.priority != Priority.COLLISION), parameters[~met])[1]
+    return found
 
 
 def escape(batch: FrameBatch, stuck: Floats, starts: Sequence[Callable[[FrameBatch, Floats], Floats]]) -> Floats:

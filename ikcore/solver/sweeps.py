@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..optimize.term import Priority
 from ..options import Colliding
 from .batch import FrameBatch
 from .levenberg_marquardt import solve_lm
@@ -20,14 +19,6 @@ def tunnels(batch: FrameBatch, before: Floats, after: Floats) -> Flags:
     depths = batch[rows].violation(coordinates.added(before[rows], steps))[:, term.place.start].reshape(-1, samples)
     through: Flags = depths.max(1) > depths[:, 0] + Colliding.TUNNEL_DEPTH
     return through
-
-
-def blocked(batch: FrameBatch, parameters: Floats, met: Flags) -> Flags:
-    """Which frames (n,) are not `met` only because of collision."""
-    found = np.zeros(len(batch), bool)
-    if batch.model.collision:
-        found[~met] = solve_lm(batch[~met].only(batch.model.priority != Priority.COLLISION), parameters[~met])[1]
-    return found
 
 
 def on_floor(batch: FrameBatch, start: Floats) -> Floats:

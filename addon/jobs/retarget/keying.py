@@ -55,7 +55,7 @@ def key_clip(
         replace(each, amount=each.amount * (motion.scale if each.kind != "LIMIT" else 1)) for each in clip.findings
     ]
     judge = Judge(context.scene, rig, skeleton, work.result.pose)
-    findings = judge.findings(frames, work.result.pose, work.result.world, ground, rig.tether.loop, before)
+    findings = judge.findings(frames, work.result.pose, work.result.world, ground, loop=rig.tether.loop, before=before)
     store_findings(rig, first, last, findings)
     warnings = [*clip.warnings, *motion.warnings, *work.warnings]
     report = Report(first, last, [], warnings, time.perf_counter() - started, action=action.name)

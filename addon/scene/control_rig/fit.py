@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core import Floats, ikcore
 from ...progress import Job
+from .carriers import on_controls
 from .constraints import BoneConstraint
 from .control_mapping import ControlMapping, find_attachments
 from .driving import ControlPoser, RigState, watched
@@ -88,16 +89,19 @@ class ProxyFit(Fit):
         self._mapping = ControlMapping(find_attachments(proxy), shown)
         effectors = [part for goal in problem.goals for effector in goal.reads for part in effector.parts]
         self._points = {skeleton.index(effector.bone): np.array(effector.offset) for effector in effectors[::-1]}
-        moved = skeleton.carried_by(set().union(*map(replace(problem, skeleton=skeleton).chain, problem.goals)))
+        moved = skeleton.carried_by(replace(problem, skeleton=skeleton).free(problem.goals))
         limbs, ends = self._limbs_moved(moved), [end for end in proxy.loose_ends if end in moved]
         placed = [*ends, *(parent for end in ends if (parent := int(proxy.wiring.skeleton.parents[end])) >= 0)]
         placed += [bone for limb in limbs for bone in watched(proxy, limb)]
+        placed += problem.collision.capsules.indices(skeleton).tolist() if problem.collision else []
         self._exact = skeleton.carried_by(ends)  # these are put where the proxy has them, and need no correction
         self._bones = skeleton.needed_for([*self._points, *placed])
         start = proxy.pose(self._source, self._mapping.seen(shown, self._bones), targets)
         self._model = skeleton.posed(start, self._bones)
         self._poser = ControlPoser(proxy, limbs, ends, start, RigState(self._source, shown, self._model))
         self.problem = replace(problem, skeleton=skeleton, source=start, comfort=comfort_on(problem, start))
+        if problem.collision:
+            self.problem = replace(self.problem, collision=on_controls(problem.collision, skeleton, self._model))
         self._correct()
 
     def drive(self, solved: ikcore.Result) -> ikcore.Result:

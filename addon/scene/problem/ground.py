@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from bpy.types import Depsgraph, Mesh, Object
+from bpy.types import Collection, Depsgraph, Mesh, Object
 
 from ...core import Floats, Ints, ikcore
 from ...errors import SceneError
@@ -26,8 +26,7 @@ class GroundReader:
         settings = rig.tether.ground
         self._velocity, self._height = np.array(settings.velocity), rig.tether.character.scene_height()
         self._floor = settings.floor_collection or settings.floor
-        members = settings.floor_collection.all_objects if settings.floor_collection else ()
-        self.watched: list[Object] = [obj for obj in members if _has_surface(obj) and not _belongs_to(obj, rig)]
+        self.watched = meshes_of(settings.floor_collection, rig) if settings.floor_collection else []
         if settings.floor_collection and not self.watched:
             raise SceneError(f'The Floor "{settings.floor_collection.name}" holds no mesh. Add one, or clear it.')
         if settings.floor and (not self.watched or _has_surface(settings.floor)):
@@ -40,7 +39,7 @@ class GroundReader:
         for number, obj in enumerate(self.watched):
             self._matrices[number, row] = world_matrix(obj.evaluated_get(depsgraph))
         if self._shapes is None:
-            self._shapes = list(self._read_shapes(row, depsgraph))
+            self._shapes = list(read_shapes(self.watched, self._matrices[:, row], depsgraph))
 
     def ground(self, soles: Sequence[ikcore.motion.Spot] = ()) -> ikcore.motion.Ground:
         """The ground, once every frame has been read."""
@@ -58,17 +57,25 @@ class GroundReader:
         except ikcore.SolverError as error:
             raise SceneError(f'The Floor "{cast(Object, self._floor).name}" is not usable. {error}') from error
 
-    def _read_shapes(self, row: int, depsgraph: Depsgraph) -> Iterator[tuple[int, Floats, Ints, Floats]]:
-        """Each mesh and instance that has faces: its watched object's number, and its matrix in that one's space."""
-        owners = {obj: number for number, obj in enumerate(self.watched) if _has_surface(obj)}
-        for obj, number in owners.items():
-            if obj.type == "MESH" and (shape := _read_triangles(obj.evaluated_get(depsgraph))):
-                yield number, *shape, np.eye(4)
-        instances: Any = depsgraph.object_instances if owners else ()
-        for instance in instances:
-            owner = owners.get(instance.parent.original) if instance.is_instance else None
-            if owner is not None and instance.object.type == "MESH" and (shape := _read_triangles(instance.object)):
-                yield owner, *shape, np.linalg.pinv(self._matrices[owner, row]) @ np.array(instance.matrix_world)
+
+def read_shapes(
+    objects: Sequence[Object], matrices: Floats, depsgraph: Depsgraph
+) -> Iterator[tuple[int, Floats, Ints, Floats]]:
+    """Each mesh and instance that has faces: its object's number, and its matrix in that one's space."""
+    owners = {obj: number for number, obj in enumerate(objects) if _has_surface(obj)}
+    for obj, number in owners.items():
+        if obj.type == "MESH" and (shape := _read_triangles(obj.evaluated_get(depsgraph))):
+            yield number, *shape, np.eye(4)
+    instances: Any = depsgraph.object_instances if owners else ()
+    for instance in instances:
+        owner = owners.get(instance.parent.original) if instance.is_instance else None
+        if owner is not None and instance.object.type == "MESH" and (shape := _read_triangles(instance.object)):
+            yield owner, *shape, np.linalg.pinv(matrices[owner]) @ np.array(instance.matrix_world)
+
+
+def meshes_of(collection: Collection, rig: Rig) -> list[Object]:
+    """The objects of a collection that have a surface, and are no part of the character."""
+    return [obj for obj in collection.all_objects if _has_surface(obj) and not _belongs_to(obj, rig)]
 
 
 def _has_surface(obj: Object) -> bool:

@@ -15,6 +15,7 @@ from ..rig.armature import read_skeleton
 from ..rig.joints import read_comfort, read_couplings, read_plane
 from ..rig.limits import limit_warnings
 from ..rig.staging import require_posable
+from .collision import ObstacleReader, in_scene, read_collision
 from .contacts import ContactReader
 from .goals import GoalReader
 from .natural import NaturalReader
@@ -32,6 +33,7 @@ class ProblemReader:
     Attributes:
         rigging: How the rig's controls drive its bones.
         contacts: The stored contacts, whose goals follow the rig's own.
+        solids: The obstacles that the body stays out of.
         skeleton: The rig's bones, in the order of `rig.pose.bones`.
         goals: The enabled items of `rig.tether.goals`, in the order of the problem's goals. An any-of group is one
             goal, represented by its first member.
@@ -51,14 +53,16 @@ class ProblemReader:
         self.rigging = read_rigging(rig, read_skeleton(rig))
         self.skeleton = self.rigging.skeleton
         self.contacts = ContactReader(rig, frames, self.skeleton)
+        self.solids, self._collision = ObstacleReader(rig, len(frames)), read_collision(rig, self.skeleton)
+        fixes = self._collision and self._collision.fix_source
         enabled = [index for index, goal in enumerate(rig.tether.goals) if goal.enabled]
-        if not (enabled or extra or self.contacts or rig.tether.remove_jitter):
+        if not (enabled or extra or fixes or self.contacts or rig.tether.remove_jitter):
             raise SceneError(f'"{rig.name}" has no goal that is turned on. Add a goal, or tick one in the list.')
         self._readers = [GoalReader(rig, index, frames, span, self.skeleton) for index in enabled]
         self._alternatives = _alternatives(self._readers)
         self.goals = [readers[0].goal for readers in self._alternatives]
         self.watched = list(dict.fromkeys(reader.target.obj for reader in self._readers))
-        self.watched += [*self.rigging.watched, *self.contacts.watched]
+        self.watched += [*self.rigging.watched, *self.contacts.watched, *self.solids.watched]
         self.natural = NaturalReader(rig, self.skeleton, [goal.label for goal in extra])
         groups, relations = read_couplings(rig, self.skeleton)
         floating, planar = rig.tether.floating_bone or None, read_plane(rig)
@@ -71,6 +75,7 @@ class ProblemReader:
         """Samples the scene, whose current frame must be `frames[row]`."""
         self.rigging.read_frame(row, depsgraph)
         self.contacts.read_frame(row, depsgraph)
+        self.solids.read_frame(row, depsgraph)
         for reader in self._readers:
             reader.read_frame(row, depsgraph)
 
@@ -90,7 +95,8 @@ class ProblemReader:
             unstored, comfort = others + unstored, None if posture is source else posture
             self.warnings += [text for text in _lapse_warnings(reader, lapses) if text not in self.warnings]
         goals = [_one_of([built[reader] for reader in readers]) for readers in self._alternatives]
-        return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort)
+        collision = in_scene(self._rig, self._collision, self.contacts.ground(), self.solids.obstacles)
+        return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort, collision=collision)
 
     def _relate_goals(self) -> set[int]:
         """Finds which targets are attached to moving bones, and returns the bones that the solve may move."""
