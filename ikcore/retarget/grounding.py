@@ -1,6 +1,7 @@
 """Stands the rough motion on the floor, and turns the source's contacts into pins on the target's soles."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..arrays import TINY, Flags, Floats, affine, apply, cross, norm, unit
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
 from ..figure.pose import Pose
-from ..goals import AboveGoal, Goal
+from ..goals import Goal, PoseGoal
 from ..motion.contacts import Contact
 from ..motion.feet import limb_points, spot_on
 from ..motion.gait import runs
@@ -25,7 +26,6 @@ _UP = np.array([0.0, 0.0, 1.0])
 _SWAY = 0.08  # seconds over which the correction of the body's height is smoothed
 _JITTER = 0.05  # seconds
 _MOST_LEVELLING = np.radians(40), np.radians(70)  # of a foot and of a toe: beyond that, it is not standing on its sole
-_LEEWAY = 0.001  # of the height: how far a swinging sole may dip, so that it does not fight the pin that comes next
 
 
 class Grounding:
@@ -39,7 +39,7 @@ class Grounding:
 
     Attributes:
         pose: The rough motion, with level feet, and the body at the height that its contacts need.
-        goals: The pins that hold the contacts, and that keep the other soles over the floor.
+        goals: The pins that hold the contacts, and the goals that carry the feet between them over the floor.
         contacts: The source's contacts, as frames on which the head or tail of a target bone is at rest.
     """
 
@@ -57,19 +57,23 @@ class Grounding:
         turns = {bone: turn for limb in self._supports for bone, turn in self._levelled(limb)}
         pose = posed(skeleton, target.pose, turns)
         world = skeleton.world(pose)
-        self.pose = self._at_height(pose, world)
-        contacts = list(self._contacts())
+        self.pose, world = self._at_height(pose, world)
         points = [point for sole in soles.values() for point in sole.points]
-        floor = affine(None, self._floor * _UP)[None]
-        self.footings = plant(
+        footings = plant(
             skeleton,
-            world,
-            contacts,
+            self._set_down(world),
+            list(self._contacts()),
             ease=timing.ease,
-            ground=Ground(velocity, floor, points),
+            ground=Ground(velocity, affine(None, self._floor * _UP)[None], points),
             period=timing.period,
         )
-        self.goals = [*(footing.goal() for footing in self.footings), *self._over_floor(world)]
+        pins = {footing.spots[0].carrier or footing.spots[0].bone: footing.goal() for footing in footings}
+        self.goals = list[Goal]()
+        for limb in soles:
+            if limb.kind == LEG and limb.end:
+                self.goals += self._stepping(limb, world, pins.get(limb.sole))
+            elif limb.sole in pins:
+                self.goals.append(pins[limb.sole])
         self.contacts = list(self._resting())
 
     def _levelled(self, limb: Limb) -> Iterator[tuple[int, Floats]]:
@@ -113,24 +117,29 @@ class Grounding:
         """Each point's height (F, P) over the floor."""
         return self._soles[limb].heights(self._target, world) - self._floor
 
-    def _at_height(self, pose: Pose, world: Floats) -> Pose:
-        """Raises or lowers the body until its highest planted sole is down. `world` follows, with every sole down.
+    def _lifts(self, world: Floats) -> dict[Limb, Floats]:
+        """How far (F,) each limb must rise for its lowest point to be on what the source's stands on."""
+        return {limb: each.rise - self._heights(limb, world).min(1) for limb, each in self._supports.items()}
+
+    def _at_height(self, pose: Pose, world: Floats) -> tuple[Pose, Floats]:
+        """The pose and its matrices, with the body raised or lowered until its highest planted sole is down.
 
         Between two stances the offset changes linearly, which leaves the acceleration of a jump as it is.
         """
-        if not self._supports:
-            return pose
-        skeleton, timing = self._target.skeleton, self._timing
-        lifts = {limb: each.rise - self._heights(limb, world).min(1) for limb, each in self._supports.items()}
-        least = np.min([np.where(self._supports[limb].bears, lift, np.inf) for limb, lift in lifts.items()], 0)
-        body = timing.smoothed(least, np.isfinite(least), _SWAY)
-        floating = skeleton.index(self._target.floating)
-        pose = posed(skeleton, pose, {}, {floating: world[:, floating, :3, 3] + body[:, None] * _UP})
-        world[:, list(skeleton.carried_by([floating])), 2, 3] += body[:, None]
-        for limb, lift in lifts.items():
+        skeleton, floating = self._target.skeleton, self._target.skeleton.index(self._target.floating)
+        lifts = [np.where(self._supports[limb].bears, lift, np.inf) for limb, lift in self._lifts(world).items()]
+        least = np.min([np.full(len(pose), np.inf), *lifts], 0)
+        heads = world[:, floating, :3, 3] + self._timing.smoothed(least, np.isfinite(least), _SWAY)[:, None] * _UP
+        pose = posed(skeleton, pose, {}, {floating: heads})
+        return pose, skeleton.world(pose)
+
+    def _set_down(self, world: Floats) -> Floats:
+        """A copy of the matrices in which each foot or hand, apart from its limb, is down while it is planted."""
+        skeleton, moved = self._target.skeleton, world.copy()
+        for limb, lift in self._lifts(world).items():
             foot = list(skeleton.carried_by([skeleton.index(limb.sole)]))
-            world[:, foot, 2, 3] += timing.faded((lift - body)[:, None], self._supports[limb].bears)
-        return pose
+            moved[:, foot, 2, 3] += self._timing.faded(lift[:, None], self._supports[limb].bears)
+        return moved
 
     def _contacts(self) -> Iterator[Contact]:
         for limb, support in self._supports.items():
@@ -148,13 +157,21 @@ class Grounding:
                 spot = spot_on(self._target.skeleton, limbs, *point)
                 yield from (Contact(spot, first, last) for first, last in runs(flags) if last > first)
 
-    def _over_floor(self, world: Floats) -> Iterator[Goal]:
-        """A pin for each point of a leg's sole that comes near the floor while the foot is not planted."""
-        height = self._target.height
-        for limb, sole in self._soles.items():
-            free = ~self._supports[limb].bears if limb in self._supports else np.ones(len(world), bool)
-            for point, heights in zip(sole.points, self._heights(limb, world).T, strict=True):
-                if limb.kind == LEG and (heights[free] < 10 * _LEEWAY * height).any():
-                    plane = affine(None, (self._floor + point.clearance - _LEEWAY * height) * _UP)
-                    name = f"{point.bone} over the floor"
-                    yield AboveGoal(point.bone, plane, offset=point.offset, pin=True, influence=free, name=name)
+    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Iterator[Goal]:
+        """A foot's pin while it is planted, and a goal that takes it from stance to stance in an arc over the floor."""
+        skeleton, timing, name = self._target.skeleton, self._timing, limb.sole
+        foot = world[:, skeleton.index(name)]
+        planted, correction = np.zeros(len(world), bool), np.zeros((len(world), 6))
+        turns = rotations.rotation_part(foot)
+        if pin is not None:
+            planted, back = self._supports[limb].bears, turns.swapaxes(1, 2)
+            correction[:, :3] = pin.target_points - foot[:, :3, 3]
+            correction[:, 3:] = rotations.matrix_to_vector(back @ pin.target_rotations)
+            correction = timing.faded(correction, planted)
+            yield replace(pin, influence=planted)
+        path = affine(turns @ turned_by(correction[:, 3:]), foot[:, :3, 3] + correction[:, :3])
+        move = path @ np.linalg.inv(affine(turns, foot[:, :3, 3]))
+        depths = self._floor - self._soles[limb].heights(self._target, move[:, None] @ world).min(1)
+        path[:, 2, 3] += timing.envelope(depths, planted, _SWAY / 2)
+        if not planted.all():
+            yield PoseGoal(name, path, influence=~planted, name=f"{name} in the air")

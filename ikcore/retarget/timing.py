@@ -10,6 +10,7 @@ from ..figure import rotations
 from ..motion.planting import eased
 
 _EASE = 0.2  # seconds
+_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,15 @@ class Timing:
         joined = np.interp(np.arange(len(rows)), places, values[rows[places]]) if places.size else np.zeros(len(rows))
         smooth: Floats = scipy.ndimage.gaussian_filter1d(joined, seconds * self.frame_rate, mode="nearest")
         return smooth[own]
+
+    def envelope(self, least: Floats, held: Flags, seconds: float) -> Floats:
+        """A smooth curve (F,) that is nowhere below `least` or zero, and is zero on the `held` frames."""
+        rows, own = self._rows(len(least))
+        least, width = (least.clip(0) * ~held)[rows], seconds * self.frame_rate
+        curve = np.zeros_like(least)
+        for _ in range(_ROUNDS):  # each round adds a bump where the curve is still too low
+            curve += scipy.ndimage.gaussian_filter1d((least - curve).clip(0), width, mode="nearest") * ~held[rows]
+        return np.maximum(curve, least)[own]
 
     def steadied(self, turns: Floats, gain: float, seconds: float) -> Floats:
         """Rotations (F, 3, 3) whose changes that are quicker than about `seconds` are multiplied by `gain`."""
