@@ -27,7 +27,13 @@ def attempt(task: FileTask, run: Runner) -> Polling[FileOutcome]:
     """Does one task. A failure of the file is returned in the outcome, not raised."""
     outcome = FileOutcome(task.input)
     try:
-        _check_input(Path(task.input), task.options.command)
+        for clip in task.options.clips:
+            try:
+                _check_input(Path(clip), task.options.command)
+            except FileFailedError as failure:
+                raise FileFailedError(f"{Path(clip).name}: {failure}") from None
+        if not task.options.clips:
+            _check_input(Path(task.input), task.options.command)
         if task.output is None:
             return (yield from run(task, Path(os.devnull)))
         output, made_from = Path(task.output), outputs.fingerprint(task)

@@ -3,7 +3,7 @@
 import os
 import time
 from argparse import Namespace
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from . import executors, inputs, outputs, process, signals
@@ -67,7 +67,10 @@ def _marks_faults(args: Namespace) -> bool:
 def _plan(args: Namespace) -> list[FileTask]:
     """Makes a task of each input, once all that would stop the whole run has been checked."""
     options = _options(args)
-    paths = inputs.plan(args.files, args.output, SUBCOMMANDS[args.command].suffixes)
+    paths = inputs.plan(args.files, args.output, SUBCOMMANDS[args.command].suffixes, Path(options.onto or "").suffix)
+    if options.onto and args.one_file:
+        options = replace(options, clips=list(map(str, paths)))
+        paths = {args.onto: args.output / args.onto.name}
     for file in map(Path, options.files):
         if not file.is_file():
             raise CommandError(f"There is no file {file}.")

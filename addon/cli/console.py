@@ -36,6 +36,10 @@ def _miss(goal: Json) -> str:
 
 
 def _slide(armature: Json) -> str:
+    if armature.get("action"):  # a retarget has no motion from before
+        return "{take}: {count} bones paired, contacts slide {slide_after:.3g} scene units".format(
+            **armature, count=len(armature["pairs"])
+        )
     return "{take}: contacts slide {slide_before:.3g} scene units before, {slide_after:.3g} after".format_map(armature)
 
 

@@ -13,10 +13,11 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def plan(arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...]) -> dict[Path, Path | None]:
+def plan(arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...], written: str = "") -> dict[Path, Path | None]:
     """Maps each input to an output of its own inside `folder`, or to None if there is no folder.
 
     An argument that matches nothing is kept as it is, so that it fails by name like any other unreadable file.
+    An output has the suffix `written`, or by default its input's.
     """
     names: dict[Path, Path] = {}
     seen = set()
@@ -26,7 +27,7 @@ def plan(arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...
             if (real := os.path.realpath(source)) not in seen:
                 seen.add(real)
                 names[source] = name
-    return {source: folder and folder / name for source, name in _make_unique(names).items()}
+    return {source: folder and folder / name for source, name in _make_unique(names, written).items()}
 
 
 def _expand(argument: str, output: Path | None, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, Path]]:
@@ -48,9 +49,13 @@ def _expand(argument: str, output: Path | None, suffixes: tuple[str, ...]) -> It
             yield file, name
 
 
-def _make_unique(names: dict[Path, Path]) -> dict[Path, Path]:
+def _make_unique(names: dict[Path, Path], suffix: str) -> dict[Path, Path]:
     """Makes output names unique, ignoring case: by adding parent folders, or failing that a number."""
-    same_name = defaultdict(list)
+
+    def suffixed(name: Path) -> Path:
+        return name.with_suffix(suffix) if suffix and name.name else name
+
+    names, same_name = {source: suffixed(name) for source, name in names.items()}, defaultdict(list)
     for source, name in names.items():
         same_name[str(name).casefold()].append(source)
     common = {key: _common_folder(group) for key, group in same_name.items()}
@@ -58,7 +63,7 @@ def _make_unique(names: dict[Path, Path]) -> dict[Path, Path]:
     for source, name in names.items():
         wanted = name
         if shared := common[str(name).casefold()]:
-            wanted = source.relative_to(shared)
+            wanted = suffixed(source.relative_to(shared))
         choices = (wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted for number in count(1))
         unique[source] = next(choice for choice in choices if str(choice).casefold() not in taken)
         taken.add(str(unique[source]).casefold())

@@ -7,7 +7,9 @@ field of the same name in `task.Options`. Input patterns, jobs, timeouts, `--res
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from .inputs import absolute
 from .task import Json
 
 
@@ -41,6 +43,13 @@ def _between(least: float, most: float) -> Callable[[str], float]:
     return number
 
 
+def _character(text: str) -> Path:
+    if Path(text).suffix.lower() not in _CHARACTERS:
+        raise ArgumentTypeError(f"must be a {' or '.join(_CHARACTERS)} file, not {text}")
+    return absolute(text)
+
+
+_CHARACTERS = (".fbx", ".glb", ".gltf", ".blend")
 _CAPTURES = (".bvh", ".fbx", ".glb", ".gltf")
 _RUN_SCRIPTS: dict[str, Json] = {
     "--run-scripts": {"action": "store_true", "help": "trust the files: run their scripts and drivers"}
@@ -73,6 +82,26 @@ SUBCOMMANDS = {
             "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't look for contacts"},
             "--remove-jitter": {"action": "store_true", "help": "filter out frame-to-frame noise, as from video"},
             **_ABOUT_CAPTURES,
+        },
+    ),
+    "retarget": Subcommand(
+        "Put clips on a character, into copies of the character's file.",
+        metavar="CLIP",
+        suffixes=_CAPTURES,
+        max_gibibytes=1,
+        options={
+            "--onto": {"required": True, "type": _character, "metavar": "CHARACTER", "help": "an FBX, glTF or .blend"},
+            "--one-file": {"action": "store_true", "help": "write one character that holds every clip as a take"},
+            "--no-scale-travel": {
+                "dest": "scale_travel",
+                "action": "store_false",
+                "help": "keep the clip's marks, whatever the length of the legs",
+            },
+            "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't plant the feet"},
+            "--no-touch": {"dest": "touch", "action": "store_false", "help": "don't keep hands on what they touch"},
+            "--no-collision": {"dest": "collision", "action": "store_false", "help": "let limbs enter the body"},
+            **_ABOUT_CAPTURES,
+            **_RUN_SCRIPTS,
         },
     ),
     "check": Subcommand(

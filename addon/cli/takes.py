@@ -1,4 +1,4 @@
-"""Readies one take of a capture for `clean` or `check`: its range, rate, up axis, floor and loop."""
+"""Readies one take of a capture for a subcommand: its range, rate, up axis, floor and loop."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -49,11 +49,16 @@ def prepared(context: Context, take: Take, source: Path, options: Options, warni
         if up[2] != 1:
             _stand_up(context, stack, rig, up)
         if options.floor is not None:
-            floor = _empty(context, stack)
-            floor.location.z = options.floor
-            staging.swap(stack, rig.tether.ground, "floor", floor)
+            add_floor(context, stack, rig, options.floor)
         context.view_layer.update()
         yield frames
+
+
+def add_floor(context: Context, stack: ExitStack, rig: Rig, height: float) -> None:
+    """Gives a rig a level Floor until `stack` closes."""
+    floor = _empty(context, stack)
+    floor.location.z = height
+    staging.swap(stack, rig.tether.ground, "floor", floor)
 
 
 def _frames(take: Take, options: Options) -> range:

@@ -29,11 +29,16 @@ class Options:
     up: str | None = None
     rate: float | None = None
     floor: float | None = None
+    onto: str | None = None
+    clips: list[str] = field(default_factory=list)  # those that go into one character, which is then the task's input
+    scale_travel: bool = True
+    touch: bool = True
+    collision: bool = True
 
     @property
     def files(self) -> list[str]:
         """The files that the options name. They must exist, are never overwritten, and are watched by `--resume`."""
-        return [path for path in (self.setup,) if path]
+        return [path for path in (self.setup, self.onto, *self.clips) if path]
 
 
 @dataclass(frozen=True)

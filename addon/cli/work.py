@@ -1,7 +1,7 @@
 """The subcommands' work on one file, inside a worker process. Each returns its fields of `FileOutcome`."""
 
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import cast
@@ -18,9 +18,11 @@ from ..jobs.check import check
 from ..jobs.report import Report
 from ..progress import run
 from ..properties.types import Context, Rig
+from ..scene.animation.actions import Assignment
+from ..scene.animation.transaction import protect
 from ..scene.io import files
 from ..scene.io.atomic import draft_of
-from ..scene.io.formats.take import Take
+from ..scene.io.formats.take import Take, main_character
 from ..scene.problem.character import animated_span
 from ..scene.rig.staging import require_known_format
 from .takes import prepared
@@ -90,6 +92,33 @@ def check_file(source: Path, _output: Path, options: Options) -> Json:
     return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
 
 
+def retarget_file(source: Path, output: Path, options: Options) -> Json:
+    """Puts every take of a capture, or of all of `options.clips`, on a copy of the character."""
+    from .retargeting import apply_options, read_clips, retarget_onto
+
+    warnings: list[str] = []
+    character, armatures = Path(options.onto or ""), []
+    clips = read_clips(context, [*map(Path, options.clips)] or [source], options, warnings)
+    if character.suffix.lower() == ".blend":
+        scenes = _open(character, replace(options, setup=None), warnings)
+        rig = main_character(scenes)
+        with _inside(scenes[rig], rig):
+            apply_options(context, rig, options, warnings)
+            for clip in clips:
+                armatures.append(retarget_onto(context, rig, clip, options))
+                protect(Assignment.of(rig).action)
+            Take(clip.name, rig, int(clip.frames[0]), int(clip.frames[-1]), clip.capture_rate).play(context.scene)
+        warnings += _driver_warnings(options)
+        files.save_blend(output)
+    else:
+        with files.new_takes(character, output) as (rig, add_take):
+            apply_options(context, rig, options, warnings)
+            for clip in clips:
+                armatures.append(retarget_onto(context, rig, clip, options))
+                add_take(Take(clip.name, rig, int(clip.frames[0]), int(clip.frames[-1]), clip.capture_rate))
+    return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}
+
+
 def make_demo(source: Path, output: Path, options: Options) -> Json:
     """Builds and bakes the demo, and saves it with a PNG of the same name. It reads no file."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
@@ -102,7 +131,7 @@ def make_demo(source: Path, output: Path, options: Options) -> Json:
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 
-FUNCTIONS = {"bake": bake_file, "clean": clean_file, "check": check_file, "demo": make_demo}
+FUNCTIONS = {"bake": bake_file, "clean": clean_file, "check": check_file, "retarget": retarget_file, "demo": make_demo}
 
 
 def _take_entry(take: Take, report: Report) -> Json:

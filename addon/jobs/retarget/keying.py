@@ -59,7 +59,7 @@ def key_clip(
     store_findings(rig, first, last, findings)
     warnings = [*clip.warnings, *motion.warnings, *work.warnings]
     report = Report(first, last, [], warnings, time.perf_counter() - started, action=action.name)
-    return replace(report, findings=findings, findings_before=clip.findings)
+    return replace(report, slide_after=_slide(motion, work.result), findings=findings, findings_before=clip.findings)
 
 
 def posable_skeleton(rig: Rig) -> ikcore.Skeleton:
@@ -167,6 +167,16 @@ class _Work:
         judged = ikcore.check.judged_bones(self._skeleton, self._stance.body)
         bones = set(range(len(self._skeleton))) if self._rigging.watched else judged
         return (yield from stage(transaction.measure(frames, bones), 0.5, 1.0))
+
+
+def _slide(motion: ikcore.Retargeted, result: ikcore.Result) -> float:
+    """The furthest that a contact gets from where it landed."""
+    drift = np.arange(len(result.world))[:, None] * motion.velocity
+    tracks = [
+        (contact.spot.track(result.problem.skeleton, result.world) - drift)[contact.first : contact.last + 1]
+        for contact in motion.contacts
+    ]
+    return max((float(ikcore.arrays.norm(track - track[0]).max()) for track in tracks), default=0.0)
 
 
 def _named(rig: Rig, name: str) -> bpy.types.Action:

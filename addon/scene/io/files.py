@@ -4,21 +4,22 @@ Each of these replaces the open Blender file, so they suit the command line and 
 """
 
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import bpy
+import numpy as np
 
 from ...errors import SceneError
-from ...properties.types import Context
+from ...properties.types import Context, Rig
 from .atomic import draft_of
 from .formats.bvh import BvhCapture
 from .formats.fbx import FbxCapture
 from .formats.gltf import GltfCapture
-from .formats.take import Capture, Take
+from .formats.take import Capture, CharacterFile, Take
 from .read_back import require_same
 from .riders import carry_riders
 
@@ -30,6 +31,7 @@ FORMATS: dict[str, Callable[[Path], Capture]] = {
     ".glb": GltfCapture,
     ".gltf": GltfCapture,
 }
+CHARACTERS: dict[str, Callable[[Path], CharacterFile]] = {".fbx": FbxCapture, ".glb": GltfCapture, ".gltf": GltfCapture}
 UNCOMPRESSED_START = b"BLENDER"
 COMPRESSED_END = bytes.fromhex("b1ea928f")  # of Zstandard's seekable format
 
@@ -62,6 +64,36 @@ def rewrite_capture(source: Path, output: Path, edit: Callable[[Take], T]) -> li
         capture.write(draft)
         require_same(context, capture.read_back(draft), solved)
     return results
+
+
+@contextmanager
+def new_takes(source: Path, output: Path) -> Iterator[tuple[Rig, Callable[[Take], None]]]:
+    """Copies an FBX or glTF character, with new takes in place of its own. The copy is read back before it is kept.
+
+    Yields:
+        The character's armature, and a function that adds what it plays now as a take.
+
+    Raises:
+        SceneError: The file is damaged or holds no skeleton, or the copy does not play what was added.
+    """
+    context, solved = cast(Context, bpy.context), []
+    try:
+        capture = CHARACTERS[source.suffix.lower()](source)
+        rig = capture.character(context)
+    except SceneError as error:
+        raise SceneError(f"The character {source.name}: {error}") from error
+    still = Take("", rig, 0, 0, 1).sample(context.scene)
+
+    def add_take(take: Take) -> None:
+        motion = take.sample(context.scene)
+        capture.add_take(take)
+        capture.store(replace(still, basis=np.broadcast_to(still.basis, motion.basis.shape)), motion)
+        solved.append((take.name, motion))
+
+    yield rig, add_take
+    with draft_of(output) as draft:
+        capture.write(draft)
+        require_same(context, capture.read_back(draft), solved)
 
 
 def open_blend(path: Path, *, run_scripts: bool = False) -> None:

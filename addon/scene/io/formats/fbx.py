@@ -12,14 +12,14 @@ from bpy_extras.io_utils import axis_conversion
 from ....core import Floats, ikcore
 from ....errors import SceneError
 from ....properties.types import Context, Rig
-from . import fbx_skeleton
+from . import fbx_skeleton, fbx_takes
 from .curves import MAX_RATE, USUAL_RATES, continuous_quaternions, frame_rate, on_frames, rotations
 from .fbx_curve import Curve, Ticks
 from .fbx_document import SCENE_ROOT, Document
 from .fbx_nodes import ORIGIN, Channels, Node, Placement, read_nodes, rest_matrices
 from .fbx_skeleton import Skeleton
 from .fbx_stack import TRANSFORM, Stack
-from .take import MAX_FRAMES, Motion, Take, empty_file, require_take_fits
+from .take import MAX_FRAMES, Motion, Take, empty_file, import_armatures, main_character, require_take_fits
 
 affine = ikcore.arrays.affine
 
@@ -42,7 +42,7 @@ class FbxCapture:
     """An FBX file as a `Capture`. Each animation stack is a take of every skeleton that it moves."""
 
     def __init__(self, path: Path) -> None:
-        self.document = Document(path)
+        self.document, self._path = Document(path), path
         try:
             self.nodes = read_nodes(self.document)
             self.stacks = [Stack(self.document, number) for number in self.document.of_kind(b"AnimationStack")]
@@ -61,9 +61,37 @@ class FbxCapture:
             if key not in self._clocks:
                 self._clocks[key] = self._clock(skeleton, stack)
             if clock := self._clocks[key]:
+                empty_file()
                 rig, names = self._show(context, skeleton, stack, clock)
                 self._shown = skeleton, stack, clock, [rig.pose.bones.find(name) for name in names]
                 yield Take(stack.name, rig, clock.first, clock.first + len(clock.times) - 1, clock.rate)
+
+    def character(self, context: Context) -> Rig:
+        """See `CharacterFile`. The meshes come from Blender's importer, and move over to the armature built here."""
+        options = {"filepath": str(self._path), "use_anim": False, "use_image_search": False}
+        imported = main_character(import_armatures("io_scene_fbx", "import_scene.fbx", **options))
+        skeleton = max(self.skeletons, key=lambda each: sum(bone.name in imported.data.bones for bone in each.bones))
+        name, imported.name = imported.name, "Imported"
+        still = Stack(self.document, fbx_takes.add_take(self.document, "", 0))
+        clock = Clock(np.zeros(1, np.int64), 0, self._frame_rate())
+        rig, names = self._show(context, skeleton, still, clock)
+        rig.name, self._shown = name, (skeleton, still, clock, [rig.pose.bones.find(name) for name in names])
+        context.scene.frame_set(0)
+        fbx_skeleton.move_meshes(imported, rig)
+        fbx_takes.drop_takes(self.document)
+        self.stacks = []
+        return rig
+
+    def add_take(self, take: Take) -> None:
+        """See `CharacterFile`. The first take gives the file its frame rate."""
+        skeleton, _, _, indices = self._shown
+        frames = np.arange(take.frame_end - take.frame_start + 1)
+        clock = Clock(np.round(frames * (self.document.ticks / take.frame_rate)).astype(np.int64), 0, take.frame_rate)
+        if not self.stacks:
+            fbx_takes.set_timeline(self.document, take.frame_rate, int(clock.times[-1]))
+        self._clocks[self.skeletons.index(skeleton), len(self.stacks)] = clock
+        self.stacks.append(Stack(self.document, fbx_takes.add_take(self.document, take.name, int(clock.times[-1]))))
+        self._shown = skeleton, self.stacks[-1], clock, indices
 
     def store(self, before: Motion, after: Motion) -> None:
         """See `Capture`. A key between two frames keeps its time, and gets the correction interpolated."""
@@ -187,8 +215,7 @@ class FbxCapture:
         return affine(metres * np.array(axis_conversion(from_forward=forward, from_up=up)))  # type: ignore[func-returns-value]
 
     def _show(self, context: Context, skeleton: Skeleton, stack: Stack, clock: Clock) -> tuple[Rig, list[str]]:
-        """Builds the take in an empty file. Nodes that are not bones become empties, which goals can follow."""
-        empty_file()
+        """Builds the take in the scene. Nodes that are not bones become empties, which goals can follow."""
         render = context.scene.render
         render.fps = round(clock.rate)
         render.fps_base = render.fps / clock.rate

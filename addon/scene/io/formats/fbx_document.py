@@ -134,6 +134,13 @@ class Document:
             for link in list(self._into[source]):
                 self.disconnect(*link.props[1:])
 
+    def remove(self, number: int) -> None:
+        """Removes an object, with whatever is left with no destination."""
+        for link in [*self._into[number], *self._from[number]]:
+            self.disconnect(*link.props[1:])
+        self.objects.pop(number, None)
+        self._edited = True
+
     def write(self, path: Path) -> None:
         """Writes the file in its own version. If nothing was edited, the copy is exact."""
         from io_scene_fbx import encode_bin

@@ -15,6 +15,7 @@ from ....core import Floats, ikcore
 from ....properties.types import Context, Rig
 from ...animation.actions import Assignment, Curves, writable_copy
 from ...animation.keys import Keyframes
+from ...rig.skin import parented_meshes, skinned_meshes
 from .curves import continuous_quaternions, rotations
 from .fbx_document import SCENE_ROOT
 from .fbx_nodes import Node
@@ -96,6 +97,18 @@ def build_armature(context: Context, skeleton: Skeleton, rest: dict[int, Floats]
     names = [bone.name for bone in bones.values()]
     bpy.ops.object.mode_set(mode="OBJECT")
     return rig, names
+
+
+def move_meshes(imported: Rig, rig: Rig) -> None:
+    """Hands the meshes of an armature from Blender's importer to the same one from `build_armature`, and deletes it."""
+    move = rig.matrix_world @ imported.matrix_world.inverted_safe()
+    for mesh in (*skinned_meshes(imported), *parented_meshes(imported)):
+        world = move @ mesh.matrix_world
+        mesh.parent, mesh.matrix_world = rig, world
+        for modifier in mesh.modifiers:
+            if isinstance(modifier, bpy.types.ArmatureModifier):
+                modifier.object = rig
+    bpy.data.objects.remove(imported)
 
 
 def key_transforms(obj: bpy.types.Object, first_frame: int, placement: Floats, bases: dict[str, Floats]) -> None:

@@ -17,7 +17,7 @@ from ...animation.actions import Assignment, Curves
 from ...animation.keys import POINTS, read_property
 from .curves import ON_FRAME, continuous_quaternions, frame_rate
 from .gltf_document import TRANSFORM, Document, Json, node_channels
-from .take import Y_UP_TO_Z_UP, Motion, Take, import_armatures, require_take_fits
+from .take import Y_UP_TO_Z_UP, Motion, Take, import_armatures, main_character, require_take_fits
 
 NODE_PREFIX = "tether-node-"
 
@@ -44,6 +44,28 @@ class GltfCapture:
             for rig, nodes in rigs.items():
                 self._animation, self._nodes = number, nodes
                 yield Take(name, rig, 1, len(times), rate)
+
+    def character(self, context: Context) -> Rig:
+        """See `CharacterFile`."""
+        tree = self.document.tree
+        tree["animations"] = []
+        # Only the shape of the skin is needed, so no texture has to be found or decoded.
+        needed = ("attributes", "indices", "mode", "extensions")
+        meshes = [
+            {"primitives": [{key: part[key] for key in needed if key in part} for part in mesh["primitives"]]}
+            for mesh in tree.get("meshes", [])
+        ]
+        rig = main_character(_import_nodes(self.document, ("mesh", "skin"), {"meshes": meshes}))
+        self._nodes = _restore_names(rig, tree["nodes"])
+        return rig
+
+    def add_take(self, take: Take) -> None:
+        """See `CharacterFile`."""
+        animations = self.document.tree["animations"]
+        self._animation = len(animations)
+        animations.append({"name": take.name, "channels": [], "samplers": []})
+        times = np.arange(take.frame_end - take.frame_start + 1) / take.frame_rate
+        self._clocks[self._animation] = times, take.frame_rate
 
     def store(self, before: Motion, after: Motion) -> None:
         """See `Capture`."""
@@ -82,21 +104,24 @@ def _import(document: Document, animation: Json) -> dict[Rig, list[int]]:
     ]
     if not channels:
         return {}
-    kept = ("children", "matrix", *TRANSFORM)
+    more: Json = {"animations": [{"channels": channels, "samplers": animation["samplers"]}]}
+    if not tree.get("skins"):  # a capture with no character: its moving nodes are the skeleton
+        more["skins"] = [{"joints": sorted({node for node, _ in node_channels(animation)})}]
+    rigs = _import_nodes(document, (), more)
+    return {rig: _restore_names(rig, tree["nodes"]) for rig in rigs if list(Curves(Assignment.of(rig)))}
+
+
+def _import_nodes(document: Document, fields: tuple[str, ...], more: Json) -> list[Rig]:
+    """Imports the nodes under numbered names, with their transforms, some other `fields`, and `more` of the tree."""
+    tree, kept = document.tree, ("children", "matrix", *TRANSFORM, *fields)
     nodes = [{key: node[key] for key in kept if key in node} for node in tree.get("nodes", [])]
     needed = ("asset", "accessors", "bufferViews", "buffers", "skins")
     skeleton: Json = {key: value for key, value in tree.items() if key in needed}
-    skeleton |= {
-        "nodes": [node | {"name": f"{NODE_PREFIX}{number}"} for number, node in enumerate(nodes)],
-        "animations": [{"channels": channels, "samplers": animation["samplers"]}],
-    }
-    if not skeleton.get("skins"):  # a capture with no character: its moving nodes are the skeleton
-        skeleton["skins"] = [{"joints": sorted({node for node, _ in node_channels(animation)})}]
+    skeleton["nodes"] = [node | {"name": f"{NODE_PREFIX}{number}"} for number, node in enumerate(nodes)]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "take.glb")
-        replace(document, tree=skeleton).write(path)
-        rigs = import_armatures("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
-    return {rig: _restore_names(rig, tree["nodes"]) for rig in rigs if list(Curves(Assignment.of(rig)))}
+        replace(document, tree=skeleton | more).write(path)
+        return import_armatures("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
 
 
 def _restore_names(rig: Rig, nodes: list[Json]) -> list[int]:

@@ -1,6 +1,6 @@
 """What the formats share: a take in the scene, its sampled motion, and the interface of a capture file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self, cast
@@ -11,6 +11,7 @@ import numpy as np
 from ....core import Flags, Floats, ikcore
 from ....errors import SceneError
 from ....properties.types import Context, Rig
+from ...rig.skin import skinned_meshes
 
 Y_UP_TO_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 MAX_FRAMES = 1_000_000  # Blender's timeline ends just beyond
@@ -43,6 +44,13 @@ class Take:
         context.view_layer.objects.active = self.rig
         context.scene.frame_start, context.scene.frame_end = self.frame_start, self.frame_end
         context.scene.frame_set(self.frame_start)
+
+    def play(self, scene: bpy.types.Scene) -> None:
+        """Gives a scene the take's frames and rate."""
+        scene.frame_start, scene.frame_end = self.frame_start, self.frame_end
+        scene.render.fps = round(self.frame_rate)
+        scene.render.fps_base = scene.render.fps / self.frame_rate
+        scene.frame_set(self.frame_start)
 
     def sample(self, scene: bpy.types.Scene) -> "Motion":
         """The take as Blender evaluates it now."""
@@ -108,6 +116,28 @@ class Capture(Protocol):
 
     def read_back(self, path: Path) -> Self:
         """Opens a file that `write` wrote. Its takes are sampled at the same times as this one's."""
+
+
+class CharacterFile(Capture, Protocol):
+    """A file that can hold a skinned character and any number of takes."""
+
+    def character(self, context: Context) -> Rig:
+        """Drops the file's takes, and puts its largest skeleton into an emptied Blender file, with its skin."""
+
+    def add_take(self, take: Take) -> None:
+        """Adds a take in which that skeleton keeps still, from time zero. `store` then changes it."""
+
+
+def main_character(rigs: Iterable[Rig]) -> Rig:
+    """Of some armatures, the likeliest character: one with a skin first, then one that is set up, then the largest."""
+    rig = max(
+        rigs,
+        key=lambda rig: (bool(skinned_meshes(rig)), bool(rig.tether.character.limbs), len(rig.data.bones)),
+        default=None,
+    )
+    if rig is None:
+        raise SceneError("The character's file holds no armature. Choose a rigged character.")
+    return rig
 
 
 def require_take_fits(name: str, frames: int, bones: int) -> None:
