@@ -121,6 +121,11 @@ class Character:
         kept = np.isin(owners, [index for index, part in enumerate(self.parts) if chosen(part)])
         return ends[kept], radii[kept]
 
+    @property
+    def capsule_kinds(self) -> list[str]:
+        """The kind of part that each capsule belongs to, or "" for none."""
+        return ["" if part == NONE else self.parts[part].kind for part in self._standing_capsules[0].tolist()]
+
     @cached_property
     def _standing_capsules(self) -> tuple[Ints, Floats, Floats]:
         bones = self.surface.capsules.indices(self.skeleton)

@@ -22,6 +22,7 @@ from ..motion.loops import close_loop, is_cycle
 from ..solver.problem import Problem
 from ..steps import Steps, blocking, stage
 from .character import Character
+from .collision import collision_of
 from .gait import Gait
 from .grounding import Grounding
 from .joints import jointed
@@ -128,10 +129,12 @@ def retarget_motion_steps(
             grounding = Grounding(target.replaced(start), supports, (floor, velocity), timing)
             start, goals = grounding.pose, grounding.goals
             resting = [replace(each, first=each.first + skip, last=each.last + skip) for each in grounding.contacts]
+        placed = target.replaced(start)
         if touch:
-            goals += Touch(source[skip:], target.replaced(start), limbs, timing).goals()
+            goals += Touch(source[skip:], placed, limbs, timing).goals()
         yield 0.3
-        problem = Problem(jointed(target, start), goals, start, target.floating)
+        shapes = collision_of(placed, floor, contacts) if collision else None
+        problem = Problem(jointed(target, start), goals, start, target.floating, collision=shapes)
         solved = yield from stage(clip_steps(problem, smoothness=_SMOOTHNESS * frame_rate, loop=loop), 0.3, 1.0)
         pose.location[skip:], pose.rotation[skip:] = solved.pose.location, solved.pose.rotation
     pose = _detached(given, target.skeleton, pose)

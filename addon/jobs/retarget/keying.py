@@ -86,9 +86,12 @@ class _Work:
     def run(self, transaction: Transaction, corrections: Mapping[str, str]) -> Job[None]:
         self._transaction, frames, settings = transaction, self._clip.frames, self._rig.tether.retarget
         yield from stage(self._sample(), 0.0, 0.1)
-        # A control rig's model covers the bones that goals read, so each control gets one for the time being.
+        # A control rig's model covers the bones that goals read, so each control and shape gets one for the time being.
         skeleton = self._rigging.skeleton
-        controls = [ikcore.OrientationGoal(bone.name, np.eye(4)) for bone in skeleton.bones if self._poses(bone)]
+        surface = surface_of(self._rig)
+        read = [bone.name for bone in skeleton.bones if bone.counted and bone.name in self._stance.shape.outline.parents]
+        read += [*self._ends, *(surface.capsules.bones if surface else ())]
+        controls = [ikcore.OrientationGoal(name, np.eye(4)) for name in dict.fromkeys(read)]
         floating = self._rig.tether.floating_bone or None
         fit = self._rigging.fit(
             ikcore.Problem(skeleton, controls if self._rigging.watched else [], self._start, floating)
@@ -98,7 +101,7 @@ class _Work:
             self._skeleton,
             fit.problem.source_pose,
             stance=self._stance,
-            surface=surface_of(self._rig),
+            surface=surface,
             floating=floating,
             floor=self._floor_height(),
         )
@@ -122,9 +125,6 @@ class _Work:
             gap, frame = format_length(self._context.scene, miss.distance.max()), frames[miss.distance.argmax()]
             remedy = "Look for constraints or locks on its controls."
             self.warnings.append(f'The rig leaves "{miss.goal}" {gap} from its place on frame {frame}. {remedy}')
-
-    def _poses(self, bone: ikcore.Bone) -> bool:
-        return (bone.counted and bone.name in self._stance.shape.outline.parents) or bone.name in self._ends
 
     def _sample(self) -> Job[None]:
         """Reads the pose from which the rig starts. That of a plain rig with no NLA strips is one for all frames."""
