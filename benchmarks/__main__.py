@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning")
-BENCHMARKS = (*TAKE_CAPTURES, "cold", "baking", "batch", "drag", "physics", "physics_convergence")
+BENCHMARKS = (*TAKE_CAPTURES, "cold", "baking", "batch", "drag", "physics", "physics_convergence", "retargeting", "retargeting_sweep")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..anatomy.body import LEG, loose_links
 from ..anatomy.shape import Shape
 from ..anatomy.stance import Stance
-from ..arrays import Floats, affine
+from ..arrays import Floats, affine, dot
 from ..errors import SolverError
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
@@ -33,6 +33,7 @@ from .touch import Touch
 from .transfer import posed
 
 _SMOOTHNESS = 1 / 12  # seconds
+_SAME_TURN = np.radians(10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +138,20 @@ def retarget_motion_steps(
         problem = Problem(jointed(target, start), goals, start, target.floating, collision=shapes)
         solved = yield from stage(clip_steps(problem, smoothness=_SMOOTHNESS * frame_rate, loop=loop), 0.3, 1.0)
         pose.location[skip:], pose.rotation[skip:] = solved.pose.location, solved.pose.rotation
+        if timing.period == len(start) - 1:
+            _end_on_start(pose[skip:], start)
     pose = _detached(given, target.skeleton, pose)
     return Retargeted(pose, pairing.pairs, path.scale, loop, floor, velocity, resting, pairing.warnings)
 
 
 retarget_motion = blocking(retarget_motion_steps)
+
+
+def _end_on_start(solved: Pose, start: Pose) -> None:
+    """Gives a cycle's last frame the correction of its first, in place. A bone that turns over a lap keeps its own."""
+    same = np.abs(dot(start.rotation[0], start.rotation[-1])) > np.cos(_SAME_TURN / 2)
+    solved.rotation[-1, same] = solved.rotation[0, same]
+    solved.location[-1, same] = (start.location[-1] + solved.location[0] - start.location[0])[same]
 
 
 def _with_body_of(target: Character, source: Character) -> Character:

@@ -73,7 +73,7 @@ class Touch:
         bones, palm = [part.bone for part in parts], theirs.track(source.world)[:, None]
         back = source.standing[bones] @ np.linalg.inv(source.world[:, bones])
         seen = apply(back[..., :3, :3], palm) + back[..., :3, 3]
-        gaps = [_distance(seen[:, n], *source.spheres(part.__eq__)) - theirs.radius for n, part in enumerate(parts)]
+        gaps = [_distance(seen[:, n], *_spheres(source, part)) - theirs.radius for n, part in enumerate(parts)]
         gap = np.stack(gaps, 1)
         speeds = np.pad(norm(velocities(seen, self._timing.frame_rate, _SHORTEST)), [(0, 1), (0, 0)], "edge")
         rests = np.any((gap < _NEAR * height) & (speeds < _AT_REST * height), 1) & ~self._hangs(theirs.limb)
@@ -188,8 +188,12 @@ def _axis(character: Character, part: Part) -> Floats:
     if _REGIONS[part.kind] == "trunk":
         shoulders = [character.skeleton.index(limb.upper) for limb in character.stance.body.limbs if limb.front]
         return np.array([character.hips(character.standing[None])[0], character.stance.heads[shoulders].mean(0)])
-    skull = character.spheres(part.__eq__)[0]
+    skull = _spheres(character, part)[0]
     return np.tile(skull.mean((0, 1)), (2, 1)) if part.kind == "head" and len(skull) else part.line
+
+
+def _spheres(character: Character, part: Part) -> tuple[Floats, Floats]:
+    return character.spheres(lambda other: other is part)
 
 
 def _frame(character: Character, bone: int) -> Floats:

@@ -154,7 +154,8 @@ def test_hands_that_meet_do_so_on_shorter_arms():
         norm(np.subtract(*palms(target, retarget_motion(source, target, frame_rate=RATE, **OFF | {"touch": on}).pose)))
         for on in (False, True)
     ]
-    assert gaps[0].min() > 0.12 and gaps[1].max() < norm(np.subtract(*palms(source, source.pose))).max() + 0.01
+    own = norm(np.subtract(*palms(source, source.pose))).max()
+    assert gaps[0].min() > own + 0.03 and gaps[1].max() < own + 0.01
 
 
 def test_a_prop_is_held_at_one_width():
@@ -173,15 +174,21 @@ def gap_to_trunk(character, pose):
     return nearest_spheres(palms(character, pose)[0], ends, radii)[0].min(1)
 
 
+def hand_on_belly():
+    source = standing({"hand.L": [0.11, -0.13, 1.1]})
+    across = {source.skeleton.index("hand.L"): turned_by(np.tile((0, 0, np.pi), (30, 1)))}
+    return Character(source.skeleton, posed(source.skeleton, source.pose, across))
+
+
 def stout(factor):
-    slim = Character(plain(stretched(creatures.person(20, 0.02), arms=1.1)))
+    slim = Character(plain(creatures.person(20, 0.02)))
     capsules = slim.surface.capsules
     radii = capsules.radii * np.where(np.equal(slim.capsule_kinds, "trunk"), factor, 1)[:, None]
     return Character(slim.skeleton, surface=replace(slim.surface, capsules=replace(capsules, radii=radii)))
 
 
 def test_a_hand_on_the_belly_rests_on_a_stouter_one():
-    source, target = standing({"hand.L": [0.1, -0.135, 1.1]}), stout(1.5)
+    source, target = hand_on_belly(), stout(1.5)
     plain_copy = retarget_motion(source, target, frame_rate=RATE, **OFF)
     touching = retarget_motion(source, target, frame_rate=RATE, collision=False)
     assert gap_to_trunk(target, plain_copy.pose).max() < gap_to_trunk(source, source.pose).min() - 0.02
@@ -189,7 +196,7 @@ def test_a_hand_on_the_belly_rests_on_a_stouter_one():
 
 
 def test_collision_takes_a_hand_out_of_the_body():
-    source, target = standing({"hand.L": [0.1, -0.1, 1.1]}), stout(1.5)
+    source, target = hand_on_belly(), stout(1.5)
     assert gap_to_trunk(target, retarget_motion(source, target, frame_rate=RATE, **OFF).pose).max() < 0
     assert gap_to_trunk(target, retarget_motion(source, target, frame_rate=RATE, touch=False).pose).min() > 0.01
 

@@ -19,7 +19,7 @@ NOUNS: dict[type, str] = {dict: "a {...} of named values", list: "a [...] list",
 
 # Results, one clip's contacts and the panel's state are no part of a set-up. Nor is a HIDDEN or SKIP_SAVE property.
 STATE = re.compile(r"rna_type|baking|verdict|contacts|measured|missed|miss|miss_angle|miss_frame|active_\w*index")
-MAY_LACK_BONE = {"TetherCapsule", "TetherFace"}  # a preset also suits a rig with fewer fingers, or no eyes
+MAY_LACK_BONE = {"TetherCapsule", "TetherFace", "TetherPair"}  # a preset also suits a rig with no fingers or eyes
 
 TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
 DELTAS = ("delta_location", "delta_rotation_euler", "delta_rotation_quaternion", "delta_scale")
