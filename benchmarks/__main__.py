@@ -6,7 +6,17 @@ import subprocess
 import sys
 
 TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning")
-BENCHMARKS = (*TAKE_CAPTURES, "cold", "baking", "batch", "drag", "physics", "physics_convergence", "retargeting", "retargeting_sweep")
+BENCHMARKS = (
+    *TAKE_CAPTURES,
+    "cold",
+    "baking",
+    "batch",
+    "drag",
+    "physics",
+    "physics_convergence",
+    "retargeting",
+    "retargeting_sweep",
+)
 
 
 def main() -> None:

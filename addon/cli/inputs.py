@@ -13,7 +13,9 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def plan(arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...], written: str = "") -> dict[Path, Path | None]:
+def plan(
+    arguments: Iterable[str], folder: Path | None, suffixes: tuple[str, ...], written: str = ""
+) -> dict[Path, Path | None]:
     """Maps each input to an output of its own inside `folder`, or to None if there is no folder.
 
     An argument that matches nothing is kept as it is, so that it fails by name like any other unreadable file.

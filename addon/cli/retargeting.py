@@ -44,7 +44,11 @@ def retarget_onto(context: Context, rig: Rig, clip: Clip, options: Options) -> J
             add_floor(context, stack, rig, options.floor)
         [report] = run(retarget_clips(context, rig, [clip], clip.name))
     entry = {"name": rig.name, "take": clip.name, "frame_rate": clip.capture_rate, "loop": rig.tether.loop}
-    return entry | {"pairs": {pair.bone: pair.source for pair in rig.tether.retarget.pairs if pair.source}} | asdict(report)
+    return (
+        entry
+        | {"pairs": {pair.bone: pair.source for pair in rig.tether.retarget.pairs if pair.source}}
+        | asdict(report)
+    )
 
 
 def apply_options(context: Context, rig: Rig, options: Options, warnings: list[str]) -> None:

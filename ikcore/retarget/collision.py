@@ -1,5 +1,7 @@
 """What a retarget keeps out of the body and out of the floor."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import affine
@@ -7,6 +9,7 @@ from ..collision import Collision
 from .character import Character
 
 _DIP = 0.02  # of the height: a trunk or head that goes further under the floor may bend to stay out of it
+_SQUEEZED = 0.7  # of its radius: an upper arm presses into the flank, and a thigh into the belly
 _SOLES = ("foot", "toe")
 _AXIAL = ("trunk", "neck", "head")
 _RIGID = ("fingers", "thumb", "toe")
@@ -29,4 +32,5 @@ def collision_of(target: Character, floor: float, has_contacts: bool) -> Collisi
     rigid = {skeleton.names[bone] for part in target.parts if part.kind in stiff for bone in part.members}
     sinkage = np.where(np.isin(kinds, _SOLES)[:, None] & has_contacts, 2 * capsules.radii, 0.0)
     plane = affine(None, np.array([0.0, 0.0, floor]))
+    capsules = replace(capsules, radii=capsules.radii * np.where(np.isin(kinds, "upper"), _SQUEEZED, 1)[:, None])
     return Collision(capsules, plane, fix_source=True, sinkage=sinkage, rigid=rigid)

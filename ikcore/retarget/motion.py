@@ -8,32 +8,27 @@ import numpy as np
 from ..anatomy.body import LEG, loose_links
 from ..anatomy.shape import Shape
 from ..anatomy.stance import Stance
-from ..arrays import Floats, affine, dot
+from ..arrays import Floats, affine
 from ..errors import SolverError
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 from ..goals import Goal
-from ..motion.clip import clip_steps
 from ..motion.contacts import Contact
 from ..motion.gait import has_lone_first_pose, up_axis
 from ..motion.loops import close_loop, is_cycle
-from ..solver.problem import Problem
 from ..steps import Steps, blocking, stage
 from .character import Character
 from .collision import collision_of
 from .gait import Gait
 from .grounding import Grounding
-from .joints import jointed
 from .pairing import Pairing, same_skeleton
 from .rough import Path, copied_channels, copied_motion, floor_under, rough_motion
+from .solving import solved_steps
 from .timing import Timing
 from .touch import Touch
 from .transfer import posed
-
-_SMOOTHNESS = 1 / 12  # seconds
-_SAME_TURN = np.radians(10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,23 +130,13 @@ def retarget_motion_steps(
             goals += Touch(source[skip:], placed, limbs, timing).goals()
         yield 0.3
         shapes = collision_of(placed, floor, contacts) if collision else None
-        problem = Problem(jointed(target, start), goals, start, target.floating, collision=shapes)
-        solved = yield from stage(clip_steps(problem, smoothness=_SMOOTHNESS * frame_rate, loop=loop), 0.3, 1.0)
-        pose.location[skip:], pose.rotation[skip:] = solved.pose.location, solved.pose.rotation
-        if timing.period == len(start) - 1:
-            _end_on_start(pose[skip:], start)
+        solved = yield from stage(solved_steps(placed, goals, shapes, timing), 0.3, 1.0)
+        pose.location[skip:], pose.rotation[skip:] = solved.location, solved.rotation
     pose = _detached(given, target.skeleton, pose)
     return Retargeted(pose, pairing.pairs, path.scale, loop, floor, velocity, resting, pairing.warnings)
 
 
 retarget_motion = blocking(retarget_motion_steps)
-
-
-def _end_on_start(solved: Pose, start: Pose) -> None:
-    """Gives a cycle's last frame the correction of its first, in place. A bone that turns over a lap keeps its own."""
-    same = np.abs(dot(start.rotation[0], start.rotation[-1])) > np.cos(_SAME_TURN / 2)
-    solved.rotation[-1, same] = solved.rotation[0, same]
-    solved.location[-1, same] = (start.location[-1] + solved.location[0] - start.location[0])[same]
 
 
 def _with_body_of(target: Character, source: Character) -> Character:

@@ -44,14 +44,17 @@ def test_one_click_makes_an_ordinary_action_that_bake_and_back_to_source_accept(
     T.retarget()
     action, once = rig.animation_data.action, builders.play(rig, FRAMES)
     assert (action.name, action.frame_range[:]) == ("Walk (Giant)", (1, 30))
-    assert rig.tether.character.summary and rig.tether.contacts and not rig.tether.goals
+    assert rig.tether.character.summary
+    assert rig.tether.contacts
+    assert not rig.tether.goals
     travels = [np.ptp(builders.track(each, hips, FRAMES)[:, 1]) for each, hips in ((rig, "xhips"), (source, "hips"))]
     assert travels[0] == pytest.approx(2 * travels[1], rel=0.01)
     assert np.ptp(builders.track(rig, "xfoot.L", range(2, 14)), axis=0).max() < 1e-3
     assert json.loads(rig.tether.baking.check_record)["findings"] == []
     count = len(bpy.data.actions)
     T.retarget()
-    assert len(bpy.data.actions) == count and np.abs(builders.play(rig, FRAMES) - once).max() < 1e-4
+    assert len(bpy.data.actions) == count
+    assert np.abs(builders.play(rig, FRAMES) - once).max() < 1e-4
     T.back_to_source()
     assert rig.animation_data.action is None
     T.retarget(source="Source")
@@ -73,7 +76,8 @@ def test_corrected_pairs_are_obeyed_and_kept_in_a_preset(tmp_path):
     T.load_setup(filepath=str(tmp_path / "pairs.json"))
     T.retarget(source="Source")
     keyed = {curve.data_path.split('"')[1] for curve in Curves(Assignment.of(other))}
-    assert "xshin.R" in keyed and "xshin.L" not in keyed
+    assert "xshin.R" in keyed
+    assert "xshin.L" not in keyed
 
 
 def test_all_actions_go_at_once_and_the_source_is_left_as_it_was():
@@ -88,18 +92,22 @@ def test_all_actions_go_at_once_and_the_source_is_left_as_it_was():
     for _ in range(2):
         T.retarget(source="Source", all_actions=True)
     made = {a.name: a.frame_range[:] for a in bpy.data.actions if "Giant" in a.name and a.use_fake_user}
-    assert made["Nod (Giant)"] == (1, 8) and made["Walk (Giant)"] == (1, 30) and not any(".0" in name for name in made)
-    assert Assignment.of(source) == walk and (builders.play(source, FRAMES) == before).all()
+    assert made["Nod (Giant)"] == (1, 8)
+    assert made["Walk (Giant)"] == (1, 30)
+    assert not any(".0" in name for name in made)
+    assert Assignment.of(source) == walk
+    assert (builders.play(source, FRAMES) == before).all()
 
 
 def test_a_body_that_cannot_be_paired_is_refused_and_left_alone():
     walker()
     rig = builders.activate(builders.leg("Leg"))
-    with pytest.raises(RuntimeError, match='"Source" onto "Leg". The target has no pelvis'):
+    with pytest.raises(RuntimeError, match=r'"Source" onto "Leg"\. The target has no pelvis'):
         T.retarget(source="Source")
     with pytest.raises(RuntimeError, match='"Nobody" is not another armature'):
         T.retarget(source="Nobody")
-    assert rig.animation_data is None and not rig.tether.character.summary
+    assert rig.animation_data is None
+    assert not rig.tether.character.summary
 
 
 def test_a_capture_whose_rest_pose_does_not_stand_comes_back_on_its_own_skeleton(data):
@@ -125,21 +133,27 @@ def test_a_linked_rig_is_a_target(tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "shot.blend"))
     rig = bpy.data.objects["Giant", None]
-    assert np.abs(direction(rig, "xthigh.L", "xshin.L") - expected).max() < 0.1 and rig.tether.retarget.pairs
+    assert np.abs(direction(rig, "xthigh.L", "xshin.L") - expected).max() < 0.1
+    assert rig.tether.retarget.pairs
 
 
 @pytest.mark.parametrize("fk", [0, 1])
 def test_rigify_gets_keys_on_its_controls_only(fk):
     rig = control_rigs.rigify(fk=fk)
     source = walker()
-    builders.key(source.pose.bones["upper_arm.L"], "rotation_quaternion", {1: (0.9, -0.4, 0, 0), 30: (0.9, -0.3, 0, -0.3)})
+    builders.key(
+        source.pose.bones["upper_arm.L"], "rotation_quaternion", {1: (0.9, -0.4, 0, 0), 30: (0.9, -0.3, 0, -0.3)}
+    )
     builders.activate(rig)
     T.retarget(source="Source", frame_start=1, frame_end=16)
     keyed = {curve.data_path.split('"')[1] for curve in Curves(Assignment.of(rig))}
     assert all(rig.pose.bones[name].custom_shape for name in keyed)
     assert ("thigh_fk.L" if fk else "foot_ik.L") in keyed
     for ends in (("thigh.L", "shin.L"), ("shin.R", "foot.R"), ("upper_arm.L", "forearm.L"), ("forearm.L", "hand.L")):
-        ours, theirs = direction(rig, *(f"DEF-{end}" for end in ends), FRAMES[:16:3]), direction(source, *ends, FRAMES[:16:3])
+        ours, theirs = (
+            direction(rig, *(f"DEF-{end}" for end in ends), FRAMES[:16:3]),
+            direction(source, *ends, FRAMES[:16:3]),
+        )
         assert np.degrees(np.arccos((ours * theirs).sum(1).clip(-1, 1))).max() < 8
     assert np.ptp(builders.track(rig, "DEF-foot.L", range(2, 14, 2)), axis=0).max() < 1e-3
 
@@ -156,7 +170,10 @@ def test_an_fbx_character_keeps_all_but_its_takes(data, tmp_path):
     assert before == after
     bpy.ops.wm.read_homefile(use_empty=True)
     rig = characters.load(output)
-    assert (bpy.context.scene.render.fps, np.ptp(rig.animation_data.action.frame_range)) == (120, pytest.approx(18, abs=0.01))
+    assert (bpy.context.scene.render.fps, np.ptp(rig.animation_data.action.frame_range)) == (
+        120,
+        pytest.approx(18, abs=0.01),
+    )
     assert np.ptp(builders.track(rig, "Bip01 Pelvis", [1, 19]), axis=0).max() > 0.3
 
 
@@ -173,14 +190,17 @@ def test_the_command_writes_a_file_for_each_clip_or_one_with_every_take(tmp_path
     clips = str(tmp_path / "*.bvh")
 
     status, report = commands.tether("retarget", clips, "--onto", tmp_path / "giant.blend", output=tmp_path / "each")
-    assert status == 0 and [entry["output"][-7:] for entry in report["files"]] == ["a.blend", "b.blend"]
+    assert status == 0
+    assert [entry["output"][-7:] for entry in report["files"]] == ["a.blend", "b.blend"]
     assert commands.load(tmp_path / "each/b.blend", "Giant").animation_data.action.name == "b (Giant)"
 
     arguments = "retarget", clips, "--onto", tmp_path / "giant.glb", "--one-file", "--resume"
     assert commands.tether(*arguments, output=tmp_path / "one")[0] == 0
     before, after = (GltfDocument.read(tmp_path / name).tree for name in ("giant.glb", "one/giant.glb"))
-    assert [take["name"] for take in after["animations"]] == ["a", "b"] and after["nodes"] == before["nodes"]
+    assert [take["name"] for take in after["animations"]] == ["a", "b"]
+    assert after["nodes"] == before["nodes"]
     assert commands.tether(*arguments, output=tmp_path / "one")[1]["files"][0]["resumed"]
     (tmp_path / "c.bvh").write_text("no capture")
     status, report = commands.tether(*arguments, output=tmp_path / "one")
-    assert status == 1 and report["files"][0]["error"].startswith("c.bvh: ")
+    assert status == 1
+    assert report["files"][0]["error"].startswith("c.bvh: ")

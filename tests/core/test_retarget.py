@@ -97,7 +97,10 @@ def test_limbs_point_as_in_the_source_whatever_the_names_rolls_and_rest_pose(see
     source, (target, names) = walk(), disguise(stretched(creatures.person(0, 0.01, twists=twists), 1.2, 0.8), seed)
     result = retarget_motion(source, target, frame_rate=RATE, **OFF)
     for ends in ([name + side for name in pair] for pair in SEGMENTS for side in (".L", ".R")):
-        theirs, ours = heads(source.skeleton, source.pose, *ends), heads(target.skeleton, result.pose, *map(names.get, ends))
+        theirs, ours = (
+            heads(source.skeleton, source.pose, *ends),
+            heads(target.skeleton, result.pose, *map(names.get, ends)),
+        )
         assert degrees_between(ours[1] - ours[0], theirs[1] - theirs[0]).max() < 0.1
     [hips] = heads(target.skeleton, result.pose, names["hips"])
     assert result.scale == pytest.approx(1.2, abs=0.01)
@@ -114,7 +117,8 @@ def test_soles_stay_planted_on_the_floor_and_the_loop_stays_closed(scale_travel)
         points = sole.placed(target.skeleton, world).reshape(len(world), -1, 3)
         down = footfalls(np.arange(len(world)), 0 if sole.leg == names["thigh.L"] else 12)[1]
         assert norm(np.diff(points, axis=0))[down[1:] & down[:-1]].max() < 1e-3
-        assert np.abs(points[down, :, 2] - 0.5).max() < 2e-3 and points[..., 2].min() > 0.498
+        assert np.abs(points[down, :, 2] - 0.5).max() < 2e-3
+        assert points[..., 2].min() > 0.498
     assert result.loop
     travel = world[-1, :, :3, 3] - world[0, :, :3, 3]
     expected = [0, -1.4 * (result.scale if scale_travel else 1), 0]
@@ -155,14 +159,18 @@ def test_hands_that_meet_do_so_on_shorter_arms():
         for on in (False, True)
     ]
     own = norm(np.subtract(*palms(source, source.pose))).max()
-    assert gaps[0].min() > own + 0.03 and gaps[1].max() < own + 0.01
+    assert gaps[0].min() > own + 0.03
+    assert gaps[1].max() < own + 0.01
 
 
 def test_a_prop_is_held_at_one_width():
     arc = np.outer(np.linspace(-1, 1, 30), (0.15, 0, 0.1))
     wrists = {"hand.L": arc + np.array([0.12, -0.33, 1.3]), "hand.R": arc + np.array([-0.12, -0.33, 1.3])}
     skeleton = plain(creatures.person(0, 0.02))
-    ahead = {skeleton.index(n): turned_by(np.tile((0, 0, z * np.pi / 2), (30, 1))) for n, z in zip(wrists, (-1, 1), strict=True)}
+    ahead = {
+        skeleton.index(n): turned_by(np.tile((0, 0, z * np.pi / 2), (30, 1)))
+        for n, z in zip(wrists, (-1, 1), strict=True)
+    }
     source = Character(skeleton, posed(skeleton, standing(wrists).pose, ahead))
     target = Character(plain(stretched(creatures.person(0, 0.02), arms=1.25)))
     result = retarget_motion(source, target, frame_rate=RATE, collision=False)
@@ -183,7 +191,7 @@ def hand_on_belly():
 def stout(factor):
     slim = Character(plain(creatures.person(20, 0.02)))
     capsules = slim.surface.capsules
-    radii = capsules.radii * np.where(np.equal(slim.capsule_kinds, "trunk"), factor, 1)[:, None]
+    radii = capsules.radii * np.where(np.isin(slim.capsule_kinds, "trunk"), factor, 1)[:, None]
     return Character(slim.skeleton, surface=replace(slim.surface, capsules=replace(capsules, radii=radii)))
 
 
@@ -216,7 +224,8 @@ def test_a_quadruped_follows_a_quadruped():
 def test_corrections_replace_a_pair_or_leave_a_bone_alone():
     source, target = walk(), Character(plain(creatures.person(0, 0.02)))
     result = retarget_motion(source, target, frame_rate=RATE, pairs={"forearm.R": "", "head": "hips"}, **OFF)
-    assert "forearm.R" not in result.pairs and result.pairs["head"] == "hips"
+    assert "forearm.R" not in result.pairs
+    assert result.pairs["head"] == "hips"
     assert (result.pose.rotation[:, target.skeleton.index("forearm.R")] == rotations.IDENTITY).all()
     assert np.abs(target.skeleton.world(result.pose)[:, target.skeleton.index("head"), :3, :3] - np.eye(3)).max() < 1e-9
     with pytest.raises(ikcore.SkeletonError, match='no bone "skull"'):

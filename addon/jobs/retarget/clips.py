@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import bpy
 import numpy as np
@@ -135,7 +136,7 @@ def playing(context: Context, rig: Rig, assignment: Assignment) -> Iterator[None
     with ExitStack() as stack:
         stack.callback(channels.show, channels.read(), context.view_layer)
         stack.callback(setattr, rig, "matrix_basis", rig.matrix_basis.copy())
-        stack.callback(Assignment.of(rig).apply, rig) if had_data else stack.callback(rig.animation_data_clear)
+        stack.callback(partial(Assignment.of(rig).apply, rig) if had_data else rig.animation_data_clear)
         staging.swap(stack, rig.animation_data_create(), "use_nla", False)
         assignment.apply(rig)
         channels.write(np.tile(REST, (len(channels.names), 1)))

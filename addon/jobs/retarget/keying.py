@@ -89,7 +89,9 @@ class _Work:
         # A control rig's model covers the bones that goals read, so each control and shape gets one for the time being.
         skeleton = self._rigging.skeleton
         surface = surface_of(self._rig)
-        read = [bone.name for bone in skeleton.bones if bone.counted and bone.name in self._stance.shape.outline.parents]
+        read = [
+            bone.name for bone in skeleton.bones if bone.counted and bone.name in self._stance.shape.outline.parents
+        ]
         read += [*self._ends, *(surface.capsules.bones if surface else ())]
         controls = [ikcore.OrientationGoal(name, np.eye(4)) for name in dict.fromkeys(read)]
         floating = self._rig.tether.floating_bone or None
@@ -119,7 +121,9 @@ class _Work:
         self.motion = yield from stage(steps, 0.1, 0.7)
         world = self._skeleton.world(self.motion.pose)
         self._pins = [ikcore.PoseGoal(end, world[:, skeleton.index(end)], pin=True) for end in self._ends]
-        self.result = fit.modelled((yield from stage(fit.settle(self._solve, self._show), 0.7, 1.0)))
+        self.result = fit.modelled(
+            (yield from stage(fit.settle(ikcore.steps.single(self._solve), self._show), 0.7, 1.0))
+        )
         self.warnings = [*transaction.working_action.warnings]
         for miss in (miss for miss in self.result.misses if miss.distance.max() > NOTICEABLE * target.height):
             gap, frame = format_length(self._context.scene, miss.distance.max()), frames[miss.distance.argmax()]
@@ -149,14 +153,9 @@ class _Work:
         height = float(origin[0, 0, 2] - heights[0, 0] / (normals[0, 0, 2] or np.inf))
         return height if np.isfinite(height) else None
 
-    def _solve(self, problem: ikcore.Problem, previous: ikcore.Pose | None) -> Job[ikcore.Result]:
-        """The retargeted pose. If a control rig strays from it, the hands and feet are solved back into place."""
-        problem, pose = replace(problem, goals=self._pins), self.motion.pose
-        if previous is not None:
-            start = replace(problem.source_pose, location=pose.location, rotation=pose.rotation, scale=pose.scale)
-            again = replace(problem, skeleton=self._skeleton, source=start)
-            pose = (yield from ikcore.motion.clip.clip_steps(again, loop=self.motion.loop)).pose
-        return ikcore.Result(problem, pose)
+    def _solve(self, problem: ikcore.Problem, _previous: ikcore.Pose | None) -> ikcore.Result:
+        """The retargeted pose, with pins by which the fit measures whether the rig's hands and feet follow it."""
+        return ikcore.Result(replace(problem, goals=self._pins), self.motion.pose)
 
     def _show(self, driven: ikcore.Result) -> Job[Floats]:
         """Keys a result, and returns the world matrices (F, B, 4, 4) that Blender evaluates from the keys."""

@@ -1,0 +1,77 @@
+"""The whole-clip solve of a retarget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import dot
+from ..collision import Collision
+from ..figure import rotations
+from ..figure.joints import Joint
+from ..figure.pose import Pose
+from ..figure.skeleton import Skeleton
+from ..goals import Goal
+from ..motion.clip import clip_steps
+from ..solver.problem import Problem
+from ..steps import Steps
+from .character import Character
+from .joints import jointed
+from .timing import Timing
+from .transfer import posed
+
+_SMOOTHNESS = 1 / 12  # seconds
+_SAME_TURN = np.radians(10)
+
+
+def solved_steps(target: Character, goals: Sequence[Goal], collision: Collision | None, timing: Timing) -> Steps[Pose]:
+    """The motion nearest to the target's rough one that meets the goals, within natural limits."""
+    skeleton, start = jointed(target, target.pose), target.pose
+    is_rigged = any(bone.constraints for bone in skeleton.bones)
+    if is_rigged:
+        skeleton, start = _without_constraints(target, skeleton)
+    problem = Problem(skeleton, goals, start, target.floating, collision=collision)
+    result = yield from clip_steps(problem, smoothness=_SMOOTHNESS * timing.frame_rate, loop=bool(timing.period))
+    pose, floating = result.pose, skeleton.index(target.floating)
+    if is_rigged:
+        turns = {
+            bone: rotations.rotation_part(result.world[:, bone]) for bone in np.flatnonzero(result.turned).tolist()
+        }
+        pose = posed(target.skeleton, target.pose, turns, {floating: result.world[:, floating, :3, 3]})
+    if timing.period == len(pose) - 1:
+        _end_on_start(pose, target.pose)
+    return pose
+
+
+def _without_constraints(target: Character, skeleton: Skeleton) -> tuple[Skeleton, Pose]:
+    """A control rig as plain bones in the same motion, which solve many times faster.
+
+    Only the limbs, the tail and the body as a whole may then move, since constraints tie the trunk's controls together.
+    """
+    free = {name for name, role in target.roles.items() if role.limb or role.part in ("pelvis", "tail")}
+    plain = Skeleton(
+        replace(
+            bone,
+            joint=bone.joint if bone.name in {*free, target.floating} else Joint.fixed(),
+            constraints=(),
+            inherit_rotation=True,
+            inherit_scale="FULL",
+            local_location=True,
+            connected=False,
+        )
+        for bone in skeleton.bones
+    )
+    placement = target.pose.placement
+    world = np.concatenate([target.world, placement[:, None]], 1)  # the last is the parent of the roots
+    world[..., :3, :3] = rotations.rotation_part(world) * rotations.even_scale(world[..., :3, :3])[..., None, None]
+    basis = np.linalg.inv(world[:, plain.parents] @ [bone.rest for bone in plain.bones]) @ world[:, :-1]
+    scale = rotations.even_scale(basis[..., :3, :3])[..., None]
+    turns = rotations.from_matrix(basis[..., :3, :3] / scale[..., None])
+    return plain, Pose(basis[..., :3, 3], turns, scale.repeat(3, -1), placement)
+
+
+def _end_on_start(solved: Pose, start: Pose) -> None:
+    """Gives a cycle's last frame the correction of its first, in place. A bone that turns over a lap keeps its own."""
+    same = np.abs(dot(start.rotation[0], start.rotation[-1])) > np.cos(_SAME_TURN / 2)
+    solved.rotation[-1, same] = solved.rotation[0, same]
+    solved.location[-1, same] = (start.location[-1] + solved.location[0] - start.location[0])[same]
