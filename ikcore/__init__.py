@@ -1,6 +1,6 @@
 """Constrained whole-body inverse kinematics over many frames at once."""
 
-from . import anatomy, arrays, capacity, check, collision, errors, figure, goals, motion, physics, retarget  # noqa: F401
+from . import anatomy, arrays, capacity, check, collision, errors, figure, goals, motion, physics, retarget, walking  # noqa: F401
 from .check import Finding, check_motion
 from .collision import Collision, Obstacle
 from .errors import GoalError, SkeletonError, SolverError, TetherError
@@ -106,5 +106,6 @@ __all__ = [
     "solve_clip",
     "solve_softly",
     "wait_for_kernels",
+    "walking",
     "why_missed",
 ]

@@ -24,6 +24,7 @@ from ..scene.io import files
 from ..scene.io.atomic import draft_of
 from ..scene.io.formats.take import Take, main_character
 from ..scene.problem.character import animated_span
+from ..scene.problem.travel import has_travel
 from ..scene.rig.staging import require_known_format
 from .takes import prepared
 from .task import Json, Options
@@ -38,7 +39,9 @@ def bake_file(source: Path, output: Path, options: Options) -> Json:
     warnings: list[str] = []
     scenes = _open(source, options, warnings)
     armatures = []
-    for rig in _targets_first([rig for rig in scenes if any(goal.enabled for goal in rig.tether.goals)]):
+    for rig in _targets_first(
+        [rig for rig in scenes if has_travel(rig) or any(goal.enabled for goal in rig.tether.goals)]
+    ):
         with _inside(scenes[rig], rig):
             try:
                 report = run(bake(context, rig, options.frame_start, options.frame_end))

@@ -10,19 +10,24 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 
 from ..core import ikcore
 from ..errors import SceneError
-from ..progress import Job
+from ..progress import Job, stage
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
+from ..scene.animation.nla import strips_span
+from ..scene.animation.placement import restore_transform
 from ..scene.animation.source import Bake, find_bake, forget_bake, source_assignment, without_solve
 from ..scene.animation.transaction import discard, open_transaction, protect
+from ..scene.problem.character import resized
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from ..scene.rig.numbers import require_numeric_settings
 from .bake_work import BakeWork
 from .findings import store_findings
+from .footprints import is_planned, store_steps
 from .misses import store_diagnoses, store_misses
 from .report import Report
+from .walking import WalkWork, read_cycle
 
 LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
 
@@ -34,11 +39,16 @@ def default_range(scene: Scene, rig: Rig) -> tuple[int, int]:
     """
     if rig.tether.use_frame_range:
         return rig.tether.frame_start, rig.tether.frame_end
+    return source_span(rig) or (scene.frame_start, scene.frame_end)
+
+
+def source_span(rig: Rig) -> tuple[int, int] | None:
+    """The frames of the rig's source action, if it has more than one."""
     source = source_assignment(rig)
     manual = source.action is not None and source.action.use_frame_range
     span = source.action.frame_range if manual else Curves(source).span()
     if span is None or not 1 <= span[1] - span[0] < math.inf:
-        return scene.frame_start, scene.frame_end
+        return None
     return math.floor(round(span[0], 2)), math.ceil(round(span[1], 2))
 
 
@@ -63,22 +73,40 @@ def checked_range(scene: Scene, rig: Rig, frame_start: int | None, frame_end: in
 def bake(context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
     """Returns a job that bakes the rig's goals. Missing ends of the range come from `default_range`.
 
+    With no end given or stored, a cycle that has a path is baked until it reaches the end of that.
+
     Raises:
         TetherError: The rig, a goal or the range is unusable. The scene is left unchanged.
     """
     staging.require_posable(rig)
-    return _bake(context.scene, context.view_layer, rig, *checked_range(context.scene, rig, frame_start, frame_end))
+    first, last = checked_range(context.scene, rig, frame_start, frame_end)
+    return _bake(
+        context.scene, context.view_layer, rig, first, last, frame_end is None and not rig.tether.use_frame_range
+    )
 
 
-def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Job[Report]:
-    started = time.perf_counter()
+def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, open_ended: bool) -> Job[Report]:
+    started, cycle = time.perf_counter(), None
+    span = (source_span(rig) or strips_span(rig)) if rig.tether.travel.path else None
+    if span and (open_ended or first < span[0] or last > span[1]):
+        reading = read_cycle(scene, layer, rig, checked_range(scene, rig, *span), first if open_ended else None)
+        if (cycle := (yield from stage(reading, 0, 0))) and cycle.last is not None:
+            first, last = checked_range(scene, rig, first, cycle.last)
     frames = np.arange(first, last + 1)
-    reader = ProblemReader(rig, frames, (first, last))
-    with open_transaction(scene, layer, rig, reader.watched) as transaction, ikcore.kernels.job(len(frames)):
+    reader, walking = ProblemReader(rig, frames, (first, last)), WalkWork(rig, frames, cycle)
+    own = source_span(rig) or (first, last)
+    replaces_walk = is_planned(rig) and first <= own[0] and own[1] <= last  # the earlier one may have been longer
+    with (
+        open_transaction(scene, layer, rig, reader.watched + walking.reader.watched) as transaction,
+        ikcore.kernels.job(len(frames)),
+    ):
         transaction.working_action.require_room(first, last)
-        work = BakeWork(transaction, reader, frames, cast(Depsgraph, layer.depsgraph))
+        if replaces_walk:
+            transaction.working_action.forget_earlier()
+        work = BakeWork(transaction, reader, walking, frames, cast(Depsgraph, layer.depsgraph))
         yield from work.run()
         transaction.commit()
+    store_steps(rig, work.steps, first, walking.walk is not None)
     store_misses(rig, reader.goals, work.goals)
     store_diagnoses(reader.goals, work.model_result, frames)
     store_findings(rig, first, last, work.findings)
@@ -93,6 +121,7 @@ def back_to_source(context: Context, rig: Rig) -> None:
     unsolved = without_solve(channels, channels.read(), context.scene.frame_current_final)
     _with_goal_keys(baked, rig).apply(rig)
     channels.write(baked.without_keys(unsolved))
+    restore_transform(rig, rig.tether.baking.transform_record)
     forget_bake(rig)
     rig.tether.baking.solve_record = ""
     store_misses(rig)
@@ -107,6 +136,9 @@ def back_to_source(context: Context, rig: Rig) -> None:
 def keep_bake(rig: Rig) -> None:
     """Makes the bake the source of the next one. The old source stays in the file."""
     _require_bake(Channels(rig))
+    if is_planned(rig) and any(rig.tether.ground.velocity):  # the contacts were those of a cycle on a treadmill
+        rig.tether.ground.property_unset("velocity")
+        resized(rig.tether.contacts, 0)
     forget_bake(rig)
 
 

@@ -10,16 +10,17 @@ from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..scene.animation import nla
 from ..scene.animation.transaction import Shape, Transaction
-from ..scene.control_rig import Rigging
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channel, ChannelCurve, Table
-from ..scene.rig.sampling import Frames
+from ..scene.rig.sampling import FrameReader, Frames, reading
 from ..scene.rig.units import format_length
 from .check import Judge
 from .continuity import ends_on_its_start, join_warnings, loop_warnings
 from .few_keys import KeyFitter
+from .gait import can_walk, read_walker
 from .misses import goal_reports
+from .walking import WalkWork
 
 
 class BakeWork:
@@ -30,20 +31,23 @@ class BakeWork:
         warnings: Messages for the user.
         slides: The largest slide of a contact, before and after the bake.
         findings_before, findings: What Check finds in the source, and in the bake.
+        steps: The footprints.
         model_result: The result on the solver's own skeleton, without Blender's constraints and drivers.
     """
 
-    def __init__(self, transaction: Transaction, reader: ProblemReader, frames: Frames, depsgraph: Depsgraph) -> None:
+    def __init__(
+        self, transaction: Transaction, reader: ProblemReader, walking: WalkWork, frames: Frames, depsgraph: Depsgraph
+    ) -> None:
         self._transaction, self._reader, self._frames, self._depsgraph = transaction, reader, frames, depsgraph
         self._rig, self._settings = transaction.channels.rig, transaction.channels.rig.tether
-        self._is_fk = not reader.rigging.watched
+        self._is_fk, self._walking, self._loop = not reader.rigging.watched, walking, self._settings.loop
         self._join = (False, False) if self._settings.loop else transaction.joins(int(frames[0]), int(frames[-1]))
         self.warnings = reader.warnings  # shared: the reader adds to it when it makes the problem
 
     def run(self) -> Job[None]:
         """Runs all the stages."""
         reader, frames, settings = self._reader, self._frames, self._settings
-        self._tables, placement = yield from stage(self._sample(reader), 0.0, 0.2)
+        self._tables, placement = yield from stage(self._sample(reader, self._walking.reader), 0.0, 0.2)
         self._source = self._transaction.channels.pose(self._tables, placement, frames)
         source, source_world = reader.rigging.forward_pose(self._source), reader.rigging.world(self._source)
         judge = self._judge = Judge(self._transaction.scene, self._rig, reader.skeleton, source)
@@ -58,7 +62,7 @@ class BakeWork:
                 "Blender rounds small rotations in a Combine layer, by up to 0.04 degrees. If a goal is missed by a "
                 "hair, use Back to Source, push any action down in the NLA editor, and bake again."
             )
-        if settings.loop:
+        if self._loop:
             self.warnings += loop_warnings(self.model_result)
         if any(self._join):
             self.warnings += join_warnings(result, reader.rigging.world(start), frames, self._join)
@@ -68,28 +72,50 @@ class BakeWork:
             self.warnings += fitter.warnings
         reports = goal_reports(reader.goals, result, frames, reader.skeleton.size)
         self.goals = fitter.with_tolerance(reports) if reduce_keys else reports
-        self.slides = reader.contacts.slide(source_world), reader.contacts.slide(result.world)
-        around = reader.contacts.ground(), reader.solids.obstacles
-        self.findings_before = judge.findings(frames, source, source_world, *around, settings.loop)
-        self.findings = judge.findings(
-            frames, self.model_result.pose, result.world, *around, settings.loop, self.findings_before
-        )
+        walk, ground, obstacles = self._walking.walk, reader.contacts.ground(), reader.solids.obstacles
+        self.slides = reader.contacts.slide(source_world), (walk or reader.contacts).slide(result.world)
+        self.steps = walk.steps if walk else self._own_steps(start)
+        before = self.findings_before = judge.findings(frames, source, source_world, ground, obstacles, settings.loop)
+        ground = replace(ground, velocity=np.zeros(3)) if walk else ground  # the source's treadmill no longer holds
+        pose = self.model_result.pose
+        self.findings = judge.findings(frames, pose, result.world, ground, obstacles, self._loop, before)
 
-    def _sample(self, reader: ProblemReader | Rigging) -> Job[tuple[Table, Floats]]:
-        return self._transaction.sample(self._frames, lambda row: reader.read_frame(row, self._depsgraph))
+    def _sample(self, *readers: FrameReader) -> Job[tuple[Table, Floats]]:
+        return self._transaction.sample(self._frames, reading(self._depsgraph, *readers))
+
+    def _own_steps(self, start: ikcore.Pose) -> list[ikcore.walking.Step]:
+        """The footprints of a motion whose contacts are only held."""
+        reader = self._reader
+        if not (reader.contacts.footings and can_walk(self._rig)) or reader.contacts.velocity.any():
+            return []
+        world = reader.rigging.world(start)
+        return ikcore.walking.steps_of(read_walker(self._rig, reader.skeleton, world), world, reader.contacts.footings)
 
     def _prepare(self) -> Job[ikcore.Pose]:
-        """What the solve starts from: the source, filtered, closed into a loop and with its root corrected."""
+        """What the solve starts from: the source, filtered, closed or repeated, and with its root corrected.
+
+        If there is a walk to plan, that is done too.
+        """
+        reader, walking = self._reader, self._walking
         start, skeleton = self._source, read_skeleton(self._rig, joints=False)
-        if self._settings.remove_jitter:
-            start = ikcore.motion.remove_jitter(start)
-        if self._settings.loop:
-            start = self._close_loop(skeleton, start)
+        if walking.cycle:
+            start = walking.cycle.over(self._frames, start.placement)
+        else:
+            start = ikcore.motion.remove_jitter(start) if self._settings.remove_jitter else start
+            start = self._close_loop(skeleton, start) if self._settings.loop else start
         if start is not self._source:
             yield from self._show_control_rig(skeleton, start)
-        if any(self._join):  # a moved root would not meet the frames outside the range
-            return start
-        correction = self._reader.contacts.correct_root(start, self._reader.rigging)
+        if not walking.is_needed(reader.contacts, reader.skeleton, partial(reader.rigging.world, start)):
+            # A moved root would not meet the frames outside the range.
+            return start if any(self._join) else (yield from self._correct_root(skeleton, start, floor=True))
+        if not (walking.cycle or reader.contacts.is_ridden):
+            start = yield from self._correct_root(skeleton, start, floor=False)
+        self.warnings += walking.plan(reader.contacts, reader.skeleton, start, reader.rigging.world(start))
+        self._join, self._loop = (False, False), self._loop and walking.can_loop
+        return start
+
+    def _correct_root(self, skeleton: ikcore.Skeleton, start: ikcore.Pose, floor: bool) -> Job[ikcore.Pose]:
+        correction = self._reader.contacts.correct_root(start, self._reader.rigging, floor)
         if correction.travel != 1:
             self.warnings.append(
                 f"The legs can't make the root's stride, so its travel was scaled to {correction.travel:.0%}. "
@@ -119,7 +145,9 @@ class BakeWork:
         problem = self._reader.natural.posture(problem).problem
         settings, source = self._settings, problem.source_pose
         clip_steps, method = ikcore.motion.clip.clip_steps, self._reader.method
-        solver = partial(clip_steps, smoothness=settings.smoothness, loop=settings.loop, join=self._join, method=method)
+        if walk := self._walking.walk:
+            problem = yield from stage(walk.roughed(problem, settings.smoothness, self._loop), 0, 0)
+        solver = partial(clip_steps, smoothness=settings.smoothness, loop=self._loop, join=self._join, method=method)
         steps = ikcore.solver.soft_reach.soft_steps(solver, problem, settings.posing.softness)
         result = yield from stage(steps, 0, 0.7)
         if not ikcore.motion.has_lone_first_pose(source) or any(goal.presence[0] for goal in problem.goals):
@@ -135,6 +163,7 @@ class BakeWork:
         skeleton = driven.problem.skeleton
         names = [bone for goal in driven.problem.goals for each in goal.reads for bone in each.bones]
         names += [spot.bone for footing in self._reader.contacts.footings for spot in footing.spots]
+        names += [spot.bone for spot in self._walking.walk.planted] if self._walking.walk else []
         bones = set(skeleton.needed_for([*map(skeleton.index, names), *self._judge.bones]))
         return (yield from stage(self._transaction.measure(self._frames, bones), 0.75, 1.0))
 
@@ -145,5 +174,5 @@ class BakeWork:
         scaled = (driven.pose.scale != self._source.scale).any(0)
         for bone in np.flatnonzero(scaled.any(1)).tolist():
             motions[Channel(bone, "scale")] = ChannelCurve(driven.pose.scale[:, bone], scaled[bone])
-        cyclic = self._settings.loop and ends_on_its_start(driven)
-        return self._transaction.key(self._frames, self._tables, motions, shape, cyclic)
+        cyclic = self._loop and ends_on_its_start(driven)
+        return self._transaction.key(self._frames, self._tables, motions, shape, cyclic, self._walking.walk is not None)

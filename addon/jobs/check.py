@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from math import degrees
 from typing import NamedTuple, cast
 
@@ -23,6 +24,7 @@ from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import Frames, read_world, sample_channels
 from ..scene.rig.units import format_length
 from .findings import store_findings
+from .footprints import is_planned
 from .report import FindingReport, Report
 from .set_up import present_stance, real_height
 from .timing import free_fall_warnings, gait_rate, imported_rate
@@ -64,8 +66,9 @@ def sample_played(scene: Scene, layer: ViewLayer, rig: Rig, frames: Frames) -> J
         solids.read_frame(row, depsgraph)
 
     tables, placement = yield from sample_channels(scene, channels, frames, read_frame)
+    ground = replace(floor.ground(), velocity=np.zeros(3)) if is_planned(rig) else floor.ground()
     pose = rigging.forward_pose(channels.pose(tables, placement, frames))
-    return Played(pose, shown_world(rig, world), floor.ground(), solids.obstacles)
+    return Played(pose, shown_world(rig, world), ground, solids.obstacles)
 
 
 class Judge:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-import bpy
 import numpy as np
 
-from ..core import Floats, ikcore
+from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.contacts import TetherContact
@@ -14,12 +13,15 @@ from ..properties.types import Context, Rig
 from ..scene.animation.transaction import open_transaction
 from ..scene.control_rig import read_rigging
 from ..scene.problem.character import add_named, read_body, resized
-from ..scene.problem.contacts import ease_frames, limb_points, spot_of
+from ..scene.problem.contacts import ease_frames
+from ..scene.problem.ground import GroundReader
 from ..scene.rig import staging
 from ..scene.rig.armature import find_bone, read_skeleton
+from ..scene.rig.sampling import reading
 from .bake import checked_range
+from .gait import contact_points, find_gait, rate_of
 from .set_up import set_up
-from .timing import free_fall_warnings, gait_rate, imported_rate
+from .timing import free_fall_warnings, imported_rate
 
 NEW_FRAMES = 10
 SLOW = 1.5
@@ -68,25 +70,19 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     character, ground = rig.tether.character, rig.tether.ground
     if not character.summary and not character.limbs:
         yield from stage(set_up(context, rig), 0.0, 0.4)
-    limbs = [limb for limb in character.limbs if limb.kind == "LEG" or ground.use_hands]
-    if not limbs:
+    if not (character.legs or (character.limbs and ground.use_hands)):
         raise SceneError(f'"{rig.name}" has no legs that Tether can find. Name them under Character, or add contacts.')
     rigging, layer = read_rigging(rig, read_skeleton(rig)), context.view_layer
     skeleton, frames = rigging.skeleton, np.arange(first, last + 1)
-    points = {
-        spot_of(rig, skeleton, *point, limb.label): point
-        for limb in limbs
-        for point in limb_points(limb, True).values()
-    }
-    with open_transaction(context.scene, layer, rig, rigging.watched) as transaction:
-        depsgraph = layer.depsgraph
-        sampling = transaction.sample(frames, lambda row: rigging.read_frame(row, depsgraph))
+    points, floor = contact_points(rig, skeleton), GroundReader(rig, len(frames))
+    with open_transaction(context.scene, layer, rig, rigging.watched + floor.watched) as transaction:
+        sampling = transaction.sample(frames, reading(layer.depsgraph, rigging, floor))
         tables, placement = yield from stage(sampling, 0.4, 1.0)
-        world = rigging.world(transaction.channels.pose(tables, placement, frames))
+        world = floor.without_ride(rigging.world(transaction.channels.pose(tables, placement, frames)))
 
     if not character.capture_rate and (rate := imported_rate(context, rig)):
         character.capture_rate = rate
-    contacts, velocity, slowness = _detect(context.scene, rig, skeleton, world, list(points))
+    (contacts, velocity), slowness = find_gait(rig, skeleton, world), rate_of(rig, skeleton, world)[1]
     footings = ikcore.motion.plant(
         skeleton, world, contacts, ease=ease_frames(rig), ground=ikcore.motion.Ground(velocity)
     )
@@ -99,36 +95,6 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     store_contacts(rig, found, first, last)
     ground.velocity = velocity
     return Found(len(contacts), bool(velocity.any()), slowness > SLOW, warnings)
-
-
-def _detect(
-    scene: bpy.types.Scene, rig: Rig, skeleton: ikcore.Skeleton, world: Floats, spots: list[ikcore.motion.Spot]
-) -> tuple[list[ikcore.motion.Contact], Floats, float]:
-    """The contacts, the ground's velocity, and by what factor the frame rate was taken to be too low."""
-    motion, character = ikcore.motion, rig.tether.character
-    height = character.scene_height()
-    rate = gait_rate(character.frame_rate(scene), height * character.metres_per_unit())
-    pelvis = spot_of(rig, skeleton, character.pelvis or character.limbs[0].upper, 0, "The pelvis").track(
-        skeleton, world
-    )
-    tracks = np.stack([spot.track(skeleton, world) for spot in spots], 1)
-    slowness = 1.0 if character.capture_rate else motion.gait.slowness(tracks, height=height, frame_rate=rate)
-    ends = [
-        (spot_of(rig, skeleton, *[*limb_points(limb).values()][-1], limb.label), limb.kind) for limb in character.limbs
-    ]
-    toes = [spots.index(spot) for spot, kind in ends if kind == "LEG"]
-    velocity = motion.ground_velocity(tracks[:, toes], pelvis, height=height, frame_rate=rate * slowness)
-    contacts = motion.find_contacts(
-        spots,
-        tracks,
-        pelvis,
-        height=height,
-        frame_rate=rate * slowness,
-        sensitivity=rig.tether.ground.sensitivity,
-        ground=velocity,
-        hands=[spot for spot, kind in ends if kind == "ARM"],
-    )
-    return contacts, velocity, slowness
 
 
 def store_contacts(rig: Rig, found: list[tuple[Any, ...]], first: float, last: float) -> None:

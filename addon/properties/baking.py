@@ -14,4 +14,8 @@ class TetherBaking(RigGroup):
     source = pointer(bpy.types.Action, name="Source", description="The action that it was made from")
     bake_record = StringProperty(description="What the last Bake keyed and replaced, as JSON", options={"HIDDEN"})
     check_record = StringProperty(description="What the last Check found, as JSON", options={"HIDDEN"})
+    steps_record = StringProperty(description="The footprints of the last Bake, as JSON", options={"HIDDEN"})
+    transform_record = StringProperty(
+        description="The object's transform before the bake keyed it, as JSON", options={"HIDDEN"}
+    )
     solve_record = StringProperty(description="What the last Solve wrote and replaced, as JSON", options={"HIDDEN"})

@@ -13,6 +13,7 @@ from .physics import TetherPhysics
 from .posing import TetherPosing
 from .retarget import TetherRetarget
 from .storage import BoneProperty, BoolProperty, EnumProperty, FloatProperty, IntProperty, collection, nested, stored
+from .travel import TetherTravel
 from .types import RigGroup
 
 
@@ -67,6 +68,7 @@ class TetherRig(RigGroup):
     contacts = collection(TetherContact, name="Contacts", description="When feet and hands are planted")
     active_contact_index = IntProperty(name="Active Contact", description="The contact that is shown", min=0)
     ground = nested(TetherGround, "Ground", "How contacts are found and held")
+    travel = nested(TetherTravel, "Travel", "The path and the stride of a walk")
     baking = nested(TetherBaking)
     character = nested(TetherCharacter)
     collision = nested(TetherCollision)

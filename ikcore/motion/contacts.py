@@ -34,6 +34,7 @@ _ROLL_RATE, _ROLL_ANGLE = (
 )  # a foot that turns this fast (a second) or this far is not flat
 _CREEP = 0.055  # a point that creeps further is planted twice, or the body would be dragged along
 _STEP, _STEP_CREEP = 1.0, 0.085  # a contact as short as one step may creep further
+_BELT, _MOST_STANCES = 0.1, 0.7  # shares of a treadmill's speed, and of the steps on which a foot goes its way
 _CATCH_UP = 0.25  # the time between those two contacts
 
 
@@ -121,6 +122,8 @@ def find_contacts(
     planted = gait.slow.copy()
     for foot in feet.values():
         planted[:, foot] = gait.planted(foot)
+    if ground is not None and np.any(ground):
+        _follow_treadmill(planted, tracks / height, ground / height, list(feet.values()))
     gait.bridge(planted, list(feet.values()))
     contacts = [
         Contact(spot, *part)
@@ -276,6 +279,25 @@ class _Gait:
                 lasts = end + 1 - start >= _REST_TIME * self._rate and np.median(risen[start : end + 1]) > 2 * _DIP
                 on_tip[first + start : first + end + 1] = lasts
         return on_tip
+
+
+def _follow_treadmill(planted: Flags, tracks: Floats, belt: Floats, feet: list[list[int]]) -> None:
+    """Finds the stances of a cycle in place that keeps no even speed, as many that are keyed by hand do.
+
+    A foot stands while it is low and goes the belt's way. If `planted` (F - 1, P) has most of those steps already, it
+    is left alone, since it knows their ends better.
+    """
+    shares, levels = np.diff(tracks, axis=0) @ belt / (belt @ belt), tracks[..., 2] - tracks[..., 2].min(0)
+    levels, standing = (levels[1:] + levels[:-1]) / 2, np.zeros_like(planted)
+    for foot in feet:
+        own = levels[:, foot[:2]]
+        standing[:, foot[:2]] = (own < np.minimum(2 * GROUNDED, own.min(1, keepdims=True) + _DIP)) & (
+            shares[:, foot[:2]] > _BELT
+        )
+    known, wanted = (np.array([flags[:, foot].any(1) for foot in feet]) for flags in (planted, standing))
+    if (known & wanted).sum() < _MOST_STANCES * wanted.sum():
+        for foot in feet:
+            planted[:, foot] = standing[:, foot]
 
 
 def _without_dips(track: Floats, pelvis: Floats, frame_rate: float) -> Floats:

@@ -8,6 +8,7 @@ import bpy
 import builders
 import characters
 import numpy as np
+import walking
 
 FOLDER = tempfile.TemporaryDirectory(prefix="tether-rigify-")
 CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "scale")
@@ -83,3 +84,19 @@ def constrain(rig, bone, kind, target=None, **values):
 
 def gap(rig, bone, place):
     return np.linalg.norm(builders.head(rig, bone) - place)
+
+
+def walker():
+    """A Rigify human with one cycle of the walk of `walking` keyed on its torso and its IK feet."""
+    rig, time = rigify(), np.arange(walking.PERIOD + 1)
+
+    def key(name, way):
+        turn = np.array(rig.data.bones[name].matrix_local.to_3x3())
+        builders.key(rig.pose.bones[name], "location", dict(zip((time + 1).tolist(), way @ turn, strict=True)))
+
+    key("torso", np.outer(walking.STRIDE * (time - walking.STANCE / 2) / walking.PERIOD, (0, -1, 0)) - (0, 0, 0.06))
+    for side, lag in (("L", 0), ("R", walking.PERIOD / 2)):
+        way = walking.ankle(time - lag, 0) + np.array([walking.STRIDE * lag / walking.PERIOD, 0])
+        key(f"foot_ik.{side}", way @ [(0, -1, 0), (0, 0, 1)])
+    bpy.context.scene.frame_set(1)
+    return rig

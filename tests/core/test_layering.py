@@ -21,7 +21,7 @@ LAYERS = {
         "solver",
         "anatomy",
         "motion",
-        "check retarget",
+        "check retarget walking",
         "physics",
     ],
     "addon": ["core", "errors progress properties", "scene", "jobs demo", "operators", "ui cli", "registration"],

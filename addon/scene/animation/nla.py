@@ -26,6 +26,12 @@ def playing_strips(obj: bpy.types.Object) -> list[bpy.types.NlaStrip]:
     return [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
 
 
+def strips_span(obj: bpy.types.Object) -> tuple[int, int] | None:
+    """The first and last frame of the playing strips, if there are any."""
+    ends = [end for strip in playing_strips(obj) for end in (strip.frame_start, strip.frame_end)]
+    return (round(min(ends)), round(max(ends))) if ends else None
+
+
 def strip_curves(rig: Rig) -> Iterator[Curves]:
     """The curves of each playing strip."""
     strips = playing_strips(rig)

@@ -93,7 +93,7 @@ def remember_bake(channels: Channels, source: Assignment, baked: dict[Channel, B
     memory, assignment = rig.tether.baking, Assignment.of(rig)
     entries = _packed(channels, {channel: asdict(entry) for channel, entry in baked.items()})
     record = {"state": _state(assignment), "source": _settings(source), "channels": entries, "purpose": purpose}
-    memory.bake_record = json.dumps(record)
+    memory.bake_record, memory.transform_record = json.dumps(record), ""
     memory.action, memory.source, memory.solve_record = assignment.action, source.action, ""
 
 

@@ -96,7 +96,13 @@ class Transaction:
         return before, after
 
     def key(
-        self, frames: Frames, source: Table, motions: Motions, shape: Shape | None = None, cyclic: bool = False
+        self,
+        frames: Frames,
+        source: Table,
+        motions: Motions,
+        shape: Shape | None = None,
+        cyclic: bool = False,
+        final: bool = False,
     ) -> Job[None]:
         """Writes motions into the working action, and assigns it.
 
@@ -106,10 +112,13 @@ class Transaction:
             motions: What the channels should show on those frames.
             shape: Makes the keys. By default there is one on every frame.
             cyclic: Whether the frames are a cycle. If the source has no others, the curves then end with it.
+            final: Whether the source's pose must not come back around the frames. If it has no others, the curves
+                then hold their ends.
         """
         first, last = int(frames[0]), int(frames[-1])
         self.working_action.require_room(first, last)
         whole = (cyclic or self._is_blank) and self.working_action.lies_within(first, last)
+        final = final and not whole and self.working_action.lies_within(first - 1, last + 1)
         self.working_action.carry_over(first, last)
         motions = self._with_carried(motions, source, first, last)
         span, under = (yield from self._sample_strips(frames, motions)) if motions else (frames, None)
@@ -125,10 +134,16 @@ class Transaction:
         horizon = self.scene.frame_start, self.scene.frame_end
         for channel, (values, moved) in motions.items():
             parts = keys.get(channel) or [Keyframes.linear(frames, column) for column in values.T]
-            if not (whole and self.working_action.replace(channel, parts, moved)):
+            if final:
+                self.working_action.overwrite(channel, parts, moved)
+            elif not (whole and self.working_action.replace(channel, parts, moved)):
                 self.working_action.splice(channel, parts, moved, horizon, held[channel])
             yield 1.0
         self._play(self.working_action.assignment, self._unkeyed)
+
+    def play(self, assignment: Assignment) -> None:
+        """Plays another action over the source's pose, until the next `sample` or `key`."""
+        self._play(assignment, self._unkeyed)
 
     def commit(self) -> None:
         """Keeps the working action as the rig's bake, and gives its source a fake user."""

@@ -144,6 +144,23 @@ class WorkingAction:
         self._note(channel, moved, *ends)
         return True
 
+    def overwrite(self, channel: Channel, keys: list[Keyframes], moved: Flags) -> None:
+        """Makes these the only keys of a channel's `moved` components, with no modifier."""
+        for index in np.flatnonzero(moved).tolist():
+            self._new_curve(channel, index, keys[index])
+        self._note(channel, moved, keys[0].frames[0], keys[0].frames[-1])
+
+    def forget_earlier(self) -> None:
+        """Leaves out the keys that an earlier bake has outside the new range."""
+        self._earlier = None
+
+    def start_empty(self, name: str) -> None:
+        """Deletes all motion, for a job that makes its own, and renames the action."""
+        self.forget_earlier()
+        self.name = self.assignment.action.name = name
+        for curve in self.curves.motion():
+            self.curves.remove(curve)
+
     def warn(self, channel: Channel, predicate: str) -> None:
         """Adds a warning about a channel's bone, once."""
         text = f'Bone "{self._channels.names[channel.bone]}" {predicate}.'

@@ -96,6 +96,13 @@ def read_rigging(rig: Rig, skeleton: ikcore.Skeleton) -> Rigging:
     return ControlRigging(rig, skeleton, constraints) if _is_rigged(rig, constraints) else Rigging(skeleton)
 
 
+def read_controls(rig: Rig) -> set[int]:
+    """The bones that may be keyed, and that no constraint but a limit moves."""
+    constraints = read_constraints(rig)
+    wiring = Wiring(rig, read_skeleton(rig, joints=False), constraints, rig.tether.floating_bone or None)
+    return wiring.controls - {con.bone for con in constraints if not con.is_limit}
+
+
 def shown_world(rig: Rig, world: Floats) -> Floats:
     """Applies the `ControlMapping` to Blender's world matrices (F, B, 4, 4), so inactive controls follow the limb.
 

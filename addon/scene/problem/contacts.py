@@ -1,6 +1,7 @@
 """A rig's stored contacts and floor, as goals."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import bpy
@@ -16,6 +17,7 @@ from ..rig.armature import find_bone, world_matrix
 from .adapters import adapter_for
 from .character import read_body
 from .ground import GroundReader
+from .travel import has_travel
 
 
 def limb_points(limb: TetherLimb, tip: bool = False) -> dict[str, tuple[str, float]]:
@@ -49,6 +51,8 @@ class ContactReader(GroundReader):
     """Validates a rig's contacts, then reads its floor on each frame. It is false if it adds no goal.
 
     Attributes:
+        contacts: Those that are turned on, in rows.
+        walk: The plan of a walk, whose pins take the place of the contacts' and the floor's.
         period: For a cycle, after how many frames it repeats; else 0.
         footings: What the last call of `goals` planted.
     """
@@ -56,7 +60,7 @@ class ContactReader(GroundReader):
     def __init__(self, rig: Rig, frames: np.ndarray, skeleton: ikcore.Skeleton) -> None:
         super().__init__(rig, len(frames))
         self._rig, self._skeleton, self._ease = rig, skeleton, ease_frames(rig)
-        self._contacts = [
+        self.contacts = [
             ikcore.motion.Contact(
                 spot_of(rig, skeleton, contact.bone, contact.head_tail, f"The contact on frame {contact.frame_start}"),
                 contact.frame_start - int(frames[0]),
@@ -68,15 +72,18 @@ class ContactReader(GroundReader):
         ]
         self._soles = _soles(rig, skeleton) if self.watched else []
         self.period = 0
+        self.walk: ikcore.walking.Walk | None = None
         self.footings: list[ikcore.motion.Footing] = []
 
     def __bool__(self) -> bool:
-        return bool(self._contacts or self._soles)
+        return bool(self.contacts or self._soles or has_travel(self._rig))
 
-    def correct_root(self, source: ikcore.Pose, rigging: Rigging) -> ikcore.motion.travel.RootCorrection:
-        """The source with its body lowered to the floor, and its travel within the legs' reach."""
-        settings = self._rig.tether
-        if not (self._contacts and settings.floating_bone and settings.character.legs):
+    def correct_root(
+        self, source: ikcore.Pose, rigging: Rigging, floor: bool = True
+    ) -> ikcore.motion.travel.RootCorrection:
+        """The source with its travel within the legs' reach, and with `floor`, its body lowered to that."""
+        settings, soles = self._rig.tether, self._soles if floor else []
+        if not (self.contacts and settings.floating_bone and settings.character.legs):
             return ikcore.motion.travel.RootCorrection(source)
         # A goal on a position needs the body where it is.
         placed = any(goal.enabled and adapter_for(goal).has_distance for goal in settings.goals)
@@ -86,23 +93,23 @@ class ContactReader(GroundReader):
             rigging.world(source),
             settings.floating_bone,
             _legs(self._rig),
-            self._contacts,
-            self.ground(self._soles),
-            self._plant if settings.ground.correct_travel and not placed else None,
+            self.contacts,
+            self.ground(soles),
+            partial(self._plant, soles) if settings.ground.correct_travel and not placed else None,
         )
 
     def goals(self, source: ikcore.Pose, rigging: Rigging | None = None) -> list[ikcore.Goal]:
         """A pin for each foot or hand that is planted on these frames, and one for each sole over the floor."""
-        if not self:
+        if not (self.contacts or self._soles or self.walk):
             return []
-        world, surface = (
-            (rigging or self._skeleton).world(source),
-            cast(ikcore.motion.ground.Surface, self.ground().surface),
-        )
-        self.footings = self._plant(world)
+        world, surface = (rigging or self._skeleton).world(source), self.ground().surface
+        self.footings = self._plant([] if self.walk else self._soles, world)
+        if self.walk:
+            return self.walk.goals
         skip = int(ikcore.motion.has_lone_first_pose(source))
         goals = [footing.goal(skip) for footing in self.footings]
         for sole in self._soles:
+            assert surface is not None
             track = sole.track(self._skeleton, world)
             footing = next((each for each in self.footings if each.foot == (sole.carrier or sole.bone)), None)
             goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip))
@@ -112,10 +119,10 @@ class ContactReader(GroundReader):
         """The largest slide of a contact for the world matrices (F, B, 4, 4)."""
         return max((footing.slide(world) for footing in self.footings), default=0.0)
 
-    def _plant(self, world: Floats) -> list[ikcore.motion.Footing]:
-        ground = self.ground(self._soles)
+    def _plant(self, soles: list[ikcore.motion.Spot], world: Floats) -> list[ikcore.motion.Footing]:
+        ground = self.ground(soles)
         return ikcore.motion.plant(
-            self._skeleton, world, self._contacts, ease=self._ease, ground=ground, period=self.period
+            self._skeleton, world, self.contacts, ease=self._ease, ground=ground, period=self.period
         )
 
 

@@ -100,6 +100,11 @@ def paths(shapes: list[SplineShape], placements: np.ndarray) -> list[ikcore.Path
     return [path for rows, path in _runs_of_one_path(shapes, placements) for _ in shapes[rows]]
 
 
+def placed_path(shape: SplineShape, placement: np.ndarray) -> ikcore.Path:
+    """A spline in the world, given its object's world matrix (4, 4)."""
+    return _path(shape._replace(points=shape.points @ placement[:3, :3].T + placement[:3, 3]), np.eye(3))
+
+
 def stretch_parts(placements: np.ndarray) -> np.ndarray:
     """The scale and shear (F, 3, 3) of world matrices (F, 4, 4): their linear parts with the rotation removed."""
     return without_stretch(placements)[:, :3, :3].swapaxes(1, 2) @ placements[:, :3, :3]

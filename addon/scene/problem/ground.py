@@ -20,17 +20,19 @@ class GroundReader:
 
     Attributes:
         watched: The objects that must be evaluated on each frame. There are none without a Floor.
+        velocity: (3,), how far the treadmill moves in a frame.
     """
 
     def __init__(self, rig: Rig, frames: int) -> None:
         settings = rig.tether.ground
-        self._velocity, self._height = np.array(settings.velocity), rig.tether.character.scene_height()
+        self.velocity, self._height = np.array(settings.velocity), rig.tether.character.scene_height()
         self._floor = settings.floor_collection or settings.floor
         self.watched = meshes_of(settings.floor_collection, rig) if settings.floor_collection else []
         if settings.floor_collection and not self.watched:
             raise SceneError(f'The Floor "{settings.floor_collection.name}" holds no mesh. Add one, or clear it.')
         if settings.floor and (not self.watched or _has_surface(settings.floor)):
             self.watched = list(dict.fromkeys([*self.watched, settings.floor]))
+        self._ridden = next((self.watched.index(obj) for obj in _ancestors(rig) if obj in self.watched), None)
         self._matrices = np.empty((len(self.watched), frames, 4, 4))
         self._shapes: list[tuple[int, Floats, Ints, Floats]] | None = None
 
@@ -44,7 +46,19 @@ class GroundReader:
     def ground(self, soles: Sequence[ikcore.motion.Spot] = ()) -> ikcore.motion.Ground:
         """The ground, once every frame has been read."""
         floor = self._terrain if self._shapes else self._matrices[0] if self.watched else None
-        return ikcore.motion.Ground(self._velocity, floor, soles)
+        return ikcore.motion.Ground(self.velocity, floor, soles)
+
+    @property
+    def is_ridden(self) -> bool:
+        """Whether the rig is parented to a mesh of its floor."""
+        return self._ridden is not None and bool(self._shapes)
+
+    def without_ride(self, world: Floats) -> Floats:
+        """World matrices (F, B, 4, 4) without the motion that they have from a floor to which the rig is parented."""
+        if not self.is_ridden:
+            return world
+        matrices = self._matrices[self._ridden]
+        return (matrices[0] @ np.linalg.pinv(matrices))[:, None] @ world
 
     @cached_property
     def _terrain(self) -> ikcore.motion.Terrain:
@@ -84,9 +98,11 @@ def _has_surface(obj: Object) -> bool:
 
 def _belongs_to(obj: Object, rig: Rig) -> bool:
     """Whether an object is the character's skin, or something that it carries."""
-    return obj.find_armature() == rig or (
-        obj.parent is not None and (obj.parent == rig or _belongs_to(obj.parent, rig))
-    )
+    return obj.find_armature() == rig or rig in _ancestors(obj)
+
+
+def _ancestors(obj: Object) -> list[Object]:
+    return [obj.parent, *_ancestors(obj.parent)] if obj.parent else []
 
 
 def _read_triangles(evaluated: Object) -> tuple[Floats, Ints] | None:

@@ -1,6 +1,7 @@
 """Samples a rig frame by frame. The samplers are generators that yield their progress."""
 
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import bpy
 import numpy as np
@@ -12,6 +13,23 @@ from .armature import read_matrices, world_matrix
 from .channels import Channels, Table
 
 Frames = NDArray[np.int64]
+
+
+class FrameReader(Protocol):
+    """Gathers something from the scene while its frames are sampled."""
+
+    def read_frame(self, row: int, depsgraph: bpy.types.Depsgraph) -> None:
+        """Reads the scene, which stands at the frame of that row."""
+
+
+def reading(depsgraph: bpy.types.Depsgraph, *readers: FrameReader) -> Callable[[int], None]:
+    """An `also` for `sample_channels` that has some readers read each frame."""
+
+    def read_frame(row: int) -> None:
+        for reader in readers:
+            reader.read_frame(row, depsgraph)
+
+    return read_frame
 
 
 def sample_channels(

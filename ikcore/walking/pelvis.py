@@ -1,0 +1,112 @@
+"""Carries the body over its steps: its lean, and the height at which its knees bend as they do in the source."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import TINY, Floats, affine, apply, norm
+from ..figure import rotations
+from ..motion.contacts import Spot
+from .foot import transformed
+from .route import Route
+from .smoothing import smoothed, smoothed_above
+from .stepping import Stepping
+from .trajectory import Plan, Trajectory, plan_view, spatial
+from .walker import Walker
+
+_GRAVITY = 9.81 / 1.8  # in heights a second squared
+_MOST_BANK = np.radians(25)
+_UPHILL, _DOWNHILL = 0.3, 0.05  # the share of a slope's angle by which an upright body leans forwards or back
+_SQUARE = 0.4  # on a slope, the legs turn by this share of its angle, or the lower one would pull the hips down
+_LEAN, _FOLLOW, _BOB = 0.25, 0.15, 0.07  # seconds over which the lean, the feet's shifts and the height are smoothed
+_STRAIGHT, _GIVE = 0.99, 0.4  # a leg may stretch by this share of what it lacks in the source to be this straight
+_LOWEST = 0.4  # of a leg's span: the hip is never lowered further over its foot
+
+
+class Carried(NamedTuple):
+    """A foot on its steps, with what `Stepping.transforms` returns."""
+
+    stepping: Stepping
+    moves: Floats
+    rises: Floats
+
+
+def banking(walker: Walker, route: Route) -> Floats:
+    """The lean (F,) to the left that the route's turns add to the source's: tan(lean) = v ω / g."""
+    source, target = (
+        np.abs(np.gradient(each.points)) * np.gradient(each.headings) for each in (route.source, route.laid)
+    )
+    pull = smoothed(target - source, _LEAN * walker.frame_rate) * walker.frame_rate**2 / (_GRAVITY * walker.height)
+    return np.clip(np.arctan(pull), -_MOST_BANK, _MOST_BANK)
+
+
+def outwards(walker: Walker, world: Floats, route: Route, base: float) -> Plan:
+    """How far (F,) the feet go to the outside, so that the pelvis stays over the route while the body leans."""
+    over = np.median(walker.heads(world, walker.body.pelvis)[:, 2]) - base
+    return -1j * np.exp(1j * route.target.headings) * over * np.sin(banking(walker, route))
+
+
+def carry_body(walker: Walker, world: Floats, route: Route, feet: Sequence[Carried], rise: Floats) -> Floats:
+    """The transforms (F, 4, 4) of the body, given the source's world matrices and the ground's `rise` (F,) under it."""
+    rate, target, ways = walker.frame_rate, route.target, np.exp(1j * route.target.headings)
+    legs = [each for each in feet if each.stepping.foot.leg]
+    if legs:
+        departures = zip(*(each.stepping.departure() for each in legs), strict=True)
+        shift, turn = (smoothed(np.mean(part, 0), _FOLLOW * rate) for part in departures)
+        normals = np.mean([each.stepping.foot.between(each.stepping.normals) for each in legs], 0)
+        downhill = smoothed((plan_view(normals) / ways).real, _LEAN * rate) * ways
+        over = walker.heads(world, walker.body.pelvis)[:, 2] - legs[0].stepping.foot.soles[..., 2].min(1)
+        shift += _SQUARE * np.median(over) * downhill
+        target = Trajectory(target.points + shift, target.headings + turn / 2)
+        rise = np.mean([each.rises for each in legs], 0)
+    bending = route.source.onto(target)
+    pelvis = transformed(bending, walker.heads(world, walker.body.pelvis))
+    tilt = spatial(1j * _pitch(walker, world, route, bending, legs, rise) - banking(walker, route) * ways)
+    turns = rotations.to_matrix(rotations.from_vector(tilt))
+    moves = affine(turns, pelvis - apply(turns, pelvis)) @ bending
+    moves[:, 2, 3] += _height(walker, world, moves, legs, smoothed(rise, _FOLLOW * rate))
+    return moves
+
+
+def _pitch(walker: Walker, world: Floats, route: Route, bending: Floats, legs: Sequence[Carried], rise: Floats) -> Plan:
+    """The body's lean (F,) on a slope, as an angle in the direction in which its top goes."""
+    rate = walker.frame_rate
+    pairs = [[each for each in legs if (leg := each.stepping.foot.leg) and leg.front == front] for front in (0, 1)]
+    if all(pairs):  # a body on four legs lies along the slope
+        hind, fore = (
+            np.mean([walker.heads(world, leg.upper) for leg in walker.legs if leg.front == front], 0)
+            for front in (0, 1)
+        )
+        span = plan_view(apply(bending[:, :3, :3], fore - hind))
+        climb = np.subtract(*(np.mean([each.rises for each in pair], 0) for pair in pairs[::-1]))
+        angles = np.arcsin((smoothed(climb, _FOLLOW * rate) / (np.abs(span) + TINY)).clip(-0.7, 0.7))
+        return -angles * span / (np.abs(span) + TINY)
+    speeds = np.abs(np.gradient(route.laid.points))
+    slopes = np.gradient(smoothed(rise, _LEAN * rate)) * speeds / (speeds**2 + (0.1 * walker.height / rate) ** 2)
+    angles = np.arctan(slopes.clip(-1, 1))
+    return smoothed(angles * np.where(angles > 0, _UPHILL, _DOWNHILL), _LEAN * rate) * np.exp(
+        1j * route.target.headings
+    )
+
+
+def _height(walker: Walker, world: Floats, moves: Floats, legs: Sequence[Carried], rise: Floats) -> Floats:
+    """How far (F,) to raise the body: about as the planted legs ask, and never so far that one would lock."""
+    weights, wanted, highest = np.full(len(world), 0.02), 0.02 * rise, np.full(len(world), np.inf)
+    for stepping, foot_moves, _ in legs:
+        foot, leg = stepping.foot, stepping.foot.leg
+        assert leg is not None
+        joints = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
+        chain = np.stack([spot.track(walker.skeleton, world) for spot in joints + foot.footing.spots[: not leg.end]])
+        span, length = norm(chain[-1] - chain[0]), norm(np.diff(chain, axis=0)).sum(0)
+        longest = span + _GIVE * (_STRAIGHT * length - span).clip(0)
+        away = transformed(foot_moves @ foot.locking, chain[-1]) - transformed(moves, chain[0])
+        same, most = (
+            away[:, 2] + np.sqrt(np.maximum(reach**2 - norm(away[:, :2]) ** 2, (_LOWEST * span) ** 2))
+            for reach in (span, np.where(foot.swinging, np.maximum(longest, 0.95 * length), longest))
+        )
+        stands = (chain[0] - chain[-1])[:, 2] > _LOWEST * span  # unlike a leg that kicks, or one that lies
+        bearing = stands * ~foot.swinging
+        weights, wanted = weights + bearing, wanted + bearing * same
+        highest = np.where(stands, np.minimum(highest, most), highest)
+    return -smoothed_above(-highest, -wanted / weights, _BOB * walker.frame_rate, weights.clip(0.1, 1))
