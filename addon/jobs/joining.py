@@ -63,6 +63,7 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
     require_walker(rig, "Joining clips")
     rigging, depsgraph = read_rigging(rig, read_skeleton(rig)), layer.depsgraph
     with open_transaction(scene, layer, rig, rigging.watched, "join") as transaction:
+        transaction.start_blank()
         sampled = [(yield from stage(_sample(transaction, clips[0], depsgraph), 0.1, 0.1))]
         sampled += [(yield from stage(_sample(transaction, clips[1], depsgraph), 0.1, 0.1))]
         (one, _), (other, _) = sampled
@@ -71,7 +72,6 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
             walker, one, other, blend * character.frame_rate(scene) / walker.frame_rate
         )
         frames = clips[0].start + np.arange(len(transition.shares))
-        transaction.working_action.start_empty(f"{clips[0].assignment.action.name} + {clips[1].assignment.action.name}")
         transaction.working_action.require_room(frames[0], frames[-1])
         keyer, aligned = PoseKeyer(transaction, frames), list[ikcore.Pose]()
         placement = (yield from stage(keyer.sample(), 0.1, 0.2)).placement
@@ -96,6 +96,7 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
         )
         result = yield from stage(ikcore.steps.monotonic(solving), 0.7, 1.0)
         transaction.commit()
+    Assignment.of(rig).action.name = " + ".join(clip.assignment.action.name for clip in clips)
     for clip in clips:
         protect(clip.assignment.action)
     rig.tether.baking.steps_record, pose = "", fit.modelled(result).pose

@@ -121,7 +121,9 @@ class Course:
         )
         points, turns, levels = (np.r_[before[:0:-1], after] for before, after in zip(back, forth, strict=True))
         shifts, turns = (smoothed(each, _CORNER * rate) for each in (points - laid.points, turns))
-        return Route(self._source, Trajectory(laid.points + shifts, laid.headings + turns), laid, levels, strides, fitted)
+        return Route(
+            self._source, Trajectory(laid.points + shifts, laid.headings + turns), laid, levels, strides, fitted
+        )
 
     def _laid(self, strides: Floats, own: slice) -> Trajectory:
         if self._line:

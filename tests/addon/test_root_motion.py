@@ -76,7 +76,9 @@ def test_root_motion_survives_export(tmp_path, mode, suffix):
     bpy.context.scene.frame_end = 73
     bpy.data.batch_remove([action for action in bpy.data.actions if action != rig.animation_data.action])
     if suffix == ".fbx":
-        bpy.ops.export_scene.fbx(filepath=path, bake_anim_use_all_actions=False, bake_anim_use_nla_strips=False, bake_anim_simplify_factor=0)
+        bpy.ops.export_scene.fbx(
+            filepath=path, bake_anim_use_all_actions=False, bake_anim_use_nla_strips=False, bake_anim_simplify_factor=0
+        )
     else:
         bpy.ops.export_scene.gltf(filepath=path)
     bpy.ops.wm.read_homefile(use_empty=True)

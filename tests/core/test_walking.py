@@ -30,7 +30,9 @@ def walk(frames=61, placement=np.eye(4)):  # noqa: B008
         ankles = np.column_stack([x + 0 * ahead, -ahead, 0.06 + 0.08 * np.sin(np.pi * swing) ** 2])
         goals.append(ikcore.PoseGoal(names[2], placement @ affine(None, ankles), pin=True, chain_length=3))
         starts = range(lag - PERIOD, frames, PERIOD)
-        contacts += [Contact(Spot(name, carrier=names[2]), start, start + STANCE) for name in names[2:] for start in starts]
+        contacts += [
+            Contact(Spot(name, carrier=names[2]), start, start + STANCE) for name in names[2:] for start in starts
+        ]
     skeleton = ikcore.Skeleton(bones)
     clip = skeleton.rest_pose(frames)
     clip.location[:, 1, 1], clip.location[:, 1, 2] = -STRIDE * (time - STANCE / 2) / PERIOD, -0.05

@@ -154,13 +154,6 @@ class WorkingAction:
         """Leaves out the keys that an earlier bake has outside the new range."""
         self._earlier = None
 
-    def start_empty(self, name: str) -> None:
-        """Deletes all motion, for a job that makes its own, and renames the action."""
-        self.forget_earlier()
-        self.name = self.assignment.action.name = name
-        for curve in self.curves.motion():
-            self.curves.remove(curve)
-
     def warn(self, channel: Channel, predicate: str) -> None:
         """Adds a warning about a channel's bone, once."""
         text = f'Bone "{self._channels.names[channel.bone]}" {predicate}.'
