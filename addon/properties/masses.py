@@ -4,8 +4,13 @@ from .storage import BoolProperty, EnumProperty, FloatProperty, stored
 from .types import RigGroup
 
 SOURCES = [
-    ("AUTO", "Skin", "Share the mass out by the volume of the skinned meshes, or by bone size if there are none", 0),
-    ("BONES", "Bones", "Share the mass out by the size of the deforming bones", 1),
+    ("AUTO", "Skin", "Share the mass out by the volume of the skinned meshes, or as for Bones if there are none", 0),
+    (
+        "BONES",
+        "Bones",
+        "Share the mass out by each bone's role in the body, or by its size if the rig is no creature",
+        1,
+    ),
 ]
 
 

@@ -16,7 +16,8 @@ from .voxels import inside_points
 _HEAD = re.compile(r"(^|[^a-z])head($|[^a-z])")
 _HANDLE = re.compile(r"root|reference|master|armature")
 _GIRTH = 0.085  # the radius, as a share of the figure's size, of a bone that carries a limb as long as the figure
-_SKULL = 0.055  # likewise, of a head
+_LONGEST_TAIL = 1.5  # of the longest distance between two joints; a longer bone has a guessed tail
+_SKULL = 0.055  # the radius of a head, as a share of the figure's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class Masses:
         to_bone = np.linalg.inv(skeleton.rest)
         moments = to_bone @ moments @ transposed(to_bone)
         moments[:, :3, :3] += moments[:, 3:, 3:] * np.eye(3) * cell**2 / 12
-        return cls.of_moments(moments * _checked_total(total) / moments[:, 3, 3].sum())
+        return cls.of_moments(moments).with_total(total)
 
     @classmethod
     def of_moments(cls, moments: Floats) -> "Masses":
@@ -116,6 +117,11 @@ class Masses:
                 centre[bone], inertia[bone] = (0, length / 2, 0), np.diag([1, 0, 1]) * value * length**2 / 12
             mass[bone] = value
         return Masses(mass, centre, inertia)
+
+    def with_total(self, total: float) -> "Masses":
+        """A copy that weighs `total` kilograms, shared out in the same way."""
+        factor = _checked_total(total) / self.total
+        return Masses(factor * self.mass, self.centre, factor * self.inertia)
 
     @property
     def total(self) -> float:
@@ -210,8 +216,10 @@ def _segments(skeleton: Skeleton, in_body: Flags, parents: Ints) -> tuple[Floats
     links = {bone: heads[parents == bone] - heads[bone] for bone in np.flatnonzero(in_body)}
     hits = [norm(link[0] - ends[bone]) <= 0.1 * norm(link[0]) for bone, link in links.items() if len(link) == 1]
     reliable = 2 * sum(hits) >= len(hits)
+    spans = [float(norm(link).max()) for link in links.values() if len(link)]
+    longest = _LONGEST_TAIL * max(spans) if len(spans) > 2 else np.inf
     for bone, link in links.items():
-        if reliable and lengths[bone] > 0:
+        if reliable and 0 < lengths[bone] <= longest:
             continue
         if len(link):
             ends[bone], lengths[bone] = link.mean(0), norm(link).max()

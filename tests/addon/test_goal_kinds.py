@@ -12,8 +12,8 @@ from tether_ik.core import ikcore
 from tether_ik.jobs.bake import bake
 from tether_ik.progress import run
 from tether_ik.scene.problem.adapters import ADAPTERS
+from tether_ik.scene.problem.masses import read_masses
 from tether_ik.scene.rig.armature import read_skeleton
-from tether_ik.scene.rig.masses import read_masses
 
 norm = ikcore.arrays.norm
 

@@ -3,8 +3,8 @@ import builders
 import numpy as np
 import pytest
 
+from tether_ik.scene.problem.masses import read_masses
 from tether_ik.scene.rig.armature import read_skeleton
-from tether_ik.scene.rig.masses import read_masses
 
 
 def weighed(rig):
@@ -66,3 +66,20 @@ def test_skin_and_bones_agree_on_an_imported_character(data, name, share):
     _, by_bones, _ = weighed(rig)
     gap = np.linalg.norm(by_skin.centre_of_mass(skeleton.rest) - by_bones.centre_of_mass(skeleton.rest))
     assert 0 < gap < share * skeleton.size
+
+
+def test_a_long_tail_and_a_root_on_the_floor_take_no_extra_mass():
+    rig = builders.biped()
+    before = weighed(rig)[0]
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="EDIT")
+    bones = rig.data.edit_bones
+    bones["hand.L"].length = 1.5
+    floor = bones.new("Bip")
+    floor.tail, bones["hips"].parent = (0, 0, 0.95), floor
+    bpy.ops.object.mode_set(mode="OBJECT")
+    shares, masses, skeleton = weighed(rig)
+    assert shares["Bip"] == 0
+    assert shares["hand.L"] == pytest.approx(before["hand.L"], rel=0.05)
+    assert shares["thigh.L"] == pytest.approx(0.1416, rel=0.02)
+    assert masses.centre_of_mass(skeleton.rest)[0] == pytest.approx(0, abs=2e-3)

@@ -18,8 +18,8 @@ from ...properties.goal import TetherGoal
 from ...properties.types import Rig
 from ..rig.armature import find_bone, read_skeleton, world_matrix
 from ..rig.limbs import find_limb, kneecap, pole_position
-from ..rig.masses import read_masses
 from . import curves, gaze, solids
+from .masses import read_masses
 
 Options = dict[str, Any]  # keyword arguments of an `ikcore` goal
 

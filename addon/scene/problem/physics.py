@@ -12,8 +12,8 @@ from ...errors import SceneError
 from ...properties.demands import TetherDemand
 from ...properties.types import Rig
 from ..control_rig import shown_matrix
-from ..rig.masses import read_masses
 from ..rig.units import format_length
+from .masses import read_masses
 
 EARTH = 9.81  # gravity, in metres per second squared
 

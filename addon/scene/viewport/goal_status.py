@@ -21,7 +21,7 @@ from ..problem.goals import GoalReader
 from ..problem.natural import as_solved
 from ..rig.armature import read_skeleton, world_matrix
 from ..rig.channels import Channels
-from ..rig.masses import read_masses, skins
+from ..problem.masses import read_masses, skins
 from ..rig.sampling import read_world
 
 T = TypeVar("T")

@@ -2,5 +2,6 @@
 
 from .body_surface import BodySurface, Face, Sole
 from .fit import fit_surface
+from .masses import masses_by_role
 
-__all__ = ["BodySurface", "Face", "Sole", "fit_surface"]
+__all__ = ["BodySurface", "Face", "Sole", "fit_surface", "masses_by_role"]
