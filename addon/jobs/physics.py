@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Scene, ViewLayer
 from numpy.typing import NDArray
 
-from ..core import Floats, ikcore
+from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.types import Context, Rig
@@ -17,7 +17,6 @@ from ..scene.animation.actions import Assignment, Curves
 from ..scene.animation.key_poses import KeyPoses, with_proxy_channels
 from ..scene.problem.physics import DemandReader, read_expressions
 from ..scene.rig import staging
-from ..scene.rig.channels import ChannelCurve
 from ..scene.rig.selection import selected_bones
 from .bake import LAST_FRAME, default_range
 from .physics_report import PhysicsReport, recalled
@@ -35,7 +34,7 @@ def optimize_keys(
     Raises:
         TetherError: The rig, its keys or a demand is unusable. The scene is left as it was.
     """
-    first, last = _range(rig, frame_start, frame_end, (-LAST_FRAME, LAST_FRAME), context.scene)
+    first, last = checked_range(rig, frame_start, frame_end, (-LAST_FRAME, LAST_FRAME), context.scene)
     return _optimize_keys(context.scene, context.view_layer, rig, first, last)
 
 
@@ -53,13 +52,14 @@ def optimize_motion(
     Raises:
         TetherError: The rig, a demand or an expression is unusable. The scene is left as it was.
     """
-    first, last = _range(rig, frame_start, frame_end, None, context.scene)
+    first, last = checked_range(rig, frame_start, frame_end, None, context.scene)
     return _optimize_motion(context.scene, context.view_layer, rig, first, last, should_stop)
 
 
-def _range(
+def checked_range(
     rig: Rig, start: int | None, end: int | None, default: tuple[int, int] | None, scene: Scene
 ) -> tuple[int, int]:
+    """The given frames, else the stored ones, else `default`, else those that are played. Raises if there are none."""
     staging.require_posable(rig)
     settings = rig.tether.physics
     own = settings.frame_start, settings.frame_end
@@ -147,26 +147,9 @@ def _optimize_motion(
             progress=lambda share: should_stop(),
         )
 
-        def show(driven: ikcore.Result) -> Job[Floats]:
-            from_source = replace(driven, problem=replace(driven.problem, source=work.source))
-            motions = transaction.channels.motions(work.tables, from_source)
-            inside = {channel: ChannelCurve(values[window], moved) for channel, (values, moved) in motions.items()}
-            yield from stage(transaction.key(frames[window], work.tables[window], inside), 0.0, 0.5)
-            return (yield from stage(work.measure(frames), 0.5, 1.0))
-
         found = yield from stage(steps, 0.05, 0.9)
         if should_stop():
             transaction.purpose = "stopped"
             found = replace(found, warnings=("Stopped early. Edit the result if you like, and run again to go on.",))
-        result = yield from stage(fit.settle(partial(_repinned, found.result), show), 0.9, 0.97)
+        result = yield from stage(work.settle(fit, found.result, window), 0.9, 0.97)
         return (yield from work.finish(found, result, (first, last)))
-
-
-def _repinned(optimized: ikcore.Result, problem: ikcore.Problem, start: ikcore.Pose | None) -> Job[ikcore.Result]:
-    """The optimised motion. If a control rig has not followed it exactly, its pins are solved again."""
-    if start is None:
-        return optimized
-    source = replace(problem.source_pose, location=optimized.pose.location, rotation=optimized.pose.rotation)
-    pins = [goal for goal in optimized.problem.goals if goal.pin]
-    solved = yield from ikcore.solver.frames.solve_steps(replace(problem, goals=pins, source=source, comfort=None))
-    return replace(optimized, pose=solved.pose)

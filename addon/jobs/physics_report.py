@@ -40,8 +40,6 @@ class PhysicsReport(Report):
         rig: Rig,
         frames: Frames,
         goals: list[GoalReport],
-        warnings: list[str],
-        seconds: float,
     ) -> "PhysicsReport":
         """The report of an outcome over some frames."""
         before, after, torque = found.before, found.after, rig.tether.character.metres_per_unit() ** 2
@@ -49,8 +47,7 @@ class PhysicsReport(Report):
             int(frames[0]),
             int(frames[-1]),
             goals,
-            warnings,
-            seconds,
+            list(found.warnings),
             effort=(before.effort * torque**2, after.effort * torque**2),
             peak_torque=(before.peak_torque * torque, after.peak_torque * torque),
             free_force=(before.free_force, after.free_force),

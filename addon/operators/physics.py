@@ -1,4 +1,4 @@
-"""`tether.optimize_keys` and `tether.optimize_motion`, and the buttons beside the lists of demands and expressions."""
+"""The operators of the physics jobs, and the buttons beside the lists of demands and expressions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class PhysicsOperator(JobOperator):
-    """Base of both optimisations. While one runs, the panel shows its progress."""
+    """Base of the physics jobs. While one runs, the panel shows its progress."""
 
     frame_start: IntProperty(name="Start", description="The first frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to optimise", options={"SKIP_SAVE", "HIDDEN"})
@@ -58,6 +58,25 @@ class PhysicsOperator(JobOperator):
 def _redraw_sidebars(areas: list[Area]) -> None:
     for region in (region for area in areas for region in area.regions if region.type == "UI"):
         region.tag_redraw()
+
+
+class TETHER_OT_make_physical(PhysicsOperator):
+    """Makes the active rig's motion obey the laws of motion."""
+
+    bl_idname = "tether.make_physical"
+    bl_label = "Make Physical"
+    bl_description = (
+        "Give the motion weight: correct the body's path and spin, and keep your poses and timing. "
+        "It needs no pins. The original action is kept"
+    )
+
+    def job(self, context: Context, rig: Rig) -> Job[PhysicsReport]:
+        from ..jobs.make_physical import make_physical
+
+        return self.shown(context, make_physical(context, rig, **given_range(self)))
+
+    def finish(self, context: Context, result: PhysicsReport) -> None:
+        announce(self, result, f"Corrected frames {result.frame_start} to {result.frame_end}")
 
 
 class TETHER_OT_optimize_keys(PhysicsOperator):

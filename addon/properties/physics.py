@@ -1,4 +1,4 @@
-"""`rig.tether.physics` and `pose_bone.tether.physics`: the settings of Optimise Keys and Optimise Motion."""
+"""`rig.tether.physics` and `pose_bone.tether.physics`: the settings of the Physics panel."""
 
 from .demands import TetherDemand
 from .storage import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty, collection, stored
@@ -43,6 +43,19 @@ class TetherPhysics(RigGroup):
     use_frame_range = BoolProperty(name="Frame Range", description="Optimise only these frames, and join the others")
     frame_start = IntProperty(name="Start", description="The first frame to optimise", default=1)
     frame_end = IntProperty(name="End", description="The last frame to optimise", default=48)
+
+    strength = FloatProperty(
+        name="Strength",
+        description="How far Make Physical goes: at 1 the motion obeys physics, and at 0 only the feet are planted",
+        default=1,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
+    retime_flights = BoolProperty(
+        name="Retime Jumps",
+        description="Let Make Physical move your keys, so that a jump lasts as long as one of its height does",
+    )
 
     retime = BoolProperty(name="Move Keys", description="Let Optimise Keys move keys in time", default=True)
     stretch = FloatProperty(

@@ -53,8 +53,11 @@ class TETHER_PT_physics(SubPanel):
             if label == "Optimise Motion":
                 layout.label(text="Enter: Stop and Keep")
             return
+        row = layout.row()
+        row.scale_y = 1.4
+        row.operator("tether.make_physical", icon="FORCE_FORCE")
+        wide_column(layout).prop(settings, "strength", slider=True)
         column = layout.column(align=True)
-        column.scale_y = 1.2
         column.operator("tether.optimize_keys", icon="IPO_BEZIER")
         column.operator("tether.optimize_motion", icon="PHYSICS")
         wide_column(layout).prop(settings, "effort", slider=True)
@@ -87,6 +90,8 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         settings = rig.tether.physics
         draw_frame_range(layout, settings)
+        layout.label(text="Make Physical")
+        layout.prop(settings, "retime_flights")
         layout.label(text="Optimise Keys")
         layout.prop(settings, "retime")
         column = layout.column()
@@ -177,6 +182,8 @@ def _draw_report(context: Context, layout: UILayout, report: dict[str, Any]) -> 
         ("Effort", f"{after / before - 1:+.0%}" if before > 1e-3 * after else "New"),
         ("Torque", "{:.0f} → {:.0f} Nm".format(*report["peak_torque"])),
     ]
+    if not any(report["effort"]):  # Make Physical computes no torques
+        lines.clear()
     if max(report["free_force"]) >= 0.005:
         lines.append(("Extra Force", "{:.0%} → {:.0%}".format(*report["free_force"])))
     column = layout.column(align=True)

@@ -1,4 +1,4 @@
-"""Dynamics, and the optimisation of keys and of whole motions, after Liu's thesis on spacetime animation (1996)."""
+"""Dynamics, Make Physical, and the optimisers of keys and motions from Liu's thesis on spacetime animation (1996)."""
 
 from .dynamics.body import Body
 from .dynamics.demands import Catch, Demand, Throw, Velocity
@@ -10,6 +10,9 @@ from .dynamics.setting import Physics, PhysicsError
 from .keyframe.keyframes import Keys
 from .keyframe.keys import OptimizedKeys, optimize_keys
 from .keyframe.keys import optimize_keys_steps as optimize_keys_steps
+from .physical.flights import Flight as Flight
+from .physical.motion import PhysicalMotion, make_physical
+from .physical.motion import make_physical_steps as make_physical_steps
 from .spacetime.expressions import Expression, ExpressionError
 from .spacetime.methods import METHODS
 from .spacetime.motion import OptimizedMotion, optimize_motion
@@ -28,10 +31,12 @@ __all__ = [
     "Movement",
     "OptimizedKeys",
     "OptimizedMotion",
+    "PhysicalMotion",
     "Physics",
     "PhysicsError",
     "Throw",
     "Velocity",
+    "make_physical",
     "optimize_keys",
     "optimize_motion",
 ]

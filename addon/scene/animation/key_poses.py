@@ -98,6 +98,21 @@ class KeyPoses:
         return Keyframes.join(before[:-1], keys, after[: 0 if self.open_ended else None][1:])
 
 
+def retime(transaction: Transaction, old: Floats, new: Floats) -> None:
+    """Moves the working action's keys, so that the frames `old` become `new`. Whole frames stay whole.
+
+    Raises:
+        SceneError: NLA strips play, which would not follow.
+    """
+    if transaction.working_action.over_strips:
+        raise SceneError(f'"{transaction.channels.rig.name}" plays NLA strips, which cannot be retimed. Mute them.')
+    for curve in (curve for curve in transaction.working_action.curves.motion() if curve.keyframe_points):
+        keys = Keyframes.read(curve)
+        whole, keys = keys.frames % 1 == 0, _retimed(keys, old, new)
+        keys.points[..., 0] += ((keys.frames.round() - keys.frames) * whole)[:, None]
+        keys[np.diff(keys.frames, prepend=-np.inf) > SAME_FRAME].write(curve)
+
+
 def with_proxy_channels(
     keys: ikcore.physics.Keys, problem: ikcore.Problem, source: ikcore.Pose, masses: ikcore.Masses
 ) -> ikcore.physics.Keys:

@@ -38,7 +38,7 @@ class Supports:
         self._setting = setting
         bearing: dict[str, Flags] = {}
         for goal in setting.problem.goals:
-            if (during := _bears(goal, setting) & holds(goal, frames)).any():
+            if (during := bears(goal, setting) & holds(goal, frames)).any():
                 bearing[goal.bone] = during | bearing.get(goal.bone, False)
         self.bones = np.array([setting.skeleton.index(name) for name in bearing], int)
         self._pinned = np.array(list(bearing.values()), bool).reshape(-1, len(frames)).T
@@ -137,7 +137,8 @@ def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
     return active
 
 
-def _bears(goal: Goal, setting: Setting) -> bool:
+def bears(goal: Goal, setting: Setting) -> bool:
+    """Whether a goal is a pin that carries weight."""
     kind = setting.physics.supports.get(goal.bone)
     if not goal.pin or len(goal.reads) > 1 or goal.rows.count(Row.LENGTH) < 3 or kind == "NONE":
         return False

@@ -1,0 +1,155 @@
+"""Make Physical: gives a keyed motion weight, in a copy of the rig's action."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..core import ikcore
+from ..errors import SceneError
+from ..progress import Job, stage
+from ..properties.types import Context, Rig
+from ..scene.animation.actions import Curves
+from ..scene.animation.key_poses import retime
+from ..scene.problem.character import read_body
+from ..scene.problem.contacts import spot_of
+from ..scene.problem.surface import read_surface
+from ..scene.rig.sampling import Frames
+from .bake import default_range
+from .few_keys import KeyFitter
+from .misses import goal_reports, store_misses
+from .physics import checked_range
+from .physics_report import PhysicsReport
+from .physics_work import Work, working
+from .report import GoalReport
+from .set_up import set_up
+from .timing import imported_rate
+
+_SOLVES = 6  # about how often each frame is solved
+_NEAR_ANGLE = np.radians(1)
+_DENSE = 0.5  # keys a frame: a source with more, such as a capture, gets one on every frame
+
+
+def make_physical(
+    context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None
+) -> Job[PhysicsReport]:
+    """The job that makes a rig's motion physical over the given range, else the stored one, else Bake's.
+
+    It sets a new rig up first.
+
+    Raises:
+        TetherError: The rig or the range is unusable, or nothing supports the figure. The motion is left as it was.
+    """
+    first, last = checked_range(rig, frame_start, frame_end, default_range(context.scene, rig), context.scene)
+    return _make_physical(context, rig, first, last)
+
+
+def _make_physical(context: Context, rig: Rig, first: int, last: int) -> Job[PhysicsReport]:
+    character = rig.tether.character
+    if not character.summary and not character.limbs:
+        yield from stage(set_up(context, rig), 0.0, 0.0)
+    if not character.legs:
+        raise SceneError(f'"{rig.name}" has no legs that Tether can find. Name them under Character, or optimise it.')
+    if not character.capture_rate and (rate := imported_rate(context, rig)):
+        character.capture_rate = rate
+    with (
+        working(context.scene, context.view_layer, rig, "physical") as work,
+        ikcore.kernels.job(_SOLVES * (last - first)),
+    ):
+        work.transaction.working_action.require_room(first, last)
+        return (yield from _Physical(rig, work).run(np.arange(first, last + 1)))
+
+
+class _Physical:
+    """One run, within a transaction."""
+
+    def __init__(self, rig: Rig, work: Work) -> None:
+        self._rig, self._work, self._transaction = rig, work, work.transaction
+        self._settings, self._notes = rig.tether.physics, list[str]()
+        self._is_sparse = not _is_dense(self._transaction.working_action.curves)
+
+    def run(self, frames: Frames) -> Job[PhysicsReport]:
+        work, tolerance = self._work, 0.0
+        fit = yield from work.read(frames, (frames[0], frames[-1]))
+        if not self._rig.tether.loop and ikcore.motion.has_lone_first_pose(work.source):
+            frames = frames[1:]
+            fit = yield from work.read(frames, (frames[0], frames[-1]))
+        contacts = self._stored_contacts(int(frames[0]))
+        found = yield from stage(self._solve(fit.problem, frames, contacts), 0.05, 0.6)
+        if self._settings.retime_flights and (mistimed := [each for each in found.flights if each.mistimed]):
+            frames, contacts = self._retimed(frames, contacts, mistimed)
+            fit = yield from stage(work.read(frames, (frames[0], frames[-1])), 0.6, 0.6)
+            found = yield from stage(self._solve(fit.problem, frames, contacts), 0.6, 0.7)
+        result = yield from stage(work.settle(fit, found.result), 0.7, 0.8)
+        if self._is_sparse:
+            fitter = KeyFitter(self._transaction, frames, work.tables, result, not work.reader.rigging.watched)
+            world = yield from stage(fitter.rekey(partial(work.key, result)), 0.8, 0.97)
+            result, tolerance = result.measured_on(world), 2 * self._rig.tether.key_tolerance
+        goals = goal_reports([], result, frames, work.reader.skeleton.size)
+        goals = [report for report, goal in zip(goals, result.problem.goals, strict=True) if goal.presence.any()]
+        goals = [replace(each, met=each.met or _is_near(each, tolerance)) for each in goals]
+        store_misses(self._rig)
+        return (
+            yield from work.conclude(
+                PhysicsReport(int(frames[0]), int(frames[-1]), goals, [*self._notes, *found.warnings])
+            )
+        )
+
+    def _stored_contacts(self, origin: int) -> list[ikcore.motion.Contact]:
+        """The feet's contacts in the rig's list, which take the place of those that would be found."""
+        settings, skeleton = self._rig.tether, self._work.reader.skeleton
+        feet = {bone for leg in settings.character.legs for bone in (leg.lower, leg.end, leg.toe)}
+        return [
+            ikcore.motion.Contact(
+                spot_of(self._rig, skeleton, each.bone, each.head_tail, "A contact"),
+                each.frame_start - origin,
+                each.frame_end - origin,
+            )
+            for each in settings.contacts
+            if settings.ground.use_contacts and each.enabled and each.bone in feet
+            if each.frame_end >= origin and each.frame_start < origin + len(self._work.source)
+        ]
+
+    def _retimed(
+        self, frames: Frames, contacts: list[ikcore.motion.Contact], flights: list[ikcore.physics.Flight]
+    ) -> tuple[Frames, list[ikcore.motion.Contact]]:
+        """Moves the keys so that each flight has its natural length, and returns the new frames and contacts."""
+        old = np.array([(flight.take_off, flight.landing) for flight in flights])
+        gained = np.cumsum([0, *(flight.natural - flight.landing + flight.take_off for flight in flights)])
+        new = old + np.column_stack([gained[:-1], gained[1:]])
+        retime(self._transaction, frames[0] + old.ravel(), frames[0] + new.ravel())
+        for (take_off, landing), (_, was) in zip(frames[0] + new, frames[0] + old, strict=True):
+            self._notes.append(f"The flight from frame {take_off} now lands on frame {landing}, not {was}.")
+
+        def moved(row: int) -> int:
+            return row + round(float(np.interp(row, old.ravel(), (new - old).ravel())))
+
+        contacts = [replace(each, first=moved(each.first), last=moved(each.last)) for each in contacts]
+        return np.arange(frames[0], frames[-1] + max(gained[-1], 0) + 1), contacts
+
+    def _solve(
+        self, problem: ikcore.Problem, frames: Frames, contacts: list[ikcore.motion.Contact]
+    ) -> Job[ikcore.physics.PhysicalMotion]:
+        rig = self._rig
+        return ikcore.physics.make_physical_steps(
+            problem,
+            self._work.physics,
+            read_body(rig),
+            strength=self._settings.strength,
+            soles=read_surface(rig).soles,
+            ground=self._work.reader.contacts.ground(),
+            contacts=contacts,
+            height=rig.tether.character.scene_height(),
+            loop=rig.tether.loop,
+            join=self._transaction.joins(int(frames[0]), int(frames[-1])),
+            origin=int(frames[0]),
+        )
+
+
+def _is_dense(curves: Curves) -> bool:
+    first, last = curves.span() or (0, 0)
+    return bool(np.median([len(curve.keyframe_points) for curve in curves.motion()] or [0]) > _DENSE * (last - first))
+
+
+def _is_near(report: GoalReport, tolerance: float) -> bool:
+    return report.miss <= tolerance and report.miss_angle <= _NEAR_ANGLE

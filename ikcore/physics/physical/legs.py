@@ -1,0 +1,181 @@
+"""A leg during Make Physical: when its foot bears, and where that foot goes as the body is moved."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...anatomy.body import Limb
+from ...anatomy.surface import Sole
+from ...arrays import Flags, Floats, affine, apply, cross, norm, transposed, unit
+from ...figure import rotations
+from ...figure.skeleton import Skeleton
+from ...goals import Goal, OrientationGoal, PoseGoal, PositionGoal
+from ...motion.centroidal import UP
+from ...motion.feet import limb_points, spot_on
+from ...motion.gait import runs
+from ...motion.ground import Surface
+from ...motion.planting import Footing, eased
+from ...solver.problem import Problem
+from .flights import Flight
+
+_PUSH_OFF = np.radians(30), 0.16, 0.975  # the heel's lift, the seconds that it takes, and the leg's least extension
+_TOUCH_DOWN = np.radians(18), 0.1, 0.95
+_HEEL_FIRST = np.radians(-5)
+_STRAIGHT, _FOLDED = 0.995, 0.45  # of the leg's length
+_EASE = 0.2  # seconds in which a lifted foot returns to its keyed place under the body
+_HELD = 0.25, 0.7, 1.0  # how far a planted foot holds back the thigh, the shin and itself as the body moves
+
+
+class Leg:
+    """One leg over F frames. Lengths are in world units.
+
+    Args:
+        skeleton: The bones.
+        world: (F, B, 4, 4), the source.
+        limb, sole: The leg.
+        footing: Its contacts, if it has any.
+        sliding: (F,), where it is on the ground, though not planted.
+        rate: Frames in a second, at a person's size.
+        period: After how many frames the motion repeats, or 0.
+
+    Attributes:
+        bearing: (F,), where the foot is on the ground.
+        hold: (F,), 1 there, and fading to 0 in the air.
+        held: (B,), the share of a move of the body that each bone does not follow while the foot bears.
+        longest, shortest: (F,), bounds on the distance from the hip to the ankle.
+        extension: (F,), the distance that a take-off or a landing should reach.
+    """
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        world: Floats,
+        limb: Limb,
+        sole: Sole,
+        footing: Footing | None,
+        sliding: Flags,
+        rate: float,
+        period: int,
+    ) -> None:
+        self._skeleton, self._limb, self._rate, self._period = skeleton, limb, rate, period
+        self.hip, self._source = skeleton.index(limb.upper), world[:, skeleton.index(limb.sole)]
+        self._toe = world[:, skeleton.index(limb.toe)] if limb.toe and limb.toe != limb.sole else None
+        self._ankle = spot_on(skeleton, [limb], *next(iter(limb_points(limb).values())))
+        self._outline, self._source_ankle = sole.placed(skeleton, world), self._ankle.track(skeleton, world)
+        self._planted = np.tile(np.eye(4), (len(world), 1, 1))  # from the source's foot to the one that does not slide
+        if footing and limb.end:
+            self._planted = np.asarray(footing.goal().target) @ np.linalg.inv(self._source)
+        elif footing:
+            self._planted[:, :3, 3] = footing.points[:, 0] - self._source_ankle
+        self.bearing = sliding | (footing.planted.any(1) if footing else False)
+        self.hold = self._faded(np.ones((len(world), 1)))[:, 0]
+        self.held = np.zeros(len(skeleton))
+        for name, share in zip((limb.upper, limb.lower, limb.end), _HELD, strict=True):
+            self.held[list(skeleton.carried_by([skeleton.index(name)] if name else []))] = share
+        joints = [skeleton.index(name) for name in (limb.upper, limb.lower, limb.end) if name]
+        line = np.concatenate([world[..., :3, 3][:, joints], self._source_ankle[:, None]], 1)
+        self._length, keyed = norm(np.diff(line, axis=1)).sum(1), norm(line[:, -1] - line[:, 0])
+        self.longest, self.shortest = (
+            np.maximum(keyed, _STRAIGHT * self._length),
+            np.minimum(keyed, _FOLDED * self._length),
+        )
+        self.extension, self._pitch = np.zeros((2, len(world)))
+
+    def rise_on_toes(self, flights: Sequence[Flight]) -> None:
+        """Lifts the heel before each jump and at its landing, as far as the source does not."""
+        heel, ball, _ = self.outline().mean(2).swapaxes(0, 1)
+        keyed, frames = np.arcsin(unit(heel - ball)[:, 2].clip(-1, 1)), np.arange(len(heel))
+        for flight in flights if self._limb.end and not self._limb.on_toes else ():
+            for frame, way, (angle, seconds, extension) in (
+                (flight.take_off, -1, _PUSH_OFF),
+                (flight.landing, 1, _TOUCH_DOWN),
+            ):
+                lift = flight.vigour * angle - max(keyed[frame], 0)
+                if self.bearing[frame] and keyed[frame] > _HEEL_FIRST and lift > 0:
+                    share = way * (frames - frame) / (seconds * self._rate)
+                    self._pitch = np.maximum(self._pitch, lift * (1 - share).clip(0) ** 2 * (share >= 0) * self.bearing)
+                    self.extension[frame] = extension * self._length[frame] * (lift > angle / 2)
+
+    def outline(self) -> Floats:
+        """The sole (F, 3, 2, 3) on the ground, with its heel lifted."""
+        outline = _moved(self._planted, self._outline)
+        outline[:, :2] = _moved(self._heel_lift(self._pitch), outline[:, :2])
+        return outline
+
+    def ankle(self) -> Floats:
+        """The ankle (F, 3) of that foot."""
+        return _moved(self._heel_lift(self._pitch) @ self._planted, self._source_ankle)
+
+    def goals(self, problem: Problem, body: Floats, hips: Floats, floor: Surface | None, share: float) -> list[Goal]:
+        """The goals of the foot, which move nothing above the hip.
+
+        Args:
+            problem: For the chains.
+            body: (F, 4, 4), the rigid move of the body from the source.
+            hips: (F, 3), where that takes this leg's hip.
+            floor: The ground, if it is known.
+            share: How much of the heel's lift to apply.
+        """
+        move, limb = self._move(body, hips, floor, share), self._limb
+        goal: Goal = PositionGoal(limb.lower, _moved(move, self._source_ankle), offset=self._ankle.offset)
+        if limb.end:
+            goal = PoseGoal(limb.sole, move @ self._source)
+        chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
+        goal = next((each for each in chains if self.hip in problem.chain(each)), goal)
+        goals = [
+            replace(goal, pin=True, influence=self.bearing * 1.0, name=f"{limb.sole} on the ground"),
+            replace(goal, influence=~self.bearing * 1.0, name=f"{limb.sole} in the air"),
+        ]
+        if self._toe is not None and self._pitch.any():  # the toe stays flat while the heel rises
+            bend = self._heel_lift(-share * self._faded(self._pitch[:, None], _EASE / 2)[:, 0])
+            level = move @ np.linalg.inv(self._planted) @ bend @ self._planted
+            goals.append(OrientationGoal(limb.toe, level @ self._toe, chain_length=1, weight=0.01))
+        return goals
+
+    def _move(self, body: Floats, hips: Floats, floor: Surface | None, share: float) -> Floats:
+        """The foot's rigid move (F, 4, 4). In the air it goes with the body, within reach and over the ground."""
+        grounded = self._heel_lift(share * self._pitch) @ self._planted
+        own = np.linalg.inv(body) @ grounded
+        turn = rotations.to_matrix(rotations.from_vector(self._faded(rotations.matrix_to_vector(own[:, :3, :3]))))
+        shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
+        turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
+        ankle = hips + unit(ankle - hips) * np.minimum(norm(ankle - hips), self.longest)[:, None]
+        move = affine(turn, ankle - apply(turn, self._source_ankle))
+        move[:, 2, 3] += self._depths(_moved(move, self._outline).reshape(len(move), -1, 3), floor).clip(0)
+        return np.where(self.bearing[:, None, None], grounded, move)
+
+    def _depths(self, points: Floats, floor: Surface | None) -> Floats:
+        """How far (F,) points (F, P, 3) are under the floor, or else under the foot's steps before and after."""
+        if floor:
+            return -floor.under(points)[0].min(1)
+        levels, ground = self.outline()[..., 2].min((1, 2)), np.full(len(points), -np.inf)
+        for first, last in runs(~self.bearing):
+            if first > 0 and last + 1 < len(points):
+                ground[first : last + 1] = levels[[first - 1, last + 1]].min()
+        return ground - points[..., 2].min(1)
+
+    def _heel_lift(self, angles: Floats) -> Floats:
+        """Turns (F, 4, 4) of the planted foot about its toe joint, or about the front of a foot that has none."""
+        heel, _, tip = _moved(self._planted, self._outline).mean(2).swapaxes(0, 1)
+        pivot = tip if self._toe is None else _moved(self._planted, self._toe[:, :3, 3])
+        turn = rotations.to_matrix(rotations.from_vector(angles[:, None] * unit(cross(UP, tip - heel))))
+        return affine(turn, pivot - apply(turn, pivot))
+
+    def _faded(self, values: Floats, seconds: float = _EASE, coasting: bool = False) -> Floats:
+        """Values (F, k) where the foot bears, fading to zero in the air. If `coasting`, their rate is continuous."""
+        count, period = len(values), self._period
+        rows = np.arange(-period, count + period) % period if period else np.arange(count)
+        known = np.flatnonzero(self.bearing[rows])
+        if not len(known):
+            return 0 * values
+        between, weight = eased(values[rows], self.bearing[rows], seconds * self._rate)
+        if not coasting:
+            between = np.column_stack([np.interp(np.arange(len(rows)), known, each[known]) for each in values[rows].T])
+        return (between * weight[:, None])[period : period + count]
+
+
+def _moved(moves: Floats, points: Floats) -> Floats:
+    """Points (F, ..., 3) under the rigid moves (F, 4, 4)."""
+    flat = points.reshape(len(points), -1, 3) @ transposed(moves[:, :3, :3]) + moves[:, None, :3, 3]
+    return flat.reshape(points.shape)

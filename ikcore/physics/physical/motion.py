@@ -1,0 +1,243 @@
+"""Make Physical: alternates the centroidal problem with IK of the legs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from ...anatomy import Shape, Stance
+from ...anatomy.body import LEG, Body
+from ...anatomy.surface import Sole, fit_surface
+from ...arrays import Floats, Ints, affine, apply, norm, transposed
+from ...figure import rotations
+from ...figure.scales import world_scale
+from ...goals import Goal, PoseGoal, PositionGoal
+from ...goals.balance import MassGoal
+from ...motion.centroidal import Momenta
+from ...motion.clip import clip_steps
+from ...motion.contacts import Contact
+from ...motion.gait import runs
+from ...motion.ground import Ground
+from ...motion.loops import close_loop
+from ...optimize.term import Term
+from ...solver.problem import Problem
+from ...solver.result import Result
+from ...steps import Steps, blocking, stage
+from ..dynamics.setting import Physics, PhysicsError, Setting
+from .flights import Flight
+from .path import Knots, Laws, Nearness, Reach, least_move
+from .stances import Stances
+
+_KNOTS_A_SECOND = 30
+_FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
+_ROUNDS = 8
+_SETTLED = 5e-4  # in heights and radians
+_BODY_WEIGHT = 100.0  # against a foot in the air
+_SMOOTH_SECONDS = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class PhysicalMotion:
+    """The result of `make_physical`.
+
+    Attributes:
+        result: The new clip. Its goals are those of the problem that were kept, then the feet's pins and some
+            inactive ones.
+        flights: Each with its `take_off` and `landing` frames, whether it is `mistimed`, and its `natural` length.
+        warnings: What was not achieved, in sentences for the user.
+    """
+
+    result: Result
+    flights: tuple[Flight, ...]
+    warnings: tuple[str, ...]
+
+
+def make_physical_steps(
+    problem: Problem,
+    physics: Physics,
+    body: Body,
+    *,
+    strength: float = 1.0,
+    soles: Sequence[Sole] = (),
+    ground: Ground | None = None,
+    contacts: Sequence[Contact] = (),
+    height: float | None = None,
+    loop: bool = False,
+    join: tuple[bool, bool] = (False, False),
+    origin: int = 0,
+) -> Steps[PhysicalMotion]:
+    """Centroidal motion correction: the least change of a body's path and spin that obeys the laws of motion.
+
+    In flight the centre of mass is ballistic and the angular momentum constant. On the ground the feet push within
+    friction and within their soles. Only the floating bone, the legs and the chains of the problem's goals change.
+
+    Args:
+        problem: The source clip, with a floating bone. Z is up. Goals on the legs, the floating bone and the centre
+            of mass are replaced. Frames on which another pin bears weight keep their path.
+        physics: Masses, gravity and friction.
+        body: Names the legs.
+        strength: From 0 to 1, how much of the correction is applied.
+        soles: The feet's outlines. By default from the body's proportions.
+        ground: By default it is inferred from the feet.
+        contacts: Those of the feet. By default they are found.
+        height: The standing figure's, in world units. By default it is estimated.
+        loop: Whether the motion repeats. The source must do so already.
+        join: Whether the untouched source goes on before the first frame and after the last.
+        origin: The number of the first frame, for warnings.
+
+    Raises:
+        PhysicsError: Nothing can support the figure, there are too few or too many frames, or an option is unusable.
+    """
+    _check(problem, physics, body, strength)
+    if not soles or height is None:
+        stance = Stance(Shape(problem.skeleton, problem.source_pose[:1]), body)
+        soles = soles or fit_surface(stance).soles
+        height = height or stance.height * float(world_scale(problem.source_pose.placement).max())
+    setting = Setting(replace(problem, goals=kept_goals(problem, body), comfort=None), physics)
+    period = close_loop(problem.skeleton, setting.source, problem.floating).period if loop else 0
+    stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period)
+    correction = _Correction(setting, stances, (ground or Ground()), height, period, (False, False) if loop else join)
+    moves: Floats = np.zeros((problem.frames, 6))
+    result = yield from stage(correction.posed(moves, 1.0), 0, 0.1)
+    for number in range(_ROUNDS):
+        done, next_done = 1 - 0.9 * 0.7 ** np.array([number, number + 1])
+        before, moves = moves, (yield from stage(correction.improved(result.world), done, next_done))
+        result = yield from stage(correction.posed(moves, 1.0), next_done, next_done)
+        if np.abs(moves - before).max() < _SETTLED:
+            break
+    if strength < 1:
+        result = yield from stage(correction.posed(strength * moves, strength), 1, 1)
+    # The goals that steer the body and the lifted feet are means, not promises. With the head, they say what to track.
+    own, asked = result.problem.goals[len(setting.problem.goals) :], setting.problem.goals
+    own = [goal if goal.pin else replace(goal, influence=0.0) for goal in own]
+    head = PositionGoal(body.head or body.pelvis, (0, 0, 0), influence=0.0)
+    result = replace(result, problem=replace(result.problem, goals=[*asked, *own, head]))
+    return PhysicalMotion(result, tuple(stances.flights), tuple(_warnings(stances, origin)))
+
+
+make_physical = blocking(make_physical_steps)
+
+
+def kept_goals(problem: Problem, body: Body) -> list[Goal]:
+    """The goals that `make_physical` still meets."""
+    index = problem.skeleton.index
+    legs = problem.skeleton.carried_by(index(limb.upper) for limb in body.limbs if limb.kind == LEG)
+    return [
+        goal
+        for goal in problem.goals
+        if index(goal.bone) not in legs and goal.bone != problem.floating and not isinstance(goal, MassGoal)
+    ]
+
+
+class _Correction:
+    """The two halves of a round.
+
+    A move (F, 6) is a shift in heights, and a rotation vector about the source's centre of mass.
+    """
+
+    def __init__(
+        self, setting: Setting, stances: Stances, ground: Ground, height: float, period: int, join: tuple[bool, bool]
+    ) -> None:
+        assert setting.floating is not None
+        self._setting, self._stances, self._floor, self._height = setting, stances, ground.surface, height
+        self._period, self._join, self._root = period, join, setting.floating
+        self._source = setting.skeleton.world(setting.source)
+        self._pivot = setting.physics.masses.centre_of_mass(self._source)
+        stride = min(max(round(stances.rate / _KNOTS_A_SECOND), 1), len(self._source) // _FEWEST_FRAMES)
+        self._stride = next(each for each in range(stride, 0, -1) if period % each == 0)
+        self._knots = Knots.of(len(self._source), self._stride, period)
+
+    def posed(self, moves: Floats, share: float) -> Steps[Result]:
+        """The source with its body moved, and its legs solved."""
+        problem, turn = self._setting.problem, rotations.to_matrix(rotations.from_vector(moves[:, 3:]))
+        body = affine(turn, self._pivot + self._height * moves[:, :3] - apply(turn, self._pivot))
+        root = PoseGoal(problem.floating or "", body @ self._source[:, self._root], weight=_BODY_WEIGHT, chain_length=1)
+        goals = [*problem.goals, root]
+        for leg in self._stances.legs:
+            goals += leg.goals(problem, body, (body @ self._source[:, leg.hip])[:, :3, 3], self._floor, share)
+        smoothness = _SMOOTH_SECONDS * self._stances.rate
+        return clip_steps(replace(problem, goals=goals), smoothness=smoothness, loop=bool(self._period))
+
+    def improved(self, world: Floats) -> Steps[Floats]:
+        """The moves that make the motion `world` (F, B, 4, 4) physical, to first order."""
+        knots, start = self._knots, np.zeros((len(self._knots.places), 6))
+        start[knots.places[knots.numbers]] = self._moves_of(world)[knots.frames]
+        found = yield from least_move(self.terms(world, start.ravel()), start.ravel())
+        moves, frames = found.reshape(-1, 6)[knots.places], np.arange(len(world))
+        if self._period:
+            closed = np.vstack([moves, moves[:1]])
+            return scipy.interpolate.CubicSpline(self._stride * np.arange(len(closed)), closed, bc_type="periodic")(
+                frames
+            )
+        return scipy.interpolate.CubicSpline(knots.frames, moves, bc_type="natural")(frames)
+
+    def terms(self, world: Floats, start: Floats) -> list[Term[Floats]]:
+        """The centroidal problem about the motion `world`, whose unknowns are `start`."""
+        setting, stances, knots, frames = self._setting, self._stances, self._knots, self._knots.frames
+        sampled, step = world[frames], self._stride / setting.physics.frame_rate
+        centres = setting.physics.masses.centre_of_mass(sampled)
+        if self._period:
+            sampled[[0, -1], :, :3, 3] += np.outer((-1, 1), self._travel())[:, None]
+        momenta = Momenta(sampled, setting.physics.masses, self._height, step, setting.gravity)
+        follows = 1 - sum(np.outer(leg.hold[frames], leg.held) for leg in stances.legs)
+        nearest = self._nearest_standing()[frames[1:-1]]
+        kept, standing = stances.kept[frames], stances.standing[nearest]
+        cone = stances.cone(momenta.centre[1:-1], nearest.tolist())
+        terms: list[Term[Floats]] = [
+            Nearness(knots, kept, self._join, self._stride / stances.rate),
+            Laws(knots, momenta, start, np.asarray(follows), cone, standing & ~kept[1:-1], ~standing & ~kept[1:-1]),
+        ]
+        for leg in stances.legs:
+            hip, ankle = (np.array([world[frames, leg.hip, :3, 3], leg.ankle()[frames]]) - centres) / self._height
+            bounds = np.column_stack([leg.longest, leg.shortest, leg.extension])[frames] / self._height
+            terms.append(Reach(knots, start, hip, ankle, bounds, leg.bearing[frames]))
+        return terms
+
+    def _nearest_standing(self) -> Ints:
+        """For each frame (F,), the nearest one within a knot's reach on which a foot bears, or else itself."""
+        gaps, (nearest,) = scipy.ndimage.distance_transform_edt(~self._stances.standing, return_indices=True)
+        return np.where(gaps < self._stride, nearest, np.arange(len(gaps)))
+
+    def _travel(self) -> Floats:
+        """How far (3,) a loop goes in one period."""
+        path = self._pivot
+        beyond = (path[1] - path[0] + path[-1] - path[-2]) / 2 * (self._period == len(path))
+        return path[-1] + beyond - path[0]
+
+    def _moves_of(self, world: Floats) -> Floats:
+        """The moves that the body has really made, which are less than was asked where a leg could not follow."""
+        now, source = world[:, self._root], self._source[:, self._root]
+        turn = rotations.rotation_part(now) @ transposed(rotations.rotation_part(source))
+        shift = now[:, :3, 3] - self._pivot - apply(turn, source[:, :3, 3] - self._pivot)
+        return np.hstack([shift / self._height, rotations.matrix_to_vector(turn)])
+
+
+def _check(problem: Problem, physics: Physics, body: Body, strength: float) -> None:
+    if not _FEWEST_FRAMES <= problem.frames <= _MOST_FRAMES:
+        raise PhysicsError(f"There are {problem.frames} frames. Give from {_FEWEST_FRAMES} to {_MOST_FRAMES}.")
+    if not 0 <= strength <= 1:
+        raise PhysicsError(f"The strength is {strength}. Give a number from 0 to 1.")
+    if problem.floating is None or not body.pelvis:
+        raise PhysicsError("The figure has no floating pelvis, so its path cannot change. Choose a floating bone.")
+    gravity = np.asarray(physics.gravity, float)
+    if not -gravity[2] > norm(gravity[:2]):
+        raise PhysicsError("Gravity does not point down the Z axis. Turn it on, or point it down.")
+
+
+def _warnings(stances: Stances, origin: int) -> Iterator[str]:
+    for flight in stances.flights:
+        if flight.mistimed:
+            first, last = origin + flight.take_off, origin + flight.landing
+            outcome = (
+                "was left as it is" if flight.hopeless else f"now goes {'higher' if flight.error > 0 else 'lower'}"
+            )
+            yield (
+                f"The flight from frame {first} to {last} takes {last - first} frames, but one of that height takes "
+                f"{flight.natural}. It {outcome}. Land on frame {first + flight.natural}, or retime it."
+            )
+    for first, last in runs(stances.unseen):
+        yield (
+            f"On frames {origin + first} to {origin + last} the feet cannot be what holds the body, "
+            "so its path was left as it is. If it should stand there, move it over its feet."
+        )

@@ -1,0 +1,141 @@
+"""Finds what supports a body on each frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from ...anatomy.body import LEG, Body
+from ...anatomy.surface import Sole
+from ...arrays import Flags, Floats
+from ...figure.scales import world_scale
+from ...motion import feet, gait
+from ...motion.centroidal import SupportCone, propped
+from ...motion.contacts import Contact, find_contacts
+from ...motion.ground import Ground
+from ...motion.planting import plant
+from ..dynamics.setting import PhysicsError, Setting
+from ..dynamics.supports import bears
+from .flights import find_flights
+from .legs import Leg
+
+PERSON_SECONDS = 0.428
+"""sqrt(height / g) for a person, to whose size the times in this package refer."""
+
+# Lengths are shares of the figure's height.
+_TOUCHING = 0.012
+_TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
+_MARGIN = 0.005  # about the soles
+_SLIDE_SECONDS = 0.15  # a foot that touches the ground for so long without being planted slides on it
+_HOVER, _HOVER_SECONDS = 0.05, 1.0
+_PLANT_SECONDS = 0.1
+_LONGEST_FALL = 1.5  # seconds, at the start or the end of a clip
+
+
+class Stances:
+    """The supports of a motion of F frames. `make_physical` describes the arguments.
+
+    Attributes:
+        legs: Each with the frames on which it bears.
+        standing: (F,), whether any does.
+        flights: Those that begin and end within the frames.
+        unseen: (F,), where something that is not in the problem must hold the body.
+        kept: (F,), where the laws of motion are not applied: there, in hopeless flights, and where more than the
+            feet bear.
+    """
+
+    def __init__(
+        self,
+        setting: Setting,
+        body: Body,
+        soles: Sequence[Sole],
+        ground: Ground,
+        contacts: Sequence[Contact],
+        height: float,
+        period: int,
+    ) -> None:
+        skeleton, physics, world = setting.skeleton, setting.physics, setting.skeleton.world(setting.source)
+        gravity = -setting.gravity[2] / height / physics.frame_rate**2
+        self._height, self._friction, self.rate = height, physics.friction, 1 / (PERSON_SECONDS * gravity**0.5)
+        by_leg = {sole.leg: sole for sole in soles}
+        limbs = [limb for limb in body.limbs if limb.kind == LEG and limb.upper in by_leg]
+        if not limbs:
+            raise PhysicsError("The figure has no legs, so nothing can support it. Name its legs, or pin it instead.")
+        scale = float(world_scale(setting.source.placement).max())
+        spots = [feet.soles(skeleton, limb, scale) for limb in limbs]
+        ground = replace(ground, soles=[spot for leg in spots for spot in leg])
+        outlines = np.stack([by_leg[limb.upper].placed(skeleton, world).reshape(-1, 6, 3) for limb in limbs], 1)
+        levels = outlines[..., 2].min(2)
+        heights = gait.elevations(levels / height, self.rate)
+        if ground.surface:
+            heights = (
+                ground.surface.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
+            )
+        if not contacts:
+            contacts, ground = self._found(setting, body, world, ground)
+            contacts = [contact for contact in contacts if not self._hovers(contact, heights)]
+        footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * self.rate, ground=ground, period=period)
+        by_foot = {footing.foot: footing for footing in footings}
+        planted = np.any([np.zeros(len(world), bool), *(footing.planted.any(1) for footing in footings)], 0)
+        sliding = self._sliding(heights, planted)
+        self.legs = [
+            Leg(skeleton, world, limb, by_leg[limb.upper], by_foot.get(limb.sole), slides, self.rate, period)
+            for limb, slides in zip(limbs, sliding.T, strict=True)
+        ]
+        self.standing: Flags = np.any([leg.bearing for leg in self.legs], 0)
+
+        centre = physics.masses.centre_of_mass(world) / height
+        self.kept = propped(skeleton, body, world, (levels - heights * height).min(1), height)
+        for goal in setting.problem.goals:
+            self.kept |= bears(goal, setting) & (goal.presence == 1)
+        self.unseen = self.cone(centre).leaning(centre, self.standing, self.rate) & ~self.kept
+        for first, last in gait.runs(~(self.standing | self.kept)):
+            if (first == 0 or last == len(world) - 1) and last - first > _LONGEST_FALL * self.rate:
+                self.unseen[first : last + 1] = True
+        self.kept |= self.unseen
+        if not self.standing.any():
+            raise PhysicsError("No foot ever stands, so nothing can support the figure. Check its floor and contacts.")
+        self.flights = find_flights(self.standing | self.kept, centre[:, 2], gravity)
+        for flight in self.flights:
+            self.kept[flight.take_off : flight.landing + 1] |= flight.hopeless
+        for leg in self.legs:
+            leg.rise_on_toes([flight for flight in self.flights if not flight.hopeless])
+
+    def footprints(self) -> tuple[Floats, Flags]:
+        """The corners (F, P, 3) of all soles in world units, and which (F, P) bear."""
+        corners = np.stack([leg.outline().reshape(-1, 6, 3) for leg in self.legs], 1)
+        low = corners[..., 2] < corners[..., 2].min(2, keepdims=True) + _TREAD * self._height
+        bearing = low & np.column_stack([leg.bearing for leg in self.legs])[..., None]
+        return corners.reshape(len(corners), -1, 3), bearing.reshape(len(corners), -1)
+
+    def cone(self, centre: Floats, rows: slice | Sequence[int] = slice(None)) -> SupportCone:
+        """The wrench cone on some frames, given the centre of mass on those in heights."""
+        corners, bearing = self.footprints()
+        return SupportCone(corners[rows] / self._height, bearing[rows], centre, self._friction, _MARGIN)
+
+    def _found(self, setting: Setting, body: Body, world: Floats, ground: Ground) -> tuple[list[Contact], Ground]:
+        """The contacts of the feet, and the ground with its velocity under a cycle in place."""
+        skeleton = setting.skeleton
+        tracks = np.stack([spot.track(skeleton, world) for spot in ground.soles], 1)
+        pelvis, velocity = world[:, skeleton.index(body.pelvis), :3, 3], np.asarray(ground.velocity, float)
+        if not velocity.any():
+            velocity = gait.ground_velocity(tracks, pelvis, height=self._height, frame_rate=self.rate)
+        contacts = find_contacts(
+            ground.soles, tracks, pelvis, height=self._height, frame_rate=self.rate, ground=velocity
+        )
+        return contacts, replace(ground, velocity=velocity)
+
+    def _hovers(self, contact: Contact, heights: Floats) -> bool:
+        """Whether a contact is only a pause at the top of a blocked jump, given the feet's heights (F, L)."""
+        brief = contact.last - contact.first < _HOVER_SECONDS * self.rate
+        return bool(brief and heights[contact.first : contact.last + 1].min() > _HOVER)
+
+    def _sliding(self, heights: Floats, planted: Flags) -> Flags:
+        """Where (F, L) feet at these heights (F, L) bear, though none is `planted` (F,)."""
+        touching = (heights < _TOUCHING) & ~planted[:, None]
+        down = touching.max(1)
+        sliding: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * self.rate) + 1,))
+        for first, last in gait.runs(~planted):
+            sliding[first : last + 1] |= down[first : last + 1].all()
+        return np.logical_and(touching, sliding[:, None])
