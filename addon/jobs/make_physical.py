@@ -152,4 +152,4 @@ def _is_dense(curves: Curves) -> bool:
 
 
 def _is_near(report: GoalReport, tolerance: float) -> bool:
-    return report.miss <= tolerance and report.miss_angle <= _NEAR_ANGLE
+    return bool(report.miss <= tolerance and report.miss_angle <= _NEAR_ANGLE)

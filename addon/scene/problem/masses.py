@@ -42,12 +42,13 @@ def _estimate(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
 
 
 def _without_skin(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
-    """By roles for a creature, and by the sizes of the bones for anything else."""
+    """By roles for a creature. A control rig, whose deforming bones have true tails, and all else go by bone size."""
     character, total = rig.tether.character, rig.tether.masses.total
     deforming = [bone.name for bone in rig.data.bones if bone.use_deform]
-    with suppress(ikcore.TetherError):
-        shape = ikcore.anatomy.Shape(read_skeleton(rig), present_pose(rig), read_outline(rig))
-        body = read_body(rig) if character.summary or character.limbs else ikcore.anatomy.find_body(shape)
-        if body.kind != "OTHER":
-            return ikcore.anatomy.surface.masses_by_role(ikcore.anatomy.Stance(shape, body), total, deforming)
+    if read_outline(rig) is None:
+        with suppress(ikcore.TetherError):
+            shape = ikcore.anatomy.Shape(read_skeleton(rig), present_pose(rig))
+            body = read_body(rig) if character.summary or character.limbs else ikcore.anatomy.find_body(shape)
+            if body.kind != "OTHER":
+                return ikcore.anatomy.surface.masses_by_role(ikcore.anatomy.Stance(shape, body), total)
     return ikcore.Masses.from_bones(skeleton, total, deforming or None, rig.tether.floating_bone or None)

@@ -1,6 +1,5 @@
 """Masses for a body that has no skin, from the roles of its bones."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +29,7 @@ _BELOW_HIPS = 0.03  # of the height: where a person's trunk starts
 _LONGEST_LOWER = 1.2  # of the upper segment, for a lower one that ends at its bone's tail
 
 
-def masses_by_role(stance: Stance, total: float = 70.0, deforming: Collection[str] = ()) -> Masses:
+def masses_by_role(stance: Stance, total: float = 70.0) -> Masses:
     """Estimates masses from the joints of a body's trunk, head, tail and limbs. Other bones get none.
 
     Each part is a solid of the usual girth. A person's segments then get de Leva's shares of the mass, and an animal's
@@ -39,12 +38,11 @@ def masses_by_role(stance: Stance, total: float = 70.0, deforming: Collection[st
     Args:
         stance: The body.
         total: Its mass, in kilograms.
-        deforming: The bones that deform. On a control rig, they carry the masses.
 
     Raises:
         SkeletonError: The body has no pelvis, or the mass is not positive.
     """
-    parts = _trimmed(stance, find_parts(stance, map_bones(stance), deforming)) if stance.body.pelvis else []
+    parts = _trimmed(stance, find_parts(stance, map_bones(stance), ())) if stance.body.pelvis else []
     if not parts:
         raise SkeletonError("These bones form no body, so their roles give no masses. Estimate them from the bones.")
     solids = np.array([sum(map(_moments, usual_capsules(stance, part))) for part in parts])

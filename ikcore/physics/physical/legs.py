@@ -70,6 +70,7 @@ class Leg:
             self._planted[:, :3, 3] = footing.points[:, 0] - self._source_ankle
         self.bearing = sliding | (footing.planted.any(1) if footing else False)
         self.hold = self._faded(np.ones((len(world), 1)))[:, 0]
+        self._is_settled = False
         self.held = np.zeros(len(skeleton))
         for name, share in zip((limb.upper, limb.lower, limb.end), _HELD, strict=True):
             self.held[list(skeleton.carried_by([skeleton.index(name)] if name else []))] = share
@@ -97,6 +98,13 @@ class Leg:
                     self._pitch = np.maximum(self._pitch, lift * (1 - share).clip(0) ** 2 * (share >= 0) * self.bearing)
                     self.extension[frame] = extension * self._length[frame] * (lift > angle / 2)
 
+    def settle(self) -> None:
+        """Keeps the lifted foot where it now is under the body, so that later moves carry the whole leg rigidly.
+
+        A nearly straight knee swings far for a small change, and the rounds would not converge without this.
+        """
+        self._is_settled, self.hold = True, self.bearing * 1.0
+
     def outline(self) -> Floats:
         """The sole (F, 3, 2, 3) on the ground, with its heel lifted."""
         outline = _moved(self._planted, self._outline)
@@ -123,22 +131,28 @@ class Leg:
             goal = PoseGoal(limb.sole, move @ self._source)
         chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
         goal = next((each for each in chains if self.hip in problem.chain(each)), goal)
-        goals = [
+        return [
             replace(goal, pin=True, influence=self.bearing * 1.0, name=f"{limb.sole} on the ground"),
             replace(goal, influence=~self.bearing * 1.0, name=f"{limb.sole} in the air"),
         ]
-        if self._toe is not None and self._pitch.any():  # the toe stays flat while the heel rises
-            bend = self._heel_lift(-share * self._faded(self._pitch[:, None], _EASE / 2)[:, 0])
-            level = move @ np.linalg.inv(self._planted) @ bend @ self._planted
-            goals.append(OrientationGoal(limb.toe, level @ self._toe, chain_length=1, weight=0.01))
-        return goals
+
+    def toe_goals(self, world: Floats, share: float) -> list[Goal]:
+        """The goal, if one is needed, that keeps the toe flat while the heel rises in the motion `world`."""
+        if self._toe is None or not self._pitch.any():
+            return []
+        move = world[:, self._skeleton.index(self._limb.sole)] @ np.linalg.inv(self._planted @ self._source)
+        bend = self._heel_lift(-share * self._faded(self._pitch[:, None], _EASE / 2)[:, 0])
+        return [OrientationGoal(self._limb.toe, move @ bend @ self._planted @ self._toe, chain_length=1)]
 
     def _move(self, body: Floats, hips: Floats, floor: Surface | None, share: float) -> Floats:
         """The foot's rigid move (F, 4, 4). In the air it goes with the body, within reach and over the ground."""
         grounded = self._heel_lift(share * self._pitch) @ self._planted
-        own = np.linalg.inv(body) @ grounded
-        turn = rotations.to_matrix(rotations.from_vector(self._faded(rotations.matrix_to_vector(own[:, :3, :3]))))
-        shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
+        if not self._is_settled or share < 1:
+            own = np.linalg.inv(body) @ grounded
+            vectors = self._faded(rotations.matrix_to_vector(own[:, :3, :3]))
+            shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
+            self._under_body = rotations.to_matrix(rotations.from_vector(vectors)), shift
+        turn, shift = self._under_body
         turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
         ankle = hips + unit(ankle - hips) * np.minimum(norm(ankle - hips), self.longest)[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))

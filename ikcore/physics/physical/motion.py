@@ -31,7 +31,7 @@ from .stances import Stances
 
 _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
-_ROUNDS = 8
+_ROUNDS, _FREE_ROUNDS = 6, 3  # in the first few, the lifted feet follow their take-offs and landings
 _SETTLED = 5e-4  # in heights and radians
 _BODY_WEIGHT = 100.0  # against a foot in the air
 _SMOOTH_SECONDS = 0.04
@@ -102,12 +102,17 @@ def make_physical_steps(
     result = yield from stage(correction.posed(moves, 1.0), 0, 0.1)
     for number in range(_ROUNDS):
         done, next_done = 1 - 0.9 * 0.7 ** np.array([number, number + 1])
+        for leg in stances.legs if number == _FREE_ROUNDS else ():
+            leg.settle()
         before, moves = moves, (yield from stage(correction.improved(result.world), done, next_done))
         result = yield from stage(correction.posed(moves, 1.0), next_done, next_done)
         if np.abs(moves - before).max() < _SETTLED:
             break
     if strength < 1:
         result = yield from stage(correction.posed(strength * moves, strength), 1, 1)
+    if toes := [goal for leg in stances.legs for goal in leg.toe_goals(result.world, strength)]:
+        bent = yield from stage(clip_steps(replace(setting.problem, goals=toes, source=result.pose), smoothness=0), 1, 1)
+        result = replace(result, pose=bent.pose)
     # The goals that steer the body and the lifted feet are means, not promises. With the head, they say what to track.
     own, asked = result.problem.goals[len(setting.problem.goals) :], setting.problem.goals
     own = [goal if goal.pin else replace(goal, influence=0.0) for goal in own]
