@@ -23,9 +23,9 @@ IDLE_BONES = (0, 700)
 JOINTS = {
     "free": lambda _bones: ikcore.Joint(),
     "swing limits far off": lambda _bones: ikcore.Joint.ball(*[(-0.5, 0.5)] * 3),
-    "swing limits binding": lambda bones: ikcore.Joint.ball(*[(-2.2 / bones, 2.2 / bones)] * 3),
+    "swing limits binding": lambda bones: ikcore.Joint.ball(*[(-3.5 / bones, 3.5 / bones)] * 3),
 }
-"""From a chain's length to its joint. With the last the whole chain can bend by 2.2 radians, which the path needs."""
+"""From a chain's length to its joint. With the last the whole chain can bend by 3.5 radians, just enough for the path."""
 
 
 def long_clip(path: Path, frames: int) -> tuple[float, float, float]:
