@@ -5,7 +5,7 @@ import pytest
 import scipy
 from figures import KNEE, biped, chain, frames_of, heads, largest_step, past_limits
 
-from ikcore import Bone, Joint, PlaneGoal, PoseGoal, PositionGoal, Problem, Skeleton, SolverError, solve_clip
+from ikcore import AnyOfGoal, Bone, Joint, PlaneGoal, PoseGoal, PositionGoal, Problem, Skeleton, SolverError, solve_clip
 from ikcore.arrays import norm
 from ikcore.motion import admm
 from ikcore.motion.terms import DIFFERENCES, Clip, PointSmoothness, SpeedLimits
@@ -146,3 +146,16 @@ def test_hundreds_of_agreeing_goals_take_the_steps_of_one_and_can_be_cancelled()
     assert many.met
     assert many.iterations <= 3 * one.iterations
     assert len(shares) > 4
+
+
+def test_an_any_of_goal_changes_over_without_a_jump_and_reports_the_gap():
+    early, frames = (np.arange(90) < 45) * 1.0, np.arange(90)
+    places = [
+        PositionGoal("hand.R", (0.5, 0.4, 1.5), influence=early),
+        PositionGoal("hand.R", (0.3, 0.4, 0.95), influence=1 - early),
+    ]
+    result = solve_clip(Problem(BIPED, [*FEET, AnyOfGoal(places)], floating="hips"))
+    assert norm(np.diff(result.world[..., :3, 3], axis=0)).max() < 0.08
+    assert result.misses[-1].met[np.abs(frames - 45) > 12].all()
+    assert not result.misses[-1].met[44:46].any()
+    assert all(pin.met.all() for pin in result.misses[:2])
