@@ -5,10 +5,10 @@ from . import walker as walker
 from .foot import Step
 from .foot import steps_of as steps_of
 from .joining import GaitClip, Transition, find_transition, join_clips
-from .unwalkable import Unwalkable
 from .root_motion import move_root_motion, root_track
 from .root_motion import root_targets as root_targets
 from .route import Travel
+from .unwalkable import Unwalkable
 from .walk import Walk, frames_to_walk, plan_walk
 from .walk import fits_ground as fits_ground
 from .walker import Walker
@@ -16,10 +16,10 @@ from .walker import Walker
 # What is imported "as" itself is left out: the add-on uses it, but it is no promise to anyone else.
 __all__ = [
     "GaitClip",
-    "Unwalkable",
     "Step",
     "Transition",
     "Travel",
+    "Unwalkable",
     "Walk",
     "Walker",
     "find_transition",

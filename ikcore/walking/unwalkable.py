@@ -33,7 +33,7 @@ class Unwalkable(NamedTuple):
 def find_unwalkable(
     walker: Walker, terrain: Terrain, route: Route, steppings: Sequence[Stepping], top: Floats, frames: Ints, own: slice
 ) -> list[Unwalkable]:
-    """The unwalkable stretches on the rows `own`, in order of time, given the walk's highest joint (F, 3) on each frame."""
+    """The unwalkable stretches on the rows `own`, in order of time, given the highest joint (F, 3) on each frame."""
     height, levels, points = walker.height, route.levels, route.target.points
     high = np.abs(np.diff(levels, append=levels[-1])) > _HIGHEST_STEP * height
 

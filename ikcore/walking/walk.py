@@ -26,12 +26,12 @@ from ..solver.problem import Problem
 from ..solver.result import Result
 from ..steps import Steps, run
 from .foot import Foot, Step, transformed
-from .unwalkable import Unwalkable, find_unwalkable
 from .pelvis import Carried, carry_body, outwards
 from .route import STRIDES, Course, Travel
 from .smoothing import smoothed
 from .stepping import Stepping, settle
 from .trajectory import plan_view, repeated, spatial, trajectory_of
+from .unwalkable import Unwalkable, find_unwalkable
 from .walker import Walker, with_world
 
 _LEAD = 3.0  # seconds of a cycle that are planned before the first frame and after the last, so that it has no ends

@@ -18,10 +18,10 @@ from ..control_rig import shown_world
 from ..problem import curves
 from ..problem.adapters import adapter_for
 from ..problem.goals import GoalReader
+from ..problem.masses import read_masses, skins
 from ..problem.natural import as_solved
 from ..rig.armature import read_skeleton, world_matrix
 from ..rig.channels import Channels
-from ..problem.masses import read_masses, skins
 from ..rig.sampling import read_world
 
 T = TypeVar("T")

@@ -111,7 +111,9 @@ def make_physical_steps(
     if strength < 1:
         result = yield from stage(correction.posed(strength * moves, strength), 1, 1)
     if toes := [goal for leg in stances.legs for goal in leg.toe_goals(result.world, strength)]:
-        bent = yield from stage(clip_steps(replace(setting.problem, goals=toes, source=result.pose), smoothness=0), 1, 1)
+        bent = yield from stage(
+            clip_steps(replace(setting.problem, goals=toes, source=result.pose), smoothness=0), 1, 1
+        )
         result = replace(result, pose=bent.pose)
     # The goals that steer the body and the lifted feet are means, not promises. With the head, they say what to track.
     own, asked = result.problem.goals[len(setting.problem.goals) :], setting.problem.goals
