@@ -53,10 +53,6 @@ class TETHER_PT_physics(SubPanel):
             if label == "Optimise Motion":
                 layout.label(text="Enter: Stop and Keep")
             return
-        row = layout.row()
-        row.scale_y = 1.4
-        row.operator("tether.make_physical", icon="FORCE_FORCE")
-        wide_column(layout).prop(settings, "strength", slider=True)
         column = layout.column(align=True)
         column.operator("tether.optimize_keys", icon="IPO_BEZIER")
         column.operator("tether.optimize_motion", icon="PHYSICS")
@@ -90,8 +86,6 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         settings = rig.tether.physics
         draw_frame_range(layout, settings)
-        layout.label(text="Make Physical")
-        layout.prop(settings, "retime_flights")
         layout.label(text="Optimise Keys")
         layout.prop(settings, "retime")
         column = layout.column()
