@@ -49,7 +49,9 @@ class Pairs:
         spheres = np.arange(2 * len(self.bones))
         whole, ends = spheres.reshape(-1, 2), spheres.repeat(2).reshape(-1, 2)
         one, other = np.nonzero(np.triu(self._apart(skeleton)) & collision.self_collision)
-        groups: list[tuple[int, Ints, Ints, Floats | float]] = [(BODY, whole[one], other, collision.margin)]
+        squeeze = np.broadcast_to(collision.squeeze, len(self.bones))
+        gaps = collision.margin - squeeze[one] - squeeze[other]
+        groups: list[tuple[int, Ints, Ints, Floats | float]] = [(BODY, whole[one], other, gaps)]
         if collision.floor is not None:
             groups.append((FLOOR, ends, 0 * spheres, -np.ravel(collision.sinkage)))
         shapes = np.concatenate([whole, ends])

@@ -38,6 +38,7 @@ class Collision:
         margin: The gap to keep between capsules and from obstacles, in the skeleton's units.
         sinkage: How far each end (C, 2) of a capsule may go under the floor, in the skeleton's units. A round capsule
             stands out below a flat sole.
+        squeeze: How far each capsule (C,) may be pressed in by another, as flesh is, in the skeleton's units.
         rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too.
     """
 
@@ -49,6 +50,7 @@ class Collision:
     fix_source: bool = False
     margin: float = 0.0
     sinkage: Floats | float = 0.0
+    squeeze: Floats | float = 0.0
     rigid: Collection[str] = ()
 
     def check(self, skeleton: Skeleton, frames: int) -> None:
@@ -63,9 +65,13 @@ class Collision:
             raise SolverError(
                 f"Give {count} capsules ends of shape ({count}, 2, 3), and radii and sinkage for each end."
             )
-        lengths = np.concatenate([np.ravel(each) for each in (capsules.radii, self.margin, self.sinkage)])
+        if np.shape(self.squeeze) not in ((), (count,)):
+            raise SolverError(f"Give {count} capsules one squeeze, or one each.")
+        lengths = np.concatenate([np.ravel(each) for each in (capsules.radii, self.margin, self.sinkage, self.squeeze)])
         if not (np.isfinite(capsules.ends).all() and ((lengths >= 0) & (lengths < np.inf)).all()):
-            raise SolverError("A capsule, the margin or the sinkage of collision is negative or not a number.")
+            raise SolverError(
+                "A capsule, the margin, the squeeze or the sinkage of collision is negative or not a number."
+            )
         for name in (*capsules.bones, *self.rigid):
             skeleton.index(name)
         if odd := self.frame_counts - {1, frames}:

@@ -90,7 +90,7 @@ class _Admm:
             powers[:] = Admm.SWEEP[1]
         penalties = self.caution[going] * typical ** powers[:, None]
         banded_step = (
-            _general_step(part, free, self._terms, penalties[0]) if self._terms else _separable_step(part, free)
+            _general_step(part, free, self._terms, penalties[0]) if self._terms else separable_step(part, free)
         )
         for penalty in penalties:
             yield 1 - 0.6**number
@@ -144,7 +144,7 @@ BandedStep = Callable[[Clip, Floats, Floats], Floats]
 """The step d (m, N) that minimises the coupling terms plus `(penalty |d|^2 / 2 - duals . d) / inverse_weights`."""
 
 
-def _separable_step(clip: Clip, free: Flags) -> BandedStep:
+def separable_step(clip: Clip, free: Flags) -> BandedStep:
     """With `DIFFERENCES` alone all parameters have the same matrix, of five diagonals over the frames."""
     places = _places(clip, free)
     blocks = [rows for term in DIFFERENCES for rows in term.rows(clip, True)]

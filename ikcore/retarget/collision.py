@@ -1,36 +1,33 @@
 """What a retarget keeps out of the body and out of the floor."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..arrays import affine
 from ..collision import Collision
 from .character import Character
 
-_DIP = 0.02  # of the height: a trunk or head that goes further under the floor may bend to stay out of it
-_SQUEEZED = 0.7  # of its radius: an upper arm presses into the flank, and a thigh into the belly
+# As shares of the height. On a person, flesh may overlap flesh by 10 mm and a hand by 5 mm, and two hands just touch.
+_MARGIN, _SOFT, _HARD = 0.003, 0.0043, 0.0015
+_FLESH = ("trunk", "girdle", "neck", "upper", "lower")
 _SOLES = ("foot", "toe")
-_AXIAL = ("trunk", "neck", "head")
 _RIGID = ("fingers", "thumb", "toe")
 
 
 def collision_of(target: Character, floor: float, has_contacts: bool) -> Collision | None:
-    """The collision of a target in its rough motion, which corrects the overlaps that this has.
+    """The collision of a target, which corrects the overlaps of its rough motion. Fingers and toes keep their pose.
 
-    The limbs give way, so that the spine's curve, the gaze and the fingers stay as in the source. With `has_contacts`,
-    the feet are left to their soles, since a round capsule stands out below a flat sole.
+    With `has_contacts`, the feet are left to their soles, since a round capsule stands out below a flat sole.
     """
-    capsules, skeleton = target.surface.capsules, target.skeleton
+    capsules, names, height = target.surface.capsules, target.skeleton.names, target.stance.height
     if not len(capsules):
         return None
-    kinds, bones = target.capsule_kinds, capsules.indices(skeleton)
-    axial = np.isin(kinds, _AXIAL)
-    ends, radii = capsules.placed(target.world[:, bones])
-    lies_down = (ends[..., 2] - radii)[:, axial].min(initial=np.inf) < floor - _DIP * target.height
-    stiff = _RIGID if lies_down else (*_RIGID, *_AXIAL)
-    rigid = {skeleton.names[bone] for part in target.parts if part.kind in stiff for bone in part.members}
-    sinkage = np.where(np.isin(kinds, _SOLES)[:, None] & has_contacts, 2 * capsules.radii, 0.0)
-    plane = affine(None, np.array([0.0, 0.0, floor]))
-    capsules = replace(capsules, radii=capsules.radii * np.where(np.isin(kinds, "upper"), _SQUEEZED, 1)[:, None])
-    return Collision(capsules, plane, fix_source=True, sinkage=sinkage, rigid=rigid)
+    kinds = target.capsule_kinds
+    return Collision(
+        capsules,
+        affine(None, np.array([0.0, 0.0, floor])),
+        fix_source=True,
+        margin=_MARGIN * height,
+        sinkage=np.where(np.isin(kinds, _SOLES)[:, None] & has_contacts, 2 * capsules.radii, 0.0),
+        squeeze=height * np.where(np.isin(kinds, _FLESH), _SOFT, _HARD),
+        rigid={names[bone] for part in target.parts if part.kind in _RIGID for bone in part.members},
+    )

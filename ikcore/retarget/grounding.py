@@ -18,6 +18,7 @@ from ..motion.ground import Ground
 from ..motion.planting import plant
 from .character import Character
 from .gait import Support
+from .relaxation import Track
 from .soles import tread_of
 from .timing import Timing
 from .transfer import posed, turned_by
@@ -39,7 +40,7 @@ class Grounding:
 
     Attributes:
         pose: The rough motion, with level feet, and the body at the height that its contacts need.
-        goals: The pins that hold the contacts, and the goals that carry the feet between them over the floor.
+        tracks: Where the feet go, and the hands that are planted.
         contacts: The source's contacts, as frames on which the head or tail of a target bone is at rest.
     """
 
@@ -68,12 +69,12 @@ class Grounding:
             period=timing.period,
         )
         pins = {footing.spots[0].carrier or footing.spots[0].bone: footing.goal() for footing in footings}
-        self.goals = list[Goal]()
-        for limb in soles:
+        self.tracks = list[Track]()
+        for limb, support in supports.items():
             if limb.kind == LEG and limb.end:
-                self.goals += self._stepping(limb, world, pins.get(limb.sole))
+                self.tracks.append(Track(self._stepping(limb, world, pins.get(limb.sole)), support.bears))
             elif limb.sole in pins:
-                self.goals.append(pins[limb.sole])
+                self.tracks.append(Track(replace(pins[limb.sole], influence=support.bears), support.bears))
         self.contacts = list(self._resting())
 
     def _levelled(self, limb: Limb) -> Iterator[tuple[int, Floats]]:
@@ -157,8 +158,8 @@ class Grounding:
                 spot = spot_on(self._target.skeleton, limbs, *point)
                 yield from (Contact(spot, first, last) for first, last in runs(flags) if last > first)
 
-    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Iterator[Goal]:
-        """A foot's pin while it is planted, and a goal that takes it from stance to stance in an arc over the floor."""
+    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Goal:
+        """A foot's path: on its pin while it is planted, and from stance to stance in an arc over the floor."""
         skeleton, timing, name = self._target.skeleton, self._timing, limb.sole
         foot = world[:, skeleton.index(name)]
         planted, correction = np.zeros(len(world), bool), np.zeros((len(world), 6))
@@ -168,10 +169,8 @@ class Grounding:
             correction[:, :3] = pin.target_points - foot[:, :3, 3]
             correction[:, 3:] = rotations.matrix_to_vector(back @ pin.target_rotations)
             correction = timing.faded(correction, planted)
-            yield replace(pin, influence=planted)
         path = affine(turns @ turned_by(correction[:, 3:]), foot[:, :3, 3] + correction[:, :3])
         move = path @ np.linalg.inv(affine(turns, foot[:, :3, 3]))
         depths = self._floor - self._soles[limb].heights(self._target, move[:, None] @ world).min(1)
         path[:, 2, 3] += timing.envelope(depths, planted, _SWAY / 2)
-        if not planted.all():
-            yield PoseGoal(name, path, influence=~planted, name=f"{name} in the air")
+        return PoseGoal(name, path, pin=True)

@@ -13,6 +13,8 @@ from ..figure.skeleton import Skeleton
 from .character import Character
 
 _BALL_MARGIN = np.radians(3)  # room beyond the motion; a hinge gets none, or a straight knee could bend backwards
+# The limbs give way, so that the spine's curve, the gaze and the turn of the hands stay as in the source.
+_STIFFNESS = {"pelvis": 0.95, "spine": 0.96, "neck": 0.92, "head": 0.92, "end": 0.5}
 
 
 def jointed(target: Character, pose: Pose) -> Skeleton:
@@ -22,6 +24,10 @@ def jointed(target: Character, pose: Pose) -> Skeleton:
         joint = bone.joint
         if joint == Joint() and bone.name in natural:
             joint = widened(natural[bone.name], turns, _BALL_MARGIN if natural[bone.name].turn[2] else 0)
+            role = target.roles.get(bone.name)
+            least = _STIFFNESS.get(role.part, 0.0) if role else 0.0
+            x, y, z = (axis and replace(axis, stiffness=max(axis.stiffness, least)) for axis in joint.turn)
+            joint = replace(joint, turn=(x, y, z))
         if bone.joint == Joint() and bone.name == target.floating:
             x, y, z = (Axis(stiffness=each) for each in pelvis_stiffness(target.stance).tolist())
             joint = replace(joint, slide=(x, y, z))

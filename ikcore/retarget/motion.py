@@ -14,7 +14,6 @@ from ..figure import rotations
 from ..figure.analytic import shortest_turn
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
-from ..goals import Goal
 from ..motion.contacts import Contact
 from ..motion.gait import has_lone_first_pose, up_axis
 from ..motion.loops import close_loop, is_cycle
@@ -24,6 +23,7 @@ from .collision import collision_of
 from .gait import Gait
 from .grounding import Grounding
 from .pairing import Pairing, same_skeleton
+from .relaxation import Track
 from .rough import Path, copied_channels, copied_motion, floor_under, rough_motion
 from .solving import solved_steps
 from .timing import Timing
@@ -115,7 +115,7 @@ def retarget_motion_steps(
         pose = rough_motion(source, target, pairing, path, gait, floor)
     yield 0.2
     if corrects and frames - skip > 1:  # a T-pose on the first frame is carried over, but is no part of the motion
-        start, timing, goals = pose[skip:], Timing(frame_rate), list[Goal]()
+        start, timing, tracks = pose[skip:], Timing(frame_rate), list[Track]()
         limbs = {theirs.limb: ours.limb for theirs, ours in pairing.limbs}
         if loop:
             cycle = close_loop(target.skeleton, start, target.floating)
@@ -123,14 +123,13 @@ def retarget_motion_steps(
         if contacts:
             supports = {ours: gait.supports[theirs].scaled(path.scale) for theirs, ours in limbs.items()}
             grounding = Grounding(target.replaced(start), supports, (floor, velocity), timing)
-            start, goals = grounding.pose, grounding.goals
+            start, tracks = grounding.pose, grounding.tracks
             resting = [replace(each, first=each.first + skip, last=each.last + skip) for each in grounding.contacts]
         placed = target.replaced(start)
-        if touch:
-            goals += Touch(source[skip:], placed, limbs, timing).goals()
+        touches = Touch(source[skip:], placed, limbs, timing).goals() if touch else []
         yield 0.3
         shapes = collision_of(placed, floor, contacts) if collision else None
-        solved = yield from stage(solved_steps(placed, goals, shapes, timing), 0.3, 1.0)
+        solved = yield from stage(solved_steps(placed, tracks, touches, shapes, timing), 0.3, 1.0)
         pose.location[skip:], pose.rotation[skip:] = solved.location, solved.rotation
     pose = _detached(given, target.skeleton, pose)
     return Retargeted(pose, pairing.pairs, path.scale, loop, floor, velocity, resting, pairing.warnings)

@@ -12,28 +12,30 @@ from ..figure.joints import Joint
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 from ..goals import Goal
-from ..motion.clip import clip_steps
 from ..solver.problem import Problem
+from ..solver.result import Result
 from ..steps import Steps
 from .character import Character
 from .joints import jointed
+from .relaxation import Track, relaxed_steps
 from .timing import Timing
 from .transfer import posed
 
-_SMOOTHNESS = 1 / 12  # seconds
 _SAME_TURN = np.radians(10)
 
 
-def solved_steps(target: Character, goals: Sequence[Goal], collision: Collision | None, timing: Timing) -> Steps[Pose]:
+def solved_steps(
+    target: Character, tracks: Sequence[Track], touches: Sequence[Goal], collision: Collision | None, timing: Timing
+) -> Steps[Pose]:
     """The motion nearest to the target's rough one that meets the goals, within natural limits."""
     skeleton, start = jointed(target, target.pose), target.pose
     is_rigged = any(bone.constraints for bone in skeleton.bones)
     if is_rigged:
         skeleton, start = _without_constraints(target, skeleton)
-    problem = Problem(skeleton, goals, start, target.floating, collision=collision)
-    result = yield from clip_steps(problem, smoothness=_SMOOTHNESS * timing.frame_rate, loop=bool(timing.period))
-    pose, floating = result.pose, skeleton.index(target.floating)
+    problem = Problem(skeleton, touches, start, target.floating, collision=collision)
+    pose, floating = (yield from relaxed_steps(problem, tracks, timing)), skeleton.index(target.floating)
     if is_rigged:
+        result = Result(problem, pose)
         turns = {
             bone: rotations.rotation_part(result.world[:, bone]) for bone in np.flatnonzero(result.turned).tolist()
         }

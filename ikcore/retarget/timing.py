@@ -27,14 +27,23 @@ class Timing:
 
     def faded(self, values: Floats, known: Flags) -> Floats:
         """Values (F, k) that are `known` (F,) on some frames, and die away smoothly on the others."""
-        carried, weight = self.carried(values, known)
-        return carried * weight[:, None]
-
-    def carried(self, values: Floats, known: Flags) -> tuple[Floats, Floats]:
-        """Values (F, k) extrapolated from the `known` frames, and a weight (F,) that fades out beyond them."""
         rows, own = self._rows(len(known))
         carried, weight = eased(values[rows], known[rows], self.ease)
-        return carried[own], weight[own]
+        return (carried * weight[:, None])[own]
+
+    def nearness(self, known: Flags) -> Floats:
+        """A weight (F,) that is 1 on the `known` frames, and fades out beyond them."""
+        return self.faded(np.ones((len(known), 1)), known)[:, 0]
+
+    def joined(self, values: Floats, known: Flags) -> Floats:
+        """Values (F, k) that go from each `known` frame to the next by an S-curve. With none they are zero."""
+        rows, own = self._rows(len(values))
+        places = np.flatnonzero(known[rows])
+        if not places.size:
+            return 0 * values
+        before, share = np.divmod(np.interp(np.arange(len(rows))[own], places, np.arange(len(places))), 1)
+        first, second = (values[rows[places.take(before.astype(int) + step, mode="clip")]] for step in range(2))
+        return first + (share**2 * (3 - 2 * share))[:, None] * (second - first)
 
     def smoothed(self, values: Floats, known: Flags, seconds: float) -> Floats:
         """Values (F,) joined by lines between the `known` frames, under a Gaussian filter of that deviation."""

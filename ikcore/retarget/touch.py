@@ -84,12 +84,7 @@ class Touch:
         for n in np.unique(nearest[nearest >= 0]).tolist():
             clearance = ours.radius + self._size * gap[:, n].clip(0)
             if place := self._same_place(parts[n], seen[:, n], clearance, nearest == n):
-                skeleton = self._target.skeleton
-                reach = skeleton.chain(ours.bone, 0, True).index(skeleton.index(ours.limb.upper)) + 1
-                yield self._goal(ours, *place, nearest == n, reach + bool(self._clavicle(ours.limb)))
-
-    def _clavicle(self, limb: Limb) -> str:
-        return next(each.clavicle for each in self._target.bones.limbs if each.limb == limb)
+                yield self._goal(ours, *place, nearest == n)
 
     def _hangs(self, limb: Limb) -> Flags:
         """(F,), whether an arm hangs along the body. It then passes the thigh by chance, wherever its length ends."""
@@ -148,22 +143,17 @@ class Touch:
         ).clip(0)
         frames = target.world[:, other.bone, :3, :3]
         offsets = apply(np.linalg.inv(frames), unit(palms[0] - palms[1]) * wanted[:, None])
-        yield self._goal(ours, other.bone, other.palm + offsets, holds | together, 0)
+        yield self._goal(ours, other.bone, other.palm + offsets, holds | together)
 
-    def _goal(self, hand: _Hand, anchor: int, places: Floats, active: Flags, chain_length: int) -> Goal:
+    def _goal(self, hand: _Hand, anchor: int, places: Floats, active: Flags) -> Goal:
         """The palm is at `places` (F, 3) in the frame of the bone `anchor`, turned as in the rough motion."""
         world, names = self._target.world, self._target.skeleton.names
         own, base = (rotations.rotation_part(world[:, bone]) for bone in (hand.bone, anchor))
-        rough = apply(transposed(base), hand.track(world) - world[:, anchor, :3, 3])
-        shift, influence = self._timing.carried(
-            apply(transposed(base) @ world[:, anchor, :3, :3], places) - rough, active
-        )
         return PoseGoal(
             names[hand.bone],
-            affine(transposed(base) @ own, rough + shift),
+            affine(transposed(base) @ own, apply(transposed(base) @ world[:, anchor, :3, :3], places)),
             offset=hand.palm,
-            influence=influence,
-            chain_length=chain_length,
+            influence=active,
             relative_to=names[anchor],
             name=f"{names[hand.bone]} on {names[anchor]}",
         )
