@@ -49,13 +49,13 @@ def root_motion(
         TetherError: The rig has no legs, or it or the range is unusable.
     """
     staging.require_posable(rig)
-    if (played := _baked_span(rig)) and not rig.tether.use_frame_range:  # a walk may be longer than its source
+    if (played := baked_span(rig)) and not rig.tether.use_frame_range:  # a walk may be longer than its source
         frame_start = played[0] if frame_start is None else frame_start
         frame_end = played[1] if frame_end is None else frame_end
     return _move(context, rig, mode, *checked_range(context.scene, rig, frame_start, frame_end), bones_only)
 
 
-def _baked_span(rig: Rig) -> tuple[int, int] | None:
+def baked_span(rig: Rig) -> tuple[int, int] | None:
     """The frames that the rig's bake has keyed, without the guard keys just outside them."""
     bake = find_bake(Channels(rig))
     ends = [round(end) for baked in bake.channels.values() for span in baked.spans for end in span] if bake else []

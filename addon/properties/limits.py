@@ -5,6 +5,7 @@ from math import pi
 import bpy
 
 from .character import TetherBoneSetUp
+from .follow_through import TetherFollowThrough
 from .masses import TetherBoneMass
 from .physics import TetherBonePhysics
 from .storage import BoolProperty, BoolVectorProperty, EnumProperty, FloatVectorProperty, nested, stored
@@ -72,6 +73,7 @@ class TetherBone(RigGroup):
     set_up = nested(TetherBoneSetUp)
     mass = nested(TetherBoneMass)
     physics = nested(TetherBonePhysics)
+    follow_through = nested(TetherFollowThrough)
 
 
 def register() -> None:

@@ -1,5 +1,6 @@
 """Dynamics, Make Physical, and the optimisers of keys and motions from Liu's thesis on spacetime animation (1996)."""
 
+from . import trailing as trailing
 from .dynamics.body import Body
 from .dynamics.demands import Catch, Demand, Throw, Velocity
 from .dynamics.figures import Figures
@@ -17,6 +18,7 @@ from .spacetime.expressions import Expression, ExpressionError
 from .spacetime.methods import METHODS
 from .spacetime.motion import OptimizedMotion, optimize_motion
 from .spacetime.motion import optimize_motion_steps as optimize_motion_steps
+from .trailing import Strand, follow_through
 
 __all__ = [
     "METHODS",
@@ -34,8 +36,10 @@ __all__ = [
     "PhysicalMotion",
     "Physics",
     "PhysicsError",
+    "Strand",
     "Throw",
     "Velocity",
+    "follow_through",
     "make_physical",
     "optimize_keys",
     "optimize_motion",
