@@ -9,6 +9,7 @@ TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning")
 BENCHMARKS = (
     *TAKE_CAPTURES,
     "cold",
+    "start",
     "baking",
     "batch",
     "drag",

@@ -25,7 +25,7 @@ JOINTS = {
     "swing limits far off": lambda _bones: ikcore.Joint.ball(*[(-0.5, 0.5)] * 3),
     "swing limits binding": lambda bones: ikcore.Joint.ball(*[(-3.5 / bones, 3.5 / bones)] * 3),
 }
-"""From a chain's length to its joint. With the last the whole chain can bend by 3.5 radians, just enough for the path."""
+"""From a chain's length to its joint. With the last, the chain can bend by 3.5 radians in all: just enough."""
 
 
 def long_clip(path: Path, frames: int) -> tuple[float, float, float]:

@@ -31,6 +31,7 @@ from ..solver.stops import Stops
 from ..solver.sweeps import on_floor
 from ..steps import Steps, monotonic, run, stage
 from .admm import minimise
+from .changeover import with_smooth_changeovers
 from .terms import Clip, PointSmoothness, SpeedLimits
 from .tracking import track
 
@@ -112,12 +113,15 @@ def clip_steps(
     trial = partial(clip_steps, smoothness=0, method=method, tolerance=tolerance)
     with job(problem.frames):
         problem = yield from stage(settled_steps(problem, trial, along_path=True), 0, 0)
-        parts = independent_parts(problem, [goal for goal in problem.goals if goal.presence.any()])
-        solver = _ClipSolver(problem, settings)
+        blended = with_smooth_changeovers(problem) if settings.smoothness.any() else problem
+        parts = independent_parts(blended, [goal for goal in blended.goals if goal.presence.any()])
+        solver = _ClipSolver(blended, settings)
         for number, goals in enumerate(parts):
             yield from stage(monotonic(solver.solve(goals)), number / len(parts), (number + 1) / len(parts))
     yield 1.0
-    return Result(problem, solver.pose, notes, solver.offsets, solver.log)
+    asked = dict(zip(blended.goals, problem.goals, strict=True))
+    offsets = {asked.get(goal, goal): offset for goal, offset in solver.offsets.items()}
+    return Result(problem, solver.pose, notes, offsets, solver.log)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,9 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Ints, at_frames, transposed
 from ..capacity import frames_at_once, require_part_fits
-from ..figure.coordinates import Coordinates
-from ..figure.effectors import Effector, EffectorJacobian, EffectorSet
-from ..figure.kinematics import Kinematics
+from ..figure.effectors import Effector, EffectorJacobian
 from ..figure.limits import SwingEllipses
-from ..figure.linkage import Linkage
 from ..figure.pose import Pose
-from ..figure.scales import world_size
 from ..goals import AnyOfGoal
 from ..goals.base import Goal, Residual
 from ..optimize.term import Priority
@@ -25,6 +21,7 @@ from .compiled import CompiledModel
 from .log import SolveLog
 from .problem import Problem
 from .terms import FrameTerm, GoalTerm, LimitTerm
+from .tree import kinematic_tree
 
 _SURELY_FITS = 2e7  # frames times width squared
 
@@ -63,24 +60,20 @@ class Model:
         by_angles: Iterable[str] = (),
     ) -> None:
         """The heads of the `watched` bones follow the goals' effectors. See `Coordinates` for `by_angles`."""
-        self.problem, skeleton = problem, problem.skeleton
+        self.problem = problem
         self.goals = list(problem.goals if goals is None else goals)
         self.frames = np.arange(problem.frames) if frames is None else frames
         self.chains = [problem.chain(goal) for goal in self.goals]
         free, label = problem.free(self.goals), self.goals[0].label if self.goals else "Collision"
         require_part_fits(label, len(free), 1)
-        self.coordinates = self._coordinates(free, by_angles)
         effectors = [effector for goal in self.goals for effector in goal.reads] + [*map(Effector, watched)]
         carriers = problem.collision.capsules.bones if problem.collision else ()
         effectors = effectors or [Effector(carriers[0])]  # with no goal, it gives the figure's size
-        bones = [*(bone for part in effectors for bone in part.bones), *carriers]
-        linkage = Linkage(skeleton, self.coordinates, [*map(skeleton.index, bones)])
-        self.kinematics = Kinematics(linkage, self.coordinates)
-        self.effectors = EffectorSet(skeleton, self.kinematics, effectors)
+        tree = self.tree = kinematic_tree(problem, self.frames, free, effectors, carriers, by_angles)
+        self.coordinates, self.kinematics, self.effectors = tree.coordinates, tree.kinematics, tree.effectors
+        self.size = tree.size
         self.reads = _spans([len(goal.reads) for goal in self.goals])
         self.spans = _spans([len(goal.rows) for goal in self.goals])
-        first = self.kinematics.forward(self.coordinates.start[:1], np.zeros(1, int))
-        self.size = world_size(skeleton, self.effectors.matrices(first))
         self._describe_rows()
         self.width = len(self.coordinates) + len(self.priority)
         require_part_fits(label, self.width, len(self.frames))
@@ -153,18 +146,6 @@ class Model:
             [np.zeros(len(frames), bool), *(np.diff(chosen[rows % len(chosen)]) for chosen in choices)], 0
         )
         return changes
-
-    def _coordinates(self, free: set[int], by_angles: Iterable[str]) -> Coordinates:
-        problem = self.problem
-        names = {problem.skeleton.names[bone] for bone in free}
-        return Coordinates(
-            problem.skeleton,
-            problem.source_pose.at_frames(self.frames),
-            {bone: problem.joint(bone) for bone in sorted(free)},
-            [group for group in problem.groups if names.intersection(group.bones)],
-            [relation for relation in problem.relations if names.intersection(relation.bones)],
-            by_angles,
-        )
 
     def _describe_rows(self) -> None:
         self.limit_terms = [LimitTerm(self, number) for number in range(len(self.coordinates.limits))]

@@ -92,7 +92,8 @@ _ENTRIES: dict[type, Callable[[Any], Any]] = {
 
 def pack(model: "Model") -> tuple[Tree, Terms, State, Workspace]:
     """The arguments that every kernel starts with."""
-    tree, coordinates = _tree(model), model.coordinates
+    tree = model.tree.packed = model.tree.packed or _tree(model)
+    coordinates = model.coordinates
     size, rows, ellipses = len(coordinates), len(model.priority), _ellipses(model)
     dense = np.ones(rows, bool)
     dense[ellipses["row"]] = ~np.isin(ellipses["values"][:, 0] // 6, coordinates.own_swings)

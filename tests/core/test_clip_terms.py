@@ -156,6 +156,6 @@ def test_an_any_of_goal_changes_over_without_a_jump_and_reports_the_gap():
     ]
     result = solve_clip(Problem(BIPED, [*FEET, AnyOfGoal(places)], floating="hips"))
     assert norm(np.diff(result.world[..., :3, 3], axis=0)).max() < 0.08
-    assert result.misses[-1].met[np.abs(frames - 45) > 12].all()
+    assert result.misses[-1].met[np.abs(frames - 45) > 13].all()  # 58 cm, at the speed that is no pop
     assert not result.misses[-1].met[44:46].any()
     assert all(pin.met.all() for pin in result.misses[:2])

@@ -123,7 +123,7 @@ def test_any_of_passes_over_a_nearer_member_that_is_out_of_reach():
 
 def test_any_of_changes_member_once_where_the_nearest_flickers():
     across = np.linspace(-1, 1, 120) + 0.25 * np.sin(np.arange(120) * 2.0)
-    group = goals.AnyOfGoal([goals.PositionGoal("tip", (x, 0, 0)) for x in (-1, 1)])
+    group = goals.AnyOfGoal([goals.PositionGoal("tip", (x, 0, 0)) for x in (-1, 1)], pin=True)
     problem = Problem(PROBE, [group], probe_moving(np.outer(across, (1, 0, 0))))
     changes = [np.count_nonzero(steps(each(problem).pose.location[:, 0]) > 0.01) for each in (solve, solve_clip)]
     assert changes[0] > 5
