@@ -40,7 +40,8 @@ class Stance:
         SkeletonError: The bones of a limb are not one chain.
     """
 
-    def __init__(self, shape: Shape, body: Body) -> None:
+    def __init__(self, shape: Shape, body: Body, pose: int | None = None) -> None:
+        """`pose` overrides the choice of the standing pose."""
         loose = loose_links(shape.outline.parents, body.limbs)
         self.shape = shape.reparented({shape.index(bone): shape.index(above) for bone, above in loose.items()})
         self.body = body
@@ -52,7 +53,7 @@ class Stance:
         self.has_many_legs = sum(limb.kind == LEG for limb in body.limbs) > 4
         trunk, legs = self._trunk(), self._legs()
         opening = angle_between(trunk, legs) if trunk.any() and legs.any() else np.full(len(legs), np.pi)
-        self.pose = self._standing_pose(opening)
+        self.pose = self._standing_pose(opening) if pose is None else pose
         self.heads = self.shape.heads[self.pose]
         self.stands = bool(opening[self.pose] > _FOLDED)
         self.is_level = self.has_many_legs or bool(self.stands and opening[self.pose] <= _UPRIGHT)

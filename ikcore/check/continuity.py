@@ -67,7 +67,10 @@ def _seam(subject: Subject) -> Iterator[Fault]:
     """
     if not subject.loop or len(subject.world) < 4:
         return
-    bones, last = judged_bones(subject.skeleton, subject.body), len(subject.world) - 1
+    # A root bone that stays behind while the pelvis travels is no part of the figure.
+    above = set(subject.skeleton.lineage(subject.root)) - {subject.root}
+    bones = [bone for bone in judged_bones(subject.skeleton, subject.body) if bone not in above]
+    last = len(subject.world) - 1
     opening, closing = np.split(_probes(subject, bones)[[0, 1, 2, 3, -4, -3, -2, -1]], 2)
     root = bones.index(subject.root)
     turns = rotations.rotation_part(subject.world[[0, -1], subject.root])

@@ -20,6 +20,7 @@ from ..figure.analytic import shortest_turn
 from ..figure.rotations import rotation_part
 
 _MOST_ASKEW = np.radians(40)
+_INSTEP = np.radians(25)  # the usual slope from the ankle to the ball of a flat foot
 _FEWEST_KNUCKLES = 3  # that show the plane of a palm
 
 
@@ -46,14 +47,14 @@ def frame(x: Floats, y: Floats) -> Floats:
 def _trunk_frames(stance: Stance, bones: BoneMap) -> dict[str, Floats]:
     """For a pose from the clip, in which the trunk may be twisted or bent aside.
 
-    A skeleton whose rest pose does not stand has its joints' axes along its own, so one of those is each bone's left.
+    Where the rest pose does not stand, each bone's left is one of its own axes, or one of the skeleton's at rest.
     """
     shape, frames = stance.shape, {}
     for name in filter(None, (bones.pelvis, *bones.spine, *bones.neck, bones.head)):
         turns = shape.turns(shape.index(name))
-        axes = turns[stance.pose] @ turns[shape.REST].T
+        axes = np.hstack([turns[stance.pose] @ turns[shape.REST].T, turns[stance.pose]])
         along = stance.left @ axes
-        left = axes @ (np.sign(along) * (np.abs(along) == np.abs(along).max()))
+        left = (axes * np.sign(along))[:, np.abs(along).argmax()]
         left = left if np.abs(along).max() > np.cos(_MOST_ASKEW) else stance.left
         frames[name] = frame(left, cross(stance.trunk if stance.upright else stance.up, left))
     return frames
@@ -73,6 +74,9 @@ def _limb_frames(stance: Stance, bones: LimbMap) -> dict[str, Floats]:
     toes = heads[index(limb.toe)] - heads[index(limb.end)] if limb.toe else stance.forward
     if limb.on_toes and limb.toe:
         return frames | {limb.end: frame(hinge, toes), limb.toe: frame(stance.left, -stance.forward)}
+    if limb.toe and stance.pose != stance.shape.REST:  # the foot need not be flat in a pose from the clip
+        foot = frame(hinge, -toes)
+        return frames | {limb.end: frame(foot[:, 0], foot[:, 1] - np.tan(_INSTEP) * foot[:, 2])}
     ahead = across(toes, stance.up) if dot(unit(toes), stance.forward) > 0.3 else stance.forward
     return frames | {limb.end: frame(cross(stance.up, ahead), -ahead)}
 

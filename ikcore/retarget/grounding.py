@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..anatomy.body import LEG, Limb
+from ..anatomy.body import LEG, RIGHT, Limb
 from ..arrays import TINY, Flags, Floats, affine, apply, cross, norm, unit
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
@@ -27,6 +27,7 @@ _UP = np.array([0.0, 0.0, 1.0])
 _SWAY = 0.08  # seconds over which the correction of the body's height is smoothed
 _JITTER = 0.05  # seconds
 _MOST_LEVELLING = np.radians(40), np.radians(70)  # of a foot and of a toe: beyond that, it is not standing on its sole
+_MOST_PALM_TURN = np.radians(160)
 
 
 class Grounding:
@@ -56,6 +57,7 @@ class Grounding:
         self._supports = {limb: each for limb, each in supports.items() if each.bears.any()}
         skeleton = target.skeleton
         turns = {bone: turn for limb in self._supports for bone, turn in self._levelled(limb)}
+        turns |= dict(self._palm_down(limb) for limb in self._supports if limb.kind != LEG and limb.end)
         pose = posed(skeleton, target.pose, turns)
         world = skeleton.world(pose)
         self.pose, world = self._at_height(pose, world)
@@ -71,8 +73,10 @@ class Grounding:
         pins = {footing.spots[0].carrier or footing.spots[0].bone: footing.goal() for footing in footings}
         self.tracks = list[Track]()
         for limb, support in supports.items():
-            if limb.kind == LEG and limb.end:
-                self.tracks.append(Track(self._stepping(limb, world, pins.get(limb.sole)), support.bears))
+            if limb.end and (limb.kind == LEG or limb.sole in pins):
+                path = self._stepping(limb, world, pins.get(limb.sole))
+                near = 1.0 if limb.kind == LEG else timing.nearness(support.bears)
+                self.tracks.append(Track(PoseGoal(limb.sole, path, influence=near), support.bears))
             elif limb.sole in pins:
                 self.tracks.append(Track(replace(pins[limb.sole], influence=support.bears), support.bears))
         self.contacts = list(self._resting())
@@ -113,6 +117,15 @@ class Grounding:
             left = unit(foot[..., 0] * (1, 1, 0))
             lying = np.stack([left, cross(_UP, left), _UP + 0 * left], -1)
             yield of_bone(limb.toe, corrected(limb.toe, toe, lying @ toe.swapaxes(1, 2), on_ball, _MOST_LEVELLING[1]))
+
+    def _palm_down(self, limb: Limb) -> tuple[int, Floats]:
+        """The world rotations of a hand that lies flat while it bears weight. Captures seldom bend the wrist enough."""
+        target, bone = self._target, self._target.skeleton.index(limb.end)
+        turns = rotations.rotation_part(target.world[:, bone])
+        back = turns @ target.axes[bone, :, 0] * (1 if (limb.side == RIGHT) != target.is_mirrored else -1)
+        vectors = apply(turns.swapaxes(1, 2), rotations.matrix_to_vector(shortest_turn(back, _UP + 0 * back)))
+        vectors *= (4 - 4 * norm(vectors) / _MOST_PALM_TURN).clip(0, 1)[:, None]
+        return bone, turns @ turned_by(self._timing.faded(vectors, self._supports[limb].bears))
 
     def _heights(self, limb: Limb, world: Floats) -> Floats:
         """Each point's height (F, P) over the floor."""
@@ -158,8 +171,8 @@ class Grounding:
                 spot = spot_on(self._target.skeleton, limbs, *point)
                 yield from (Contact(spot, first, last) for first, last in runs(flags) if last > first)
 
-    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Goal:
-        """A foot's path: on its pin while it is planted, and from stance to stance in an arc over the floor."""
+    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Floats:
+        """A foot's path (F, 4, 4): on its pin while it is planted, and from stance to stance in an arc over the floor."""
         skeleton, timing, name = self._target.skeleton, self._timing, limb.sole
         foot = world[:, skeleton.index(name)]
         planted, correction = np.zeros(len(world), bool), np.zeros((len(world), 6))
@@ -173,4 +186,4 @@ class Grounding:
         move = path @ np.linalg.inv(affine(turns, foot[:, :3, 3]))
         depths = self._floor - self._soles[limb].heights(self._target, move[:, None] @ world).min(1)
         path[:, 2, 3] += timing.envelope(depths, planted, _SWAY / 2)
-        return PoseGoal(name, path, pin=True)
+        return path

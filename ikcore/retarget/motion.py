@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..anatomy.body import LEG, loose_links
-from ..anatomy.shape import Shape
+from ..anatomy.shape import Shape, angle_between
 from ..anatomy.stance import Stance
-from ..arrays import Floats, affine
+from ..arrays import Floats, affine, dot, unit
 from ..errors import SolverError
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
@@ -29,6 +29,8 @@ from .solving import solved_steps
 from .timing import Timing
 from .touch import Touch
 from .transfer import posed
+
+_LOPSIDED = np.radians(10)  # between a leg and the mirror image of the other
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ def retarget_motion_steps(
         path = Path(source, target, True, scale_travel)
         pose = _detached(given, target.skeleton, copied_motion(source, target, pairing, path))
         return Retargeted(pose, pairing.pairs, path.scale, loop)
-    source = _upright(source)
+    source = _upright(source if pairing.is_copy else _symmetric(source))
     path, gait = Path(source, target, pairing.is_copy, scale_travel), Gait(source[skip:], frame_rate)
     floor, velocity, resting = floor_under(target), gait.velocity * path.travel, list[Contact]()
     yield 0.1
@@ -154,6 +156,21 @@ def _with_attached_ends(target: Character) -> Character:
         return target
     shape = Shape(skeleton, target.pose).reparented({skeleton.index(a): skeleton.index(b) for a, b in links.items()})
     return target.replaced(shape.clip, skeleton=shape.skeleton)
+
+
+def _symmetric(source: Character) -> Character:
+    """The source, standing in its mean pose if its rest pose is a frame in mid-stride, as in a file with no skin."""
+    stance, shape, legs = source.stance, source.stance.shape, source.hind_legs
+    if stance.pose != shape.REST or len(legs) != 2:
+        return source
+    left, right = (stance.joints(leg) for leg in legs)
+    side = unit(left[0] - right[0])
+    ours, theirs = np.diff(left, axis=0), np.diff(right, axis=0)
+    lopsided = angle_between(ours, theirs - 2 * dot(theirs, side)[..., None] * side).max(0)
+    if lopsided[shape.REST] < _LOPSIDED + lopsided[shape.MEAN]:
+        return source
+    mean = Stance(shape, stance.body, shape.MEAN)
+    return Character(source.skeleton, source.pose, stance=mean, floor=source.floor, world=source.world)
 
 
 def _upright(source: Character) -> Character:

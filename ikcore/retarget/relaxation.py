@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Ints
+from ..arrays import TINY, Flags, Floats, Ints, norm
 from ..figure.pose import Pose
 from ..goals import Goal
 from ..kernels import job
@@ -33,9 +33,9 @@ _SMOOTHNESS = 0.1  # seconds
 _GROWING, _SETTLING = 16, 8  # rounds
 _ANCHORS = 2  # frames that fix a pose and its velocity
 # The first and the last weight of a squared residual, in the figure's size. A free joint's angle weighs 1.
-_PLANTED, _COLLISION, _TOUCH, _LIFTED, _SWINGING = (3e2, 3e6), (1e2, 1e5), (1e2, 3e3), (3e2, 3e4), (3e1, 1e2)
+_PLANTED, _COLLISION, _TOUCH, _LIFTED, _SWINGING = (1e2, 3e4), (1e2, 1e5), (1e2, 3e3), (1e2, 1e4), (3e1, 1e2)
 _TOUCH_TURN = 0.05  # the share of a touch's weight that keeps the hand's rotation
-_PLACING = 0.6  # the share of the growing rounds in which footprints may move
+_FIRM = 100.0  # the factor on a planted track's weight once its footprints have their places
 
 
 class Track(NamedTuple):
@@ -114,20 +114,21 @@ class _Relaxation:
         early, late = self._weights(batch)
         batch = self._shifted(replace(batch, active=late > 0))
         early, late = (np.where(late > 0, each, 1) for each in (early, late))
-        hard = batch.model.priority == Priority.LIMIT
+        hard, planted = batch.model.priority == Priority.LIMIT, self._planted(batch)
         duals, multipliers, typical = 0 * clip.parameters[free], 0 * batch.offset, 1 + 4 * self._smoothness**2
         for number in range(_GROWING + _SETTLING):
             yield number / (_GROWING + _SETTLING)
             share = min(number / (_GROWING - 1), 1)
             penalty = np.full(len(batch), typical ** (0.5 + 0.5 * share))
-            weights = np.where(hard, np.inf, early * (late / early) ** share)
+            firm = np.clip((number - _GROWING + 1) / _SETTLING * 2, 0, 1)
+            weights = np.where(hard, np.inf, early * (late / early) ** share * _FIRM ** (firm * planted))
             wanted = banded_step(replace(clip), duals, penalty)
             drift = wanted - duals / penalty[:, None]
             clip.parameters[free], steps, multipliers = proximal_step(
                 batch, clip.parameters[free], drift, penalty, weights, multipliers, min_miss=1.0
             )
             duals -= penalty[:, None] * (wanted - steps)
-            if share < _PLACING and self._tracks:
+            if number < _GROWING and self._tracks:
                 self._move_footprints(batch, batch.violation(clip.parameters[free]))
                 batch = self._shifted(batch)
 
@@ -147,14 +148,15 @@ class _Relaxation:
         return np.moveaxis(weights, 2, 0)
 
     def _move_footprints(self, batch: FrameBatch, misses: Floats) -> None:
-        """Moves each stance to where its foot is on average. One that an earlier window has begun stays."""
+        """Moves each stance towards where its foot is pushed furthest. One that an earlier window has begun stays."""
         frames = batch.model.frames[batch.frames]
         for track, stances, shifts, rows in zip(
             self._tracks, self._stances, self.shifts, batch.model.spans, strict=False
         ):
             own, count = stances[frames], stances.max() + 1
-            sums = np.stack([np.bincount(own, misses[:, rows.start + axis], count) for axis in range(2)], 1)
-            moves = sums / np.bincount(own, minlength=count).clip(1)[:, None]
+            away = misses[:, rows.start : rows.start + 2]
+            shares = norm(away) / (np.bincount(own, norm(away), count)[own] + TINY)
+            moves = np.stack([np.bincount(own, shares * each, count) for each in away.T], 1)
             moves[stances[list(self.parameters)]] = 0
             shifts[: self._count] += moves[stances]
             shifts[:] = self._timing.joined(shifts, track.planted)
@@ -165,12 +167,16 @@ class _Relaxation:
             offset[:, rows.start : rows.start + 2] = shifts[batch.model.frames[batch.frames]]
         return replace(batch, offset=offset)
 
+    def _planted(self, batch: FrameBatch) -> Flags:
+        """Which rows (n, R) belong to a track that is planted."""
+        planted = np.zeros(batch.offset.shape, bool)
+        for track, rows in zip(self._tracks, batch.model.spans, strict=False):
+            planted[:, rows] = track.planted[batch.model.frames[batch.frames], None]
+        return planted
+
     def _keep(self, batch: FrameBatch, parameters: Floats) -> None:
         """Removes the little that the penalty leaves of each planted track's miss, and writes the frames."""
-        model = batch.model
-        held = np.zeros(batch.offset.shape, bool) | (model.priority == Priority.LIMIT)
-        for track, rows in zip(self._tracks, model.spans, strict=False):
-            held[:, rows] = track.planted[model.frames[batch.frames], None]
+        model, held = batch.model, self._planted(batch) | (batch.model.priority == Priority.LIMIT)
         exact, met = solve_lm(self._shifted(batch.only(held)), parameters)
         model.write(self._pose, np.where(met[:, None], exact, parameters), batch.frames)
 

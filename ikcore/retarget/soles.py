@@ -1,6 +1,8 @@
 """The points of the skin on which a target's limbs stand."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import is_
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from ..arrays import Floats
 from ..motion.contacts import Spot
 from ..motion.feet import limb_points, spot_on
 from .character import Character
+
+_ENDS = ("hand", "fingers", "thumb", "foot")
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ def tread_of(target: Character, limb: Limb) -> Tread:
 
     sole = next((sole for sole in target.surface.soles if sole.leg == limb.upper), None)
     if limb.kind != LEG or sole is None:
-        ends, radii = target.spheres(lambda part: part.limb == limb and part.kind in ("hand", "foot"))
-        points = [
-            spot(limb.sole, at, radius) for at, radius in zip(ends.reshape(-1, 3), radii.ravel().tolist(), strict=True)
-        ]
+        points = []
+        for part in (part for part in target.parts if part.limb == limb and part.kind in _ENDS):
+            ends, radii = target.spheres(partial(is_, part))
+            bone = skeleton.names[part.bone] if skeleton.bones[part.bone].counted else limb.sole
+            points += [spot(bone, *sphere) for sphere in zip(ends.reshape(-1, 3), radii.ravel().tolist(), strict=True)]
         return Tread(points or list(pivots.values()), pivots)
     outline, bones = sole.placed(skeleton, standing), (limb.sole, limb.sole, limb.toe or limb.sole)
     if "Heel" in pivots:  # a foot rolls on the skin of its heel, and a foot with no toe bone on that of its tip
