@@ -1,11 +1,13 @@
 """The whole-clip solve of a retarget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ..arrays import dot
+from ..anatomy.body import ARM, RIGHT
+from ..arrays import Ints, cross, dot, unit
 from ..collision import Collision
 from ..figure import rotations
 from ..figure.joints import Joint
@@ -19,8 +21,9 @@ from .character import Character
 from .joints import jointed
 from .relaxation import Track, relaxed_steps
 from .timing import Timing
-from .transfer import posed
+from .transfer import posed, turned_by
 
+_AWAY = np.radians([(45, 0), (0, 40)])  # forwards and sideways
 _SAME_TURN = np.radians(10)
 
 
@@ -33,7 +36,8 @@ def solved_steps(
     if is_rigged:
         skeleton, start = _without_constraints(target, skeleton)
     problem = Problem(skeleton, touches, start, target.floating, collision=collision)
-    pose, floating = (yield from relaxed_steps(problem, tracks, timing)), skeleton.index(target.floating)
+    pose = yield from relaxed_steps(problem, tracks, timing, partial(_arms_away, target, skeleton, start))
+    floating = skeleton.index(target.floating)
     if is_rigged:
         result = Result(problem, pose)
         turns = {
@@ -43,6 +47,24 @@ def solved_steps(
     if timing.period == len(pose) - 1:
         _end_on_start(pose, target.pose)
     return pose
+
+
+def _arms_away(target: Character, skeleton: Skeleton, start: Pose, frames: Ints) -> Iterator[Pose]:
+    """Some frames of the rough motion with the arms swung forwards, and then sideways, clear of the body."""
+    arms = [limb for limb in target.stance.body.limbs if limb.kind == ARM]
+    if not arms:
+        return
+    world, chest = target.world[frames], skeleton.index(target.bones.chest)
+    moved = world[:, chest, :3, :3] @ np.linalg.inv(target.standing[chest, :3, :3])
+    left, ahead = unit(moved @ target.stance.left), unit(moved @ target.stance.forward)
+    for forwards, sideways in _AWAY:
+        turns = {}
+        for arm in arms:
+            shoulder, hand = skeleton.index(arm.upper), skeleton.index(arm.sole)
+            away = sideways * left * (-1 if arm.side == RIGHT else 1) + forwards * ahead
+            swing = cross(unit(world[:, hand, :3, 3] - world[:, shoulder, :3, 3]), away)
+            turns[shoulder] = turned_by(swing) @ rotations.rotation_part(world[:, shoulder])
+        yield posed(skeleton, start[frames], turns)
 
 
 def _without_constraints(target: Character, skeleton: Skeleton) -> tuple[Skeleton, Pose]:

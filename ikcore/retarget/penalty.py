@@ -1,0 +1,124 @@
+"""The penalty method with continuation, on the steps of the whole-clip optimiser.
+
+A rough motion may lie deep inside the body on every frame, and following it frame by frame hooks one limb behind
+another. Here all frames start together, and the penalties on overlaps and misses grow round by round, so that
+neighbouring frames leave an overlap on the same side. Smoothness is weighed against them throughout.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from ..arrays import Flags, Floats, Ints, norm
+from ..motion.admm import separable_step
+from ..motion.gait import runs
+from ..motion.terms import DIFFERENCES, Clip, following
+from ..optimize.term import Priority
+from ..solver.batch import FrameBatch
+from ..solver.proximal import proximal_step
+from ..steps import Steps
+
+_GROWING, _SETTLING = 16, 8  # rounds
+_JERK, _OVERLAP = 0.012, 0.0015  # of the figure's size: in a correction's second difference, and between two shapes
+_PENALTY = 0.2, 0.85  # of ADMM, as powers of the cost's mean curvature: slow changes settle first
+_NEARBY = 4  # in units of the smoothness
+_RESTART = 0.5  # how far the penalties have grown when a stretch starts again
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The weights (n, R) of the squared rows, beside 1 for the angle of a free joint. A limit's is infinite.
+
+    They grow geometrically from `first` to `grown`, and then to `last`.
+    """
+
+    first: Floats
+    grown: Floats
+    last: Floats
+
+    def __getitem__(self, rows: Flags | Ints) -> "Weights":
+        return Weights(self.first[rows], self.grown[rows], self.last[rows])
+
+
+def minimise(
+    clip: Clip,
+    free: Flags,
+    weights: Weights,
+    grown: float = 0.0,
+    adjust: Callable[[FrameBatch, Floats], None] | None = None,
+) -> Steps[None]:
+    """Takes the rounds of ADMM, which change the clip's parameters in place.
+
+    Args:
+        clip: The first guess.
+        free: (n,), the frames that may change.
+        weights: Of all n frames.
+        grown: The share of their growth that the weights have at the start.
+        adjust: Gets the free frames and their parameters after each round of growth, and may change their offsets.
+    """
+    batch, weights, banded_step = clip.batch[free], weights[free], separable_step(clip, free)
+    duals, multipliers, typical = 0 * clip.parameters[free], 0 * batch.offset, 1 + 4 * clip.smoothness[free] ** 2
+    soft = np.isfinite(weights.first[0])
+    now, growth, firming = weights.first.copy(), np.ones(batch.offset.shape), np.ones(batch.offset.shape)
+    growth[:, soft] = weights.grown[:, soft] / weights.first[:, soft]
+    firming[:, soft] = (weights.last[:, soft] / weights.grown[:, soft]) ** (2 / _SETTLING)
+    now, growth = now * growth**grown, growth ** ((1 - grown) / (_GROWING - 1))
+    for number in range(_GROWING + _SETTLING):
+        yield number / (_GROWING + _SETTLING)
+        penalty = typical ** np.interp(number, (0, _GROWING), _PENALTY)
+        wanted = banded_step(replace(clip), duals, penalty)
+        drift = wanted - duals / penalty[:, None]
+        clip.parameters[free], steps, multipliers = proximal_step(
+            batch, clip.parameters[free], drift, penalty, now, multipliers, min_miss=1.0
+        )
+        duals -= penalty[:, None] * (wanted - steps)
+        if adjust and number < _GROWING:
+            adjust(batch, clip.parameters[free])
+        now *= growth if number < _GROWING - 1 else firming if number < _GROWING - 1 + _SETTLING // 2 else 1
+    clip.batch.offset[free] = batch.offset
+
+
+def projected(batch: FrameBatch, parameters: Floats, weights: Floats, stiffness: float) -> Floats:
+    """Parameters after a step towards the least penalty, for frames that were only interpolated."""
+    return proximal_step(
+        batch, parameters, 0 * parameters, np.full(len(batch), stiffness), weights, 0 * batch.offset, min_miss=1.0
+    )[0]
+
+
+def faulty(clip: Clip, columns: Flags) -> Flags:
+    """The frames (n,) near to an overlap, or to a jerk of some parameters (N,), as when a limb jumps through another."""
+    batch, model = clip.batch, clip.batch.model
+    jerks = norm((following(clip.velocity) - clip.velocity) * model.levers * columns) * (clip.acceleration_weights > 0)
+    depths = (batch.violation(clip.parameters) * (model.priority == Priority.COLLISION)).max(1)
+    window, mode = 2 * int(_NEARBY * clip.smoothness.max()) + 1, "wrap" if clip.joined[-1] else "nearest"
+    near: Flags = scipy.ndimage.maximum_filter1d((np.roll(jerks, 1) > _JERK) | (depths > _OVERLAP), window, mode=mode)
+    return near
+
+
+def retry(clip: Clip, free: Flags, weights: Weights, guess: Floats) -> Steps[None]:
+    """Starts the `free` frames again from a guess (n, N), and keeps each stretch of them that then costs less."""
+    other = replace(clip, parameters=clip.batch.legal(np.where(free[:, None], guess, clip.parameters)))
+    yield from minimise(other, free, weights, _RESTART)
+    gains, stretches = _costs(replace(clip), weights) - _costs(replace(other), weights), numbered(free, clip.joined[-1])
+    owners = np.max([np.roll(stretches, -later) for later in range(len(DIFFERENCES))], 0)
+    better = free & (np.bincount(owners, gains) > 0)[stretches]
+    clip.parameters[better] = other.parameters[better]
+
+
+def numbered(flags: Flags, loop: bool) -> Ints:
+    """For each frame the number of its run of true flags, from 1, or else 0. In a loop, a run may cross the seam."""
+    numbers = np.zeros(len(flags), int)
+    for number, (first, last) in enumerate(runs(flags), 1):
+        numbers[first : last + 1] = 1 if loop and flags[0] and last == len(flags) - 1 else number
+    return numbers
+
+
+def _costs(clip: Clip, weights: Weights) -> Floats:
+    """The cost (n,) of the terms that start on each frame."""
+    batch = clip.batch
+    squares = sum(rows.values**2 for term in DIFFERENCES for rows in term.rows(clip, False))
+    penalties = np.nan_to_num(weights.grown, posinf=0) * batch.violation(clip.parameters) ** 2
+    costs: Floats = (squares / batch.model.coordinates.inverse_weights).sum(1) + penalties.sum(1)
+    return costs
