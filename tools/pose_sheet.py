@@ -37,6 +37,9 @@ class Figure:
             np.linalg.norm(np.diff([self.rest[f"{part}.L"] for part in parts], axis=0), axis=1).sum()
             for parts in (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
         )
+        along = self.rest["wrist.L"] - self.rest["elbow.L"]
+        beyond = self.skin[np.linalg.norm(self.skin - self.rest["wrist.L"], axis=1) < 0.6 * self.arm] - self.rest["wrist.L"]
+        self.hand = (beyond @ along).max() / np.linalg.norm(along)
         self.floor = self.skin[:, 2].min()
         floor = rig.tether.ground.floor = bpy.data.objects.new("Floor", None)
         floor.location.z = self.floor
@@ -81,7 +84,7 @@ def hand_to_shoulder(figure):
     """A wrist goes forwards, and then across the chest."""
     front, _ = figure.trunk(0.85)
     figure.drag("wrist.L", np.array((0.3 * figure.arm, front[1] - 0.45 * figure.arm, front[2])))
-    figure.drag("wrist.L", np.array((0.3 * figure.rest["shoulder.R"][0], front[1] - 0.09 * figure.arm, front[2])))
+    figure.drag("wrist.L", np.array((figure.rest["shoulder.R"][0] + 0.8 * figure.hand, front[1] - 0.09 * figure.arm, front[2])))
 
 
 def hand_behind_back(figure):
@@ -99,9 +102,14 @@ def hands_on_hips(figure):
 
 
 def sit(figure):
-    """The pelvis goes back and down by about a thigh's length."""
-    thigh = np.linalg.norm(figure.rest["knee.L"] - figure.rest["hip.L"])
-    figure.drag("pelvis", figure.rest["pelvis"] + thigh * np.array((0, 0.95, -0.9)))
+    """The pelvis goes to where the thighs are about level, and the shins upright."""
+    hip, knee, ankle = (figure.rest[f"{part}.L"] for part in ("hip", "knee", "ankle"))
+    seat = (
+        ankle
+        + np.linalg.norm(knee - ankle) * np.array((0, 0, 1))
+        + np.linalg.norm(knee - hip) * np.array((0, 0.92, 0.1))
+    )
+    figure.drag("pelvis", figure.rest["pelvis"] + (seat - hip) * (0, 1, 1))
 
 
 def high_kick(figure):

@@ -24,7 +24,6 @@ from .bake import default_range
 from .interactive_solver import InteractiveSolver
 from .misses import store_misses
 
-FINISH_SECONDS = 0.25  # the time budget of each solve when the mouse is released
 STILL = 100 * UNMOVED  # the largest change in a channel that counts as none
 TURN_WEIGHT = 0.05  # beside the dragged point's 1, so that a bone turned past its limits stays in place
 NO_TURN = Quaternion().freeze()
@@ -154,11 +153,11 @@ class Drag:
         for carried in self._carried:
             carried.empty.matrix_basis = carried.basis
 
-    def finish(self, context: Context) -> None:
-        """Makes the pose the rig's source, and keys it if Auto Keying is on."""
+    def finish(self, context: Context, seconds: float = inf) -> None:
+        """Makes the pose the rig's source, and keys it if Auto Keying is on. Each solve takes at most `seconds`."""
         if self._is_at_start:
             return
-        result = self.solver.settle(FINISH_SECONDS)
+        result = self.solver.settle(seconds)
         for empty, goal, world, _ in self._carried:
             bone = result.world[0, result.problem.skeleton.index(goal.bone)]
             place = Vector(bone[:3] @ (*goal.effectors[0].offset, 1))

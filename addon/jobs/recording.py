@@ -14,11 +14,12 @@ from ..scene.animation.source import remember_solve, without_solve
 from ..scene.problem.adapters import adapter_for
 from ..scene.rig.channels import Channels
 from ..scene.viewport.screen import Grip
-from .dragging import FINISH_SECONDS, Drag
+from .dragging import Drag
 from .goals import add_goal
 
 TOLERANCE = 0.006  # of the rig's size: a centimetre on a person, which smooths out hand tremor
 FADE_SECONDS = 0.4  # the new goal's fade in and out
+CATCH_UP_SECONDS = 0.025  # the solver's time budget on each new frame
 
 
 class Recording:
@@ -52,7 +53,7 @@ class Recording:
         self.end(context)
         self.drag = Drag(context, self._rig, last.grip, carry=False)
         self.drag.set_chain(last.chain_length or last.longest, last.solver.solved.pose)
-        self.move(last.point, FINISH_SECONDS / 10)
+        self.move(last.point, CATCH_UP_SECONDS)
         return True
 
     def end(self, context: Context) -> None:

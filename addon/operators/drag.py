@@ -26,6 +26,7 @@ WAITING_HINTS: list[Hint] = [(("MOUSE_LMB_DRAG",), "Drag a joint, or draw beside
 CHAIN_KEYS = {"WHEELUPMOUSE": 1, "PAGE_UP": 1, "WHEELDOWNMOUSE": -1, "PAGE_DOWN": -1}
 MOVE_SECONDS = 0.002  # the solver's time budget on each mouse move
 IDLE_SECONDS = 0.01  # and on each timer tick while the mouse is still, to finish what is left
+FINISH_SECONDS = 0.25  # and of each solve when the mouse is released
 EXPLAIN_AFTER = 12  # timer ticks without a mouse move, before the header explains a miss
 SCRIPTED_STEP = 0.02  # of the rig's size: a script's drag goes in steps, as the mouse would
 SCRIPTED_TURN = 0.1  # and in radians
@@ -105,7 +106,7 @@ class TETHER_OT_drag(GestureOperator):
             self.cleanup.callback(setattr, Drag, "shown", None)
         drag = self._drag
         if is_release(event):
-            drag.finish(context)
+            drag.finish(context, FINISH_SECONDS)
             select_bones(drag.rig, [self._grip.bone])
             return {"FINISHED"}
         if (event.type, event.value) == ("R", "PRESS") and not event.is_repeat:

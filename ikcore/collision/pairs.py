@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Flags, Floats, Ints, at_frames, norm
 from ..figure.scales import world_scale
 from ..figure.skeleton import Skeleton
-from .distances import Contact, capsule_contacts, heights, hull_contacts
+from .distances import Contact, between, capsule_contacts, heights, hull_contacts, nearest_share
 from .obstacle import BOX_PLANES, PLANES
 from .settings import Collision
 
@@ -132,7 +132,7 @@ class Pairs:
         return np.concatenate([ends, radii[..., None]], -1)
 
     def _apart(self, skeleton: Skeleton) -> Flags:
-        """Which capsules (C, C) are on bones that neither touch at rest nor are next to each other in the tree."""
+        """Which capsules (C, C) share no crease, and are on bones that neither touch at rest nor are neighbours."""
         capsules, count = self._spheres(skeleton.rest[self.bones]), len(self.bones)
         one, other = np.triu_indices(count)
         touch = (
@@ -144,5 +144,8 @@ class Pairs:
         for bone, place in places.items():
             above = (places[each] for each in skeleton.lineage(bone) if each != bone and each in places)
             together[place, next(above, place)] = True
-        apart: Flags = ~(together | together.T)[np.ix_(carrier_of, carrier_of)]
+        joints = skeleton.rest[[*map(skeleton.index, self.collision.creases)], None, :3, 3]
+        nearest = between(capsules, nearest_share(capsules, joints))
+        folds = norm(joints - nearest[..., :3]) < 2 * nearest[..., 3]
+        apart: Flags = ~((together | together.T)[np.ix_(carrier_of, carrier_of)] | (folds.T @ folds))
         return apart

@@ -40,6 +40,8 @@ class Collision:
             stands out below a flat sole.
         squeeze: How far each capsule (C,) may be pressed in by another, as flesh is, in the skeleton's units.
         rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too.
+        creases: Bones at whose heads flesh folds, such as the thighs. Two capsules that are both within their own
+            radius of one never collide with each other, since the joint's limits say how far it folds.
     """
 
     capsules: Capsules
@@ -52,6 +54,7 @@ class Collision:
     sinkage: Floats | float = 0.0
     squeeze: Floats | float = 0.0
     rigid: Collection[str] = ()
+    creases: Collection[str] = ()
 
     def check(self, skeleton: Skeleton, frames: int) -> None:
         """Raises a `TetherError` if these settings do not suit a skeleton over so many frames."""
@@ -72,7 +75,7 @@ class Collision:
             raise SolverError(
                 "A capsule, the margin, the squeeze or the sinkage of collision is negative or not a number."
             )
-        for name in (*capsules.bones, *self.rigid):
+        for name in (*capsules.bones, *self.rigid, *self.creases):
             skeleton.index(name)
         if odd := self.frame_counts - {1, frames}:
             raise SolverError(f"The floor or an obstacle has {min(odd)} frames. Give it 1, or {frames} like the rest.")

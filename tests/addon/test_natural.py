@@ -10,8 +10,8 @@ from mathutils import Euler, Vector
 
 from tether_ik.jobs import live
 from tether_ik.properties.posing import NATURAL
+from tether_ik.scene.problem.masses import read_masses
 from tether_ik.scene.rig.armature import read_skeleton
-from tether_ik.scene.rig.masses import read_masses
 from tether_ik.scene.viewport import goal_status
 
 SQUAT, DOWN = (0, 0.2, -0.45), np.array((0, 0, -1))

@@ -70,6 +70,8 @@ def read_collision(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Collision | No
     settings, character, surface = rig.tether.collision, rig.tether.character, read_surface(rig)
     # A row of fingers shares one capsule. So they keep their pose, and the hand gives way at the wrist.
     hands = {skeleton.index(limb.end) for limb in character.limbs if limb.kind == "ARM" and limb.end in skeleton.names}
+    hips = [limb.upper for limb in character.legs if limb.upper in skeleton.names]
+    trunk = skeleton.lineage(skeleton.index(character.head)) if character.head in skeleton.names else ()
     return ikcore.Collision(
         surface.capsules,
         self_collision=settings.use_body,
@@ -77,6 +79,7 @@ def read_collision(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Collision | No
         margin=settings.margin * character.proportion * character.rest_size(),
         sinkage=_sinkage(surface, skeleton),
         rigid=[skeleton.names[bone] for bone in skeleton.carried_by(hands) - hands],
+        creases=[*hips, *(skeleton.names[bone] for bone in trunk)],
     )
 
 

@@ -98,8 +98,11 @@ class ContactReader(GroundReader):
             partial(self._plant, soles) if settings.ground.correct_travel and not placed else None,
         )
 
-    def goals(self, source: ikcore.Pose, rigging: Rigging | None = None) -> list[ikcore.Goal]:
-        """A pin for each foot or hand that is planted on these frames, and one for each sole over the floor."""
+    def goals(self, source: ikcore.Pose, rigging: Rigging | None = None, stored: Sequence[ikcore.Goal] = ()) -> list[ikcore.Goal]:
+        """A pin for each foot or hand that is planted on these frames, and one for each sole over the floor.
+
+        The floor gives way under a foot that one of the `stored` goals pins in it.
+        """
         if not (self.contacts or self._soles or self.walk):
             return []
         world, surface = (rigging or self._skeleton).world(source), self.ground().surface
@@ -112,7 +115,8 @@ class ContactReader(GroundReader):
             assert surface is not None
             track = sole.track(self._skeleton, world)
             footing = next((each for each in self.footings if each.foot == (sole.carrier or sole.bone)), None)
-            goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip))
+            depth = _pinned_depth(sole, track, world[:, self._skeleton.index(sole.carrier or sole.bone)], surface, stored)
+            goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip, depth))
         return goals
 
     def slide(self, world: Floats) -> float:
@@ -137,10 +141,23 @@ def _soles(rig: Rig, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
     return [sole for leg in _legs(rig) for sole in ikcore.motion.feet.soles(skeleton, leg, scale)]
 
 
-def _above(sole: ikcore.motion.Spot, track: Floats, surface: ikcore.motion.ground.Surface, skip: int) -> ikcore.Goal:
-    """Keeps a sole over the ground's tangent plane at each point of its expected `track` (F, 3)."""
+def _pinned_depth(
+    sole: ikcore.motion.Spot, track: Floats, foot: Floats, surface: ikcore.motion.ground.Surface, goals: Sequence[ikcore.Goal]
+) -> Floats:
+    """How far (F,) under the ground a pose pin holds a sole, given its `track` and its foot's matrices in the source."""
+    arrays, depth = ikcore.arrays, np.zeros(len(track))
+    for pin in goals:
+        if pin.bone == (sole.carrier or sole.bone) and ikcore.anatomy.natural.is_flat_pin(pin):
+            turn = pin.target_rotations @ arrays.transposed(ikcore.figure.rotations.rotation_part(foot))
+            place = pin.target_points + arrays.apply(turn, track - foot[:, :3] @ (*pin.effectors[0].offset, 1))
+            depth = np.maximum(depth, (sole.clearance - surface.under(place[:, None])[0][:, 0]) * pin.presence)
+    return depth
+
+
+def _above(sole: ikcore.motion.Spot, track: Floats, surface: ikcore.motion.ground.Surface, skip: int, depth: Floats) -> ikcore.Goal:
+    """Keeps a sole over the ground's tangent plane at each point of its expected `track` (F, 3), less a `depth`."""
     heights, normals = (part[:, 0] for part in surface.under(track[:, None]))
-    raised = ikcore.motion.terrain.tangent_planes(track, heights - sole.clearance, normals)
+    raised = ikcore.motion.terrain.tangent_planes(track, heights - sole.clearance + depth, normals)
     influence = np.arange(len(track)) >= skip
     name = f"{sole.bone} over the floor"
     return ikcore.goals.AboveGoal(sole.bone, raised, offset=sole.offset, pin=True, influence=influence, name=name)

@@ -81,8 +81,8 @@ class ProblemReader:
 
     def problem(self, source: ikcore.Pose) -> ikcore.Problem:
         """The problem of moving `source` to the goals, once every frame has been read."""
-        unstored = [*self.contacts.goals(source, self.rigging), *self._extra]
         built = {reader: reader.core_goal() for reader in self._readers if not reader.adapter.needs_footprints}
+        unstored = [*self.contacts.goals(source, self.rigging, list(built.values())), *self._extra]
         if balancing := [reader for reader in self._readers if reader not in built]:
             bearing = [goal for reader, goal in built.items() if reader.goal.bears_weight and not reader.goal.any_of]
             footprints = ikcore.Footprint.of_pins(bearing + unstored, self.skeleton, source)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, affine, apply, cross, dot, norm, transposed, unit
 from ...figure import rotations
+from ...figure.capsules import Capsules
 from ...figure.joints import bend_axis
 from ...goals import AboveGoal, Goal, OrientationGoal, PoleGoal
 from ..body import LEFT
@@ -25,6 +26,7 @@ from .edit import (
     smoothstep,
     turns_bone,
 )
+from .hands import lying_hand
 
 HANG_WEIGHT, COLLAR_WEIGHT, ELBOW_WEIGHT, WRIST_WEIGHT = 250.0, 150.0, 80.0, 60.0
 HANGING = np.radians(25), np.radians(45)  # from the vertical: the angles between which an arm ceases to hang
@@ -60,21 +62,28 @@ class Arm:
             return
         outward = unit(self._axes[:, 0] * (1 - UP))
         level = np.stack(np.broadcast_arrays(outward, self._side * cross(outward, UP), UP), 1)
+
+        def fallen_and_turned(edit: Edit) -> Floats:
+            return np.array(np.broadcast_arrays(is_unposed * self._share(edit.distance), edit.yaw[:, None]))
+
         for bone, along, at_ease in zip((limb.upper, limb.lower), self._segments, AT_EASE, strict=True):
             turn, fall = body.turn(bone), shortest_arc(along, unit(at_ease @ level))
 
-            def target(share: Floats, turn: Floats = turn, fall: Floats = fall) -> Floats:
-                return affine(exp(fall * share) @ turn)
+            def target(cause: Floats, turn: Floats = turn, fall: Floats = fall) -> Floats:
+                fallen = exp(fall * cause[0]) @ turn
+                return affine(exp(UP * cause[1]) @ fallen if cause[1].any() else fallen)
 
             axis = body.seen_from(bone, along)[0]
             goal = OrientationGoal(
                 bone, affine(turn), free_axis=axis, weight=HANG_WEIGHT, influence=influence, chain_length=1
             )
-            yield Preference(goal, lambda edit: self._share(edit.distance), target) if is_unposed else Preference(goal)
+            yield Preference(goal, fallen_and_turned, target)
 
-    def reaching(self, goals: Sequence[Goal]) -> Iterator[Preference]:
-        """The terms of an arm that has a goal."""
+    def reaching(self, goals: Sequence[Goal], capsules: Capsules | None) -> Iterator[Preference]:
+        """The terms of an arm that has a goal, on a body of some shape."""
         body, limb = self._body, self._limb
+        if capsules:
+            yield from lying_hand(body, limb, self._axes, capsules, goals)
         hand = body.below(limb.end)
         if self._bones.clavicle and presence_on(body.below(limb.lower), goals).any():
             yield from self._collar_bone()

@@ -1,29 +1,37 @@
 """The weight stays over the planted feet, and the back stays straight while the body leans for that."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats, affine, cross, dot, norm, transposed, unit
-from ...figure.effectors import effector_poses
-from ...goals import BalanceGoal, Goal, OrientationGoal
+from ...figure.effectors import CentreOfMass, Effector, effector_poses
+from ...goals import AimGoal, BalanceGoal, Goal, OrientationGoal, PlaneGoal
 from ...goals.balance import MassGoal
 from .edit import UP, Edit, Preference, SourceBody, holds_point, presence_on, smoothstep
 
-BALANCE_WEIGHT, BACK_WEIGHT = 20_000.0, 400.0
+BALANCE_WEIGHT, BACK_WEIGHT, HEIGHT_WEIGHT = 20_000.0, 400.0, 3_000.0
+UPRIGHT_WEIGHT, STOOPING_WEIGHT = 500.0, 60.0  # of the trunk's tilt; the second while a hand reaches
 LIFTED = 0.03, 0.25  # leg lengths: the heights over the other foot between which a foot gives up its load
 UNLOADED = 0.87  # the share of its load that it gives up, which brings the weight over the other foot's inner edge
 SEATED = 0.58, 0.82  # thigh lengths: the distances of the hips behind the ankles between which the body comes to sit
-SEATED_SHARE = 0.72  # of the pelvis's distance from the feet, by which the weight of a seated body is off them
+SEATED_LEAN = 0.03  # of the pelvis's distance from the feet, by which a seated body leans towards them
+STOOP, CROUCH = 0.15, 0.7  # a hand goes so many leg lengths below its hang by a stoop; the hips take this share of more
+DEEPEST = 0.4  # leg lengths over the ankles, below which a reach does not take the hips
 
 
-def balance(body: SourceBody, goals: Sequence[Goal]) -> Iterator[Preference]:
+def balance(body: SourceBody, goals: Sequence[Goal], moved: set[int]) -> Iterator[Preference]:
     """Keeps the centre of mass where it is over the feet, as far as some foot is held.
 
     The target moves with the middle of the feet that bear load, so the weight goes over the standing foot when the
     other is lifted. It lets the weight go to a seat if the pelvis goes further back than a lean could make up for.
     There is no term if a goal on the centre of mass exists, or if a pin on the trunk or a knee bears the body.
+    `moved` are the bones in the goals' chains.
     """
     bones, feet = body.bones, [body.below(leg.end or leg.lower) for leg in body.legs]
     holding = [goal for goal in goals if holds_point(goal)]
@@ -34,29 +42,80 @@ def balance(body: SourceBody, goals: Sequence[Goal]) -> Iterator[Preference]:
         yield Preference(OrientationGoal(bones.chest, back, relative_to=bones.pelvis, weight=BACK_WEIGHT))
     if not standing.any() or any(isinstance(goal, MassGoal) for goal in goals):
         return
+    if bones.spine:
+        yield from _standing_tall(body, goals, standing)
+    mass = _centre(body, moved)
+    lagging = {leg.upper: 0.5 for leg in body.legs} | {bone: 1 for leg in body.legs for bone in body.below(leg.lower)}
+    seated_share = 1 - SEATED_LEAN - np.dot(mass.shares, [lagging.get(bone, 0) for bone in mass.bones])
     ankles, sockets = np.array([body.joints(leg)[2] for leg in body.legs]), [body.head(leg.upper) for leg in body.legs]
     hips, leg_length = np.mean(sockets, 0), body.length(body.legs[0])
     thigh = norm(body.head(body.legs[0].lower) - sockets[0]).mean()
     backward = unit(cross(UP, sockets[0] - sockets[-1])) * body.handedness
 
-    def support(ankles: Floats, hips: Floats) -> Floats:
+    def support(shifts: Floats, hips: Floats) -> tuple[Floats, Floats, Floats]:
+        """The middle of the feet, the way from there to the hips, and how far the body sits."""
         if len(ankles) != 2:
-            return ankles.mean(0)
-        lifted = smoothstep((ankles[..., 2:] - ankles[..., 2:].min(0)) / leg_length, *LIFTED)
+            return (ankles + shifts).mean(0), 0 * hips, 0 * hips[:, :1]
+        heights = (ankles + shifts)[..., 2:]
+        lifted = smoothstep((heights - heights.min(0)) / leg_length, *LIFTED)
         loads = 1 - UNLOADED * lifted
-        middle = (loads * ankles).sum(0) / loads.sum(0)
+        middle = (loads * (ankles + (1 - lifted) * shifts)).sum(0) / loads.sum(0)
         away = (hips - middle) * (1 - UP)
-        seated = smoothstep(dot(away, backward) / thigh, *SEATED)
-        return middle + SEATED_SHARE * seated[:, None] * away
+        return middle, away, smoothstep(dot(away, backward) / thigh, *SEATED)[:, None]
 
-    centre = effector_poses(body.world, body.skeleton, [body.anatomy.centre]).points[:, 0]
-    over_support = centre - support(ankles, hips)
+    centre = effector_poses(body.world, body.skeleton, [mass]).points[:, 0]
+    first_middle, first_away, first_seated = support(0 * ankles, hips)
 
     def shifts(edit: Edit) -> Floats:
         return np.array(np.broadcast_arrays(edit.shift([bones.pelvis]), *map(edit.shift, feet)))
 
     def target(shifts: Floats) -> Floats:
-        return over_support + support(ankles + shifts[1:], hips + shifts[0])
+        middle, away, seated = support(shifts[1:], hips + shifts[0])
+        carried = seated * (away - first_away) + first_seated * (seated - first_seated) * first_away
+        return centre + middle - first_middle + seated_share * carried
 
-    goal = BalanceGoal(bones.pelvis, centre, centre=body.anatomy.centre, weight=BALANCE_WEIGHT, influence=standing)
+    goal = BalanceGoal(bones.pelvis, centre, centre=mass, weight=BALANCE_WEIGHT, influence=standing)
     yield Preference(goal, shifts, target)
+
+
+def _centre(body: SourceBody, moved: set[int]) -> CentreOfMass:
+    """The centre of mass, with each limb that no goal moves lumped at its root, so that none is a counterweight."""
+    whole, shares = body.anatomy.centre, defaultdict[Effector, float](float)
+    roots = [*(each.limb.upper for each in body.bones.limbs), *body.bones.tail[:1]]
+    idle = {bone: root for root in roots if body.skeleton.index(root) not in moved for bone in body.below(root)}
+    for centre, share in zip(whole.centres, whole.shares, strict=True):
+        shares[Effector(idle[centre.bone]) if centre.bone in idle else centre] += share
+    return replace(whole, centres=tuple(shares), shares=tuple(shares.values()))
+
+
+def _standing_tall(body: SourceBody, goals: Sequence[Goal], standing: Floats) -> Iterator[Preference]:
+    """While only the limbs are placed, the trunk keeps its tilt and the hips their height. A low reach crouches."""
+    bones, length = body.bones, body.length(body.legs[0])
+    placed = [goal for goal in goals if not isinstance(goal, AimGoal) and goal.relative_to is None]
+    influence = standing * (1 - presence_on([bones.pelvis, *bones.spine, *bones.neck, bones.head], placed))
+    if not influence.any():
+        return
+    options: dict[str, Any] = {"free_axis": body.seen_from(bones.chest, UP).mean(0) + 1e-6, "influence": influence}
+    reaching = presence_on(chain(*(body.below(arm.limb.upper) for arm in body.arms)), placed)
+    weight = UPRIGHT_WEIGHT + reaching * (STOOPING_WEIGHT - UPRIGHT_WEIGHT)
+    yield Preference(OrientationGoal(bones.chest, affine(body.turn(bones.chest)), weight=weight, **options))
+    pelvis, feet = body.head(bones.pelvis), [body.below(leg.end or leg.lower) for leg in body.legs]
+    hips, ankles = (np.array([body.joints(leg)[joint] @ UP for leg in body.legs]) for joint in (0, 2))
+    room = (hips.mean(0) - ankles.min(0) - DEEPEST * length).clip(0)
+    hands = [
+        (body.below(arm.limb.end), (body.head(arm.limb.end) - body.head(arm.limb.upper)) @ UP + body.length(arm.limb))
+        for arm in body.arms
+    ]
+
+    def rise(edit: Edit) -> Floats:
+        ground = reduce(np.minimum, (ankle + edit.shift(foot) @ UP for ankle, foot in zip(ankles, feet, strict=True)))
+        ground = ground - ankles.min(0)
+        lowest = reduce(np.minimum, (edit.shift(hand) @ UP + hang.clip(0) for hand, hang in hands), ground)
+        return ground - np.minimum(CROUCH * np.maximum(ground - lowest - STOOP * length, 0), room)
+
+    def target(rise: Floats) -> Floats:
+        return affine(None, pelvis + rise[:, None] * UP)
+
+    yield Preference(
+        PlaneGoal(bones.pelvis, target(np.zeros(1)), weight=HEIGHT_WEIGHT, influence=influence), rise, target
+    )

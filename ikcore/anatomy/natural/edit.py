@@ -13,10 +13,10 @@ from ...figure.effectors import CentreOfMass, EffectorPose, effector_poses
 from ...figure.masses import Masses
 from ...figure.scales import GOAL_LEVER, world_scale
 from ...figure.skeleton import Skeleton
-from ...goals import Goal, PoseGoal, PositionGoal
+from ...goals import Goal, OrientationGoal, PoseGoal, PositionGoal
 from ...goals.balance import MassGoal
-from ..body import LEG, Limb
-from ..bone_map import BoneMap, map_bones
+from ..body import LEFT, LEG, Limb
+from ..bone_map import BoneMap, LimbMap, map_bones
 from ..roles import find_roles
 from ..stance import Stance
 
@@ -33,12 +33,14 @@ class Anatomy:
         centre: Its centre of mass.
         fingers: All bones below its hands.
         tips: For a foot bone with no toe, the front of its sole (3,) in its own frame.
+        palms: For each hand, a vector (3,) in its own frame that points out of the palm, as long as the arm.
     """
 
     bones: BoneMap
     centre: CentreOfMass
     fingers: frozenset[str]
     tips: Mapping[str, Floats]
+    palms: Mapping[str, Floats]
 
     @classmethod
     def of(cls, stance: Stance, tips: Mapping[str, Floats] | None = None) -> "Anatomy":
@@ -47,7 +49,20 @@ class Anatomy:
         main = [name for name, role in roles.items() if role.part in _HEAVY and name in stance.shape.outline.parents]
         centre = CentreOfMass.of(skeleton, Masses.from_bones(skeleton, bones=main))
         fingers = frozenset(name for name, role in roles.items() if role.part == "finger")
-        return cls(map_bones(stance), centre, fingers, tips or {})
+        bones = map_bones(stance)
+        palms = {arm.limb.end: _palm(stance, arm) for arm in bones.limbs if arm.limb.kind != LEG and arm.limb.end}
+        return cls(bones, centre, fingers, tips or {}, palms)
+
+
+def _palm(stance: Stance, arm: LimbMap) -> Floats:
+    """See `Anatomy.palms`. A hand without a row of knuckles is taken to stand with its thumb in front."""
+    shape, joints = stance.shape, stance.joints(arm.limb)[:, stance.pose]
+    knuckles = stance.heads[[shape.index(chain[0]) for name, chain in arm.fingers.items() if name != "thumb"]]
+    along, aside = joints[2] - joints[1], stance.forward
+    if len(knuckles) > 1:
+        along, aside = knuckles.mean(0) - joints[2], knuckles[0] - knuckles[-1]
+    normal = unit(cross(along, aside)) * (1 if arm.limb.side == LEFT else -1) * norm(np.diff(joints, axis=0)).sum()
+    return np.linalg.solve(shape.world[stance.pose, shape.index(arm.limb.end), :3, :3], normal)
 
 
 class Edit(NamedTuple):
@@ -56,10 +71,12 @@ class Edit(NamedTuple):
     Attributes:
         distance: (F,), the largest distance of a goal, in the world. A turn alone counts by its arc.
         shifts: For each bone with a position or pose goal, the vector (F, 3) from its source to that target.
+        yaw: (F,), the angle about the vertical by which a goal turns the trunk.
     """
 
     distance: Floats
     shifts: Mapping[str, Floats]
+    yaw: Floats
 
     def shift(self, bones: Iterable[str]) -> Floats:
         """The shift of the first of these bones that has one, or zero."""
@@ -139,7 +156,17 @@ class SourceBody:
         """Measures goals on the source pose. Influence scales both the distance and the shifts."""
         self._measured = {goal: self._measured.get(goal) or self._measure(goal) for goal in goals}
         distance = reduce(np.maximum, (distance for distance, _ in self._measured.values()), np.zeros(1))
-        return Edit(distance, {goal.bone: shift for goal, (_, shift) in self._measured.items() if shift is not None})
+        shifts = {goal.bone: shift for goal, (_, shift) in self._measured.items() if shift is not None}
+        trunk = self.bones.pelvis, *self.bones.spine
+        turning = (
+            goal for goal in self._measured if goal.bone in trunk and isinstance(goal, OrientationGoal | PoseGoal)
+        )
+        yaws = [self._yaw(goal) for goal in turning if goal.relative_to is None and goal.free_axis is None]
+        return Edit(distance, shifts, yaws[-1] if yaws else np.zeros(1))
+
+    def _yaw(self, goal: Goal) -> Floats:
+        turn = goal.target_rotations @ transposed(self.turn(goal.bone))
+        return np.arctan2(turn[:, 1, 0] - turn[:, 0, 1], turn[:, 0, 0] + turn[:, 1, 1]) * goal.presence
 
     def _measure(self, goal: Goal) -> tuple[Floats, Floats | None]:
         if goal.reads not in self._poses:

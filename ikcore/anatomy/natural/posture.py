@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...arrays import Floats, affine
+from ...figure.pose import Pose
 from ...goals import Goal, OrientationGoal, PoseGoal
 from ...solver.problem import Problem
 from .arms import Arm
@@ -57,10 +58,10 @@ class NaturalPosture:
         self._causes: dict[int, bytes] = {}
         if anatomy is None:
             return
-        body = self._body = SourceBody(problem.skeleton, problem.skeleton.world(problem.source_pose), anatomy)
+        body = self._body = SourceBody(problem.skeleton, problem.skeleton.world(_preferred(problem)), anatomy)
         goals, legs = list(problem.goals), {leg.end: leg for leg in body.legs}
         self._edits = [index for index in edits if goals[index].presence.any()]
-        self._terms += _habitual(body, goals, habits) if self._edits else ()
+        self._terms += _habitual(body, problem, habits) if self._edits else ()
         for index in heels:
             if is_flat_pin(goals[index]) and goals[index].bone in legs:
                 heel = Heel(body, legs[goals[index].bone], goals[index])
@@ -87,17 +88,25 @@ def is_flat_pin(goal: Goal) -> bool:
     return type(goal) is PoseGoal and goal.pin and goal.free_axis is None and goal.relative_to is None
 
 
-def _habitual(body: SourceBody, goals: Sequence[Goal], habits: Habits) -> Iterator[Preference]:
-    goals = [goal for goal in goals if goal.presence.any()]
+def _preferred(problem: Problem) -> Pose:
+    """The pose that meets the terms. With a comfort pose it is that one, or they would undo a Look At's turn."""
+    if problem.comfort is None:
+        return problem.source_pose
+    frames = max(len(problem.source_pose), len(problem.comfort))
+    return replace(problem.source_pose.spread(frames), rotation=problem.comfort.spread(frames).rotation)
+
+
+def _habitual(body: SourceBody, problem: Problem, habits: Habits) -> Iterator[Preference]:
+    goals = [goal for goal in problem.goals if goal.presence.any()]
     if habits.balance and body.legs and body.bones.pelvis:
-        yield from balance(body, goals)
+        yield from balance(body, goals, set().union(*map(problem.chain, goals)))
     if habits.level_head and body.bones.head:
         yield from _level_head(body, goals)
     for arm in (Arm(body, bones) for bones in body.arms if body.bones.chest):
         if habits.hanging_arms:
             yield from arm.hanging(goals)
         if habits.reaching_arms:
-            yield from arm.reaching(goals)
+            yield from arm.reaching(goals, problem.collision.capsules if problem.collision else None)
 
 
 def _level_head(body: SourceBody, goals: Sequence[Goal]) -> Iterator[Preference]:
