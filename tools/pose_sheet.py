@@ -38,7 +38,9 @@ class Figure:
             for parts in (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
         )
         along = self.rest["wrist.L"] - self.rest["elbow.L"]
-        beyond = self.skin[np.linalg.norm(self.skin - self.rest["wrist.L"], axis=1) < 0.6 * self.arm] - self.rest["wrist.L"]
+        beyond = (
+            self.skin[np.linalg.norm(self.skin - self.rest["wrist.L"], axis=1) < 0.6 * self.arm] - self.rest["wrist.L"]
+        )
         self.hand = (beyond @ along).max() / np.linalg.norm(along)
         self.floor = self.skin[:, 2].min()
         floor = rig.tether.ground.floor = bpy.data.objects.new("Floor", None)
@@ -84,7 +86,9 @@ def hand_to_shoulder(figure):
     """A wrist goes forwards, and then across the chest."""
     front, _ = figure.trunk(0.85)
     figure.drag("wrist.L", np.array((0.3 * figure.arm, front[1] - 0.45 * figure.arm, front[2])))
-    figure.drag("wrist.L", np.array((figure.rest["shoulder.R"][0] + 0.8 * figure.hand, front[1] - 0.09 * figure.arm, front[2])))
+    figure.drag(
+        "wrist.L", np.array((figure.rest["shoulder.R"][0] + 0.8 * figure.hand, front[1] - 0.09 * figure.arm, front[2]))
+    )
 
 
 def hand_behind_back(figure):

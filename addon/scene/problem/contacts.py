@@ -98,7 +98,9 @@ class ContactReader(GroundReader):
             partial(self._plant, soles) if settings.ground.correct_travel and not placed else None,
         )
 
-    def goals(self, source: ikcore.Pose, rigging: Rigging | None = None, stored: Sequence[ikcore.Goal] = ()) -> list[ikcore.Goal]:
+    def goals(
+        self, source: ikcore.Pose, rigging: Rigging | None = None, stored: Sequence[ikcore.Goal] = ()
+    ) -> list[ikcore.Goal]:
         """A pin for each foot or hand that is planted on these frames, and one for each sole over the floor.
 
         The floor gives way under a foot that one of the `stored` goals pins in it.
@@ -115,7 +117,9 @@ class ContactReader(GroundReader):
             assert surface is not None
             track = sole.track(self._skeleton, world)
             footing = next((each for each in self.footings if each.foot == (sole.carrier or sole.bone)), None)
-            depth = _pinned_depth(sole, track, world[:, self._skeleton.index(sole.carrier or sole.bone)], surface, stored)
+            depth = _pinned_depth(
+                sole, track, world[:, self._skeleton.index(sole.carrier or sole.bone)], surface, stored
+            )
             goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip, depth))
         return goals
 
@@ -142,7 +146,11 @@ def _soles(rig: Rig, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
 
 
 def _pinned_depth(
-    sole: ikcore.motion.Spot, track: Floats, foot: Floats, surface: ikcore.motion.ground.Surface, goals: Sequence[ikcore.Goal]
+    sole: ikcore.motion.Spot,
+    track: Floats,
+    foot: Floats,
+    surface: ikcore.motion.ground.Surface,
+    goals: Sequence[ikcore.Goal],
 ) -> Floats:
     """How far (F,) under the ground a pose pin holds a sole, given its `track` and its foot's matrices in the source."""
     arrays, depth = ikcore.arrays, np.zeros(len(track))
@@ -154,7 +162,9 @@ def _pinned_depth(
     return depth
 
 
-def _above(sole: ikcore.motion.Spot, track: Floats, surface: ikcore.motion.ground.Surface, skip: int, depth: Floats) -> ikcore.Goal:
+def _above(
+    sole: ikcore.motion.Spot, track: Floats, surface: ikcore.motion.ground.Surface, skip: int, depth: Floats
+) -> ikcore.Goal:
     """Keeps a sole over the ground's tangent plane at each point of its expected `track` (F, 3), less a `depth`."""
     heights, normals = (part[:, 0] for part in surface.under(track[:, None]))
     raised = ikcore.motion.terrain.tangent_planes(track, heights - sole.clearance + depth, normals)
