@@ -39,7 +39,8 @@ class Pose:
     def spread(self, frames: int) -> "Pose":
         """A copy with `frames` frames. A pose of one frame is repeated."""
         parts = (self.location, self.rotation, self.scale, self.placement)
-        return Pose(*(np.repeat(np.asarray(part, float), frames // len(self), 0) for part in parts))
+        times = frames // len(self)
+        return Pose(*[np.asarray(part, float).repeat(times, 0) for part in parts])
 
     def basis(self, bones: int | Ints | slice = slice(None)) -> Floats:
         """The channels of some bones as matrices (F, ..., 4, 4)."""

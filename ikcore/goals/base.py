@@ -236,7 +236,7 @@ class Goal(ABC):
             values = values[None]
         if values.shape[1:] not in shapes or not values.size or not values.ndim:
             raise GoalError(f"{wanted()}, once or for each frame; it has shape {values.shape}.")
-        if (wrong := ~np.isfinite(values) if field == "weight" else unusable(values)).any():
+        if np.count_nonzero(wrong := ~np.isfinite(values) if field == "weight" else unusable(values)):
             row = np.argwhere(wrong)[0, 0]
             raise GoalError(f'The {field} of goal "{self.label}" is not a number in row {row}, or huge. Correct it.')
         return values

@@ -11,16 +11,18 @@ from numba.core import compiler, compiler_lock, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}  # all but those that assume finite values: bounds may be infinite
 # No kernel allocates, so reference counting is off. Division follows numpy and raises nothing.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-_NO_WRAPPER: dict[str, Any] = {"no_cpython_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+# A call would copy every field of every array in the kernels' tuples, which costs more than most kernels do.
+_INLINE: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True}
 
 _entry_points: dict[str, Any] = {}
 
 
 def kernel(function: Function) -> Function:
     """Compiles a function that only other kernels call."""
-    dispatcher: Any = numba.njit(**_OPTIONS, **_NO_WRAPPER)(function)
+    dispatcher: Any = numba.njit(**_OPTIONS, **_INLINE)(function)
     # Left alone, numba compiles a function again for each constant that it is called with.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda types, keywords: template(tuple(map(numba.types.unliteral, types)), keywords)

@@ -103,8 +103,9 @@ def _models(problem: Problem) -> Iterator[Model]:
     present = np.zeros((problem.frames, len(problem.goals) + 1), bool)
     for number, goal in enumerate(problem.goals):
         present[:, number] = goal.presence > 0
-    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
+    # Each row as one value: `unique` along an axis would cost a tenth of a small solve.
+    _, firsts, pattern_of = np.unique(present.view(f"V{present.shape[1]}")[:, 0], True, True)
+    for number, pattern in enumerate(present[firsts]):
         frames = np.flatnonzero(pattern_of == number)
         for part in independent_parts(problem, list(compress(problem.goals, pattern))):
             batch = batch_size(problem, part, _BATCH)

@@ -23,8 +23,6 @@ from .problem import Problem
 from .terms import FrameTerm, GoalTerm, LimitTerm
 from .tree import kinematic_tree
 
-_SURELY_FITS = 2e7  # frames times width squared
-
 
 class Model:
     """Some goals of a problem over some of its frames, as R rows over N parameters.
@@ -269,7 +267,7 @@ class Evaluation:
 
 def batch_size(problem: Problem, goals: Sequence[Goal], most: int) -> int:
     """How many frames of these goals to solve together: `most`, or fewer if they would not fit in memory."""
-    if problem.frames * (6 * len(problem.skeleton) + 6 * len(goals)) ** 2 < _SURELY_FITS:
+    if frames_at_once(6 * len(problem.skeleton) + 6 * len(goals), most) >= min(most, problem.frames):
         return most
     return frames_at_once(Model(problem, goals, np.arange(1)).width, most)
 
