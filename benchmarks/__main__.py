@@ -23,7 +23,7 @@ BENCHMARKS = (
 def main() -> None:
     """Exits with status 1 if any benchmark could not run."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("captures", nargs="?", help="a folder of BVH files; by default TETHER_DATA/mocap")
+    parser.add_argument("captures", nargs="?", help="a folder of BVH files; by default mocap and hard in TETHER_DATA")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
     arguments, failed = parser.parse_args(), []
     one_thread = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -15,8 +15,9 @@ from unittest import mock
 
 import numpy as np
 
+import ikcore
 from ikcore.arrays import norm
-from ikcore.solver.batch import Task
+from ikcore.solver.batch import FrameBatch
 from ikcore.solver.classic import SOLVERS
 from ikcore.solver.model import Model
 
@@ -40,16 +41,16 @@ def runs(capture: Capture, interval: float, solves: int) -> Iterator[np.ndarray]
 
 def follow(method: str, capture: Capture, bones: list[int], frames: np.ndarray, seconds: float):
     """Like `BlenderRig.follow`, for one of Tether's solvers."""
-    task = Task.of(Model(capture.problem(frames)))
-    answers, times = [task[:1].legal(task.model.coordinates.of_pose(capture.truth[frames])[:1])], []
+    batch = FrameBatch.of(Model(capture.problem(frames)))
+    answers, times = [batch[:1].legal(batch.model.coordinates.of_pose(capture.truth[frames])[:1])], []
     # Deadlines run on processor time here, so that other programs take nothing from a solver's share.
     with mock.patch("time.perf_counter", time.process_time):
         for row in range(1, len(frames)):
-            frame, start = task[row : row + 1], time.process_time()
+            frame, start = batch[row : row + 1], time.process_time()
             answers.append(SOLVERS[method](replace(frame, deadline=start + seconds), answers[-1], False))
             times.append(time.process_time() - start)
     pose = capture.truth[0].spread(len(frames))
-    task.model.write(pose, np.concatenate(answers), task.frames)
+    batch.model.write(pose, np.concatenate(answers), batch.frames)
     return capture.heads(pose)[1:, bones], np.array(times)
 
 
@@ -72,17 +73,23 @@ def measure(capture: Capture, seconds: float, solves: int) -> Iterator[tuple[str
 def main() -> None:
     """Runs the experiment, prints its table, and puts the table and the plot into the docs."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captures", nargs="?", type=Path, help="a folder of BVH files; by default TETHER_DATA/mocap")
+    parser.add_argument(
+        "captures", nargs="?", type=Path, help="a folder of BVH files; by default mocap and hard in TETHER_DATA"
+    )
     parser.add_argument("--seconds", type=float, default=0.015, help="processor time for each solve")
     parser.add_argument("--solves", type=int, default=30, help="for each capture and interval")
     arguments = parser.parse_args()
-    files, rows = capture_files(arguments.captures), defaultdict(list)
+    files, rows, shares = capture_files(arguments.captures), defaultdict(list), []
+    ikcore.wait_for_kernels()
     for path in files:
         print(path.name, flush=True)
+        jumps = defaultdict(list)
         for name, interval, found in measure(load(path, None), arguments.seconds, arguments.solves):
             rows[name, interval].append(found)
+            jumps[name].extend(found[:, 0] if interval > INTERVALS[0] else ())
+        shares += [np.median(jumps["gradient"]) / np.median(jumps["transpose"])] if jumps["gradient"] else []
     samples = {key: np.concatenate(parts) for key, parts in rows.items()}
-    solvers_report.publish(samples, len(files), arguments.seconds)
+    solvers_report.publish(samples, len(files), arguments.seconds, np.array(shares))
 
 
 if __name__ == "__main__":

@@ -18,11 +18,15 @@ _CLOSE = 0.01  # the paper's tolerance, in metres
 _SMALLEST = 1e-3  # of the plot, in millimetres
 
 
-def publish(samples: Samples, captures: int, seconds: float) -> None:
-    """Puts the plot and the table into the page on solvers."""
+def publish(samples: Samples, captures: int, seconds: float, shares: np.ndarray) -> None:
+    """Puts the plot and the table into the page. `shares` is `gradient`'s miss over `transpose`'s, by capture."""
     _plot(samples, seconds).savefig(pages.DOCS / "images" / "solvers.png", dpi=100)
     counts = " / ".join(str(len(samples[BLENDER, interval])) for interval in _axes(samples)[1])
     setting = f"{counts} solves from {captures} captures, with {1e3 * seconds:g} ms of processor time for each.\n"
+    setting += (
+        f"On the large jumps, `gradient` leaves {shares.min():.2f} to {shares.max():.2f} of `transpose`'s median "
+    )
+    setting += f"miss, depending on the capture; the middle one has {np.median(shares):.2f}.\n"
     conditions = pages.conditions(f"Blender {bpy.app.version_string}")
     pages.publish("solvers.md", "benchmarks.solvers", _table(samples), setting + conditions)
 
