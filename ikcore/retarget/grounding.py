@@ -25,6 +25,7 @@ from .transfer import posed, turned_by
 
 _UP = np.array([0.0, 0.0, 1.0])
 _SWAY = 0.08  # seconds over which the correction of the body's height is smoothed
+_LOW = 0.03  # of the height: a foot that is nearer to the floor is held more firmly over it
 _JITTER = 0.05  # seconds
 _MOST_LEVELLING = np.radians(40), np.radians(70)  # of a foot and of a toe: beyond that, it is not standing on its sole
 _MOST_PALM_TURN = np.radians(160)
@@ -53,7 +54,7 @@ class Grounding:
         timing: Timing,
     ) -> None:
         self._target, self._timing, (self._floor, velocity) = target, timing, ground
-        self._soles = soles = {limb: tread_of(target, limb) for limb in supports}
+        self._soles = {limb: tread_of(target, limb) for limb in supports}
         self._supports = {limb: each for limb, each in supports.items() if each.bears.any()}
         skeleton = target.skeleton
         turns = {bone: turn for limb in self._supports for bone, turn in self._levelled(limb)}
@@ -61,24 +62,21 @@ class Grounding:
         pose = posed(skeleton, target.pose, turns)
         world = skeleton.world(pose)
         self.pose, world = self._at_height(pose, world)
-        points = [point for sole in soles.values() for point in sole.points]
         footings = plant(
-            skeleton,
-            self._set_down(world),
-            list(self._contacts()),
-            ease=timing.ease,
-            ground=Ground(velocity, affine(None, self._floor * _UP)[None], points),
-            period=timing.period,
+            skeleton, world, list(self._contacts()), ease=timing.ease, ground=Ground(velocity), period=timing.period
         )
         pins = {footing.spots[0].carrier or footing.spots[0].bone: footing.goal() for footing in footings}
         self.tracks = list[Track]()
         for limb, support in supports.items():
             if limb.end and (limb.kind == LEG or limb.sole in pins):
-                path = self._stepping(limb, world, pins.get(limb.sole))
+                path, heights = self._stepping(limb, world, pins.get(limb.sole))
+                low = (1 - heights / (_LOW * target.height)).clip(0, 1)
                 near = 1.0 if limb.kind == LEG else timing.nearness(support.bears)
-                self.tracks.append(Track(PoseGoal(limb.sole, path, influence=near), support.bears))
+                self.tracks.append(Track(PoseGoal(limb.sole, path, influence=near), support.bears, low))
             elif limb.sole in pins:
-                self.tracks.append(Track(replace(pins[limb.sole], influence=support.bears), support.bears))
+                self.tracks.append(
+                    Track(replace(pins[limb.sole], influence=support.bears), support.bears, 1.0 * support.bears)
+                )
         self.contacts = list(self._resting())
 
     def _levelled(self, limb: Limb) -> Iterator[tuple[int, Floats]]:
@@ -147,14 +145,6 @@ class Grounding:
         pose = posed(skeleton, pose, {}, {floating: heads})
         return pose, skeleton.world(pose)
 
-    def _set_down(self, world: Floats) -> Floats:
-        """A copy of the matrices in which each foot or hand, apart from its limb, is down while it is planted."""
-        skeleton, moved = self._target.skeleton, world.copy()
-        for limb, lift in self._lifts(world).items():
-            foot = list(skeleton.carried_by([skeleton.index(limb.sole)]))
-            moved[:, foot, 2, 3] += self._timing.faded(lift[:, None], self._supports[limb].bears)
-        return moved
-
     def _contacts(self) -> Iterator[Contact]:
         for limb, support in self._supports.items():
             for name, planted in support.planted.items():
@@ -171,8 +161,8 @@ class Grounding:
                 spot = spot_on(self._target.skeleton, limbs, *point)
                 yield from (Contact(spot, first, last) for first, last in runs(flags) if last > first)
 
-    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> Floats:
-        """A foot's path (F, 4, 4): on its pin while it is planted, and from stance to stance in an arc over the floor."""
+    def _stepping(self, limb: Limb, world: Floats, pin: Goal | None) -> tuple[Floats, Floats]:
+        """A foot's path (F, 4, 4) and its skin's height (F,): on its pin while planted, and in an arc between."""
         skeleton, timing, name = self._target.skeleton, self._timing, limb.sole
         foot = world[:, skeleton.index(name)]
         planted, correction = np.zeros(len(world), bool), np.zeros((len(world), 6))
@@ -184,6 +174,8 @@ class Grounding:
             correction = timing.faded(correction, planted)
         path = affine(turns @ turned_by(correction[:, 3:]), foot[:, :3, 3] + correction[:, :3])
         move = path @ np.linalg.inv(affine(turns, foot[:, :3, 3]))
-        depths = self._floor - self._soles[limb].heights(self._target, move[:, None] @ world).min(1)
-        path[:, 2, 3] += timing.envelope(depths, planted, _SWAY / 2)
-        return path
+        heights = self._heights(limb, move[:, None] @ world).min(1)
+        lift = timing.faded((self._supports[limb].rise - heights)[:, None], planted)[:, 0] if pin else 0.0
+        lift = lift + timing.envelope(-heights - lift, planted, _SWAY / 2)
+        path[:, 2, 3] += lift
+        return path, heights + lift

@@ -15,6 +15,7 @@ from .character import Character
 _BALL_MARGIN = np.radians(3)  # room beyond the motion; a hinge gets none, or a straight knee could bend backwards
 # The limbs give way, so that the spine's curve, the gaze and the turn of the hands stay as in the source.
 _STIFFNESS = {"pelvis": 0.95, "spine": 0.96, "neck": 0.92, "head": 0.92, "end": 0.5}
+_PATH = 0.4  # the share of its usual freedom with which the pelvis may leave its path
 
 
 def jointed(target: Character, pose: Pose) -> Skeleton:
@@ -29,7 +30,7 @@ def jointed(target: Character, pose: Pose) -> Skeleton:
             x, y, z = (axis and replace(axis, stiffness=max(axis.stiffness, least)) for axis in joint.turn)
             joint = replace(joint, turn=(x, y, z))
         if bone.joint == Joint() and bone.name == target.floating:
-            x, y, z = (Axis(stiffness=each) for each in pelvis_stiffness(target.stance).tolist())
+            x, y, z = (Axis(stiffness=each) for each in (1 - (1 - pelvis_stiffness(target.stance)) * _PATH).tolist())
             joint = replace(joint, slide=(x, y, z))
         bones.append(replace(bone, joint=joint))
     return Skeleton(bones)

@@ -5,7 +5,7 @@ another. Here all frames start together, and the penalties on overlaps and misse
 neighbouring frames leave an overlap on the same side. Smoothness is weighed against them throughout.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,9 +21,12 @@ from ..solver.proximal import proximal_step
 from ..steps import Steps
 
 _GROWING, _SETTLING = 16, 8  # rounds
-_JERK, _OVERLAP = 0.012, 0.0015  # of the figure's size: in a correction's second difference, and between two shapes
+# As shares of the figure's size: a correction's second difference that is worth one restart, or all; and an overlap.
+_JOLT, _JERK, _OVERLAP = 0.012, 0.022, 0.0015
 _PENALTY = 0.2, 0.85  # of ADMM, as powers of the cost's mean curvature: slow changes settle first
-_NEARBY = 4  # in units of the smoothness
+_MOVED = 0.01  # radians by which a guess differs from the source
+_SHORT, _LONG = 4, 14  # how far a stretch reaches beyond a fault, in units of the smoothness
+_SMOOTHER = 2.5
 _RESTART = 0.5  # how far the penalties have grown when a stretch starts again
 
 
@@ -87,17 +90,43 @@ def projected(batch: FrameBatch, parameters: Floats, weights: Floats, stiffness:
     )[0]
 
 
-def faulty(clip: Clip, columns: Flags) -> Flags:
-    """The frames (n,) near to an overlap, or to a jerk of some parameters (N,), as when a limb jumps through another."""
-    batch, model = clip.batch, clip.batch.model
-    jerks = norm((following(clip.velocity) - clip.velocity) * model.levers * columns) * (clip.acceleration_weights > 0)
-    depths = (batch.violation(clip.parameters) * (model.priority == Priority.COLLISION)).max(1)
-    window, mode = 2 * int(_NEARBY * clip.smoothness.max()) + 1, "wrap" if clip.joined[-1] else "nearest"
-    near: Flags = scipy.ndimage.maximum_filter1d((np.roll(jerks, 1) > _JERK) | (depths > _OVERLAP), window, mode=mode)
+def restart(clip: Clip, free: Flags, weights: Weights, guesses: Iterable[Floats]) -> Steps[None]:
+    """Starts again from each guess (n, N) in turn about the overlaps and jerks that are left.
+
+    A jerk of what the guesses move shows a limb that jumps through another. If one stays, longer stretches start again,
+    since the limb may be on the wrong side for long. Last, the smoothness is raised about it.
+    """
+    colliding, tried = clip.batch.model.priority == Priority.COLLISION, list[Floats]()
+    for guess in guesses:
+        tried.append(guess)
+        overlaps = (clip.batch.violation(clip.parameters) * colliding).max(1) > _OVERLAP
+        if not (
+            near := _near(clip, overlaps | _jerks(clip, tried[0], _JERK if tried[1:] else _JOLT), _SHORT) & free
+        ).any():
+            return
+        yield from _retry(clip, near, weights, guess)
+    for guess in tried[:2]:
+        if not (near := _near(clip, _jerks(clip, tried[0]), _LONG) & free).any():
+            return
+        yield from _retry(clip, near, weights, guess)
+    if tried and (near := _near(clip, _jerks(clip, tried[0]), _SHORT) & free).any():
+        smoother = replace(clip, smoothness=clip.smoothness * np.where(near, _SMOOTHER, 1))
+        yield from minimise(smoother, _near(clip, near, _SHORT) & free, weights, _RESTART)
+
+
+def _jerks(clip: Clip, guess: Floats, least: float = _JERK) -> Flags:
+    """The frames (n,) on which the parameters that a guess moves change their speed suddenly."""
+    velocity = replace(clip).velocity * clip.batch.model.levers * (np.abs(guess).max(0) > _MOVED)
+    return np.roll((norm(following(velocity) - velocity) > least) & (clip.acceleration_weights > 0), 1)
+
+
+def _near(clip: Clip, flags: Flags, reach: float) -> Flags:
+    window = 2 * int(reach * clip.smoothness.max()) + 1
+    near: Flags = scipy.ndimage.maximum_filter1d(flags, window, mode="wrap" if clip.joined[-1] else "nearest")
     return near
 
 
-def retry(clip: Clip, free: Flags, weights: Weights, guess: Floats) -> Steps[None]:
+def _retry(clip: Clip, free: Flags, weights: Weights, guess: Floats) -> Steps[None]:
     """Starts the `free` frames again from a guess (n, N), and keeps each stretch of them that then costs less."""
     other = replace(clip, parameters=clip.batch.legal(np.where(free[:, None], guess, clip.parameters)))
     yield from minimise(other, free, weights, _RESTART)

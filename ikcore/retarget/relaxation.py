@@ -24,18 +24,24 @@ from .timing import Timing
 
 _SMOOTHNESS = 0.1  # seconds
 _SAMPLE_RATE = 28  # a second: the correction of a faster capture is solved at no less, and interpolated
-_MOVED = 0.01  # radians by which a guess differs from the source
 _ANCHORS = 2  # samples that fix a pose and its velocity
 # The three `penalty.Weights` of each kind of row. A planted track becomes firm once its footprints have their places.
 _PLANTED, _LIFTED, _SWINGING = (1e2, 3e4, 3e6), (1e2, 1e4, 1e4), (3e1, 1e2, 1e2)
-_COLLISION, _TOUCH, _TOUCH_TURN = (1e2, 1e5, 2e5), (1e2, 3e3, 3e3), (5.0, 1e2, 1e2)
+_COLLISION, _TOUCH, _TOUCH_TURN = (1e2, 1e5, 1e6), (1e2, 3e3, 3e3), (5.0, 1e2, 1e2)
 
 
 class Track(NamedTuple):
-    """The path of a foot or a hand: a goal whose first rows are X, Y and Z, and when (F,) it is planted."""
+    """The path of a foot or a hand.
+
+    Attributes:
+        goal: Its first rows are X, Y and Z.
+        planted: (F,), when it bears weight.
+        low: (F,), from 1 on the floor to 0 well clear of it.
+    """
 
     goal: Goal
     planted: Flags
+    low: Floats
 
 
 def relaxed_steps(
@@ -99,11 +105,9 @@ class _Relaxation:
         joined, free = np.append(np.ones(len(rows) - 1, bool), closed), ~np.isin(frames, list(self._solved))
         clip = Clip(batch[rows], parameters, joined, np.full(len(rows), self._smoothness))
         yield from stage(penalty.minimise(clip, free, weights[rows], adjust=self._move_footprints), 0.0, 0.7)
-        for guess in self._guesses(model.frames) if model.collision else ():
-            start = model.coordinates.of_pose(guess)[rows]
-            if not (faulty := penalty.faulty(replace(clip), np.abs(start).max(0) > _MOVED) & free).any():
-                break
-            yield from stage(penalty.retry(clip, faulty, weights[rows], start), 0.7, 0.9)
+        if model.collision:
+            guesses = (model.coordinates.of_pose(guess)[rows] for guess in self._guesses(model.frames))
+            yield from stage(penalty.restart(clip, free, weights[rows], guesses), 0.7, 1.0)
         self._solved |= zip(model.frames[rows[kept[rows]]].tolist(), parameters[kept[rows]], strict=True)
         self._shift(batch := batch[kept])
         parameters = np.concatenate([parameters, parameters[:closed]])
@@ -122,8 +126,10 @@ class _Relaxation:
             own = weights[:, rows]
             if number < len(self._tracks):
                 own[:], own[:, :2] = _LIFTED, _SWINGING
-                nearness = self._timing.nearness(self._tracks[number].planted)[model.frames]
-                own *= (np.array(_PLANTED) / own) ** (nearness[:, None, None] ** 4)
+                track, firm = self._tracks[number], np.zeros(own.shape[:2])
+                firm[:] = self._timing.nearness(track.planted)[model.frames, None] ** 4
+                firm[:, 2:] = np.maximum(firm[:, 2:], track.low[model.frames, None])
+                own *= (np.array(_PLANTED) / own) ** firm[..., None]
             else:
                 own[:], own[:, 3:] = _TOUCH, _TOUCH_TURN
             own *= presence[:, None, None] ** 4

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, dot, norm, unit
+from ..figure.analytic import shortest_turn
 from ..figure.pose import Pose
 from .character import Character
 from .gait import Gait
@@ -11,6 +12,7 @@ from .pairing import Pairing
 from .soles import tread_of
 from .transfer import bone_rotations, orientations, posed
 
+_NARROWEST_HIPS = 0.02  # of the height
 _STILL = 1e-6  # of the height: a source whose placement moves less stays in one place
 
 
@@ -58,7 +60,10 @@ def floor_under(target: Character) -> float:
 def rough_motion(source: Character, target: Character, pairing: Pairing, path: Path, gait: Gait, floor: float) -> Pose:
     """The target with the source's directions and twists, and with its hips as many legs over its floor."""
     skeleton, leg = target.skeleton, target.hind_legs[0]
-    turns = bone_rotations(target, orientations(source, gait.axes, pairing), pairing)
+    wanted_axes = orientations(source, gait.axes, pairing)
+    if target.bones.pelvis in wanted_axes and pairing.pairs[target.bones.pelvis] == source.hip_bone:
+        wanted_axes[target.bones.pelvis] = _along_hips(source, wanted_axes[target.bones.pelvis])
+    turns = bone_rotations(target, wanted_axes, pairing)
     pose = within_limits(skeleton, posed(skeleton, target.pose.spread(len(source.pose)), turns))
     points = [point.track(skeleton, target.standing[None])[0] for point in tread_of(target, leg).points]
     foot = target.stance.heads[skeleton.index(leg.sole)]
@@ -66,6 +71,17 @@ def rough_motion(source: Character, target: Character, pairing: Pairing, path: P
     hips, world, floating = source.hips(source.world), skeleton.world(pose), skeleton.index(target.floating)
     wanted = np.column_stack([path(hips)[:, :2], floor + ankle + path.scale * (hips[:, 2] - gait.floor - gait.ankle)])
     return posed(skeleton, pose, {}, {floating: world[:, floating, :3, 3] + wanted - target.hips(world)})
+
+
+def _along_hips(source: Character, axes: Floats) -> Floats:
+    """The pelvis's axes (F, 3, 3) with X along the line of the hip joints, which may ride on bones of their own."""
+    if len(source.hind_legs) != 2:
+        return axes
+    one, other = (source.world[:, source.skeleton.index(leg.upper), :3, 3] for leg in source.hind_legs)
+    if norm(one - other).min() < _NARROWEST_HIPS * source.height:
+        return axes
+    line = unit(one - other) * np.copysign(1, dot(one - other, axes[..., 0]).sum())
+    return shortest_turn(axes[..., 0], line) @ axes
 
 
 def copied_motion(source: Character, target: Character, pairing: Pairing, path: Path) -> Pose:

@@ -13,6 +13,7 @@ from ..motion.feet import limb_points, spot_on
 from .character import Character
 
 _ENDS = ("hand", "fingers", "thumb", "foot")
+_ANKLE = 0.9  # its radius, as a share of its height over the sole
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Tread:
     """What a foot or a hand stands on.
 
     Attributes:
-        points: The corners of a sole, or the spheres of a hand, each with its radius as its clearance.
+        points: The corners of a sole, and the spheres of a foot or a hand with their radii as their clearances.
         pivots: The spot that is held for each of the source's `limb_points`.
     """
 
@@ -58,4 +59,14 @@ def tread_of(target: Character, limb: Limb) -> Tread:
     if "Heel" in pivots:  # a foot rolls on the skin of its heel, and a foot with no toe bone on that of its tip
         pivots |= {"Heel": spot(bones[0], outline[0].mean(0)), "Tip": spot(bones[2], outline[2].mean(0))}
         pivots["Toe"] = pivots["Toe" if limb.toe else "Tip"]
-    return Tread([spot(bone, point) for bone, edge in zip(bones, outline, strict=True) for point in edge], pivots)
+    points = [spot(bone, point) for bone, edge in zip(bones, outline, strict=True) for point in edge]
+    if "Heel" in pivots:  # a foot that is turned over lies on its ankle
+        ankle = standing[skeleton.index(limb.sole), :3, 3]
+        points.append(spot(limb.sole, ankle, _ANKLE * float((ankle - outline[0, 0]) @ target.stance.up)))
+    for part in (part for part in target.parts if part.limb == limb and part.kind in ("foot", "toe")):
+        # A pointed foot stands on the cap of its toes. The spheres shrink to what lies over the sole.
+        ends, radii = target.spheres(partial(is_, part))
+        radii = np.minimum(radii, (ends - outline[0, 0]) @ target.stance.up)
+        bone = bones[2] if part.kind == "toe" else limb.sole
+        points += [spot(bone, *sphere) for sphere in zip(ends[radii > 0], radii[radii > 0].tolist(), strict=True)]
+    return Tread(points, pivots)

@@ -23,7 +23,9 @@ from .relaxation import Track, relaxed_steps
 from .timing import Timing
 from .transfer import posed, turned_by
 
-_AWAY = np.radians([(45, 0), (0, 40)])  # forwards and sideways
+_AWAY = np.radians(
+    [(45, 45, 0), (0, 0, 40), (45, 0, 0), (0, 45, 0)]
+)  # the left arm and the right forwards; both sideways
 _SAME_TURN = np.radians(10)
 
 
@@ -50,18 +52,18 @@ def solved_steps(
 
 
 def _arms_away(target: Character, skeleton: Skeleton, start: Pose, frames: Ints) -> Iterator[Pose]:
-    """Some frames of the rough motion with the arms swung forwards, and then sideways, clear of the body."""
+    """Some frames of the rough motion with the arms swung forwards or sideways, clear of the body."""
     arms = [limb for limb in target.stance.body.limbs if limb.kind == ARM]
     if not arms:
         return
     world, chest = target.world[frames], skeleton.index(target.bones.chest)
     moved = world[:, chest, :3, :3] @ np.linalg.inv(target.standing[chest, :3, :3])
     left, ahead = unit(moved @ target.stance.left), unit(moved @ target.stance.forward)
-    for forwards, sideways in _AWAY:
+    for first, second, sideways in _AWAY:
         turns = {}
         for arm in arms:
             shoulder, hand = skeleton.index(arm.upper), skeleton.index(arm.sole)
-            away = sideways * left * (-1 if arm.side == RIGHT else 1) + forwards * ahead
+            away = second * ahead - sideways * left if arm.side == RIGHT else first * ahead + sideways * left
             swing = cross(unit(world[:, hand, :3, 3] - world[:, shoulder, :3, 3]), away)
             turns[shoulder] = turned_by(swing) @ rotations.rotation_part(world[:, shoulder])
         yield posed(skeleton, start[frames], turns)

@@ -15,6 +15,7 @@ from ...scene.animation.actions import Assignment, Curves, fingerprint
 from ...scene.animation.transaction import Transaction, open_transaction, protect
 from ...scene.control_rig import read_rigging
 from ...scene.problem.character import has_set_up_limits, write_set_up_limits
+from ...scene.problem.collision import ObstacleReader
 from ...scene.problem.ground import GroundReader
 from ...scene.rig.armature import read_skeleton
 from ...scene.rig.limits import read_joint
@@ -55,7 +56,9 @@ def key_clip(
         replace(each, amount=each.amount * (motion.scale if each.kind != "LIMIT" else 1)) for each in clip.findings
     ]
     judge = Judge(context.scene, rig, skeleton, work.result.pose)
-    findings = judge.findings(frames, work.result.pose, work.result.world, ground, loop=rig.tether.loop, before=before)
+    findings = judge.findings(
+        frames, work.result.pose, work.result.world, ground, work.solids.obstacles, rig.tether.loop, before
+    )
     store_findings(rig, first, last, findings)
     warnings = [*clip.warnings, *motion.warnings, *work.warnings]
     report = Report(first, last, [], warnings, time.perf_counter() - started, action=action.name)
@@ -80,7 +83,8 @@ class _Work:
     def __init__(self, context: Context, rig: Rig, stance: ikcore.anatomy.Stance, clip: Clip) -> None:
         self._context, self._rig, self._stance, self._clip = context, rig, stance, clip
         self._rigging, self.floor = read_rigging(rig, read_skeleton(rig)), GroundReader(rig, 1)
-        self.watched = [*self._rigging.watched, *self.floor.watched]
+        self.solids = ObstacleReader(rig, len(clip.frames))
+        self.watched = [*self._rigging.watched, *self.floor.watched, *self.solids.watched]
         self._ends = [limb.sole for limb in stance.body.limbs]
 
     def run(self, transaction: Transaction, corrections: Mapping[str, str]) -> Job[None]:
@@ -92,7 +96,8 @@ class _Work:
         read = [
             bone.name for bone in skeleton.bones if bone.counted and bone.name in self._stance.shape.outline.parents
         ]
-        read += [*self._ends, *(surface.capsules.bones if surface else ())]
+        self._carriers = surface.capsules.bones if surface else ()
+        read += [*self._ends, *self._carriers]
         controls = [ikcore.OrientationGoal(name, np.eye(4)) for name in dict.fromkeys(read)]
         floating = self._rig.tether.floating_bone or None
         fit = self._rigging.fit(
@@ -131,12 +136,13 @@ class _Work:
             self.warnings.append(f'The rig leaves "{miss.goal}" {gap} from its place on frame {frame}. {remedy}')
 
     def _sample(self) -> Job[None]:
-        """Reads the pose from which the rig starts. That of a plain rig with no NLA strips is one for all frames."""
+        """Reads the pose from which the rig starts. With nothing that moves over time, one frame serves."""
         transaction, frames, depsgraph = self._transaction, self._clip.frames, self._context.view_layer.depsgraph
-        varies = self._rigging.watched or transaction.working_action.over_strips
+        varies = self._rigging.watched or self.solids.watched or transaction.working_action.over_strips
 
         def read_frame(row: int) -> None:
             self._rigging.read_frame(row, depsgraph)
+            self.solids.read_frame(row, depsgraph)
             if not row:
                 self.floor.read_frame(row, depsgraph)
 
@@ -164,6 +170,7 @@ class _Work:
             transaction.key(frames, self._tables, transaction.channels.motions(self._tables, driven)), 0, 0.5
         )
         judged = ikcore.check.judged_bones(self._skeleton, self._stance.body)
+        judged = self._skeleton.needed_for([*judged, *map(self._skeleton.index, self._carriers)])
         bones = set(range(len(self._skeleton))) if self._rigging.watched else judged
         return (yield from stage(transaction.measure(frames, bones), 0.5, 1.0))
 
