@@ -39,7 +39,7 @@ class Tread:
 
 def tread_of(target: Character, limb: Limb) -> Tread:
     """A limb's tread, on the limb's own bones. A control rig has its shapes on its deforming bones."""
-    skeleton, standing = target.skeleton, target.standing
+    skeleton, standing, up = target.skeleton, target.standing, target.stance.up
     pivots = {name: spot_on(skeleton, [limb], *point) for name, point in limb_points(limb).items()}
     carrier = next(iter(pivots.values())).carrier
 
@@ -62,11 +62,12 @@ def tread_of(target: Character, limb: Limb) -> Tread:
     points = [spot(bone, point) for bone, edge in zip(bones, outline, strict=True) for point in edge]
     if "Heel" in pivots:  # a foot that is turned over lies on its ankle
         ankle = standing[skeleton.index(limb.sole), :3, 3]
-        points.append(spot(limb.sole, ankle, _ANKLE * float((ankle - outline[0, 0]) @ target.stance.up)))
+        points.append(spot(limb.sole, ankle, _ANKLE * float((ankle - outline[0, 0]) @ up)))
     for part in (part for part in target.parts if part.limb == limb and part.kind in ("foot", "toe")):
-        # A pointed foot stands on the cap of its toes. The spheres shrink to what lies over the sole.
+        # A pointed foot stands on the cap of its toes. Each sphere keeps its top, and shrinks to lie over the sole.
         ends, radii = target.spheres(partial(is_, part))
-        radii = np.minimum(radii, (ends - outline[0, 0]) @ target.stance.up)
+        sunk = (radii - (ends - outline[0, 0]) @ up).clip(0)
+        ends, radii = ends + sunk[..., None] / 2 * up, radii - sunk / 2
         bone = bones[2] if part.kind == "toe" else limb.sole
         points += [spot(bone, *sphere) for sphere in zip(ends[radii > 0], radii[radii > 0].tolist(), strict=True)]
     return Tread(points, pivots)
