@@ -151,12 +151,14 @@ class Joint:
             )
         if not (0 < hypot(*self.axes) < inf and 0 < hypot(*self.neutral) < inf):
             raise SkeletonError(f'The joint axes and neutral pose of bone "{bone}" must be unit quaternions.')
-        for name, axis in zip("XYZXYZ", self.turn + self.slide, strict=True):
+        for name, unit_name, axis in zip(
+            "XYZXYZ", ["radians"] * 3 + ["units"] * 3, self.turn + self.slide, strict=True
+        ):
             if axis is None:
                 continue
             if isnan(axis.high - axis.low) or axis.low > axis.high:
                 raise SkeletonError(
-                    f'The {name} range of bone "{bone}" runs from {axis.low:.4g} to {axis.high:.4g}. '
+                    f'The {name} range of bone "{bone}" runs from {axis.low:.4g} to {axis.high:.4g} {unit_name}. '
                     "Put the minimum below the maximum."
                 )
             if not 0 <= axis.stiffness < 1:

@@ -16,7 +16,7 @@ def independent_parts(problem: Problem, goals: Sequence[Goal]) -> list[list[Goal
     free = set().union(*chains)
     parts: list[tuple[set[int], list[int]]] = []
     for number, (goal, chain) in enumerate(zip(goals, chains, strict=True)):
-        bones, members = problem.with_tied(chain | (problem.movers(goal) & free)), [number]
+        bones, members = problem.with_coupled(chain | (problem.movers(goal) & free)), [number]
         for part in [part for part in parts if part[0] & bones]:
             parts.remove(part)
             bones, members = bones | part[0], members + part[1]

@@ -129,7 +129,7 @@ class Problem:
             other_end = set(self.skeleton.lineage(self.skeleton.index(goal.relative_to)))
             shared = other_end.intersection(*(self.skeleton.lineage(self.skeleton.index(e.bone)) for e in goal.driven))
             bones = (bones if goal.chain_length or goal.spared else bones | other_end) - shared
-        return self.with_tied(bone for bone in bones if self._can_move(bone))
+        return self.with_coupled(bone for bone in bones if self._can_move(bone))
 
     def free(self, goals: Iterable[Goal]) -> set[int]:
         """The bones that may move for some goals: those of their chains, and those that give way in a collision."""
@@ -141,7 +141,7 @@ class Problem:
             yielding &= skeleton.carried_by(moved)
         held = (self.movers(goal) for goal in self.goals if goal.presence.any())
         yielding = yielding.difference(map(skeleton.index, collision.rigid), *held)
-        return moved | self.with_tied(filter(self._can_move, yielding))
+        return moved | self.with_coupled(filter(self._can_move, yielding))
 
     def movers(self, goal: Goal) -> set[int]:
         """The bones whose motion changes a goal's residual, whether or not they are in its chain."""
@@ -150,7 +150,7 @@ class Problem:
         firsts = [first for bone, itself in bones for first in ([bone] if itself else self.skeleton.inputs(bone))]
         return set(self.skeleton.needed_for(firsts))
 
-    def with_tied(self, bones: Iterable[int]) -> set[int]:
+    def with_coupled(self, bones: Iterable[int]) -> set[int]:
         """These bones, and all that groups and relations couple to them."""
         coupled = set(bones)
         couplings = [set(map(self.skeleton.index, coupling.bones)) for coupling in self._couplings]

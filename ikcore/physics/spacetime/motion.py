@@ -162,7 +162,7 @@ def _moving(setting: Setting, bones: Iterable[str] | None, needed: set[str]) -> 
     chosen = set(np.flatnonzero(setting.heavy()).tolist() if bones is None else map(setting.skeleton.index, bones))
     chosen |= setting.lineages(needed) if bones is None else set(map(setting.skeleton.index, needed))
     chosen.update(*map(problem.chain, problem.goals), [] if setting.floating is None else [setting.floating])
-    joints = {bone: problem.joint(bone) for bone in sorted(problem.with_tied(chosen))}
+    joints = {bone: problem.joint(bone) for bone in sorted(problem.with_coupled(chosen))}
     moving = [bone for bone, joint in joints.items() if any(a and a.low < a.high for a in joint.turn + joint.slide)]
     if not moving:
         raise PhysicsError("No bone is free to move. Choose some bones, or unlock their joints.")
