@@ -102,6 +102,8 @@ def _other(prop: Any, default: Any, turn: int) -> Any:
             return f'Größe "{turn}"'
     if prop.fixed_type.identifier == "Action":
         return bpy.data.objects["Rig"].animation_data.action
+    if prop.fixed_type.identifier == "Collection":
+        return bpy.data.collections["Set"]
     return bpy.data.objects[("Ball", "Rig")[turn]]
 
 
@@ -116,6 +118,7 @@ def write_files(stem: Path) -> None:
     operators: Any = bpy.ops.tether  # type: ignore[attr-defined]
     rig = build_leg()
     _link("Ball").location = (0, -0.4, 0.3)
+    bpy.context.scene.collection.children.link(bpy.data.collections.new("Set"))
     operators.add_goal(bone="foot", target="Ball")
     operators.bake(frame_start=1, frame_end=3)
     fill(rig.tether)
