@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning")
+TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning", "walking")
 BENCHMARKS = (
     *TAKE_CAPTURES,
     "cold",

@@ -74,6 +74,7 @@ class Colliding:
 
     ROWS = 20  # the nearest pairs that a step knows of
     NEAR = 0.05  # pairs that are further apart are left out
+    GRAZE = 0.004  # a new overlap that is this shallow does not show, but the pose that undoes it may
     PINNED_DEPTH = 0.1  # how far a pinned bone may be under the floor
     FORCE, STEPS = 1000.0, 6  # with which an overlap is reduced that the pins do not allow to be removed
     SWEEP_SAMPLES, TUNNEL_DEPTH = 6, 0.012  # a move tunnels if a pose on the way is so much deeper than its start

@@ -75,8 +75,15 @@ class BakeWork:
         walk, ground, obstacles = self._walking.walk, reader.contacts.ground(), reader.solids.obstacles
         self.slides = reader.contacts.slide(source_world), (walk or reader.contacts).slide(result.world)
         self.steps = walk.steps if walk else self._own_steps(start)
-        before = self.findings_before = judge.findings(frames, source, source_world, ground, obstacles, settings.loop)
-        ground = replace(ground, velocity=np.zeros(3)) if walk else ground  # the source's treadmill no longer holds
+        if walk:  # the source is not on this ground, and its treadmill no longer holds afterwards
+            played = self._walking.repeated(placement) or (source, source_world)
+            before = judge.findings(
+                frames, *played, replace(ground, floor=None), loop=self._loop and not self._walking.cycle
+            )
+            ground = replace(ground, velocity=np.zeros(3))
+        else:
+            before = judge.findings(frames, source, source_world, ground, obstacles, settings.loop)
+        self.findings_before = before
         pose = self.model_result.pose
         self.findings = judge.findings(frames, pose, result.world, ground, obstacles, self._loop, before)
 

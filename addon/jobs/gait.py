@@ -9,6 +9,7 @@ from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..properties.types import Context, Rig
 from ..scene.problem.character import read_body
+from ..scene.problem.collision import collides
 from ..scene.problem.contacts import limb_points, spot_of
 from ..scene.problem.surface import read_surface
 from .timing import gait_rate, imported_rate
@@ -75,11 +76,13 @@ def require_walker(rig: Rig, asker: str) -> None:
 
 def read_walker(rig: Rig, skeleton: ikcore.Skeleton, world: Floats) -> ikcore.walking.Walker:
     """A rig that `can_walk` as a `Walker`, whose frame rate suits the world matrices (F, B, 4, 4)."""
+    surface = read_surface(rig)
     return ikcore.walking.Walker(
         skeleton,
         read_body(rig),
         height=rig.tether.character.scene_height(),
         frame_rate=rate_of(rig, skeleton, world)[0],
         floating=rig.tether.floating_bone,
-        soles=read_surface(rig).soles,
+        soles=surface.soles,
+        capsules=surface.capsules if collides(rig) and rig.tether.collision.use_body else None,
     )

@@ -18,7 +18,9 @@ from ..scene.animation.actions import BEFORE_SLOTS, HAS_SLOTS, Assignment, Curve
 from ..scene.animation.matching import PoseKeyer
 from ..scene.animation.placement import read_transform, restore_transform
 from ..scene.animation.transaction import Transaction, open_transaction, protect
-from ..scene.control_rig import read_controls, read_rigging
+from ..scene.control_rig import ik_driven, read_controls, read_rigging
+from ..scene.problem.collision import ObstacleReader, obstacles_of
+from ..scene.problem.ground import GroundReader
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.sampling import read_world, reading, sample_channels
@@ -62,7 +64,8 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
         yield from stage(set_up(context, rig), 0.0, 0.1)
     require_walker(rig, "Joining clips")
     rigging, depsgraph = read_rigging(rig, read_skeleton(rig)), layer.depsgraph
-    with open_transaction(scene, layer, rig, rigging.watched, "join") as transaction:
+    watched = [*rigging.watched, *GroundReader(rig, 0).watched, *obstacles_of(rig)]
+    with open_transaction(scene, layer, rig, watched, "join") as transaction:
         transaction.start_blank()
         sampled = [(yield from stage(_sample(transaction, clips[0], depsgraph), 0.1, 0.1))]
         sampled += [(yield from stage(_sample(transaction, clips[1], depsgraph), 0.1, 0.1))]
@@ -78,12 +81,17 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
         for (gait, world), rows, move in zip(sampled, transition.rows, (np.eye(4), transition.alignment), strict=True):
             controls = read_controls(rig) - set(walker.resting_roots(gait.pose, world))
             matching = keyer.match(
-                replace(gait.pose[rows], placement=placement), move @ world[rows], controls, walker.skeleton
+                replace(gait.pose[rows], placement=placement),
+                move @ world[rows],
+                controls,
+                walker.skeleton,
+                ik_driven(rig),
             )
             aligned.append((yield from stage(matching, 0.2 + 0.2 * len(aligned), 0.4 + 0.2 * len(aligned)))[0])
         rough = transition.cross_faded(*aligned)
         yield from stage(keyer.key(rough), 0.6, 0.6)
-        yield from stage(keyer.sample(reading(depsgraph, rigging)), 0.6, 0.7)
+        floor, solids = GroundReader(rig, len(frames)), ObstacleReader(rig, len(frames))
+        yield from stage(keyer.sample(reading(depsgraph, rigging, floor, solids)), 0.6, 0.7)
         pins = transition.pins(walker, rigging.world(rough))
         fit = rigging.fit(ikcore.Problem(walker.skeleton, pins, rough, walker.skeleton.names[walker.carrier]))
 
@@ -100,7 +108,8 @@ def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Re
     for clip in clips:
         protect(clip.assignment.action)
     rig.tether.baking.steps_record, pose = "", fit.modelled(result).pose
-    findings = Judge(scene, rig, walker.skeleton, pose).findings(frames, pose, result.world, ikcore.motion.Ground())
+    judge = Judge(scene, rig, walker.skeleton, pose)
+    findings = judge.findings(frames, pose, result.world, floor.ground(), solids.obstacles)
     first, last, goals = int(frames[0]), int(frames[-1]), goal_reports([], result, frames, walker.skeleton.size)
     store_findings(rig, first, last, findings)
     warnings = transaction.working_action.warnings

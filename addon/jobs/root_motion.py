@@ -15,7 +15,7 @@ from ..scene.animation.matching import PoseKeyer, gaps
 from ..scene.animation.placement import key_transform, read_transform, restore_transform
 from ..scene.animation.source import find_bake
 from ..scene.animation.transaction import open_transaction
-from ..scene.control_rig import read_controls, read_rigging
+from ..scene.control_rig import ik_driven, read_controls, read_rigging
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channels
@@ -115,7 +115,7 @@ def _key(
         pose = ikcore.walking.walker.with_world(
             plain, replace(source, placement=placement), {b: wanted[:, b] for b in tops}
         )
-        _, shown = yield from stage(keyer.match(pose, wanted, controls, rigging.skeleton), 0.4, 1.0)
+        _, shown = yield from stage(keyer.match(pose, wanted, controls, rigging.skeleton, ik_driven(rig)), 0.4, 1.0)
         transaction.commit()
     roots = walker.roots(source, world)
     body = [row for row, bone in enumerate(rig.pose.bones) if bone.bone.use_deform and row not in roots]

@@ -144,6 +144,14 @@ class WalkWork:
         )
         return [*self.reader.warnings, *self._warnings(self.walk)]
 
+    def repeated(self, placement: Floats) -> tuple[ikcore.Pose, Floats] | None:
+        """The cycle on the bake's frames, if there is one: its pose and its world matrices (F, B, 4, 4)."""
+        if self.cycle is None or self.walk is None:
+            return None
+        first, cycle, world, *_ = self.cycle
+        world = ikcore.walking.trajectory.repeated(self.walk.walker, world, cycle.period, self._frames - first)
+        return self.cycle.over(self._frames, placement), world
+
     def _warnings(self, walk: ikcore.walking.Walk) -> list[str]:
         warnings = []
         for reason in dict.fromkeys(each.reason for each in walk.unwalkable):

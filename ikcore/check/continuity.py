@@ -40,7 +40,7 @@ def _pops(subject: Subject) -> Iterator[Fault]:
     bones = judged_bones(subject.skeleton, subject.body)
     steps = np.diff(_probes(subject, bones), axis=0)
     reach, least = _NEIGHBOURS // 2, max(_POP, _FOOT_ACCELERATION / subject.frame_rate**2) * subject.height
-    padded = np.pad(steps, [(reach, reach), (0, 0), (0, 0), (0, 0)], "reflect")
+    padded = np.pad(steps, [(reach, reach), (0, 0), (0, 0), (0, 0)], "symmetric")
     changes = norm(np.diff(padded, axis=0))
     # Medians are slow, so they are taken only beside a change of velocity that is large enough.
     rows, columns, probes = np.nonzero(

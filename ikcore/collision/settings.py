@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Floats, Ints, at_frames, cross, dot, unit
 from ..errors import SolverError
 from ..figure.capsules import Capsules
+from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 from .obstacle import Obstacle
 
@@ -42,6 +43,8 @@ class Collision:
         rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too.
         creases: Bones at whose heads flesh folds, such as the thighs. Two capsules that are both within their own
             radius of one never collide with each other, since the joint's limits say how far it folds.
+        original: The motion from which the source was made, frame for frame. Overlaps of the body with itself are
+            then left only about as deep as they are there.
     """
 
     capsules: Capsules
@@ -55,6 +58,7 @@ class Collision:
     squeeze: Floats | float = 0.0
     rigid: Collection[str] = ()
     creases: Collection[str] = ()
+    original: Pose | None = None
 
     def check(self, skeleton: Skeleton, frames: int) -> None:
         """Raises a `TetherError` if these settings do not suit a skeleton over so many frames."""
@@ -77,6 +81,10 @@ class Collision:
             )
         for name in (*capsules.bones, *self.rigid, *self.creases):
             skeleton.index(name)
+        if self.original is not None:
+            skeleton.check(self.original)
+            if len(self.original) != frames:
+                raise SolverError(f"The original motion has {len(self.original)} frames. Give it {frames}.")
         if odd := self.frame_counts - {1, frames}:
             raise SolverError(f"The floor or an obstacle has {min(odd)} frames. Give it 1, or {frames} like the rest.")
 

@@ -89,6 +89,12 @@ def matrix_to_vector(matrices: Floats) -> Floats:
     return axis * (np.arctan2(sine, cosine) / sine)
 
 
+def between(start: Floats, end: Floats) -> Floats:
+    """The least rotations (..., 3, 3) that turn unit vectors (..., 3) into others, which are not opposite to them."""
+    cosines = dot(start, end)[..., None]
+    return to_matrix(unit(np.concatenate([1 + cosines, cross(start, end)], -1)))
+
+
 def from_euler(angles: Floats, order: str) -> Floats:
     """Unit quaternions of Euler angles (..., 3)."""
     i, j, k = ("XYZ".index(axis) for axis in order)

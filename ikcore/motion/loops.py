@@ -52,14 +52,15 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     """Makes a clip's pose and velocity match across its seam, root travel aside.
 
     A gap in the pose is spread over the whole clip, and a jump in speed over the frames near the seam. Roots, the
-    `floating` bone and the bones above it keep a clear travel or turn.
+    `floating` bone and all that it does not carry, such as the IK controls of a rig, keep a clear travel or turn.
     """
     skeleton.check(clip)
     if len(clip) < _FEWEST_FRAMES:
         return Cycle(clip, max(len(clip) - 1, 0))
     travels = skeleton.parents < 0
     if floating:
-        travels[list(skeleton.lineage(skeleton.index(floating)))] = True
+        body = skeleton.index(floating)
+        travels |= ~np.isin(np.arange(len(skeleton)), list(skeleton.carried_by([body]) - {body}))
     turns = unit(clip.rotation)
     steps = _relative_rotation(turns[:-1], turns[1:])
     gap = _relative_rotation(turns[-1], turns[0])
@@ -72,6 +73,10 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     )
 
     axes = rotations.rotation_part(skeleton.rest)  # travel is told from bobbing along the skeleton's axes
+    for bone in np.flatnonzero([not bone.local_location for bone in skeleton.bones]).tolist():
+        axes[bone] = (
+            np.eye(3) if (parent := skeleton.parents[bone]) < 0 else rotations.rotation_part(skeleton.rest[parent])
+        )
     places = apply(axes, clip.location) / skeleton.size
     gap = places[0] - places[-1]
     fix = _correction(np.diff(places, axis=0), gap, period, travels[:, None] & (np.abs(gap) > _TRAVEL), turning)

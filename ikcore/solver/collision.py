@@ -57,7 +57,13 @@ class CollisionTerm(FrameTerm):
         self.spheres = np.ascontiguousarray(np.concatenate([self.source.spheres, self.source.floor], 2))
         self.spheres[..., :3] = centres
         if not collision.fix_source:
-            self.clearances -= pairs.depths(self.source, self.clearances)
+            depths = pairs.depths(self.source, self.clearances)
+            if collision.original is not None:
+                matrices = model.problem.skeleton.world(collision.original[model.frames])[:, pairs.bones]
+                before = pairs.depths(pairs.scene(matrices, model.frames), self.clearances)
+                allowed = np.maximum(before, self.clearances) + Colliding.GRAZE * model.size
+                depths = np.where(pairs.kind == BODY, np.minimum(depths, allowed), depths)
+            self.clearances -= depths
         self._leave_pinned_bones()
 
     def rows(self, state: "Evaluation", jacobian: bool) -> list[Rows]:

@@ -9,6 +9,7 @@ from ..arrays import TINY, Floats, affine, apply, norm
 from ..figure.scales import world_scale
 from ..goals import Goal
 from ..motion import feet
+from ..motion.contacts import Spot
 from ..motion.gait import runs
 from ..motion.planting import Footing
 from .trajectory import Plan, Trajectory, facing, plan_view, spatial
@@ -88,6 +89,13 @@ class Foot:
         """Values (F, ...) of the stances before and after each frame, interpolated likewise."""
         blend: np.ndarray = before + ((after - before).T * self.progress).T
         return blend
+
+    def joints(self, walker: Walker, world: Floats) -> Floats:
+        """The tracks (J, F, 3) of a leg's joints in the source, from the hip to the bone that is pinned."""
+        leg = self.leg
+        assert leg is not None
+        spots = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
+        return np.stack([spot.track(walker.skeleton, world) for spot in spots + self.footing.spots[: not leg.end]])
 
     def steps(self, matrices: Floats, own: slice, placed: Sequence[int] = ()) -> list[Step]:
         """The real stances on the rows `own`, with their `matrices` (K, 4, 4). Rows count from the first of those."""

@@ -11,7 +11,8 @@ from ..motion.terrain import Terrain
 from .trajectory import Plan, Trajectory, spatial
 
 _SPACING, _FURTHEST = 0.004, 0.13  # of the places that are tried, ahead of a step and behind it
-_ROOM, _ROOM_WEIGHT = 3, 0.03  # a foot prefers this many spacings of free ground at each end
+_ROOM, _ROOM_WEIGHT = 4, 0.03  # a foot prefers this many spacings of free ground at each end
+_TOES = 0.12  # of the sole: so much may hang over an edge, which keeps the heel and the calf off the riser behind
 _STEEPEST = np.tan(np.radians(30))  # a foot tilts no further
 _SHIFT, _UNEVEN = 0.3, 0.6  # the costs of a squared shift, and of its squared change from one step to the next
 
@@ -89,7 +90,7 @@ def _rest(levels: Floats, offsets: Plan) -> tuple[Plan, Floats, Floats, Floats]:
     slopes = np.array([np.asarray(fitted) / np.maximum(np.abs(fitted) / _STEEPEST, 1), 0 * fitted])
     over = levels - (slopes[..., None, None].conj() * offsets).real
     tops = over[..., _ROOM:-_ROOM].max((-2, -1))
-    gaps = tops - over[..., _ROOM:-_ROOM].mean((-2, -1))
+    gaps = tops - over[..., _ROOM : -_ROOM - int(_TOES * own.shape[1])].mean((-2, -1))
     cramped = (over - tops[..., None, None]).clip(0).sum((-2, -1)) / (2 * _ROOM)
     level = gaps[1] <= gaps[0]
     return tuple(np.where(level, each[1], each[0]) for each in (slopes, tops, gaps, cramped))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Floats, affine, apply, norm
+from ..arrays import TINY, Floats, Ints, affine, apply, norm
 from ..figure import rotations
-from ..motion.contacts import Spot
+from ..motion.terrain import Terrain
 from .foot import transformed
 from .route import Route
 from .smoothing import smoothed, smoothed_above
@@ -41,10 +41,12 @@ def banking(walker: Walker, route: Route) -> Floats:
     return np.clip(np.arctan(pull), -_MOST_BANK, _MOST_BANK)
 
 
-def outwards(walker: Walker, world: Floats, route: Route, base: float) -> Plan:
-    """How far (F,) the feet go to the outside, so that the pelvis stays over the route while the body leans."""
-    over = np.median(walker.heads(world, walker.body.pelvis)[:, 2]) - base
-    return -1j * np.exp(1j * route.target.headings) * over * np.sin(banking(walker, route))
+def foot_offsets(walker: Walker, world: Floats, route: Route, base: float, terrain: Terrain, frames: Ints) -> Plan:
+    """How far (F,) the feet go uphill and to the outside of a turn, while the pelvis stays over the route."""
+    over, ways = np.median(walker.heads(world, walker.body.pelvis)[:, 2]) - base, np.exp(1j * route.target.headings)
+    normals = terrain.probe(spatial(route.target.points, route.levels), frames).normals
+    downhill = smoothed((plan_view(normals) / ways).real, _LEAN * walker.frame_rate)
+    return -over * ways * (_SQUARE * downhill + 1j * np.sin(banking(walker, route)))
 
 
 def carry_body(walker: Walker, world: Floats, route: Route, feet: Sequence[Carried], rise: Floats) -> Floats:
@@ -54,10 +56,6 @@ def carry_body(walker: Walker, world: Floats, route: Route, feet: Sequence[Carri
     if legs:
         departures = zip(*(each.stepping.departure() for each in legs), strict=True)
         shift, turn = (smoothed(np.mean(part, 0), _FOLLOW * rate) for part in departures)
-        normals = np.mean([each.stepping.foot.between(each.stepping.normals) for each in legs], 0)
-        downhill = smoothed((plan_view(normals) / ways).real, _LEAN * rate) * ways
-        over = walker.heads(world, walker.body.pelvis)[:, 2] - legs[0].stepping.foot.soles[..., 2].min(1)
-        shift += _SQUARE * np.median(over) * downhill
         target = Trajectory(target.points + shift, target.headings + turn / 2)
         rise = np.mean([each.rises for each in legs], 0)
     bending = route.source.onto(target)
@@ -94,10 +92,7 @@ def _height(walker: Walker, world: Floats, moves: Floats, legs: Sequence[Carried
     """How far (F,) to raise the body: about as the planted legs ask, and never so far that one would lock."""
     weights, wanted, highest = np.full(len(world), 0.02), 0.02 * rise, np.full(len(world), np.inf)
     for stepping, foot_moves, _ in legs:
-        foot, leg = stepping.foot, stepping.foot.leg
-        assert leg is not None
-        joints = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
-        chain = np.stack([spot.track(walker.skeleton, world) for spot in joints + foot.footing.spots[: not leg.end]])
+        foot, chain = stepping.foot, stepping.foot.joints(walker, world)
         span, length = norm(chain[-1] - chain[0]), norm(np.diff(chain, axis=0)).sum(0)
         longest = span + _GIVE * (_STRAIGHT * length - span).clip(0)
         away = transformed(foot_moves @ foot.locking, chain[-1]) - transformed(moves, chain[0])

@@ -14,6 +14,7 @@ from .smoothing import FIRM, smoothed_above
 from .trajectory import Plan, Trajectory, about_z, plan_view, spatial
 
 _MARGIN = 0.015  # a swinging foot keeps this far from the ground, if it does so in the source
+_TENDON = 0.06  # how far up the back of the leg a swing is kept clear
 _LIFT = 0.07  # seconds over which a foot is lifted
 _OBSTRUCTED = 0.01  # a swing that must be lifted further may also go forwards later or sooner
 _DELAYS = (1.4, 2.0, 3.0, 4.5)  # the exponents on its progress that are tried
@@ -31,16 +32,17 @@ class Stepping:
         foot: The source.
         route: The body's.
         frames: (F,), the terrain's frames.
-        outwards: (F,), how far the feet go to the outside of a turn.
+        offsets: (F,), how far the feet go uphill and to the outside of a turn.
 
     Attributes:
         rows: (K,), when the body passes each stance.
         prints: (K,), where each lands.
         levels, normals, parts, gaps: As in `Footholds`.
         placed: The stances that were put somewhere on request.
+        aside: (F,), how far each swing is moved to pass the other legs.
     """
 
-    def __init__(self, foot: Foot, route: Route, frames: Ints, outwards: Plan) -> None:
+    def __init__(self, foot: Foot, route: Route, frames: Ints, offsets: Plan) -> None:
         self.foot, self.frames, source = foot, frames, route.source
         # A measure of how far the body has got, which also grows while it turns on the spot or stands still.
         moves = np.abs(np.diff(source.points)) + foot.height * (0.1 * np.abs(np.diff(source.headings)) + 1e-6)
@@ -58,10 +60,11 @@ class Stepping:
         headings = foot.prints.headings + (route.target.headings - source.headings)[self.rows]
         self._bent = foot.prints.headings + (route.laid.headings - source.headings)[self.rows]
         carried = transformed(source.onto(route.target)[self.rows], spatial(foot.prints.points))
-        self._planned = Trajectory(plan_view(carried) + stretch + outwards[self.rows], headings)
+        self._planned = Trajectory(plan_view(carried) + stretch + offsets[self.rows], headings)
         self.prints = Trajectory(self._planned.points.copy(), headings.copy())
         self.levels, self.normals = route.levels[self.rows], np.tile(UP, (len(passing), 1))
         self.parts, self.gaps, self.placed = np.zeros(len(passing), int), np.zeros(len(passing)), list[int]()
+        self.aside: Plan = np.zeros(len(frames), complex)
 
     def place(self, step: Step, frame_rate: float) -> None:
         """Moves the stance that a step means to the step's place and heading, if there is such a stance."""
@@ -79,12 +82,15 @@ class Stepping:
 
     def matrices(self) -> Floats:
         """Each step's `Step.matrix` (K, 4, 4)."""
-        return affine(_tilts(self.normals) @ about_z(self.prints.headings), spatial(self.prints.points, self.levels))
+        return affine(
+            rotations.between(UP, self.normals) @ about_z(self.prints.headings),
+            spatial(self.prints.points, self.levels),
+        )
 
     def transforms(self, terrain: Terrain, frame_rate: float) -> tuple[Floats, Floats]:
         """The transforms (F, 4, 4) of the locked foot, and by how much (F,) the ground under it has risen."""
         foot = self.foot
-        tilts = _tilts(self.normals) @ about_z(self.prints.headings - self._bent)
+        tilts = rotations.between(UP, self.normals) @ about_z(self.prints.headings - self._bent)
         stances = affine(tilts, spatial(self.prints.points, self.levels))
         before, after = (
             terrain.motion(self.parts[k], self.frames[self.rows[k]], self.frames) @ stances[k]
@@ -96,6 +102,7 @@ class Stepping:
         places, pivots = foot.blended(before[:, :3, 3], after[:, :3, 3]), foot.between(self._pivots)
         moves = affine(turns, places - apply(turns, pivots)) @ self._bending
         if foot.leg:
+            moves[:, :3, 3] += spatial(self.aside)
             ways = (after - before)[:, :3, 3] * (1, 1, 0)
             moves[:, :3, 3] += self._clearing(terrain, moves, ways, frame_rate)
         return moves, places[:, 2] - pivots[:, 2]
@@ -104,7 +111,10 @@ class Stepping:
         """The smoothest offsets (F, 3) with which each swing clears the ground, given its vector `ways` (F, 3)."""
         foot = self.foot
         edges = np.concatenate([foot.outline, (foot.outline[:, :1] + foot.outline[:, 1:2]) / 2], 1)
-        points = np.concatenate([edges.reshape(len(moves), -1, 3), foot.soles], 1)
+        heel, ball, _ = foot.outline.swapaxes(0, 1)
+        up = unit(cross((ball - heel).mean(1), heel[:, 0] - heel[:, 1]))
+        tendon = heel.mean(1) + _TENDON * foot.height * up  # it leads when the toes are up, as on the way down stairs
+        points = np.concatenate([edges.reshape(len(moves), -1, 3), tendon[:, None], foot.soles], 1)
         margins = np.minimum(points[..., 2] - foot.between(foot.levels)[:, None], _MARGIN * foot.height)
         margins[:, -foot.soles.shape[1] :] = margins[:, -foot.soles.shape[1] :].clip(0)
         points, free = transformed(moves, points), foot.swinging | ~foot.real[foot.before]
@@ -160,9 +170,3 @@ def settle(steppings: Sequence[Stepping], terrain: Terrain, base: float, has_flo
         raised = each.foot.levels - base
         keeps = each.foot.leg is None or (is_level and (not has_floor or raised > _RAISED * each.foot.height))
         each.levels = each.levels + raised * keeps
-
-
-def _tilts(normals: Floats) -> Floats:
-    """The least rotations (K, 3, 3) from +Z to unit normals (K, 3)."""
-    axes = cross(UP, normals)
-    return rotations.to_matrix(rotations.from_vector(unit(axes) * np.arctan2(norm(axes), normals[:, 2])[:, None]))

@@ -26,7 +26,8 @@ from ..solver.problem import Problem
 from ..solver.result import Result
 from ..steps import Steps, run
 from .foot import Foot, Step, transformed
-from .pelvis import Carried, carry_body, outwards
+from .passing import sidestep
+from .pelvis import Carried, carry_body, foot_offsets
 from .route import STRIDES, Course, Travel
 from .smoothing import smoothed
 from .stepping import Stepping, settle
@@ -76,8 +77,10 @@ class Walk:
             bone, upper = skeleton.index(goal.bone), skeleton.index(uppers[goal.bone])
             length = next((n for n in range(1, len(skeleton)) if upper in skeleton.chain(bone, n, True)), 0)
             goals.append(replace(goal, chain_length=length))
-        limbs = replace(problem, goals=goals, source=with_world(skeleton, source, self.carriers), comfort=None)
+        carried = with_world(skeleton, source, self.carriers)
+        limbs = replace(problem, goals=goals, source=carried, comfort=None, collision=None)
         rough = (yield from clip_steps(limbs, smoothness=smoothness, loop=loop)).pose
+        problem = replace(problem, collision=problem.collision and replace(problem.collision, original=carried))
         if problem.comfort is None:
             return replace(problem, source=rough)
         own = (problem.comfort.rotation == source.rotation).all(2, keepdims=True)
@@ -126,13 +129,17 @@ def plan_walk(
     world, terrain, frames, own, rate = source.world, source.terrain, source.frames, source.own, walker.frame_rate
     strides = np.pad(travel.strides(own.stop - own.start), (own.start, len(frames) - own.stop), "edge")
     route = source.course.route(strides, frames, own)
-    steppings = [Stepping(foot, route, frames, outwards(walker, world, route, source.base)) for foot in source.feet]
+    offsets = foot_offsets(walker, world, route, source.base, terrain, frames)
+    steppings = [Stepping(foot, route, frames, offsets) for foot in source.feet]
     for step in placed:
         for stepping in (each for each in steppings if each.foot.footing.foot == step.bone):
             stepping.place(step, rate)
     settle(steppings, terrain, source.base, ground.floor is not None)
     carried = [Carried(each, *each.transforms(terrain, rate)) for each in steppings]
     body = carry_body(walker, world, route, carried, route.levels - source.base)
+    if sidestep(walker, world, body, carried, 1j * np.exp(1j * route.target.headings)):
+        carried = [Carried(each, *each.transforms(terrain, rate)) for each in steppings]
+        body = carry_body(walker, world, route, carried, route.levels - source.base)
     top = transformed(body, walker.heads(world, walker.body.head or walker.body.pelvis))
     unwalkable = find_unwalkable(walker, terrain, route, steppings, top, frames, own)
 

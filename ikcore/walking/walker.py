@@ -10,6 +10,7 @@ from ..anatomy.surface import Sole
 from ..arrays import Floats, affine, apply, norm, transposed
 from ..errors import SkeletonError, SolverError
 from ..figure import rotations
+from ..figure.capsules import Capsules
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 
@@ -28,6 +29,7 @@ class Walker:
         frame_rate: Frames in a real second, at a person's size.
         floating: The bone that carries the body; by default the pelvis.
         soles: The outlines of the feet. A leg that has none gets a foot of the usual proportions.
+        capsules: The body's shape. With them, a swinging foot goes round the other legs.
 
     Raises:
         TetherError: The body has no pelvis or no legs, or the height or the frame rate is not above zero.
@@ -40,6 +42,7 @@ class Walker:
     frame_rate: float
     floating: str = ""
     soles: Sequence[Sole] = ()
+    capsules: Capsules | None = None
 
     def __post_init__(self) -> None:
         if not (self.body.pelvis and self.legs):

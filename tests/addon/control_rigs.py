@@ -87,14 +87,17 @@ def gap(rig, bone, place):
 
 
 def walker():
-    """A Rigify human with one cycle of the walk of `walking` keyed on its torso and its IK feet."""
+    """A Rigify human with one cycle of the walk of `walking` keyed on its torso and its IK hands and feet."""
     rig, time = rigify(), np.arange(walking.PERIOD + 1)
 
     def key(name, way):
-        turn = np.array(rig.data.bones[name].matrix_local.to_3x3())
+        bone = rig.data.bones[name]
+        turn = np.array(bone.matrix_local.to_3x3()) if bone.use_local_location else np.eye(3)
         builders.key(rig.pose.bones[name], "location", dict(zip((time + 1).tolist(), way @ turn, strict=True)))
 
-    key("torso", np.outer(walking.STRIDE * (time - walking.STANCE / 2) / walking.PERIOD, (0, -1, 0)) - (0, 0, 0.06))
+    travel = np.outer(walking.STRIDE * (time - walking.STANCE / 2) / walking.PERIOD, (0, -1, 0)) - (0, 0, 0.06)
+    for name in ("torso", "hand_ik.L", "hand_ik.R"):
+        key(name, travel)
     for side, lag in (("L", 0), ("R", walking.PERIOD / 2)):
         way = walking.ankle(time - lag, 0) + np.array([walking.STRIDE * lag / walking.PERIOD, 0])
         key(f"foot_ik.{side}", way @ [(0, -1, 0), (0, 0, 1)])

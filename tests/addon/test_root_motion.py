@@ -90,9 +90,10 @@ def test_root_motion_survives_export(tmp_path, mode, suffix):
 def test_a_control_rig_keeps_its_pose_while_its_root_takes_the_travel():
     rig, frames = control_rigs.walker(), np.arange(1, walking.PERIOD + 2)
     deforming = [bone.name for bone in rig.data.bones if bone.use_deform]
-    before = heads(rig, frames, *deforming)
+    before, curves = heads(rig, frames, *deforming), baking.curves(rig)
     T.root_motion(mode="TO_ROOT")
     assert np.abs(heads(rig, frames, *deforming) - before).max() < 1e-4
+    assert not any("tweak" in bone for bone, _ in baking.changed_channels(curves, baking.curves(rig)))
     assert np.ptp(heads(rig, frames, "root")[0, :, 1]) == pytest.approx(walking.STRIDE, abs=0.01)
 
 

@@ -13,6 +13,7 @@ from .transaction import Transaction
 
 MAX_ROUNDS = 8
 TOLERANCE = 1e-5  # of the figure's size
+IK_NOISE = 1e-3  # likewise: Blender's IK stops short of its target, by an amount that depends on where it starts
 LEVER = 0.1  # of the figure's size: a bone's rotation is measured at this distance
 
 rotations, arrays = ikcore.figure.rotations, ikcore.arrays
@@ -57,16 +58,18 @@ class PoseKeyer:
         return self._transaction.key(self._frames, self._tables, motions, final=True)
 
     def match(
-        self, pose: ikcore.Pose, wanted: Floats, controls: Collection[int], model: ikcore.Skeleton
+        self, pose: ikcore.Pose, wanted: Floats, controls: Collection[int], model: ikcore.Skeleton, noisy: set[int]
     ) -> Job[tuple[ikcore.Pose, Floats]]:
         """Changes and keys `controls` until they are at the world matrices `wanted` (F, B, 4, 4).
 
-        Each round corrects the controls that are off, unless something that they follow in `model` is off too.
+        Each round corrects the controls that are off, unless something that they follow in `model` is off too. Those
+        that Blender's IK moves are `noisy`: they come last, and a small error in them is left.
 
         Returns:
             The pose that is keyed, and Blender's world matrices for it.
         """
         skeleton, pose, to_rig = self._skeleton, pose.spread(len(pose)), np.linalg.inv(pose.placement)[:, None]
+        tolerances = {bone: (IK_NOISE if bone in noisy else TOLERANCE) * skeleton.size for bone in controls}
         for number in range(MAX_ROUNDS):
             yield from stage(self.key(pose), 0, 0)
             world = yield from stage(self.measure(), 1 - 0.5**number, 1 - 0.5 ** (number + 1))
@@ -74,8 +77,9 @@ class PoseKeyer:
             off = {
                 bone
                 for bone in controls
-                if gaps(shown[:, bone], target[:, bone], skeleton.size).max() > TOLERANCE * skeleton.size
+                if gaps(shown[:, bone], target[:, bone], skeleton.size).max() > tolerances[bone]
             }
+            off = off - noisy or off  # a limb on IK is judged once its target is in place
             ready = [bone for bone in off if off.isdisjoint(model.needed_for([bone])[:-1])]
             if not ready or number == MAX_ROUNDS - 1:
                 break

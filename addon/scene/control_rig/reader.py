@@ -103,6 +103,16 @@ def read_controls(rig: Rig) -> set[int]:
     return wiring.controls - {con.bone for con in constraints if not con.is_limit}
 
 
+def ik_driven(rig: Rig) -> set[int]:
+    """The bones that Blender's IK solver turns, and all that follow those."""
+    skeleton, constraints, driven = read_skeleton(rig, joints=False), read_constraints(rig), set[int]()
+    for con in (con for con in constraints if con.kind == "IK"):
+        driven.update([*skeleton.lineage(con.bone)][not con.data.use_tail :][: con.data.chain_count or None])
+    while (more := skeleton.carried_by(driven | {con.bone for con in constraints if con.target in driven})) != driven:
+        driven = more
+    return driven
+
+
 def shown_world(rig: Rig, world: Floats) -> Floats:
     """Applies the `ControlMapping` to Blender's world matrices (F, B, 4, 4), so inactive controls follow the limb.
 
