@@ -81,6 +81,12 @@ class Foot:
         """(F,), the stance that each frame is heading for."""
         return (self.before + 1).clip(max=len(self.spans) - 1)
 
+    @property
+    def free(self) -> np.ndarray:
+        """(F,), whether it is in no real stance."""
+        free: np.ndarray = self.swinging | ~self.real[self.before]
+        return free
+
     def between(self, values: np.ndarray) -> np.ndarray:
         """Values (K, ...) of the stances on each frame (F, ...), interpolated by the progress of the swings."""
         return self.blended(values[self.before], values[self.after])

@@ -44,11 +44,11 @@ def sidestep(walker: Walker, world: Floats, body: Floats, feet: Sequence[Carried
         obstacles = np.concatenate([other.capsules for other in others], 1)
         allowed = _depths(leg.source, np.concatenate([other.source for other in others], 1))
         allowed = scipy.ndimage.maximum_filter1d(allowed, 2 * int(_SAME_MOMENT * rate) + 1, 0) + _SLACK * walker.height
-        rows = np.flatnonzero(foot.swinging & (_depths(leg.capsules, obstacles) > allowed).any((1, 2)))
+        rows = np.flatnonzero(foot.free & (_depths(leg.capsules, obstacles) > allowed).any((1, 2)))
         if not rows.size:
             continue
         options, costs = [], []
-        room = _ACCELERATION / 2 * (scipy.ndimage.distance_transform_cdt(foot.swinging) / rate) ** 2
+        room = _ACCELERATION / 2 * (scipy.ndimage.distance_transform_cdt(foot.free) / rate) ** 2
         for way in (lefts, -lefts):
             excess = np.array(
                 [
@@ -58,8 +58,8 @@ def sidestep(walker: Walker, world: Floats, body: Floats, feet: Sequence[Carried
             )
             needed = np.zeros(len(world))
             needed[rows] = np.minimum(_SHIFTS[excess.argmin(0)], room[rows]) * walker.height
-            shifts = smoothed_above(needed, 0 * needed, _EASE * rate, np.where(foot.swinging, 1, FIRM))
-            options.append(shifts * foot.swinging * way)
+            shifts = smoothed_above(needed, 0 * needed, _EASE * rate, np.where(foot.free, 1, FIRM))
+            options.append(shifts * foot.free * way)
             costs.append(np.bincount(foot.before[rows], needed[rows] + 10 * excess.min(0), len(foot.spans)))
         leg.stepping.aside = np.where((costs[0] <= costs[1])[foot.before], *options)
         leg.capsules = leg.shifted(leg.stepping.aside, np.arange(len(world)))

@@ -18,6 +18,9 @@ _TENDON = 0.06  # how far up the back of the leg a swing is kept clear
 _LIFT = 0.07  # seconds over which a foot is lifted
 _OBSTRUCTED = 0.01  # a swing that must be lifted further may also go forwards later or sooner
 _DELAYS = (1.4, 2.0, 3.0, 4.5)  # the exponents on its progress that are tried
+_FURTHEST_DELAY = 0.2  # how far that may leave it from its way
+_ALOFT = 0.1  # a foot that is this high leans into a turn as the body does
+_ANKLE = np.radians(8)  # in a steeper lean, a planted foot rolls onto its edge
 _RAISED = 0.05  # a stance this far above the others stands on something
 _NEAR_STEP = 0.25  # seconds between a step that was asked for and the stance that it means
 
@@ -33,6 +36,7 @@ class Stepping:
         route: The body's.
         frames: (F,), the terrain's frames.
         offsets: (F,), how far the feet go uphill and to the outside of a turn.
+        banks: (F,), the body's lean to the left.
 
     Attributes:
         rows: (K,), when the body passes each stance.
@@ -42,7 +46,7 @@ class Stepping:
         aside: (F,), how far each swing is moved to pass the other legs.
     """
 
-    def __init__(self, foot: Foot, route: Route, frames: Ints, offsets: Plan) -> None:
+    def __init__(self, foot: Foot, route: Route, frames: Ints, offsets: Plan, banks: Floats) -> None:
         self.foot, self.frames, source = foot, frames, route.source
         # A measure of how far the body has got, which also grows while it turns on the spot or stands still.
         moves = np.abs(np.diff(source.points)) + foot.height * (0.1 * np.abs(np.diff(source.headings)) + 1e-6)
@@ -51,6 +55,13 @@ class Stepping:
         self.rows = np.interp(passing, covered, rows).round().astype(int)
         times = np.interp(foot.between(covered[self.rows]), covered, rows)
         self._bending = source.at(times).onto(route.laid.at(times))
+
+        aloft = ((foot.outline[..., 2].min((1, 2)) - foot.between(foot.levels)) / (_ALOFT * foot.height)).clip(0, 1)
+        along = -np.exp(1j * route.target.headings)
+        edging = foot.between(((banks - banks.clip(-_ANKLE, _ANKLE)) * along)[self.rows])
+        rolls = edging + (banks * along - edging) * foot.free * aloft**2 * (3 - 2 * aloft)
+        self._rolls = rotations.to_matrix(rotations.from_vector(spatial(rolls)))
+        self._on_edge = spatial(0 * edging, foot.width / 2 * np.sin(np.abs(edging)))
 
         ways = np.exp(1j * source.headings)
         usual = ((foot.middles - source.points) / ways).real.mean()
@@ -98,9 +109,9 @@ class Stepping:
         )
         change = rotations.matrix_to_vector(after[:, :3, :3] @ before[:, :3, :3].swapaxes(1, 2))
         turns = rotations.to_matrix(rotations.from_vector(foot.progress[:, None] * change))
-        turns = turns @ rotations.rotation_part(before)
+        turns = self._rolls @ turns @ rotations.rotation_part(before)
         places, pivots = foot.blended(before[:, :3, 3], after[:, :3, 3]), foot.between(self._pivots)
-        moves = affine(turns, places - apply(turns, pivots)) @ self._bending
+        moves = affine(turns, places + self._on_edge - apply(turns, pivots)) @ self._bending
         if foot.leg:
             moves[:, :3, 3] += spatial(self.aside)
             ways = (after - before)[:, :3, 3] * (1, 1, 0)
@@ -117,7 +128,7 @@ class Stepping:
         points = np.concatenate([edges.reshape(len(moves), -1, 3), tendon[:, None], foot.soles], 1)
         margins = np.minimum(points[..., 2] - foot.between(foot.levels)[:, None], _MARGIN * foot.height)
         margins[:, -foot.soles.shape[1] :] = margins[:, -foot.soles.shape[1] :].clip(0)
-        points, free = transformed(moves, points), foot.swinging | ~foot.real[foot.before]
+        points, free = transformed(moves, points), foot.free
         swings = foot.before.clip(max=len(foot.spans) - 2 + foot.real[-1])  # a last swing includes the last frame
 
         def offsets(progress: Floats, rows: np.ndarray) -> Floats:
@@ -135,8 +146,10 @@ class Stepping:
         obstructed = free & np.isin(swings, swings[best[:, 2] > _OBSTRUCTED * foot.height])
         for delay in _DELAYS if obstructed.any() else ():
             for progress in (foot.progress**delay, 1 - (1 - foot.progress) ** delay):
-                tried = offsets(progress, obstructed)
-                best = np.where((obstructed & (roughness(tried) < roughness(best)))[:, None], tried, best)
+                too_far = np.abs(progress - foot.progress) * norm(ways) > _FURTHEST_DELAY * foot.height
+                if (rows := obstructed & ~np.isin(swings, swings[too_far])).any():
+                    tried = offsets(progress, rows)
+                    best = np.where((rows & (roughness(tried) < roughness(best)))[:, None], tried, best)
         return best
 
 

@@ -27,7 +27,7 @@ from ..solver.result import Result
 from ..steps import Steps, run
 from .foot import Foot, Step, transformed
 from .passing import sidestep
-from .pelvis import Carried, carry_body, foot_offsets
+from .pelvis import Carried, banking, carry_body, foot_offsets
 from .route import STRIDES, Course, Travel
 from .smoothing import smoothed
 from .stepping import Stepping, settle
@@ -130,7 +130,7 @@ def plan_walk(
     strides = np.pad(travel.strides(own.stop - own.start), (own.start, len(frames) - own.stop), "edge")
     route = source.course.route(strides, frames, own)
     offsets = foot_offsets(walker, world, route, source.base, terrain, frames)
-    steppings = [Stepping(foot, route, frames, offsets) for foot in source.feet]
+    steppings = [Stepping(foot, route, frames, offsets, banking(walker, route)) for foot in source.feet]
     for step in placed:
         for stepping in (each for each in steppings if each.foot.footing.foot == step.bone):
             stepping.place(step, rate)
