@@ -14,7 +14,7 @@ from ..progress import run
 from ..properties.types import Context, Rig
 from ..scene.io import files
 from ..scene.io.text import storable
-from .takes import add_floor, prepared
+from .takes import add_floor, prepared, with_root_motion
 from .task import Json, Options
 
 
@@ -43,6 +43,7 @@ def retarget_onto(context: Context, rig: Rig, clip: Clip, options: Options) -> J
         if options.floor is not None:
             add_floor(context, stack, rig, options.floor)
         [report] = run(retarget_clips(context, rig, [clip], clip.name))
+    report = with_root_motion(context, rig, report, options)
     entry = {"name": rig.name, "take": clip.name, "frame_rate": clip.capture_rate, "loop": rig.tether.loop}
     return (
         entry

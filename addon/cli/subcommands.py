@@ -54,6 +54,12 @@ _CAPTURES = (".bvh", ".fbx", ".glb", ".gltf")
 _RUN_SCRIPTS: dict[str, Json] = {
     "--run-scripts": {"action": "store_true", "help": "trust the files: run their scripts and drivers"}
 }
+_ROOT_MOTION: dict[str, Json] = {
+    "--root-motion": {
+        "choices": ["in-place", "to-root", "from-root"],
+        "help": "take the travel out, or move it to the root bone or back to the body",
+    }
+}
 _ABOUT_CAPTURES: dict[str, Json] = {
     "--loop": {"action": BooleanOptionalAction, "help": "the clip is a cycle, or is none (default: if evident)"},
     "--up": {
@@ -81,6 +87,7 @@ SUBCOMMANDS = {
         options={
             "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't look for contacts"},
             "--remove-jitter": {"action": "store_true", "help": "filter out frame-to-frame noise, as from video"},
+            **_ROOT_MOTION,
             **_ABOUT_CAPTURES,
         },
     ),
@@ -100,6 +107,7 @@ SUBCOMMANDS = {
             "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't plant the feet"},
             "--no-touch": {"dest": "touch", "action": "store_false", "help": "don't keep hands on what they touch"},
             "--no-collision": {"dest": "collision", "action": "store_false", "help": "let limbs enter the body"},
+            **_ROOT_MOTION,
             **_ABOUT_CAPTURES,
             **_RUN_SCRIPTS,
         },

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -12,6 +13,8 @@ from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..jobs import setups
 from ..jobs.check import Played, sample_played
+from ..jobs.report import Report
+from ..jobs.root_motion import root_motion
 from ..jobs.set_up import present_stance
 from ..progress import run
 from ..properties.types import Context, Rig
@@ -52,6 +55,15 @@ def prepared(context: Context, take: Take, source: Path, options: Options, warni
             add_floor(context, stack, rig, options.floor)
         context.view_layer.update()
         yield frames
+
+
+def with_root_motion(context: Context, rig: Rig, report: Report, options: Options) -> Report:
+    """Applies --root-motion to the frames of a job's report, and adds its warnings to that."""
+    if not options.root_motion:
+        return report
+    mode = options.root_motion.upper().replace("-", "_")
+    warnings = run(root_motion(context, rig, mode, report.frame_start, report.frame_end, bones_only=True))
+    return replace(report, warnings=report.warnings + warnings)
 
 
 def add_floor(context: Context, stack: ExitStack, rig: Rig, height: float) -> None:

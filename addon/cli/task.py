@@ -34,6 +34,7 @@ class Options:
     scale_travel: bool = True
     touch: bool = True
     collision: bool = True
+    root_motion: str | None = None
 
     @property
     def files(self) -> list[str]:

@@ -26,7 +26,7 @@ from ..scene.io.formats.take import Take, main_character
 from ..scene.problem.character import animated_span
 from ..scene.problem.travel import has_travel
 from ..scene.rig.staging import require_known_format
-from .takes import prepared
+from .takes import prepared, with_root_motion
 from .task import Json, Options
 
 DRIVERS_NAMED = 5
@@ -65,7 +65,7 @@ def clean_file(source: Path, output: Path, options: Options) -> Json:
         with prepared(context, take, source, options, warnings) as frames:
             take.rig.tether.remove_jitter |= options.remove_jitter
             job = clean(context, take.rig, frames[0], frames[-1], take.frame_rate, find_contacts=options.find_contacts)
-            return _take_entry(take, run(job))
+            return _take_entry(take, with_root_motion(context, take.rig, run(job), options))
 
     armatures = files.rewrite_capture(source, output, clean_take)
     return {"warnings": list(dict.fromkeys(warnings)), "armatures": armatures}

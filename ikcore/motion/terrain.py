@@ -14,6 +14,7 @@ UP = np.array([0.0, 0.0, 1.0])
 REACH = 0.3
 """The `reach` that suits a figure, as a share of its height: a little over its knee."""
 _STEEPEST = np.cos(np.radians(50))  # a steeper face is a wall, and has no normal to stand along
+_SUNK = 0.2  # of the reach: a raised point that is further under a face has not sunk into it
 _POINTS_AT_ONCE = 2048
 _AT_REST = 1e-6  # the round-off of a matrix in single precision
 
@@ -81,8 +82,14 @@ class Terrain:
         return self.motions.shape[1] > 1
 
     def under(self, points: Floats, frames: Ints | None = None) -> tuple[Floats, Floats]:
-        """See `Surface`. A height is measured along the normal. The points may be those of some `frames` only."""
-        levels, normals, _ = self.probe(points, (np.arange(len(points)) if frames is None else frames)[:, None])
+        """See `Surface`. A height is measured along the normal. The points may be those of some `frames` only.
+
+        The points of a frame are one body. What is out of reach of the lowest, and clear above another, is a ceiling.
+        """
+        probes, heights = points.copy(), points[..., 2]
+        lowest = heights.min(1, keepdims=True, initial=np.inf)
+        probes[..., 2] = np.maximum(heights - (1 - _SUNK) * self.reach, lowest)
+        levels, normals, _ = self.probe(probes, (np.arange(len(points)) if frames is None else frames)[:, None])
         return (points[..., 2] - levels) * normals[..., 2], normals
 
     def velocities(self, points: Floats) -> Floats:

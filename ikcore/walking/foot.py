@@ -50,6 +50,7 @@ class Foot:
         goal: A pin on its motion.
         locking: (F, 4, 4), the transforms from the source to that motion.
         outline: (F, 3, 2, 3), the left and right edge of the heel, the ball and the toe.
+        overhang: Half of the toes. So much may hang over a stair's edge, which keeps the calf off the riser behind.
         soles: (F, P, 3), the points under its joints that stand on a floor.
         spans: (K, 2), each stance's first and last row.
         real: (K,).
@@ -71,6 +72,7 @@ class Foot:
         heel, ball, toe = self.outline.mean(2).swapaxes(0, 1)
         back, front = (float(np.median(norm(end - ball))) for end in (heel, toe))
         self.length, self.width = back + front, float(np.median(norm(np.diff(self.outline[:, 1], axis=1))))
+        self.overhang = float(np.median(norm(toe - self.soles[:, -1]))) / 2
         headings = np.angle(plan_view(self.outline[:, 1, 0] - self.outline[:, 1, 1])) - np.pi / 2
         self.middles: Plan = plan_view(ball) + (front - back) / 2 * np.exp(1j * headings)
         self._find_stances(headings)

@@ -12,8 +12,7 @@ from .trajectory import Plan, Trajectory, spatial
 
 _SPACING, _FURTHEST = 0.004, 0.13  # of the places that are tried, ahead of a step and behind it
 _ROOM, _ROOM_WEIGHT = 4, 0.03  # a foot prefers this many spacings of free ground at each end
-_TOES = 0.12  # of the sole: so much may hang over an edge, which keeps the heel and the calf off the riser behind
-_STEEPEST = np.tan(np.radians(30))  # a foot tilts no further
+_STEEPEST, _MOST_ROLL = np.tan(np.radians([30, 16]))  # a foot tilts no further, in all and to the side
 _SHIFT, _UNEVEN = 0.3, 0.6  # the costs of a squared shift, and of its squared change from one step to the next
 
 
@@ -55,7 +54,7 @@ def find_footholds(
         levels: (K,), about their Z.
         frames: (K,), the terrain's frames.
         fixed: (K,), the steps that may not slide.
-        sole: The length and the width of a foot.
+        sole: The length and the width of a foot, and how far its tip may hang over an edge.
         height: The figure's.
     """
     spacing, reach = _SPACING * height, round(_FURTHEST / _SPACING)
@@ -66,7 +65,7 @@ def find_footholds(
     found = terrain.probe(spatial(strips, levels[:, None, None]), frames[:, None, None])
     windows = sliding_window_view(found.levels, 2 * (half + _ROOM) + 1, 2).swapaxes(1, 2)  # (K, shifts, 2, samples)
     offsets = spacing * np.arange(-half - _ROOM, half + _ROOM + 1) + 0.5j * sole[1] * np.array([[1], [-1]])
-    slopes, tops, gaps, cramped = _rest(windows, offsets)
+    slopes, tops, gaps, cramped = _rest(windows, offsets, int(sole[2] / spacing))
     shifts = spacing * np.arange(-reach, reach + 1)
     costs = (gaps + _ROOM_WEIGHT * cramped) / height + _SHIFT * (shifts / height) ** 2
     costs[np.ix_(fixed, shifts != 0)] = np.inf
@@ -77,8 +76,10 @@ def find_footholds(
     return Footholds(points, tops[best], normals, parts, gaps[best])
 
 
-def _rest(levels: Floats, offsets: Plan) -> tuple[Plan, Floats, Floats, Floats]:
+def _rest(levels: Floats, offsets: Plan, overhang: int) -> tuple[Plan, Floats, Floats, Floats]:
     """Rests soles on the ground, given its Z (..., 2, n) at `offsets` (2, n) from their middles, with room at each end.
+
+    A gap under the sole's last `overhang` samples does not count.
 
     Returns:
         Each sole's gradient, the Z of its middle, its mean gap, and how far the ground rises above it at its ends.
@@ -87,10 +88,11 @@ def _rest(levels: Floats, offsets: Plan) -> tuple[Plan, Floats, Floats, Floats]:
     fitted = sum(
         axis * (under * part).sum((-2, -1)) / (part**2).sum() for axis, part in ((1, own.real), (1j, own.imag))
     )
-    slopes = np.array([np.asarray(fitted) / np.maximum(np.abs(fitted) / _STEEPEST, 1), 0 * fitted])
+    fitted = np.real(fitted) + 1j * np.clip(np.imag(fitted), -_MOST_ROLL, _MOST_ROLL)
+    slopes = np.array([fitted / np.maximum(np.abs(fitted) / _STEEPEST, 1), 0 * fitted])
     over = levels - (slopes[..., None, None].conj() * offsets).real
     tops = over[..., _ROOM:-_ROOM].max((-2, -1))
-    gaps = tops - over[..., _ROOM : -_ROOM - int(_TOES * own.shape[1])].mean((-2, -1))
+    gaps = tops - over[..., _ROOM : -_ROOM - overhang].mean((-2, -1))
     cramped = (over - tops[..., None, None]).clip(0).sum((-2, -1)) / (2 * _ROOM)
     level = gaps[1] <= gaps[0]
     return tuple(np.where(level, each[1], each[0]) for each in (slopes, tops, gaps, cramped))

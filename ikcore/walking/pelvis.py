@@ -72,11 +72,7 @@ def _pitch(walker: Walker, world: Floats, route: Route, bending: Floats, legs: S
     rate = walker.frame_rate
     pairs = [[each for each in legs if (leg := each.stepping.foot.leg) and leg.front == front] for front in (0, 1)]
     if all(pairs):  # a body on four legs lies along the slope
-        hind, fore = (
-            np.mean([walker.heads(world, leg.upper) for leg in walker.legs if leg.front == front], 0)
-            for front in (0, 1)
-        )
-        span = plan_view(apply(bending[:, :3, :3], fore - hind))
+        span = plan_view(apply(bending[:, :3, :3], walker.trunk(world)))
         climb = np.subtract(*(np.mean([each.rises for each in pair], 0) for pair in pairs[::-1]))
         angles = np.arcsin((smoothed(climb, _FOLLOW * rate) / (np.abs(span) + TINY)).clip(-0.7, 0.7))
         return -angles * span / (np.abs(span) + TINY)

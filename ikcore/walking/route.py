@@ -82,10 +82,18 @@ class Course:
         terrain: The ground.
         level: About the Z at which it starts.
         step: The length of a step of the source.
+        trunk: How far its forelegs are ahead of its hind legs. On a bend, that length lies along a chord.
     """
 
     def __init__(
-        self, walker: Walker, source: Trajectory, travel: Travel, terrain: Terrain, level: float, step: float
+        self,
+        walker: Walker,
+        source: Trajectory,
+        travel: Travel,
+        terrain: Terrain,
+        level: float,
+        step: float,
+        trunk: float,
     ) -> None:
         self._walker, self._travel, self._terrain, self._level, self._step = walker, travel, terrain, level, step
         self._moves = np.diff(source.points)
@@ -93,6 +101,7 @@ class Course:
         if travel.path and abs(ahead.sum()) < _LEAST_TRAVEL * walker.height:
             raise GoalError("The motion goes nowhere, so it cannot follow a path. Give it a walk, or clear the path.")
         bearing = np.angle(ahead.sum())  # not 0 in a walk that goes backwards or sideways
+        self._lead = trunk / 2 * np.cos(bearing)
         self._source = Trajectory(source.points, source.headings + bearing)
         self.advances = (ahead * np.exp(-1j * bearing)).real if travel.path else np.abs(self._moves)
         self._line = _Line(travel.path, walker.height) if travel.path else None
@@ -127,7 +136,8 @@ class Course:
 
     def _laid(self, strides: Floats, own: slice) -> Trajectory:
         if self._line:
-            return self._line.at(_summed(strides, self.advances, own))
+            distances = _summed(strides, self.advances, own)
+            return Trajectory(self._line.at(distances).points, self._line.at(distances + self._lead).headings)
         return Trajectory(self._source.points[own.start] + _summed(strides, self._moves, own), self._source.headings)
 
     def _paces(self, strides: Floats, own: slice) -> Floats:

@@ -246,7 +246,8 @@ class _Source:
         step = float(np.median(strides)) / 2 if len(strides) else _USUAL_STEP * walker.height
         level = float(travel.path.points(0.0)[2]) if travel.path else self.base
         self.terrain = _terrain(ground, travel.path, level, walker.height)
-        self.course = Course(walker, trajectory_of(walker, world), travel, self.terrain, level, step)
+        trunk = float(np.median(np.abs(plan_view(walker.trunk(world)))))
+        self.course = Course(walker, trajectory_of(walker, world), travel, self.terrain, level, step, trunk)
 
 
 def _terrain(ground: Ground, path: Path | None, level: float, height: float) -> Terrain:

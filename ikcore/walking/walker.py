@@ -64,6 +64,11 @@ class Walker:
         """A bone's head (F, 3), given the world matrices (F, B, 4, 4)."""
         return world[:, self.skeleton.index(bone), :3, 3]
 
+    def trunk(self, world: Floats) -> Floats:
+        """The vector (F, 3) from the hips to the tops of the forelegs, or zero if it has none."""
+        hind, fore = ([self.heads(world, leg.upper) for leg in self.legs if leg.front == front] for front in (0, 1))
+        return np.mean(fore, 0) - np.mean(hind, 0) if hind and fore else np.zeros((len(world), 3))
+
     def travelling_root(self, clip: Pose) -> list[int]:
         """The first bone above the floating one whose location carries travel in a clip, if there is one."""
         above = self.skeleton.needed_for([self.carrier])[:-1]

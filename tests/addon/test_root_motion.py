@@ -4,12 +4,17 @@ import baking
 import bpy
 import builders
 import characters
+import commands
 import control_rigs
 import grounds
 import numpy as np
 import pytest
 import walking
 from grounds import heads
+
+from tether_ik.cli import work
+from tether_ik.cli.arguments import build_parser
+from tether_ik.cli.task import Options
 
 T = bpy.ops.tether
 FRAMES = walking.FRAMES
@@ -85,6 +90,27 @@ def test_root_motion_survives_export(tmp_path, mode, suffix):
     rig = characters.load(tmp_path / f"walk{suffix}")
     first = round(rig.animation_data.action.frame_range[0])
     assert np.abs(heads(rig, FRAMES - 1 + first, *names) - before).max() < 1e-4
+
+
+@pytest.mark.parametrize(("command", "suffix"), [("clean", ".glb"), ("retarget", ".fbx"), ("retarget", ".blend")])
+def test_the_commands_move_the_travel(tmp_path, command, suffix):
+    rig, source = walking.walker(1.0), tmp_path / "walk.glb"
+    T.root_motion(mode="TO_ROOT")
+    T.root_motion(mode="FROM_ROOT")
+    bpy.context.scene.frame_end = 73
+    bpy.data.batch_remove([action for action in bpy.data.actions if action != rig.animation_data.action])
+    bpy.ops.export_scene.gltf(filepath=str(source))
+    rig.animation_data_clear()
+    bpy.ops.export_scene.fbx(filepath=str(tmp_path / "hero.fbx"), add_leaf_bones=False)
+    commands.save(tmp_path / "hero.blend")
+    for mode, moving in (("to-root", [1, 1]), ("in-place", [0, 0])):
+        flags = build_parser().parse_args(["clean", "walk", "-o", "out", "--root-motion", mode])
+        options = Options(command, onto=str(tmp_path / f"hero{suffix}"), root_motion=flags.root_motion)
+        work.FUNCTIONS[command](source, tmp_path / f"{mode}{suffix}", options)
+        bpy.ops.wm.read_homefile(use_empty=True)
+        rig = characters.load(tmp_path / f"{mode}{suffix}")
+        travel = np.linalg.norm(np.diff(heads(rig, [3, 51], "root", "hips"), axis=1), axis=-1).ravel()
+        assert travel == pytest.approx(2 * walking.STRIDE * np.array(moving), abs=0.03)
 
 
 def test_a_control_rig_keeps_its_pose_while_its_root_takes_the_travel():

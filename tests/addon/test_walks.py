@@ -47,7 +47,7 @@ def test_a_bridge_overhead_is_no_ground_and_a_collection_is_all_of_its_meshes():
     rig, scenery = walking.walker(1.0), bpy.data.collections.new("Scenery")
     for mesh in (
         grounds.profile(lambda m: 0.1 * m, metres=(-1, 1.005)),
-        grounds.profile(lambda m: 2.4, metres=(0, 0.5)),
+        grounds.profile(lambda m: 2.0, metres=(0, 0.5)),
     ):
         scenery.objects.link(mesh)
     rig.tether.ground.floor_collection = scenery

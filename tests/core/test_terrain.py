@@ -38,8 +38,9 @@ def test_heights_are_those_of_the_faces_whatever_their_size_order_and_winding(se
 
 def test_a_bridge_is_the_ground_only_of_what_is_on_it():
     terrain = Terrain([grid(lambda x, y: 0, [-9, 9], [-9, 9]), grid(lambda x, y: 2.5, [-1, 1], [-9, 9])], 0.5)
-    points = np.array([[[0, 0, z] for z in (-3, 0.1, 1.8, 2.4, 4)]])
-    assert terrain.under(points)[0][0] == pytest.approx([-3, 0.1, 1.8, -0.1, 1.5])
+    points = np.array([[[0, 0, z] for z in (-3, 0.1, 1.8, 2.45, 4)]])
+    assert terrain.under(points)[0][0] == pytest.approx([-3, 0.1, 1.8, -0.05, 1.5])
+    assert terrain.under(np.array([[[0, 0, 0.1], [0, 0, 2.3]]]))[0][0] == pytest.approx([0.1, 2.3])  # a head under it
     heads = np.array([[0, 0, 2.0], [0, 0, 3], [2, 0, 3]])
     assert terrain.crossed(heads * (1, 1, 0.3), heads, np.zeros(3, int)).tolist() == [False, True, False]
 
