@@ -69,7 +69,7 @@ class Drag:
         reader = ProblemReader(rig, frames, span, extra=[self._turn_goal, self._drag_goal])
         with staging.revealed(scene, layer, reader.watched):
             layer.update()
-            self.solver = InteractiveSolver(context, Channels(rig), reader)
+            self.solver = InteractiveSolver(context, Channels(rig), reader, is_drag=True)
         problem = self.solver.problem
         self.longest = len(problem.chain(self._drag_goal))
         stored = dict(zip(problem.goals, reader.goals, strict=False))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ..core import Floats, ikcore
 from ..properties.types import Context
 from ..scene.control_rig.fit import comfort_on
+from ..scene.control_rig.unconstrained import RigFollower
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig.channels import Channels, Table
 from ..scene.rig.sampling import read_world
@@ -24,7 +25,7 @@ class InteractiveSolver:
         solved: The last result, of that problem with its natural terms.
     """
 
-    def __init__(self, context: Context, channels: Channels, reader: ProblemReader) -> None:
+    def __init__(self, context: Context, channels: Channels, reader: ProblemReader, *, is_drag: bool = False) -> None:
         rig = channels.rig
         self.channels, self._reader, self._layer = channels, reader, context.view_layer
         self.source = self.table = channels.read()
@@ -34,6 +35,7 @@ class InteractiveSolver:
         problem = self.read()
         self._fit = reader.rigging.fit(problem)
         self._has_controls = self._fit.problem is not problem
+        self._may_freeze = is_drag and self._has_controls
         self._unevaluated: ikcore.Result | None = None
         self.problem = self._fit.problem
         self.solved = ikcore.Result(self.problem, self.problem.source_pose)
@@ -59,7 +61,11 @@ class InteractiveSolver:
         self.problem = replace(self._fit.problem, goals=goals)
         self._natural = self._reader.natural.posture(self.problem)
         problem = self._natural.problem
-        self._follower = ikcore.SoftFollower(problem, self._softness, start)
+        # With neither natural terms nor collision, the constraints are quick enough, and all controls take part.
+        follower = (
+            RigFollower if self._may_freeze and (problem.preferences or problem.collision) else ikcore.SoftFollower
+        )
+        self._follower = follower(problem, self._softness, start)
         self.solved = ikcore.Result(problem, start or problem.source_pose)
 
     def follow(self, targets: Sequence[ArrayLike | None], seconds: float) -> None:

@@ -230,8 +230,11 @@ def _tolerances(clip: Clip) -> Floats:
 def _allowed_speeds(clip: Clip) -> Floats:
     """How fast (n,) the correction may move the figure without popping: a few times as fast as the error moves."""
     batch = clip.batch
-    errors = batch.violation(batch.legal(batch.preferred))
-    speeds = batch.largest(following(errors) - errors) * (clip.joined & ~batch.model.changes_over(batch.frames))
+    # A comfort pose may meet the goals, as a look's does. The correction must then keep up with the source's error.
+    poses = [batch.preferred, 0 * batch.preferred] if batch.preferred.any() else [batch.preferred]
+    errors = (batch.violation(batch.legal(pose)) for pose in poses)
+    speeds = np.max([batch.largest(following(each) - each) for each in errors], 0)
+    speeds *= clip.joined & ~batch.model.changes_over(batch.frames)
     nearby = scipy.ndimage.maximum_filter1d(
         speeds, 2 * int(3 * clip.smoothness.max()) + 1, mode="wrap" if clip.joined[-1] else "nearest"
     )

@@ -13,7 +13,7 @@ from ..errors import GoalError
 from ..figure.pose import Pose
 from ..goals.base import Goal
 from ..kernels import job
-from ..options import TOLERANCE, Admm, Following, Lm, Proximal
+from ..options import TOLERANCE, Admm, Colliding, Following, Lm, Proximal
 from . import posture, sqp
 from .batch import FrameBatch
 from .compiled import CompiledModel
@@ -121,18 +121,20 @@ class Follower:
         allowed = np.inf if free else max(Following.SPEED_RATIO * travel, Admm.MIN_SPEED)
         if not met[0] and travel >= Following.JUMP:
             found, met = sqp.solve_nearby(batch, start)
-        elif not met[0] and not batch.expired:
+        elif not met[0] and not batch.expired and (free or batch.deadline == np.inf or not np.any(self._violation)):
             found, met = sqp.solve_lm_past_saddle(batch, found)
 
-        def room(parameters: Floats) -> float:
-            return float(allowed - norm(batch.model.levers * coordinates.difference(parameters, start))[0])
+        def moved(parameters: Floats) -> float:
+            return float(norm(batch.model.levers * coordinates.difference(parameters, start))[0])
 
-        is_near = met[0] and room(found) >= 0 and (free or not tunnels(batch, start, found)[0])
+        step = moved(found)
+        is_short = travel + step < Colliding.TUNNEL_DEPTH
+        is_near = met[0] and step <= allowed and (free or is_short or not tunnels(batch, start, found)[0])
         if not (is_near or travel >= Following.JUMP):
             distance = np.inf if free else Proximal.SPEED_RATIO * travel + Proximal.MIN_SPEED
             return approach(batch, start, distance, batch.preferred if self._rounds else None), False
         # The preferences' steps are taken however late it is, if they are cheap or the targets are at rest.
         if self._rounds and (not batch.expired or (self._preferences and (batch.model.compiled or free))):
-            better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), room(found))
-            found = better if self._preferences or room(better) >= 0 else found
+            better = relaxed(batch, found, self._rounds * (10 if free and self._preferences else 1), allowed - step)
+            found = better if self._preferences or moved(better) <= allowed else found
         return found, bool(met[0])

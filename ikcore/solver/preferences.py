@@ -41,7 +41,7 @@ def _descend(batch: FrameBatch, start: Floats, rounds: int, max_distance: float)
     """Rounds of proximal steps. One that loses a goal or raises the cost is undone, and the next is damped more."""
     coordinates, levers, stiffness = batch.model.coordinates, batch.model.levers, np.ones(len(batch))
     best, multipliers, max_force = start, 0 * batch.offset, max_forces(batch, stiffness == 0)
-    least = _cost(batch, start)
+    least = _cost(batch, start) if rounds > 1 else stiffness
     for number in range(rounds):
         trial = best
         for count in range(Proximal.PREFERENCE_STEPS + (not number)):
@@ -55,6 +55,8 @@ def _descend(batch: FrameBatch, start: Floats, rounds: int, max_distance: float)
         if (distance := norm(levers * change)).max() > max_distance:
             trial = batch.advanced(start, change * (max_distance / distance.clip(max_distance))[:, None])
         trial, met = solve_lm(batch.unhurried(), trial)
+        if rounds == 1:  # which can't go far astray, and has to be quick
+            return np.where(met[:, None], trial, start)
         cost = _cost(batch, trial)
         gains = met & (cost < least)
         best, least = np.where(gains[:, None], trial, best), np.where(gains, cost, least)

@@ -55,7 +55,7 @@ def soft_steps(solver: Callable[[Problem], Steps[Result]], problem: Problem, sof
     if not reaches:
         return (yield from solver(problem))
     probed = yield from stage(solver(_probe(problem, reaches)), 0, 0.5)
-    return _measured_from(problem, (yield from stage(solver(_softened(problem, reaches, probed)), 0.5, 1)))
+    return measured_from(problem, (yield from stage(solver(_softened(problem, reaches, probed)), 0.5, 1)))
 
 
 class SoftFollower:
@@ -77,7 +77,7 @@ class SoftFollower:
         problem = self._problem = self._problem.with_targets(targets)
         probed = self._probe.follow([goal.target for goal in _probe(problem, self._reaches).goals], seconds / 2)
         softened = _softened(problem, self._reaches, probed)
-        return _measured_from(problem, self._follower.follow([goal.target for goal in softened.goals], seconds / 2))
+        return measured_from(problem, self._follower.follow([goal.target for goal in softened.goals], seconds / 2))
 
 
 class _Reach(NamedTuple):
@@ -140,7 +140,7 @@ def _moved_outward(problem: Problem, reaches: dict[int, _Reach], distances: dict
     return replace(problem, goals=goals)
 
 
-def _measured_from(problem: Problem, result: Result) -> Result:
-    """The result for softened targets, with its misses measured from the real ones."""
+def measured_from(problem: Problem, result: Result) -> Result:
+    """The result of a stand-in, such as one with softened targets, with its misses measured on the real problem."""
     original = dict(zip(result.problem.goals, problem.goals, strict=True))
     return replace(result, problem=problem, _offsets={original[goal]: at for goal, at in result._offsets.items()})

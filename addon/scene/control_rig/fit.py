@@ -93,11 +93,12 @@ class ProxyFit(Fit):
         limbs, ends = self._limbs_moved(moved), [end for end in proxy.loose_ends if end in moved]
         placed = [*ends, *(parent for end in ends if (parent := int(proxy.wiring.skeleton.parents[end])) >= 0)]
         placed += [bone for limb in limbs for bone in watched(proxy, limb)]
-        placed += problem.collision.capsules.indices(skeleton).tolist() if problem.collision else []
         self._exact = skeleton.carried_by(ends)  # these are put where the proxy has them, and need no correction
         self._bones = skeleton.needed_for([*self._points, *placed])
-        start = proxy.pose(self._source, self._mapping.seen(shown, self._bones), targets)
-        self._model = skeleton.posed(start, self._bones)
+        shaped = problem.collision.capsules.indices(skeleton).tolist() if problem.collision else []
+        modelled = skeleton.needed_for([*self._bones, *shaped])
+        start = proxy.pose(self._source, self._mapping.seen(shown, modelled), targets)
+        self._model = skeleton.posed(start, modelled)
         self._poser = ControlPoser(proxy, limbs, ends, start, RigState(self._source, shown, self._model))
         self.problem = replace(problem, skeleton=skeleton, source=start, comfort=comfort_on(problem, start))
         if problem.collision:

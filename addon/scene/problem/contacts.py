@@ -152,7 +152,7 @@ def _pinned_depth(
     surface: ikcore.motion.ground.Surface,
     goals: Sequence[ikcore.Goal],
 ) -> Floats:
-    """How far (F,) under the ground a pose pin holds a sole, given its `track` and its foot's matrices in the source."""
+    """How far (F,) under the ground a pose pin holds a sole, given its `track` and its foot's source matrices."""
     arrays, depth = ikcore.arrays, np.zeros(len(track))
     for pin in goals:
         if pin.bone == (sole.carrier or sole.bone) and ikcore.anatomy.natural.is_flat_pin(pin):

@@ -64,7 +64,9 @@ class Arm:
         level = np.stack(np.broadcast_arrays(outward, self._side * cross(outward, UP), UP), 1)
 
         def fallen_and_turned(edit: Edit) -> Floats:
-            return np.array(np.broadcast_arrays(is_unposed * self._share(edit.distance), edit.yaw[:, None]))
+            cause = np.zeros((2, max(len(edit.distance), len(edit.yaw)), 1))
+            cause[0], cause[1, :, 0] = self._share(edit.distance) if is_unposed else 0, edit.yaw
+            return cause
 
         for bone, along, at_ease in zip((limb.upper, limb.lower), self._segments, AT_EASE, strict=True):
             turn, fall = body.turn(bone), shortest_arc(along, unit(at_ease @ level))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, affine, cross, dot, norm, transposed, unit
+from ...arrays import Floats, affine, apply, cross, dot, norm, transposed, unit
 from ...figure.effectors import CentreOfMass, Effector, effector_poses
 from ...goals import AimGoal, BalanceGoal, Goal, OrientationGoal, PlaneGoal
 from ...goals.balance import MassGoal
@@ -19,6 +19,7 @@ BALANCE_WEIGHT, BACK_WEIGHT, HEIGHT_WEIGHT = 20_000.0, 400.0, 3_000.0
 UPRIGHT_WEIGHT, STOOPING_WEIGHT = 500.0, 60.0  # of the trunk's tilt; the second while a hand reaches
 LIFTED = 0.03, 0.25  # leg lengths: the heights over the other foot between which a foot gives up its load
 UNLOADED = 0.87  # the share of its load that it gives up, which brings the weight over the other foot's inner edge
+BALL = 0.13  # leg lengths before the ankles, up to which the weight may go forwards
 SEATED = 0.58, 0.82  # thigh lengths: the distances of the hips behind the ankles between which the body comes to sit
 SEATED_LEAN = 0.03  # of the pelvis's distance from the feet, by which a seated body leans towards them
 STOOP, CROUCH = 0.15, 0.7  # a hand goes so many leg lengths below its hang by a stoop; the hips take this share of more
@@ -29,7 +30,8 @@ def balance(body: SourceBody, goals: Sequence[Goal], moved: set[int]) -> Iterato
     """Keeps the centre of mass where it is over the feet, as far as some foot is held.
 
     The target moves with the middle of the feet that bear load, so the weight goes over the standing foot when the
-    other is lifted. It lets the weight go to a seat if the pelvis goes further back than a lean could make up for.
+    other is lifted. It follows the pelvis on to either foot or the toes, and to a seat if that goes further back than
+    a lean could make up for.
     There is no term if a goal on the centre of mass exists, or if a pin on the trunk or a knee bears the body.
     `moved` are the bones in the goals' chains.
     """
@@ -47,35 +49,55 @@ def balance(body: SourceBody, goals: Sequence[Goal], moved: set[int]) -> Iterato
     mass = _centre(body, moved)
     lagging = {leg.upper: 0.5 for leg in body.legs} | {bone: 1 for leg in body.legs for bone in body.below(leg.lower)}
     seated_share = 1 - SEATED_LEAN - np.dot(mass.shares, [lagging.get(bone, 0) for bone in mass.bones])
-    ankles, sockets = np.array([body.joints(leg)[2] for leg in body.legs]), [body.head(leg.upper) for leg in body.legs]
-    hips, leg_length = np.mean(sockets, 0), body.length(body.legs[0])
-    thigh = norm(body.head(body.legs[0].lower) - sockets[0]).mean()
-    backward = unit(cross(UP, sockets[0] - sockets[-1])) * body.handedness
-
-    def support(shifts: Floats, hips: Floats) -> tuple[Floats, Floats, Floats]:
-        """The middle of the feet, the way from there to the hips, and how far the body sits."""
-        if len(ankles) != 2:
-            return (ankles + shifts).mean(0), 0 * hips, 0 * hips[:, :1]
-        heights = (ankles + shifts)[..., 2:]
-        lifted = smoothstep((heights - heights.min(0)) / leg_length, *LIFTED)
-        loads = 1 - UNLOADED * lifted
-        middle = (loads * (ankles + (1 - lifted) * shifts)).sum(0) / loads.sum(0)
-        away = (hips - middle) * (1 - UP)
-        return middle, away, smoothstep(dot(away, backward) / thigh, *SEATED)[:, None]
-
     centre = effector_poses(body.world, body.skeleton, [mass]).points[:, 0]
-    first_middle, first_away, first_seated = support(0 * ankles, hips)
+    support = _Support(body, centre, seated_share)
 
     def shifts(edit: Edit) -> Floats:
         return np.array(np.broadcast_arrays(edit.shift([bones.pelvis]), *map(edit.shift, feet)))
 
-    def target(shifts: Floats) -> Floats:
-        middle, away, seated = support(shifts[1:], hips + shifts[0])
-        carried = seated * (away - first_away) + first_seated * (seated - first_seated) * first_away
-        return centre + middle - first_middle + seated_share * carried
-
     goal = BalanceGoal(bones.pelvis, centre, centre=mass, weight=BALANCE_WEIGHT, influence=standing)
-    yield Preference(goal, shifts, target)
+    yield Preference(goal, shifts, support.target)
+
+
+class _Support:
+    """Where a body's weight may be, as its feet and its hips are moved.
+
+    Args:
+        body: The body in its source pose.
+        centre: (F, 3), its centre of mass.
+        carried: The share of a move of the hips by which that moves, if the trunk does not lean.
+    """
+
+    def __init__(self, body: SourceBody, centre: Floats, carried: float) -> None:
+        self._centre, self._carried, self._leg = centre, carried, body.length(body.legs[0])
+        sockets, knees, self._ankles = np.array([body.joints(leg) for leg in body.legs]).swapaxes(0, 1)
+        self._hips, self._thigh = sockets.mean(0), norm(knees[0] - sockets[0]).mean()
+        self._backward = unit(cross(UP, sockets[0] - sockets[-1])) * body.handedness
+        self._middle, self._away, self._seated, planted = self._state(np.zeros((1 + len(sockets), 1, 3)))
+        stance = (self._ankles[0] - self._ankles[-1]) * (1 - UP)
+        ahead = unit(cross(UP, stance)) * -np.sign(dot(cross(UP, stance), self._backward))[:, None]
+        self._axes = np.stack([unit(stance), ahead], 1)
+        at, aside = apply(self._axes, centre - self._middle), UNLOADED * norm(stance) / 2 * planted[:, 0]
+        low, high = np.stack([-aside, at[:, 1]], 1), np.stack([aside, 0 * aside + BALL * self._leg], 1)
+        self._room = np.minimum(low - at, 0), np.maximum(high - at, 0)
+
+    def target(self, shifts: Floats) -> Floats:
+        """The place (F, 3) of the weight, for the shifts (1 + L, F, 3) of the hips and of each foot."""
+        if len(self._ankles) != 2:
+            return self._centre + shifts[1:].mean(0)
+        middle, away, seated, planted = self._state(shifts)
+        sat = seated * (away - self._away) + self._seated * (seated - self._seated) * self._away
+        swayed = apply(self._axes, self._carried * shifts[0]).clip(*self._room) * (1 - seated) * planted
+        return self._centre + middle - self._middle + self._carried * sat + apply(transposed(self._axes), swayed)
+
+    def _state(self, shifts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The loaded feet's middle, the way from it to the hips, how far the body sits, and how far all feet bear."""
+        heights = (self._ankles + shifts[1:])[..., 2:]
+        lifted = smoothstep((heights - heights.min(0)) / self._leg, *LIFTED)
+        loads = 1 - UNLOADED * lifted
+        middle = (loads * (self._ankles + (1 - lifted) * shifts[1:])).sum(0) / loads.sum(0)
+        away = (self._hips + shifts[0] - middle) * (1 - UP)
+        return middle, away, smoothstep(dot(away, self._backward) / self._thigh, *SEATED)[:, None], 1 - lifted.max(0)
 
 
 def _centre(body: SourceBody, moved: set[int]) -> CentreOfMass:

@@ -42,16 +42,20 @@ def lying_hand(
     (shoulder, _, wrist), length = body.joints(limb), body.length(limb)
     palm, (_, forward, up) = body.anatomy.palms[limb.end], axes.swapaxes(0, 1)
     lever = norm(body.world[:, body.skeleton.index(limb.end), :3, :3] @ palm)
+    reach = shapes[..., 3:] + NEAR[1] * length
+    low, high, slack = (shapes[..., :3] - reach).min((1, 2)), (shapes[..., :3] + reach).max((1, 2)), np.zeros((2, 1, 3))
 
     def facing(edit: Edit) -> Floats:
         """The wrist (F, 3), and where the palm faces, as a vector whose length is the share of the pull."""
         moved, carried = edit.shift([limb.end]), edit.shift([body.bones.pelvis])
         point = (wrist + moved - carried)[:, None]
+        if not (moved.any() and ((point[:, 0] > low) & (point[:, 0] < high)).all(1).any()):
+            return slack
         spheres = between(shapes, nearest_share(shapes, point))
         inwards = spheres[..., :3] - point
         gaps = (norm(inwards) - spheres[..., 3]) / length
         if gaps.min() > NEAR[1]:
-            return np.zeros((2, *gaps.shape[:1], 3))
+            return slack
         normal = unit((np.exp(20 * (gaps.min(1, keepdims=True) - gaps))[:, None] @ unit(inwards))[:, 0])
         is_low = smoothstep(dot(shoulder - point[:, 0], up), 0, FULL_EDIT * length)
         side = 1 - 2 * is_low * smoothstep(dot(normal, forward), *BEHIND)
