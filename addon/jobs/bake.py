@@ -16,6 +16,7 @@ from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_
 from ..scene.animation.nla import strips_span
 from ..scene.animation.placement import restore_transform
 from ..scene.animation.source import Bake, find_bake, forget_bake, source_assignment, without_solve
+from ..scene.animation.thrown import taken_back
 from ..scene.animation.transaction import discard, open_transaction, protect
 from ..scene.problem.character import resized
 from ..scene.problem.reader import ProblemReader
@@ -119,7 +120,8 @@ def back_to_source(context: Context, rig: Rig) -> None:
     channels = Channels(rig)
     baked = _require_bake(channels)
     unsolved = without_solve(channels, channels.read(), context.scene.frame_current_final)
-    _with_goal_keys(baked, rig).apply(rig)
+    with taken_back(baked.assignment.action, baked.source.action):
+        _with_goal_keys(baked, rig).apply(rig)
     channels.write(baked.without_keys(unsolved))
     restore_transform(rig, rig.tether.baking.transform_record)
     forget_bake(rig)

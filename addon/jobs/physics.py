@@ -85,6 +85,7 @@ def _optimize_keys(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: i
     with working(scene, layer, rig, f"keys {first} {last}") as work:
         poses = KeyPoses(work.transaction, first, last)
         origin = math.floor(poses.frames[0])
+        ikcore.physics.require_keys_fit(poses.frames)
         frames = np.arange(origin, math.ceil(poses.frames[-1]) + 1)
         fit = yield from work.read(frames, (poses.frames[0], poses.frames[-1]))
         keys = poses.read(work.tables[0], origin, *_locks(poses, work.demands))
@@ -97,6 +98,7 @@ def _optimize_keys(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: i
             keys,
             work.demands.read(origin, work.physics),
             stretch=settings.stretch if settings.retime else 1,
+            keep_timing=settings.keep_timing,
             whole_frames=settings.whole_frames,
             tolerance=tolerance,
         )
@@ -127,11 +129,19 @@ def _optimize_motion(
 ) -> Job[PhysicsReport]:
     settings = rig.tether.physics
     with working(scene, layer, rig, f"motion {first} {last}") as work:
-        transaction = work.transaction
+        transaction, bones = work.transaction, selected_bones(rig) if settings.only_selected else None
+        ikcore.physics.require_motion_fits(work.figure(), work.physics, last - first, bones)
         transaction.working_action.require_room(first, last)
         before, after = (_MARGIN * joins for joins in transaction.joins(first, last))
-        frames, window = np.arange(first - before, last + after + 1), slice(before, before + last - first + 1)
+        frames = np.arange(first - before, last + after + 1)
         fit = yield from work.read(frames, (first, last))
+        if before and ikcore.motion.has_lone_first_pose(work.source[before - 1 :]):
+            frames, before = frames[before:], 0
+        elif not before and ikcore.motion.has_lone_first_pose(work.source):
+            frames, first = frames[1:], first + 1
+        if len(frames) < len(work.source):  # the leap from the T-pose that starts a capture is no motion
+            fit = yield from work.read(frames, (first, last))
+        window = slice(before, before + last - first + 1)
         steps = ikcore.physics.optimize_motion_steps(
             fit.problem,
             work.physics,
@@ -140,7 +150,10 @@ def _optimize_motion(
             effort=None if settings.only_expressions and expressions else settings.effort,
             window=(window.start, window.stop - 1),
             hold_ends=settings.hold_ends,
-            bones=selected_bones(rig) if settings.only_selected else None,
+            hold_poses=[
+                at - frames[0] for item, at in work.demands.frames.items() if item.kind == "KEY" and item.hold_pose
+            ],
+            bones=bones,
             method=settings.method,
             locked_levels=settings.locked_levels,
             iterations=settings.iterations,

@@ -14,8 +14,10 @@ from bpy.types import Depsgraph, Scene, ViewLayer
 from ..core import Floats, ikcore
 from ..progress import Job, stage
 from ..properties.types import Rig
+from ..scene.animation.actions import Assignment
+from ..scene.animation.thrown import key_tracks, taken_back
 from ..scene.animation.transaction import Shape, Transaction, open_transaction
-from ..scene.control_rig import Fit
+from ..scene.control_rig import Fit, read_rigging
 from ..scene.problem import props
 from ..scene.problem.physics import DemandReader, demand_objects, offset_of, read_physics
 from ..scene.problem.reader import ProblemReader
@@ -45,6 +47,10 @@ class Work:
         self._started, self._skeleton = time.perf_counter(), read_skeleton(rig)
         self.physics = read_physics(scene, rig, self._skeleton)
 
+    def figure(self) -> ikcore.Problem:
+        """The rig's joints with no motion, which tell the size of a job before any frame is read."""
+        return ikcore.Problem(read_rigging(self._rig, self._skeleton).skeleton, [])
+
     def read(self, frames: Frames, span: tuple[float, float]) -> Job[Fit]:
         """The problem on `frames`. The demands within `span` are looked up too."""
         first, last = default_range(self._scene, self._rig)
@@ -58,7 +64,7 @@ class Work:
         self.demands = DemandReader(self._scene, self._rig, self.transaction.source.action, span)
         problem = self.reader.problem(self.source)
         planted = {goal.bone: "PUSH" for goal in problem.goals[len(self.reader.goals) : -1] if problem.floating}
-        self.physics = replace(self.physics, supports={**planted, **self.physics.supports})
+        self.physics = replace(self.physics, supports={**planted, **self.physics.supports}, first_frame=int(frames[0]))
         return self.reader.rigging.fit(problem)
 
     def measure(self, frames: Frames) -> Job[Floats]:
@@ -109,8 +115,7 @@ class Work:
         events = [props.Event(item, float(retime(self.demands.frames[item])), miss) for item, miss in pairs]
         tracks = list(props.tracks(self._scene, rig, events, span, self.physics))
         report = yield from self.conclude(PhysicsReport.of(found, rig, frames, reports))
-        for track in tracks:
-            props.key(track)
+        key_tracks(Assignment.of(rig).action, tracks)
         for item, frame in self.demands.frames.items():
             if retime(frame) != frame or item.given_in == source:
                 item.follow_key(source, float(retime(frame)))
@@ -153,7 +158,11 @@ def working(scene: Scene, layer: ViewLayer, rig: Rig, purpose: str) -> Iterator[
     """Opens a transaction. It redoes an unedited result of the same `purpose`, and builds on any other."""
     idle = ikcore.PositionGoal(rig.pose.bones[0].name, (0, 0, 0), influence=0)
     watched = ProblemReader(rig, np.zeros(1, int), (0, 1), [idle]).watched
-    with open_transaction(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction:
+    played = Assignment.of(rig).action
+    with (
+        open_transaction(scene, layer, rig, [*watched, *demand_objects(rig)], purpose) as transaction,
+        taken_back(played, transaction.source.action),
+    ):
         yield Work(scene, layer, rig, transaction)
 
 

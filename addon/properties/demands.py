@@ -18,7 +18,13 @@ KINDS: list[tuple[str, str, str, Icon, int]] = [
     ("VELOCITY", "Velocity", "A bone, or the centre of mass, moves at a given velocity", "FORCE_WIND", 0),
     ("THROW", "Throw", "What a bone lets go of, or the jumping figure, lands on a target", "SPHERECURVE", 1),
     ("CATCH", "Catch", "A bone meets a moving object and carries it on", "VIEW_PAN", 2),
-    ("KEY", "Keep Key", "Optimise Keys leaves the time or the handles of this key alone", "KEYFRAME_HLT", 3),
+    (
+        "KEY",
+        "Keep Key",
+        "Keep the time or the handles of this key in Optimise Keys, or its pose in Optimise Motion",
+        "KEYFRAME_HLT",
+        3,
+    ),
 ]
 
 
@@ -47,6 +53,10 @@ class TetherDemand(RigGroup):
     )
     lock_time = BoolProperty(name="Lock Time", description="Optimise Keys leaves this key on its frame")
     lock_handles = BoolProperty(name="Lock Handles", description="Optimise Keys keeps the speeds at this key")
+    hold_pose = BoolProperty(
+        name="Hold Pose",
+        description="Optimise Motion keeps the pose on this frame. The body may still shift as a whole",
+    )
     bone = BoneProperty("Bone", "The bone that it is about. Leave empty for the centre of mass")
     head_tail = FloatProperty(
         name="Head/Tail", description="The point along the bone: 0 its head, 1 its tail", min=0, max=1, subtype="FACTOR"

@@ -65,6 +65,14 @@ class TetherPhysics(RigGroup):
         min=1,
         soft_max=10,
     )
+    keep_timing = FloatProperty(
+        name="Keep Timing",
+        description="At 0 the keys move wherever that saves effort; at 1 they stay on your frames",
+        default=0.5,
+        min=0,
+        max=1,
+        subtype="FACTOR",
+    )
     whole_frames = BoolProperty(name="Whole Frames", description="Keep moved keys on whole frames", default=True)
 
     effort = FloatProperty(

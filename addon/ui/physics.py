@@ -90,7 +90,7 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
         layout.prop(settings, "retime")
         column = layout.column()
         column.active = settings.retime
-        draw_fields(column, settings, "stretch", "whole_frames")
+        draw_fields(column, settings, "keep_timing", "stretch", "whole_frames")
         layout.label(text="Optimise Motion")
         fields = ("friction", "hold_ends", "only_selected", "locked_levels", "method", "iterations")
         draw_fields(layout.column(), settings, *fields)
@@ -153,7 +153,7 @@ def _draw_demand(layout: UILayout, demand: TetherDemand, rig: Rig) -> None:
     if demand.kind != "CATCH":
         layout.prop(demand, "lock_time")
     if demand.kind == "KEY":
-        layout.prop(demand, "lock_handles")
+        draw_fields(layout, demand, "lock_handles", "hold_pose")
         return
     layout.prop_search(demand, "bone", rig.pose, "bones", icon="BONE_DATA")
     if demand.bone:

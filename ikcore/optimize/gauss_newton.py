@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import as_strided
 
-from ..arrays import TINY, Flags, Floats, Ints, apply
+from ..arrays import TINY, Flags, Floats, Ints, apply, transposed
 from .banded import banded_solver
 from .rows import Evaluate, Kind, Rows, cost, transpose_product
 
@@ -17,6 +17,7 @@ T = TypeVar("T")
 _ACTIVE_SET_ROUNDS = 8
 _CORRECTIONS = 3
 _MAX_REJECTIONS = 12
+_NARROW = 8  # unknowns: groups that read no more are added to the band all at once
 
 
 def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) -> Iterator[Floats | None]:
@@ -103,31 +104,47 @@ class LinearModel:
         starts, indices = self._sparse_rows.indptr[filled], self._sparse_rows.indices
         self._wide[filled] = np.maximum.reduceat(indices, starts) - np.minimum.reduceat(indices, starts) > self.width
 
-    def step(self, damping: float) -> Generator[None, None, tuple[Floats, float]]:
-        """The step (n,) that minimises the damped model, and its predicted decrease in cost."""
+    @property
+    def active(self) -> Flags:
+        """Which of the sparse rows counted in the last solve."""
+        return self._active
+
+    def step(
+        self, damping: float, active: Flags | None = None, rounds: int = _ACTIVE_SET_ROUNDS
+    ) -> Generator[None, None, tuple[Floats, float]]:
+        """The step (n,) that minimises the damped model, and its predicted decrease in cost.
+
+        `active` is a first guess from a like model, and `rounds` the most factorisations.
+        """
         self._damping, self._active = damping, np.ones((0, 0), bool)  # forces a factorisation
-        step = yield from self.solve([rows.values for rows in self._blocks], np.zeros(len(self.free)))
+        values = [rows.values for rows in self._blocks]
+        step = yield from self.solve(values, np.zeros(len(self.free)), active, rounds)
         moved = [replace(rows, values=rows.values + self._change(rows, step)) for rows in self._blocks]
         return step, max(cost(self._blocks) - cost(moved), 0)
 
-    def corrected(self, step: Floats, found: list[Rows]) -> Generator[None, None, Floats]:
-        """The second-order correction: the step again, with the model offset to match the residuals `found`."""
+    def corrected(self, step: Floats, found: list[Rows], frozen: bool = False) -> Generator[None, None, Floats]:
+        """The second-order correction: the step again, with the model offset to match the residuals `found`.
+
+        If the active set is `frozen`, that takes no new factorisation.
+        """
         values = [
             rows.values if linear else real.values - self._change(rows, step)
             for rows, real, linear in zip(self._blocks, found, self._linear, strict=True)
         ]
-        return (yield from self.solve(values, step))
+        return (yield from self.solve(values, step, self._active, 1) if frozen else self.solve(values, step))
 
-    def solve(self, values: list[Floats], guess: Floats) -> Generator[None, None, Floats]:
+    def solve(
+        self, values: list[Floats], guess: Floats, first: Flags | None = None, rounds: int = _ACTIVE_SET_ROUNDS
+    ) -> Generator[None, None, Floats]:
         """The minimum for these residuals, by Newton's method: the model is convex and piecewise quadratic."""
         banded, sparse = self._split(list(zip(self._blocks, values, strict=True)))
         products = (transpose_product(rows, part, len(self.free)) for rows, part in banded)
         half_gradient = sum(products, np.zeros(len(self.free)))[self.free]
         offsets, step = _joined([part for _, part in sparse]), guess[self.free]
-        for _ in range(_ACTIVE_SET_ROUNDS):
+        for turn in range(rounds):
             yield
             residuals = offsets + self._sparse_rows @ step
-            active = ~self._one_sided | (residuals > 0)
+            active = ~self._one_sided | (residuals > 0) if turn or first is None else first
             if not np.array_equal(active, self._active):
                 self._active, self._inverse = active, self._factorise(active)
             change = -self._inverse(half_gradient + self._sparse_rows.T @ (offsets * active)) - step
@@ -135,7 +152,9 @@ class LinearModel:
             if np.array_equal(active, ~self._one_sided | (residuals + rates > 0)):
                 step = step + change
                 break
-            step = step + change * self._exact_line_search(half_gradient, step, change, residuals, rates)
+            if active is not first:
+                change = change * self._exact_line_search(half_gradient, step, change, residuals, rates)
+            step = step + change
         whole = np.zeros(len(self.free))
         whole[self.free] = step
         return whole
@@ -181,12 +200,25 @@ class LinearModel:
         size = self._band.itemsize
         whole = as_strided(self._band.ravel()[self.width :], (self.count,) * 2, (2 * self.width * size, size))
         stacked = np.concatenate([rows.jacobian for rows in blocks if rows.jacobian is not None], 1)
+        if places.shape[1] <= _NARROW:
+            row, column = np.broadcast_arrays(places[:, :, None], places[:, None])
+            kept = (row >= 0) & (column >= row)
+            entries = (2 * self.width * row + column + self.width)[kept]
+            np.add.at(self._band.ravel(), entries, (transposed(stacked) @ stacked)[kept])
+            return
         starts = np.flatnonzero(np.append(True, np.diff(places, axis=0).any(1)))
         for run, columns in zip(np.split(stacked, starts[1:]), places[starts], strict=True):
             part = run.reshape(-1, len(columns))
-            used = (columns >= 0) & part.any(0)
-            part = part[:, used]
-            whole[np.ix_(columns[used], columns[used])] += part.T @ part
+            used = np.flatnonzero((columns >= 0) & part.any(0))
+            if not len(used):
+                continue
+            first, last = used[[0, -1]]
+            if columns[first] >= 0 and (np.diff(columns[first : last + 1]) == 1).all():  # slices are far quicker
+                part, together = part[:, first : last + 1], slice(columns[first], columns[last] + 1)
+                whole[together, together] += part.T @ part
+            else:
+                part = part[:, used]
+                whole[np.ix_(columns[used], columns[used])] += part.T @ part
             yield
 
     def _to_sparse(self, rows: Rows) -> "scipy.sparse.csr_array":

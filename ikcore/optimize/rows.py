@@ -27,6 +27,7 @@ class Rows:
         columns: (G, w), different within a group; -1 for none. None stands for all unknowns.
         kind: How they enter the cost.
         hard: Whether they stand for a constraint, and so include the penalty weight as a factor.
+        firm: Whether they stand for a constraint that can only nearly be met, and so count as no violation.
     """
 
     values: Floats
@@ -34,6 +35,7 @@ class Rows:
     columns: Ints | None
     kind: Kind = Kind.SQUARED
     hard: bool = False
+    firm: bool = False
 
     @property
     def clipped(self) -> Floats:

@@ -9,6 +9,7 @@ from .dynamics.outcome import DemandMiss
 from .dynamics.outcome import Outcome as Outcome
 from .dynamics.setting import Physics, PhysicsError
 from .keyframe.keyframes import Keys
+from .keyframe.keyframes import require_keys_fit as require_keys_fit
 from .keyframe.keys import OptimizedKeys, optimize_keys
 from .keyframe.keys import optimize_keys_steps as optimize_keys_steps
 from .physical.flights import Flight as Flight
@@ -18,6 +19,7 @@ from .spacetime.expressions import Expression, ExpressionError
 from .spacetime.methods import METHODS
 from .spacetime.motion import OptimizedMotion, optimize_motion
 from .spacetime.motion import optimize_motion_steps as optimize_motion_steps
+from .spacetime.motion import require_motion_fits as require_motion_fits
 from .trailing import Strand, follow_through
 
 __all__ = [

@@ -55,7 +55,7 @@ def arm(guess="underhand", name="Rig"):
 
 def test_the_one_link_throw_is_retimed_in_a_copy():
     rig = pendulum()
-    rig.tether.physics.whole_frames = False
+    rig.tether.physics.whole_frames, rig.tether.physics.keep_timing = False, 0
     builders.key(rig.pose.bones["upper"], "scale", {13: (1, 1, 1)})
     source, before = rig.animation_data.action, fingerprint(curves(rig))
     assert bpy.ops.tether.optimize_keys() == {"FINISHED"}
@@ -165,6 +165,70 @@ def test_one_character_throws_and_another_catches():
     assert recalled(catcher)["demands"] == [["Catch", True]]
 
 
+@pytest.mark.parametrize("keyed", [False, True])
+def test_back_to_source_takes_back_each_rigs_keys_on_the_ball(keyed):
+    thrower, catcher, ball = arm(name="Thrower"), arm(name="Catcher"), builders.empty("Ball", (1, 2, 3))
+    catcher.location, catcher.rotation_euler = (0, 3, 0), (0, 0, np.pi)
+    if keyed:
+        builders.key(ball, "location", {1: (1, 2, 3), 60: (4, 4, 4)})
+    actions, before, point = set(bpy.data.actions), places(ball, FRAMES), {"bone": "hand", "head_tail": 1, "prop": ball}
+    throw = stage.demand(thrower, "THROW", frame=18, flight=25, target=catcher, subtarget="hand", **point)
+    bpy.ops.tether.optimize_motion()
+    throw.flight = 14
+    bpy.ops.tether.optimize_motion()
+    assert max(key.co.x for key in curves(ball)[0].keyframe_points if key.co.x < 60) == 32, "the first flight is gone"
+    thrown, cancelled = places(ball, FRAMES), jobs.optimize_motion(bpy.context, thrower)
+    next(cancelled)
+    cancelled.close()
+    assert np.array_equal(places(ball, FRAMES), thrown)
+    stage.demand(catcher, "CATCH", frame=32, **point)
+    bpy.ops.tether.optimize_motion()
+    builders.activate(thrower)
+    bpy.ops.tether.back_to_source()
+    assert places(ball, range(32, 50)) == pytest.approx(tips(catcher, range(32, 50)), abs=1e-5)
+    assert np.abs(places(ball, [18]) - thrown[17]).max() > 0.5
+    builders.activate(catcher)
+    bpy.ops.tether.back_to_source()
+    assert places(ball, FRAMES) == pytest.approx(before, abs=1e-6)
+    assert set(bpy.data.actions) == actions
+
+
+def test_a_key_pose_can_be_held():
+    rig = arm()
+    rig.tether.physics.effort, before = 1, tips(rig, [13, 37])
+    stage.demand(rig, "KEY", frame=13, hold_pose=True)
+    bpy.ops.tether.optimize_motion()
+    held, free = np.abs(tips(rig, [13, 37]) - before).max(1)
+    assert held < 1e-3 < 0.05 < free
+
+
+def test_a_capture_keeps_its_motion_and_its_t_pose(data):
+    bpy.ops.import_anim.bvh(filepath=str(data("mocap/cmu_09_01_run.bvh")), update_scene_fps=True)
+    rig, frames = bpy.context.object, range(1, 101)
+    bpy.ops.tether.set_up_character()
+    with pytest.raises(RuntimeError, match="Find Contacts"):
+        bpy.ops.tether.optimize_motion(frame_start=1, frame_end=100)
+    bpy.ops.tether.find_contacts()
+    before = builders.play(rig, frames)
+    bpy.ops.tether.optimize_motion(frame_start=1, frame_end=100)
+    moved = np.linalg.norm((builders.play(rig, frames) - before)[..., :3, 3], axis=2).max(1)
+    assert moved[0] < 1e-4
+    assert moved.max() * rig.tether.character.metres_per_unit() < 0.1
+
+
+def test_oversize_work_is_refused_before_a_frame_is_read():
+    rig = pendulum()
+    with pytest.raises(ikcore.TetherError, match="too many"):
+        next(jobs.optimize_motion(bpy.context, rig, 1, 500_000))
+    throw = stage.demand(rig, "THROW", frame=13, target=builders.empty("Far"), flight=10_000_000)
+    with pytest.raises(RuntimeError, match="at most 10,000"):
+        bpy.ops.tether.optimize_keys()
+    throw.enabled = False
+    builders.key(rig.pose.bones["upper"], "rotation_euler", {500_000: (0, 0, 0)})
+    with pytest.raises(ikcore.TetherError, match="span 499,999"):
+        next(jobs.optimize_keys(bpy.context, rig))
+
+
 def test_a_juggler_catches_his_own_throw():
     rig, ball = arm(), builders.empty("Ball")
     point = {"bone": "hand", "head_tail": 1, "prop": ball}
@@ -199,6 +263,7 @@ def test_a_stopped_or_edited_result_is_gone_on_from_and_a_finished_one_redone():
 
 def test_motion_and_bake_build_on_optimised_keys():
     rig = pendulum()
+    rig.tether.physics.keep_timing = 0
     bpy.ops.tether.optimize_keys()
     last = key_frames(rig, "upper")[-1]
     rig.tether.physics.effort = 0

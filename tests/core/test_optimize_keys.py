@@ -28,7 +28,8 @@ def test_the_humanoid_spares_effort_and_keeps_poses_pins_limits_and_velocity(nam
     found, skeleton = optimize_keys(**vars(scene), whole_frames=True), scene.problem.skeleton
     pose = found.pose(np.linspace(found.frames[0], found.frames[-1], 700))
     assert np.array_equal(found.values[~found.extra], scene.keys.values)
-    assert np.array_equal(found.frames[~found.extra] % 1, 0 * scene.keys.frames)
+    assert not (found.frames % 1).any()
+    assert found.extra.sum() <= 2 * len(scene.keys.frames)
     assert found.after.effort < 0.9 * found.before.effort
     assert measures.demand_miss(found, scene) < 1e-3
     assert measures.pin_slip(skeleton.world(pose), scene.problem) < 1e-3
@@ -38,9 +39,40 @@ def test_the_humanoid_spares_effort_and_keeps_poses_pins_limits_and_velocity(nam
     assert np.abs(pose.rotation[:, skeleton.index("shin.L"), 2:]).max() < 1e-6, "a knee stays a hinge"
 
 
+def test_keep_timing_leaves_a_throw_its_recovery():
+    scene = scenes.throw()
+    lengths = []
+    for keep_timing in (0, 0.5, 1):
+        found = optimize_keys(**vars(scene), whole_frames=True, keep_timing=keep_timing)
+        lengths.append(np.diff(found.frames[~found.extra])[-1])
+        assert found.after.effort < found.before.effort
+    assert lengths[0] < 14 <= lengths[1] <= lengths[2] == 21
+
+
+def test_keys_whose_effort_would_rise_are_left_alone():
+    """The keyed swing is the easiest, but passes a limit between its keys."""
+    scene = scenes.one_link()
+    easy = optimize_keys(**vars(scene))
+    keys = replace(scene.keys, frames=easy.frames, slopes=easy.slopes)
+    skeleton, _ = scenes.rods([2.0], [1.0], [Joint.hinge("X", -0.1, 2.0)])
+    found = optimize_keys(Problem(skeleton, []), scene.physics, keys, [replace(scene.demands[0], frame=easy.frames[1])])
+    assert "left as they were" in found.warnings[0]
+    assert found.after == found.before
+    assert not found.changed.any()
+    assert found.frames == pytest.approx(keys.frames)
+
+
+def test_keys_with_nothing_to_stand_on_are_refused():
+    scene = scenes.jump()
+    problem = replace(scene.problem, goals=[], source=scene.problem.skeleton.rest_pose(37))
+    with pytest.raises(PhysicsError, match="Nothing bears"):
+        optimize_keys(problem, scene.physics, scene.keys)
+
+
 def test_the_gradient_agrees_with_finite_differences():
     scene, rng = scenes.throw(), np.random.default_rng(0)
     plan = planned(Setting(scene.problem, scene.physics), scene.keys, scene.demands, 1.01)
+    plan = replace(plan, keep_timing=2.0)
     knots = plan.source.with_keys(np.array([0.4, 1.5]), rng.random((2, len(scene.problem.skeleton))) < 0.5)
     fit = KeyframeProblem(plan, knots, 3.0)
     at = rng.normal(size=np.prod(fit.unknowns.shape)) / 20

@@ -88,14 +88,47 @@ def test_a_figure_hangs_from_a_grip_but_not_from_a_pin_that_bears_nothing():
     falling = replace(physics, gravity=(0, 0, -1))
     gripping = optimize_motion(hanging, replace(falling, supports={"upper": "GRIP"}))
     assert gripping.after.free_force < 1e-3
-    assert optimize_motion(hanging, replace(falling, supports={"upper": "NONE"}), iterations=5).after.free_force > 0.3
+    with pytest.raises(PhysicsError, match="Nothing bears"):
+        optimize_motion(hanging, replace(falling, supports={"upper": "NONE"}))
 
 
 def test_a_figure_with_nothing_to_stand_on_is_told_so():
     problem, physics = shove()
-    found = optimize_motion(replace(problem, goals=[]), physics, bones=[], iterations=5)
-    assert "Pin the feet" in found.warnings[0]
-    assert found.after.free_force > 0.5
+    with pytest.raises(PhysicsError, match=r"frames 7 to 21.*Pin the feet"):
+        optimize_motion(replace(problem, goals=[]), replace(physics, first_frame=7))
+
+
+def test_a_flight_that_is_too_long_is_named_or_refused():
+    problem, physics = scenes.floaty_jump()
+    assert "frames 17 to 30" in optimize_motion(problem, replace(physics, frame_rate=17), iterations=1).warnings[0]
+    with pytest.raises(PhysicsError, match="frames 17 to 30"):
+        optimize_motion(problem, replace(physics, frame_rate=8))
+
+
+def test_a_jump_with_no_floating_bone_shows_the_force_that_it_needs():
+    problem, physics = scenes.floaty_jump()
+    found = optimize_motion(replace(problem, floating=None, goals=[]), physics, bones=["upper_arm.L"])
+    assert min(found.before.free_force, found.after.free_force) > 0.5
+    assert "no Floating Bone" in found.warnings[0]
+
+
+def test_no_least_effort_is_nearest_and_has_no_jolt():
+    problem, physics = scenes.floaty_jump()
+    worlds = [optimize_motion(problem, physics, effort=effort).result.world for effort in (0, 0.5, 0.9)]
+    moves = [np.linalg.norm((world - problem.skeleton.world(problem.source))[..., :3, 3]) for world in worlds]
+    assert moves == sorted(moves)
+    push = np.diff(physics.masses.centre_of_mass(worlds[0])[:, 2], 2) * scenes.FPS**2 / 9.81 + 1
+    assert push.max() < 4
+    assert push[scenes.TAKE_OFF - 8 : scenes.TAKE_OFF - 1].min() > 0.5, "the feet bear all through the take-off"
+
+
+def test_held_poses_stay():
+    problem, physics = scenes.floaty_jump()
+    held, found = [10, 24], optimize_motion(problem, physics, hold_poses=[10, 24])
+    change = np.abs(found.result.pose.rotation - problem.source.rotation)[:, 1:]
+    assert change[held].max() < 1e-3 < 0.03 < change.max()
+    assert measures.parabola_miss(found.result.world[FLIGHT], physics) < 1e-3
+    assert not found.warnings
 
 
 def test_the_gradient_agrees_with_finite_differences():
@@ -108,7 +141,7 @@ def test_the_gradient_agrees_with_finite_differences():
     setting = Setting(problem, replace(physics, torque_limits={"shin.L": 5}))
     demands = [Velocity(16.5, (0, 0, 2)), Catch(15, (0, 0, 1), (1, 0, 0), 2, bone="hand.R")]
     guide, bones = ikcore.Result(problem, problem.source), range(len(problem.skeleton))
-    spacetime = Spacetime(setting, guide, Window(13, 33, 14), bones, 0.5, demands)
+    spacetime = Spacetime(setting, guide, Window(13, 33, 14), bones, 0.5, demands, held=[20])
     at = spacetime.start + rng.normal(size=len(spacetime.start)) / 5
     blocks = spacetime.rows(at, True, 2.0)
     for change in rng.normal(size=(2, len(at))) * 1e-7:
@@ -253,6 +286,7 @@ def test_wavelets_are_the_thesiss():
     ("options", "message"),
     [
         ({"window": (5, 6)}, "four or more"),
+        ({"hold_poses": [99]}, "frame 99 lies outside"),
         ({"effort": 2}, "from 0 to 1"),
         ({"method": "NEWTON"}, "GAUSS_NEWTON"),
         ({"locked_levels": 9}, "Lock at most 2"),

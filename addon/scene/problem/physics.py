@@ -16,6 +16,7 @@ from ..rig.units import format_length
 from .masses import read_masses
 
 EARTH = 9.81  # gravity, in metres per second squared
+MAX_FLIGHT = 10_000  # frames
 
 
 def gravity(scene: Scene) -> Floats:
@@ -90,6 +91,8 @@ class DemandReader:
             raise SceneError(f'"{item.label}" has no bone "{item.bone}". Choose a bone of "{self._rig.name}".')
         if item.kind == "THROW" and item.target is None:
             raise SceneError(f'"{item.label}" has no target. Choose where the throw should arrive.')
+        if item.kind == "THROW" and item.flight > MAX_FLIGHT:
+            raise SceneError(f'"{item.label}" flies for {item.flight:,} frames. Give it at most {MAX_FLIGHT:,}.')
         target = item.target if item.kind == "THROW" else None
         if target and item.subtarget and item.subtarget not in getattr(target.pose, "bones", ()):
             raise SceneError(f'"{target.name}" has no bone "{item.subtarget}". Correct "{item.label}".')

@@ -1,32 +1,18 @@
-"""Keys the objects that a figure throws and catches."""
+"""The paths of the objects that a figure throws and catches."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Scene
 
 from ...core import Floats, ikcore
 from ...properties.demands import TetherDemand
 from ...properties.types import Rig
-from ..animation import splicing
-from ..animation.actions import Assignment, Curves, writable_copy
-from ..animation.keys import Keyframes
-from ..animation.transaction import protect
+from ..animation.thrown import Track
 from ..control_rig import shown_matrix
 from .physics import offset_of
-
-_COPY_FLAG = "tether_prop"  # a custom property of an action that is already a copy
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """An object's `location` (F, 3) on some frames (F,)."""
-
-    prop: Object
-    frames: Floats
-    locations: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,21 +57,3 @@ def _location(scene: Scene, rig: Rig, event: Event, frame: float, physics: ikcor
     assert prop
     parent = np.array(prop.matrix_world @ prop.matrix_basis.inverted_safe()) if prop.parent else np.eye(4)
     return (np.linalg.pinv(parent) @ np.append(place, 1))[:3] - np.array(prop.delta_location)
-
-
-def key(track: Track) -> None:
-    """Keys a track, in a copy of the object's action. Its keys on other frames stay."""
-    prop, assignment = track.prop, Assignment.of(track.prop)
-    if assignment.action is None or not assignment.action.get(_COPY_FLAG) or assignment.action.users > 1:
-        protect(assignment.action)
-        action, slot = writable_copy(assignment, prop, f"{prop.name} Thrown")
-        action[_COPY_FLAG], assignment = True, replace(assignment, action=action, slot=slot)
-        assignment.apply(prop)
-    curves = Curves(assignment)
-    for axis, values in enumerate(track.locations.T):
-        curve = curves.playing("location", axis) or curves.new("location", axis, "Object Transforms")
-        old = Keyframes.read(curve)
-        before = old.frames < track.frames[0] - splicing.SAME_FRAME
-        after = old.frames > track.frames[-1] + splicing.SAME_FRAME
-        Keyframes.join(old[before], Keyframes.linear(track.frames, values), old[after]).write(curve)
-    assignment.action.update_tag()

@@ -9,6 +9,7 @@ from ...figure import rotations
 from ...figure.coordinates import Coordinates
 from ...figure.couplings import Group, Relation
 from ...figure.effectors import CentreOfMass, Effector, EffectorJacobian, effector_poses
+from ...figure.joints import joint_angles
 from ...figure.pose import Pose
 from ...figure.scales import PHYSICS_GOAL_LEVER
 from ...goals.base import Goal, Row, goal_jacobian
@@ -115,8 +116,11 @@ class Limits:
         values = np.zeros((movement.count, len(coordinates.bones), 6))
         values[..., 3:] = movement.channels[0][:, coordinates.bones, :3]
         jacobian = np.zeros((*values.shape, len(bones) * movement.with_jacobian))
+        for order in {joint.order for joint in coordinates.joints}:
+            slots = [slot for slot, joint in enumerate(coordinates.joints) if joint.order == order]
+            joints = [coordinates.joints[slot] for slot in slots]
+            values[:, slots, :3] = joint_angles(joints, movement.turns[0][:, coordinates.bones[slots]])
         for slot, (bone, joint) in enumerate(zip(coordinates.bones, coordinates.joints, strict=True)):
-            values[:, slot, :3] = joint.angles(movement.turns[0, :, bone])
             if movement.with_jacobian:
                 own = np.flatnonzero(bones == bone)
                 rates = rotations.to_matrix(movement.turns[0, :, bone]) @ joint.rates(values[:, slot, :3])

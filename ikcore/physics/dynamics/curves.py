@@ -39,12 +39,21 @@ def joint_body(setting: Setting, pose: Pose, bones: Sequence[int], angle_bones: 
     return Body(setting.skeleton, setting.physics.masses, modes, free, setting.gravity, setting.floating, slanted=True)
 
 
-def jets_of(values: Floats, frames: Floats, frame_rate: float) -> Floats:
-    """The jet (3, T, ...) at fractional frames of the cubic spline through `values` (F, ...)."""
+def jets_of(values: Floats, frames: Floats, frame_rate: float, blur: int = 1) -> Floats:
+    """The jet (3, T, ...) at fractional frames of the cubic spline through `values` (F, ...).
+
+    With a `blur` over 1, the derivatives are those of parabolas fitted to so many frames on either side.
+    """
     if len(values) == 1:
         values = np.repeat(values, 2, 0)
     curve = scipy.interpolate.CubicSpline(np.arange(len(values)), values)
-    return np.stack([curve(frames, order) * frame_rate**order for order in range(3)])
+    if blur == 1 or len(values) <= 2 * blur:
+        return np.stack([curve(frames, order) * frame_rate**order for order in range(3)])
+    middles = frames.round().astype(int).clip(blur, len(values) - 1 - blur)
+    steps = np.arange(-blur, blur + 1)
+    _, rate, half = np.tensordot(np.linalg.pinv(np.vander(steps, 3, True)), values[steps[:, None] + middles], 1)
+    rate = rate + 2 * half * (frames - middles).reshape(-1, *[1] * (values.ndim - 1))
+    return np.stack([curve(frames), rate * frame_rate, 2 * half * frame_rate**2])
 
 
 class ClipCurves:
@@ -56,13 +65,14 @@ class ClipCurves:
         frame_rate: Frames per second.
         origin: The frame at which time is zero.
         like: Curves whose choice among equivalent channels these should share.
+        blur: See `jets_of`. A fast capture's noise would swamp its accelerations.
     """
 
     def __init__(
-        self, body: Body, pose: Pose, frame_rate: float, origin: int, like: "ClipCurves | None" = None
+        self, body: Body, pose: Pose, frame_rate: float, origin: int, like: "ClipCurves | None" = None, blur: int = 1
     ) -> None:
         self._body, self._placement, self._rate, self._origin = body, pose.placement, frame_rate, origin
-        turns = unit(pose.rotation)
+        self._blur, turns = blur, unit(pose.rotation)
         turns[1:] *= np.where(dot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod(0)[..., None]
         if like:
             turns *= np.where(dot(turns[:1], like.values[:1, :, ROTATION]) < 0, -1, 1)[..., None]
@@ -74,11 +84,14 @@ class ClipCurves:
 
     def jets(self, frames: Floats) -> tuple[Floats, Floats]:
         """The jets of the channels (3, T, B, 10) and of the placement (3, T, 4, 4) at fractional frames."""
-        return jets_of(self.values, frames, self._rate), jets_of(self._placement, frames, self._rate)
+        return self._jets(self.values, frames), self._jets(self._placement, frames)
+
+    def _jets(self, values: Floats, frames: Floats) -> Floats:
+        return jets_of(values, frames, self._rate, self._blur)
 
     def free_channels(self, seconds: Floats, order: int) -> Floats:
         """A derivative (T, K) of the free channels."""
-        return jets_of(self.values[:, *self._body.free.T], self._origin + seconds * self._rate, self._rate)[order]
+        return self._jets(self.values[:, *self._body.free.T], self._origin + seconds * self._rate)[order]
 
     def without_cuts(self, frames: Floats, per_channel: Floats) -> Floats:
         """The jet (3, T, K) of the free channels, with each discontinuity within `frames` blended by a smoothstep.
@@ -96,7 +109,7 @@ class ClipCurves:
             share = ((rows - first) / (last - first)).clip(0, 1)
             jump = (steps[row] - (around[row] + around[row + 2]) / 2) * cuts[row]
             values = values + np.outer(share**2 * (3 - 2 * share) - (rows > row), jump)
-        return jets_of(values, frames, self._rate)
+        return self._jets(values, frames)
 
     def pose(self, frames: Floats) -> Pose:
         """The poses at fractional frames."""

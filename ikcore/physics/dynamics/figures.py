@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats, norm
+from .bearing import carried_force
 from .movement import Movement
 from .setting import Setting
 from .supports import Supports
@@ -34,4 +35,5 @@ class Figures:
         torques = supports.settled(movement, weights).value[:, : len(weights)] / weights * (seconds > 0)[:, None]
         actuated = (torques * setting.levers(body))[:, ~body.unactuated]
         pushes = norm(torques[:, body.unactuated & (body.drives[:, 1] < 3)]) / setting.weight
-        return cls(float(seconds @ (actuated**2).sum(1)), float(np.abs(actuated).max(initial=0)), float(pushes.max()))
+        free = max(float(pushes.max()), carried_force(setting, movement.centre_of_mass(2).value[seconds > 0]))
+        return cls(float(seconds @ (actuated**2).sum(1)), float(np.abs(actuated).max(initial=0)), free)

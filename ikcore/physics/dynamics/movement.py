@@ -18,6 +18,8 @@ from . import jets
 from .body import LOCATION, ROTATION, SCALE, Body
 from .jets import Linear
 
+_SANDWICH = (rotations.PAIRS_TO_MATRIX + rotations.PAIRS_TO_MATRIX.reshape(4, 4, 9).swapaxes(0, 1).reshape(16, 9)) / 2
+
 
 @dataclass(frozen=True, eq=False)
 class Loads:
@@ -163,6 +165,16 @@ class Movement:
         """The position (T, 3), velocity or acceleration of the point `offset` (3,) in a bone's axes."""
         return self.frame(bone, order).map(lambda frame: frame[..., :3] @ offset + frame[..., 3])
 
+    def points(self, bones: Ints, offsets: Floats) -> Linear:
+        """The positions (T, 3 P) of points (P, 3) in the axes of bones (P,)."""
+        places = apply(self.world[0][:, bones], np.column_stack([offsets, np.ones(len(bones))]))
+        value = places[..., :3].reshape(self.count, -1)
+        if not self.with_jacobian:
+            return Linear(value)
+        moves = self.body.below[self.body.free[:, 0]][:, bones, None]
+        velocities = places[:, None] @ transposed(self.twists[0, :, :, :3]) * moves
+        return self.linear(value, velocities.reshape(*velocities.shape[:2], -1))
+
     def subtrees(self, values: Floats) -> Floats:
         """Sums of `values` (T, B, ...) over each bone and those below it."""
         sums = values.swapaxes(0, 1).copy()
@@ -294,4 +306,4 @@ def _pairs(a: Floats, b: Floats) -> Floats:
 
 def _sandwich(a: Floats, b: Floats) -> Floats:
     """The symmetric product of two quaternions that, for a quaternion with itself, is its rotation matrix."""
-    return (rotations.to_matrix(a + b) - rotations.to_matrix(a - b)) / 4
+    return rotations.bilinear(a, b, _SANDWICH).reshape(*a.shape[:-1], 3, 3)

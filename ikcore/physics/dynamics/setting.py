@@ -15,7 +15,7 @@ from .body import EARTH, Body, descendants
 
 SUPPORTS = ("PUSH", "GRIP", "NONE")
 
-_LIGHT = 0.002  # a limb below this share of the mass, such as a finger, is not worth optimising
+_LIGHT = 0.01  # a limb below this share of the mass, such as a hand, is not worth optimising
 
 
 class PhysicsError(TetherError):
@@ -35,6 +35,7 @@ class Physics:
             "NONE". By default a floating figure pushes on every pin that stands still.
         torque_limits: The most that a bone's joint can give about each axis, in kg unit²/s².
         format_length: Writes a length in world units as text with its unit, for warnings.
+        first_frame: The number by which warnings call the problem's first frame.
 
     Raises:
         PhysicsError: A value is out of range, or a kind of support is unknown.
@@ -48,6 +49,7 @@ class Physics:
     supports: Mapping[str, str] = field(default_factory=dict)
     torque_limits: Mapping[str, float] = field(default_factory=dict)
     format_length: Callable[[float], str] = "{:.3g} units".format
+    first_frame: int = 0
 
     def __post_init__(self) -> None:
         vector(self.gravity, "Gravity")
@@ -88,10 +90,10 @@ class Setting:
         acceleration = max(float(norm(self.gravity)), self.size / 10)
         self.weight, self.time_scale = physics.masses.total * acceleration, (self.size / acceleration) ** 0.5
 
-    def heavy(self) -> Flags:
-        """Which bones (B,) carry enough mass to matter."""
+    def heavy(self, share: float = _LIGHT) -> Flags:
+        """Which bones (B,) carry at least this share of the mass. By default, enough to matter."""
         masses = self.physics.masses
-        return descendants(self.skeleton) @ masses.mass >= _LIGHT * masses.total
+        return descendants(self.skeleton) @ masses.mass >= share * masses.total
 
     def lineages(self, names: Iterable[str]) -> set[int]:
         """The indices of these bones and of their ancestors."""

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Flags, Floats, apply, cross, dot, norm, transposed, unit
 from ...goals.base import Goal, Row
 from .body import descendants
-from .constraints import holds
+from .constraints import holds, interpolated
 from .jets import Linear, joined
 from .movement import Loads, Movement, wrenches
 from .setting import Setting
@@ -13,6 +13,7 @@ from .setting import Setting
 _STILL = 0.02  # figure sizes a second
 _HEEL, _HALF_WIDTH = 0.3, 0.25  # of the length from the pinned bone's head to the tip of its toes
 _SHORTEST_SOLE = 0.03  # of the figure's size
+_TOUCHING = 0.02  # of the figure's size: a foot this near to its level touches the ground while its pin fades
 _FRICTION_SIDES = 8  # of the pyramid that approximates the friction cone
 _REGULARISATION = 1e-3  # Tikhonov: makes the forces unique in double support
 
@@ -42,7 +43,7 @@ class Supports:
                 bearing[goal.bone] = during | bearing.get(goal.bone, False)
         self.bones = np.array([setting.skeleton.index(name) for name in bearing], int)
         self._pinned = np.array(list(bearing.values()), bool).reshape(-1, len(frames)).T
-        self.active = _shortened(self._pinned, frames, margin)
+        self.active = _shortened(self._pinned | self._fading(frames), frames, margin)
         self._pushing = np.array([setting.physics.supports.get(name) != "GRIP" for name in bearing], bool)
         self._units = np.zeros((len(frames), len(self.bones), 6, 4, 4))
         self._floors: list[tuple[int, Floats, float, Flags]] = []
@@ -53,13 +54,25 @@ class Supports:
         """How many amounts there are."""
         return 6 * len(self.bones)
 
+    def _fading(self, frames: Floats) -> Flags:
+        """Where (T, C) a bone's pin fades in or out."""
+        fading, names = np.zeros_like(self._pinned), [self._setting.skeleton.names[bone] for bone in self.bones]
+        for goal in self._setting.problem.goals:
+            if goal.bone in names and bears(goal, self._setting):
+                partly = (goal.presence > 0) & (goal.presence < 1)
+                fading[:, names.index(goal.bone)] |= interpolated(partly * 1.0, frames) > 1 - 1e-9
+        return fading
+
     def _place_sole(self, index: int, bone: int, world: Floats) -> None:
         setting, active, up = self._setting, self._pinned[:, index], self._setting.up
         foot = np.flatnonzero(descendants(setting.skeleton)[bone])
         heads = world[..., :3, 3][:, foot]
         tails = heads + apply(world[:, foot, :3, :3], 2 * setting.physics.masses.centre[foot])
         points = np.concatenate([heads, tails], 1)
-        head = world[:, bone, :3, 3]
+        head, lowest = world[:, bone, :3, 3], (points @ up).min(1)
+        # A real foot bears before it has come to rest and after its heel has lifted.
+        level = np.interp(np.arange(len(active)), np.flatnonzero(active), lowest[active])
+        self.active[:, index] &= active | (lowest - level < _TOUCHING * setting.size)
         tip = points[:, norm(points - head[:, None])[active].mean(0).argmax()]
         forward = tip - head - up * dot(tip - head, up)[:, None]
         length = np.maximum(norm(forward), _SHORTEST_SOLE * setting.size)[:, None]
@@ -97,14 +110,15 @@ class Supports:
 
     def penetration(self, movement: Movement) -> Linear:
         """How far (T, r) heels and toes are below the ground between two contacts, as shares of the figure's size."""
-        parts, setting = [Linear(np.zeros((movement.count, 0)))], self._setting
-        for bone, offset, level, between in self._floors:
-            depth = movement.point(bone, offset).map(lambda point: -point @ setting.up[:, None], level)
-            parts.append(depth.scaled(between[:, None] / setting.size))
-        return joined(parts)
+        if not self._floors:
+            return Linear(np.zeros((movement.count, 0)))
+        bones, offsets, levels, between = map(np.array, zip(*self._floors, strict=True))
+        upward = np.kron(np.eye(len(bones)), self._setting.up).T
+        heights = movement.points(bones, offsets).map(lambda points: points @ upward)
+        return heights.scaled(-1, levels).scaled(between.T / self._setting.size)
 
     def settled(self, movement: Movement, weights: Floats) -> Linear:
-        """The torques (T, J) times `weights` (J,), under the contact wrenches that minimise them, ignoring the cone.
+        """The torques (T, J) times `weights` (J,) or (T, J), under the contact wrenches that minimise them, ignoring the cone.
 
         The wrenches' regularisation residuals (T, 6 C) follow. The wrenches are eliminated from the Jacobian by
         variable projection.
@@ -112,10 +126,12 @@ class Supports:
         if not len(self):
             return movement.torques().scaled(weights)
         loads = self.loads(np.zeros((movement.count, len(self))))
-        relief = movement.transmission(loads.bones, loads.units) * weights[:, None]
+        relief = movement.transmission(loads.bones, loads.units) * weights[..., None]
         relief = np.concatenate([relief, np.tile(-_REGULARISATION * np.eye(len(self)), (movement.count, 1, 1))], 1)
         best = np.linalg.solve(transposed(relief) @ relief, transposed(relief))
-        amounts = apply(best[..., : len(weights)], movement.loaded(None, with_jacobian=False).torques().value * weights)
+        amounts = apply(
+            best[..., : weights.shape[-1]], movement.loaded(None, with_jacobian=False).torques().value * weights
+        )
         torques = movement.loaded(self.loads(amounts), movement.with_jacobian).torques().scaled(weights)
         rows = joined([torques, Linear(_REGULARISATION * amounts)])
         if rows.jacobian is None:

@@ -28,7 +28,8 @@ from .hermite import Knots, Unknowns
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
 _ACCELERATION_WEIGHT = 1e-3  # for a radian per time scale squared
 _TRACKING_WEIGHT = 0.05  # for a radian from the animator's curve
-_UNACTUATED_WEIGHT = 3.0  # for the residual force on the floating base
+_UNACTUATED_WEIGHT = 3.0  # for the residual force on the floating base, in the air
+_BORNE_WEIGHT = 30.0  # for that force where a contact could give it
 _DEMAND_WEIGHT = 1e3  # for a demand's miss, in figure sizes
 _DURATION_WEIGHT = 1e2  # for a time scale beyond the bounds on a segment's duration
 
@@ -46,6 +47,7 @@ class Plan:
         axes: (D, 2), the degrees of freedom, as pairs of a bone and 0 to 2 for translation or 3 to 5 for rotation.
         held: (M,), which keys keep their velocity.
         stretch: The factor by which the time between two keys may grow or shrink.
+        keep_timing: The cost of a segment that is e times as long or as short, over its cost in the source.
     """
 
     setting: Setting
@@ -56,6 +58,7 @@ class Plan:
     axes: Ints
     held: Flags
     stretch: float
+    keep_timing: float = 0.0
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The shortest and longest seconds (M - 1,) between keys."""
@@ -97,7 +100,9 @@ class Samples:
             interpolated((self._pin(pin, movement).value * holds(pin, self.frames)[:, None])[at_keys], phases)
             for pin in self.pins
         ]
-        self._limit_offsets = interpolated(self.limits.rows(movement).value[at_keys].clip(0), phases)
+        # A joint that a key pose puts past its limit may be as far past it on both sides of that key.
+        excess = self.limits.rows(movement).value[at_keys].clip(0)
+        self._limit_offsets = np.maximum(excess[np.floor(phases).astype(int)], excess[np.ceil(phases).astype(int)])
 
     @classmethod
     def for_integrals(cls, plan: Plan, knots: Knots, probes: Sequence[float]) -> "Samples":
@@ -159,6 +164,16 @@ class KeyframeProblem:
         self.unknowns = Unknowns(knots, plan.body.free, plan.axes[:, 0], directions, setting.time_scale, phases)
         self._source = plan.source.jets(phases)[0]
         self._supports = Supports(setting, self.samples.movement(plan.source).world[0], self.samples.frames)
+        unactuated = np.where(self._supports.active.any(1), _BORNE_WEIGHT, _UNACTUATED_WEIGHT)[:, None]
+        self._weights = setting.per_torque(plan.body) * np.where(plan.body.unactuated, unactuated, 1)
+        self._timing = np.zeros(len(plan.frames) - 1)
+        if plan.keep_timing:
+            self._timing = np.sqrt(plan.keep_timing * self._segment_efforts(plan.source))
+
+    def _segment_efforts(self, knots: Knots) -> Floats:
+        torques = self._supports.settled(self.samples.movement(knots), self._weights).value
+        shares = self.samples.seconds(knots) / np.ptp(knots.seconds)
+        return np.bincount(self.unknowns.segments, (torques**2).sum(1) * shares).astype(float)
 
     def rows(self, unknowns: Floats, with_jacobian: bool) -> list[Rows]:
         """All residual blocks of the cost."""
@@ -166,8 +181,7 @@ class KeyframeProblem:
         if np.diff(knots.seconds).min() <= 0:
             return [Rows(np.full((1, 1), np.inf), None, None)]
         movement, whole = self.samples.movement(knots, with_jacobian), np.ptp(plan.source.seconds)
-        weights = setting.per_torque(plan.body) * np.where(plan.body.unactuated, _UNACTUATED_WEIGHT, 1)
-        torques = self._supports.settled(movement, weights)
+        torques = self._supports.settled(movement, self._weights)
         effort = joined([torques, self._accelerations(movement), self._deviations(movement)])
         penalty = self._penalty * np.sqrt(self.samples.seconds(plan.source) / whole)[:, None]
         asked = [demanding.misses(plan.demands, movement, self.samples.frames, setting).scaled(_DEMAND_WEIGHT)]
@@ -177,7 +191,8 @@ class KeyframeProblem:
             (joined(asked + [rows.scaled(penalty) for rows in self.samples.pin_rows(movement)]), Kind.SQUARED, False),
             (self.samples.limit_rows(movement).scaled(1, margin).scaled(self._penalty / 4), Kind.INEQUALITY, False),
         ]
-        return [*self.unknowns.blocks(knots, [part for part in parts if part[0].value.size]), self._bounds(knots)]
+        blocks = self.unknowns.blocks(knots, [part for part in parts if part[0].value.size])
+        return [*blocks, self._retiming(knots), self._bounds(knots)]
 
     def _accelerations(self, movement: Movement) -> Linear:
         body, setting = self.plan.body, self.plan.setting
@@ -194,6 +209,13 @@ class KeyframeProblem:
         changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[idle].T], each)
         return changes.scaled(_TRACKING_WEIGHT * setting.per_channel(body)[idle])
 
+    def _retiming(self, knots: Knots) -> Rows:
+        """The cost of changing the timing. Standing takes effort too, so without it every pause would be cut short."""
+        lengths = np.diff(knots.seconds)
+        values = self._timing * np.log(lengths / np.diff(self.plan.source.seconds))
+        jacobian = np.outer(self._timing * self.plan.setting.time_scale / lengths, (-1, 1))
+        return Rows(values[:, None], jacobian[:, None], self.unknowns.time_columns)
+
     def _bounds(self, knots: Knots) -> Rows:
         (shortest, longest), lengths = self.plan.bounds(), np.diff(knots.seconds)
         time_scale = self.plan.setting.time_scale
@@ -209,8 +231,8 @@ class KeyframeProblem:
 
     def segment_costs(self, unknowns: Floats) -> Floats:
         """The cost (M - 1,) of each segment, which depends on no other's length."""
-        by_sample = sum((rows.clipped**2).sum(1) for rows in self.rows(unknowns, False)[:-1])
-        return np.bincount(self.unknowns.segments, by_sample * (self.samples.phases % 1 > 0)).astype(float)
+        *sampled, retiming, _ = ((rows.clipped**2).sum(1) for rows in self.rows(unknowns, False))
+        return np.asarray(np.bincount(self.unknowns.segments, sum(sampled) * (self.samples.phases % 1 > 0)) + retiming)
 
     def solved(
         self, start: Floats, timed: Flags, steps: int, tolerance: float, advance: Callable[[bool], float]

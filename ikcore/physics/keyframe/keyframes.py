@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...arrays import Flags, Floats
 from ...figure.pose import Pose
+from ...figure.scales import PHYSICS_GOAL_LEVER
 from ..dynamics import charts
 from ..dynamics.body import SCALE, Body
 from ..dynamics.curves import pose_of
@@ -18,7 +19,8 @@ from ..dynamics.setting import PhysicsError, Setting
 from .hermite import Knots
 from .keyed import Plan
 
-MAX_KEYS = 200
+MAX_KEYS, MAX_SPAN = 200, 5_000
+PIN_TOLERANCE = 5e-4  # of the figure's size: under a millimetre on a person
 _SAME_FRAME = 1e-3  # in frames: times that differ by less are equal
 
 
@@ -125,7 +127,10 @@ def movable_keys(setting: Setting, keys: Keys) -> Flags:
     for pin in (goal for goal in setting.problem.goals if goal.pin):
         on = np.broadcast_to(pin.presence == 1, count)
         events += [row + on[row + 1] for row in _changes(on * 1.0)]
-        moves = [*_changes(pin.target_points / setting.size), *_changes(pin.target_rotations * pin.turns)]
+        places, turns = pin.target_points / setting.size, PHYSICS_GOAL_LEVER * pin.target_rotations * pin.turns
+        moves = [
+            row for part in (places, turns) if np.ptp(part, axis=0).max() > PIN_TOLERANCE for row in _changes(part)
+        ]
         events += [row + step for row in moves if on[row] and on[row + 1] for step in (0, 1)]
     for event in (event for event in events if frames[0] <= event <= frames[-1]):
         timed[[np.searchsorted(frames, event + _SAME_FRAME) - 1, np.searchsorted(frames, event - _SAME_FRAME)]] = False
@@ -144,10 +149,17 @@ def _clamped_slopes(frames: Floats, values: Floats) -> Floats:
     return slopes
 
 
-def _check(setting: Setting, keys: Keys) -> None:
-    frames, count = np.asarray(keys.frames, float), setting.problem.frames
+def require_keys_fit(frames: Floats) -> None:
+    """Raises a `PhysicsError` if keys on these frames (M,) are too few, too many or too far apart."""
     if frames.ndim != 1 or not 2 <= len(frames) <= MAX_KEYS:
         raise PhysicsError(f"There are {frames.size} key poses. Give from 2 to {MAX_KEYS}, or use Optimise Motion.")
+    if np.ptp(frames) > MAX_SPAN:
+        raise PhysicsError(f"The keys span {np.ptp(frames):,.0f} frames. Optimise at most {MAX_SPAN:,} at a time.")
+
+
+def _check(setting: Setting, keys: Keys) -> None:
+    frames, count = np.asarray(keys.frames, float), setting.problem.frames
+    require_keys_fit(frames)
     if not (np.diff(frames) > _SAME_FRAME).all() or frames[0] < 0 or (count > 1 and frames[-1] > count - 1):
         raise PhysicsError("The frames of the keys must rise, and lie within the frames of the problem.")
     shape = (len(frames), len(setting.skeleton), 10)

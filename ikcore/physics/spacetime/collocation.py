@@ -19,6 +19,8 @@ from ..dynamics.setting import Setting
 from ..dynamics.supports import Supports
 from .splines import Spline
 
+KNOTS_A_SECOND = 30
+
 
 @dataclass(frozen=True)
 class Window:
@@ -60,22 +62,24 @@ class Collocation:
         rate = setting.physics.frame_rate
         self.spline = Spline(window.spans, (window.last - window.first) / rate)
         knots = np.linspace(window.first, window.last, window.spans + 1).round(9)
-        between = [*extra_frames, *_beside_pin_ends(setting, knots), *(demand.frame for demand in demands)]
+        between = [*extra_frames, *_beside_goal_ends(setting, knots), *(demand.frame for demand in demands)]
         self.frames = np.union1d(knots, np.round(between, 9))
         self.at_knots = np.isin(self.frames, knots)
         self.seconds = self.seconds_between(window.first, window.last)
         self._nonzero, self._weights = self.spline.weights((self.frames - window.first) / rate)
 
         self.body = joint_body(setting, initial.pose, sorted(bones), set(angle_bones))
-        self._initial = ClipCurves(self.body, initial.pose, rate, window.first)
+        blur = max(min(round(knots[1] - knots[0]), round(rate / KNOTS_A_SECOND)), 1)
+        self._initial = ClipCurves(self.body, initial.pose, rate, window.first, blur=blur)
         self._channels, self._placement = self._initial.jets(self.frames)
-        self.source = ClipCurves(self.body, setting.source, rate, window.first, like=self._initial)
+        self.source = ClipCurves(self.body, setting.source, rate, window.first, self._initial, blur)
         self.source_jets = self.source.without_cuts(self.frames, setting.per_channel(self.body))
         # Forces are linear between knots, so they must be zero at a contact's last knot to be zero after it.
         margin = 0.01 * (knots[1] - knots[0])
         self.supports = Supports(setting, interpolated(initial.world, self.frames), self.frames, margin)
         self._carried = demanding.carried(demands, self.frames, setting)
         self.flying = self._triples_in_flight()
+        self._last: tuple[Floats, Movement] | None = None
         self._lay_out_unknowns()
 
     def _lay_out_unknowns(self) -> None:
@@ -116,15 +120,25 @@ class Collocation:
         """The motion before anything was changed."""
         return self._movement(self.source.jets(self.frames)[0])
 
+    def reference_movement(self) -> Movement:
+        """The motion to stay near to: the source, with its cuts blended."""
+        channels = self.source.jets(self.frames)[0]
+        channels[:, :, *self.body.free.T] = self.source_jets
+        return self._movement(channels)
+
     def _jets(self, unknowns: Floats) -> Floats:
         coefficients = unknowns.reshape(self.spline.count, -1) * self.units
         return np.einsum("ota,tak->otk", self._weights, coefficients[self._nonzero])
 
     def movement(self, unknowns: Floats, with_jacobian: bool = False) -> Movement:
         """The motion that the unknowns stand for, at the samples."""
+        if self._last is not None and np.array_equal(self._last[0], unknowns):  # a trial step that was accepted
+            return self._last[1].loaded(self._last[1].loads, with_jacobian)
         jets, channels, moving = self._jets(unknowns), self._channels.copy(), len(self.body.free)
         channels[:, :, *self.body.free.T] = jets[..., :moving]
-        return self._movement(channels).loaded(self.supports.loads(jets[0, :, moving:]), with_jacobian)
+        movement = self._movement(channels).loaded(self.supports.loads(jets[0, :, moving:]), with_jacobian)
+        self._last = unknowns.copy(), movement
+        return movement
 
     def pose(self, unknowns: Floats) -> Pose:
         """The whole clip, with the window replaced."""
@@ -145,14 +159,52 @@ class Collocation:
 
     def channel_rows(self, movement: Movement, order: int, factors: Floats) -> Linear:
         """`factors` (..., r, K + 6 C) times the channels' derivative of this order."""
-        assert movement.loads is not None
-        channels = np.hstack([movement.channels[order][:, *self.body.free.T], movement.loads.amounts])
-        value = (factors @ channels[..., None])[..., 0]
+        value = (factors @ self.channels(movement, order)[..., None])[..., 0]
         if not movement.with_jacobian:
             return Linear(value)
         jacobian = np.zeros((*value.shape, 3, len(self.units)))
         jacobian[:, :, order] = factors
         return Linear(value, jacobian)
+
+    def channels(self, movement: Movement, order: int) -> Floats:
+        """A derivative (T, K + 6 C) of the free channels, followed by the contacts' amounts themselves."""
+        assert movement.loads is not None
+        return np.hstack([movement.channels[order][:, *self.body.free.T], movement.loads.amounts])
+
+    def narrow_block(
+        self, values: Floats, order: int, slopes: Floats | None, channels: Ints, kind: Kind, hard: bool = False
+    ) -> Rows:
+        """Residuals (T, r) that each read a few channels (r, m) at one order, with `slopes` (T, r, m) by those.
+
+        This is `block` without its zeros, which would otherwise be most of the work.
+        """
+        if slopes is None:
+            return Rows(values.reshape(-1, 1), None, None, kind, hard)
+        jacobian = self._weights[order][:, None, :, None] * (slopes * self.units[channels])[:, :, None]
+        columns = self._nonzero[:, None, :, None] * len(self.units) + channels[:, None]
+        width = 4 * channels.shape[1]
+        return Rows(values.reshape(-1, 1), jacobian.reshape(-1, 1, width), columns.reshape(-1, width), kind, hard)
+
+    def each_channel(
+        self, movement: Movement, order: int, factors: Floats, targets: Floats | float, kind: Kind = Kind.SQUARED
+    ) -> Rows:
+        """`factors` (T, n) times each of the first n channels' derivative less `targets`, in the unknowns' units."""
+        count = factors.shape[1]
+        slopes = factors / self.units[:count]
+        values = slopes * (self.channels(movement, order)[:, :count] - targets)
+        wanted = slopes[..., None] if movement.with_jacobian else None
+        return self.narrow_block(values, order, wanted, np.arange(count)[:, None], kind)
+
+    def sparse_block(self, quantity: Linear, kind: Kind, hard: bool, weight: float) -> Rows:
+        """`block` for `weight` times a quantity (T, r) that reads no rates, and few channels in each row."""
+        if quantity.jacobian is None:
+            return Rows(weight * quantity.value.reshape(-1, 1), None, None, kind, hard)
+        slopes = quantity.jacobian[:, :, 0]
+        used = slopes.any(0)
+        channels = np.argsort(~used, 1, kind="stable")[:, : used.sum(1).max(initial=1)]
+        return self.narrow_block(
+            weight * quantity.value, 0, weight * np.take_along_axis(slopes, channels[None], 2), channels, kind, hard
+        )
 
     @cached_property
     def grounded(self) -> Flags:
@@ -180,14 +232,14 @@ class Iterate:
         return float(self.penalty_weight / self.collocation.spline.spans**0.5)
 
 
-def _beside_pin_ends(setting: Setting, knots: Floats) -> list[float]:
-    """The middles of each pin's first and last span.
+def _beside_goal_ends(setting: Setting, knots: Floats) -> list[float]:
+    """The middles of each goal's first and last span.
 
     Without samples there, a foot could oscillate through the ground between two knots.
     """
     middles, found = (knots[1:] + knots[:-1]) / 2, []
-    for pin in (goal for goal in setting.problem.goals if goal.pin):
-        on = holds(pin, knots)
+    for goal in setting.problem.goals:
+        on = holds(goal, knots)
         spans = np.pad(on[1:] & on[:-1], 1, "edge")
         found += middles[spans[1:-1] & ~(spans[:-2] & spans[2:])].tolist()
     return found

@@ -1,4 +1,4 @@
-"""The penalty method for a spacetime problem, and the descent methods within it."""
+"""The methods that search a spacetime problem for its optimum."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,6 +10,7 @@ from ...arrays import Flags, Floats
 from ...optimize import bfgs, gauss_newton
 from ...optimize.rows import Evaluate, Rows, cost, violation
 from ...steps import Steps
+from .augmented import AugmentedLagrangian, Weighted
 from .terms import MAX_GOAL_PENALTY
 from .wavelets import Wavelets
 from .window import Spacetime
@@ -21,6 +22,7 @@ _FIRST_PENALTY, _PENALTY_GROWTH, _STAGES = 2.0, 8.0, 6
 _MET = 5e-5  # the dimensionless constraint violation: 0.1 mm on a person
 _TOLERANCE = 3e-3  # a descent's stopping tolerance
 _BFGS_STEPS = 10  # for each step that Gauss-Newton is allowed
+_ROUNDS = 3  # of `iterations` steps, for Gauss-Newton
 _LOCK = 1e3  # the penalty weight that holds the locked wavelet levels
 _DETAIL = 1e-3  # radians; a wavelet of larger amplitude is refined
 
@@ -28,13 +30,29 @@ _DETAIL = 1e-3  # radians; a wavelet of larger amplitude is refined
 def optimum(
     spacetime: Spacetime, method: str, locked: int, iterations: int, progress: Callable[[float], bool | None] | None
 ) -> Steps[Floats]:
-    """The penalty method: returns the best unknowns, or the latest once `progress` returns True.
+    """The best unknowns, or the latest once `progress` returns True."""
+    if method != GAUSS_NEWTON:
+        return (yield from _by_penalties(spacetime, method, locked, iterations, progress))
+    search = AugmentedLagrangian(_locking(spacetime, locked), spacetime.free, spacetime.penalty_scale, _MET)
+    latest, step = spacetime.start, 0
+    for iterate in search.iterates(latest) if iterations > 0 else ():
+        latest, step = (latest, step) if iterate is None else (iterate, step + 1)
+        yield (share := 1 - 0.8**step)
+        if iterate is not None and ((progress and progress(share)) or step == _ROUNDS * iterations):
+            break
+    return latest
 
-    The penalty weight grows until the constraints hold. If they are infeasible, more weight would only distort the
-    motion, so the last result that halved the violation is kept.
+
+def _by_penalties(
+    spacetime: Spacetime, method: str, locked: int, iterations: int, progress: Callable[[float], bool | None] | None
+) -> Steps[Floats]:
+    """The thesis's penalty method. The weight grows until the constraints hold.
+
+    If they are infeasible, more weight would only distort the motion, so the last result that halved the violation is
+    kept.
     """
     unknowns, penalty_weight, missed = spacetime.start, _FIRST_PENALTY * spacetime.penalty_scale, np.inf
-    budget = iterations * (1 if method == GAUSS_NEWTON else _BFGS_STEPS)
+    budget = iterations * _BFGS_STEPS
     least = _PENALTY_GROWTH * MAX_GOAL_PENALTY * spacetime.penalty_scale * bool(spacetime.setting.problem.goals)
     for stage in range(_STAGES):
         latest, step = unknowns, 0
@@ -65,7 +83,8 @@ def descent(
     """Yields the iterates at one penalty weight, and None at pauses. The `locked` coarsest levels stay fixed."""
     evaluate: Evaluate = partial(spacetime.lazy_rows, penalty_weight=penalty)
     if method == GAUSS_NEWTON:
-        return gauss_newton.descend(_locking(evaluate, spacetime, locked), start, spacetime.free, tolerance)
+        locking = _locking(spacetime, locked)
+        return gauss_newton.descend(lambda x, jacobian: locking(x, jacobian, penalty), start, spacetime.free, tolerance)
     count, channels, moving = spacetime.spline.count, len(spacetime.units), len(spacetime.body.free)
     if method == SPLINES and not locked:
         used = spacetime.free.reshape(count, channels).T
@@ -85,10 +104,12 @@ def descent(
     return bfgs.descend(evaluate, start, basis, usable & (wavelets.level <= max(locked, 1)), tolerance, refine)
 
 
-def _locking(evaluate: Evaluate, spacetime: Spacetime, locked: int) -> Evaluate:
+def _locking(spacetime: Spacetime, locked: int) -> Weighted:
     if not locked:
-        return evaluate
+        return spacetime.lazy_rows
     wavelets = Wavelets(spacetime.spline.spans)
     coarse = (wavelets.analysis * np.abs(wavelets.synthesis).max(0)[:, None])[wavelets.level < locked]
     lock = _LOCK * np.kron(coarse, np.eye(len(spacetime.body.free), len(spacetime.units)))[None]
-    return lambda x, with_jacobian: chain(evaluate(x, with_jacobian), [Rows(lock @ (x - spacetime.start), lock, None)])
+    return lambda x, jacobian, weight: chain(
+        spacetime.lazy_rows(x, jacobian, weight), [Rows(lock @ (x - spacetime.start), lock, None)]
+    )

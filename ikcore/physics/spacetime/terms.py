@@ -1,11 +1,11 @@
 """The costs and constraints of a spacetime problem, each a `Term` of an `Iterate`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Flags, Floats, norm
+from ...arrays import Flags, Floats, dot, norm
 from ...optimize.rows import Kind, Rows
 from ...optimize.term import Priority
 from ...solver.result import Result
@@ -16,12 +16,16 @@ from ..dynamics.jets import Linear
 from .collocation import Collocation, Iterate
 
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
-_TRACKING_WEIGHT = 0.15  # for a radian from the source
+_TRACKING_WEIGHT = 0.3  # for a radian from the source
+_NEARNESS_WEIGHT = 8.0  # for the figure's size from the source
+_PUSH_TIME = 0.25  # time scales over which a change of the body's path is spread
+_CHANGE_WEIGHT = 6e-3  # for a radian per time scale squared from the source; keeps a change from being a flick
 _ACCELERATION_WEIGHT = 1e-3  # for a radian per time scale squared; keeps light limbs from flailing
 _CONTACT_WEIGHT = 3e-3  # for a body weight at a support
 _SPEED_WEIGHT = 3.0  # for a radian a knot beyond `_MAX_SPEED`
-_PIN_WEIGHT = 5.0  # of a pin or a limit, relative to the equations of motion
-_GOAL_WEIGHT = 0.3  # of a weighted goal, relative to the equations of motion
+_PIN_WEIGHT = 8.0  # of a pin or a limit, relative to the equations of motion
+_GOAL_WEIGHT = 15.0  # of a weighted goal, which unlike a pin gets no last solve
+_FADING_WEIGHT = 0.3  # of a goal at partial influence
 
 MAX_GOAL_PENALTY = 60.0  # the cap on the penalty weight of goals, which splines cannot meet exactly
 _MAX_SPEED = 0.5  # radians from one knot to the next
@@ -46,20 +50,39 @@ class Effort(SampleTerm):
     def rows(self, state: Iterate, jacobian: bool) -> Iterator[Rows]:
         """See `Term`."""
         grid, movement = state.collocation, state.movement
-        moving, each, share = len(grid.body.free), np.diag(1 / grid.units), _shares(grid)
+        moving, source, share = len(grid.body.free), grid.source_jets, _shares(grid)
         effort, regularisation = (1.0, 1e-2) if self.effort is None else (self.effort, 1.0)
-        change, acceleration = (grid.channel_rows(movement, order, each[:moving]) for order in (0, 2))
-        source = grid.source_jets / grid.units[:moving]
-        tracking = regularisation * _TRACKING_WEIGHT * max(1 - effort, 1e-2)
-        smoothing = regularisation * _ACCELERATION_WEIGHT * grid.setting.time_scale**2
-        costs = [
-            change.scaled(tracking, -tracking * source[0]),
-            acceleration.scaled(smoothing, -smoothing * (1 - effort) * source[2]),
-            grid.channel_rows(movement, 0, _CONTACT_WEIGHT * each[moving:]),
-        ]
+        tracking = np.full(len(grid.units), _CONTACT_WEIGHT)
+        tracking[:moving] = regularisation * _TRACKING_WEIGHT * max(1 - effort, 1.5e-3 / _TRACKING_WEIGHT)
+        smoothing = regularisation * _ACCELERATION_WEIGHT + (1 - effort) * _CHANGE_WEIGHT
+        smoothing = np.full(moving, smoothing * grid.setting.time_scale**2)
+        yield grid.each_channel(movement, 0, tracking * share, np.pad(source[0], ((0, 0), (0, len(grid.supports)))))
+        yield grid.each_channel(movement, 2, smoothing * share, (1 - effort) * source[2])
         if self.effort:
-            costs.append(movement.torques().scaled(effort * grid.setting.per_torque(grid.body))[~grid.body.unactuated])
-        return (grid.block(part.scaled(share)) for part in costs)
+            weights = effort * grid.setting.per_torque(grid.body) * share
+            yield grid.block(movement.torques()[~grid.body.unactuated].scaled(weights[:, ~grid.body.unactuated]))
+
+
+class Nearness(SampleTerm):
+    """How far the bones' ends are from the source's, and how abruptly the body is pushed off its path.
+
+    Joint angles alone are a poor measure: a radian at the hip moves ten times as much as one at the ankle.
+    """
+
+    def __init__(self, grid: Collocation, strength: float) -> None:
+        masses, source = grid.body.masses, grid.reference_movement()
+        self._bones = np.flatnonzero(masses.mass)
+        self._ends, self._strength = 2 * masses.centre[self._bones], strength
+        self._places, self._push = source.points(self._bones, self._ends).value, source.centre_of_mass(2).value
+
+    def rows(self, state: Iterate, jacobian: bool) -> Iterator[Rows]:
+        """See `Term`."""
+        grid, movement = state.collocation, state.movement
+        weight = self._strength * _NEARNESS_WEIGHT * _shares(grid) / grid.setting.size
+        each = weight / len(self._bones) ** 0.5
+        yield grid.block(movement.points(self._bones, self._ends).scaled(each, -each * self._places))
+        weight = weight * (_PUSH_TIME * grid.setting.time_scale) ** 2
+        yield grid.block(movement.centre_of_mass(2).scaled(weight, -weight * self._push))
 
 
 class SpeedLimit(SampleTerm):
@@ -67,12 +90,12 @@ class SpeedLimit(SampleTerm):
 
     def rows(self, state: Iterate, jacobian: bool) -> Iterator[Rows]:
         """See `Term`."""
-        grid = state.collocation
-        per_knot = grid.spline.knots[1] / grid.units[: len(grid.body.free)]
-        turns = grid.channel_rows(state.movement, 1, np.eye(len(per_knot), len(grid.units)) * per_knot[:, None])
-        allowed = np.maximum(_MAX_SPEED, np.abs(grid.source_jets[1] * per_knot))
-        excess = turns.scaled(_SPEED_WEIGHT * np.sign(turns.value), -_SPEED_WEIGHT * allowed)
-        yield grid.block(excess.scaled(_shares(grid)), Kind.INEQUALITY)
+        grid, step = state.collocation, state.collocation.spline.knots[1]
+        moving = len(grid.body.free)
+        allowed = np.maximum(_MAX_SPEED * grid.units[:moving] / step, np.abs(grid.source_jets[1]))
+        ways = np.sign(grid.channels(state.movement, 1)[:, :moving])
+        weights = _SPEED_WEIGHT * step * ways * _shares(grid)
+        yield grid.each_channel(state.movement, 1, weights, ways * allowed, Kind.INEQUALITY)
 
 
 class EquationsOfMotion(SampleTerm):
@@ -82,14 +105,17 @@ class EquationsOfMotion(SampleTerm):
 
     def __init__(self, grid: Collocation) -> None:
         cone = grid.supports.cone() * grid.at_knots[:, None, None]
-        self._cone = np.pad(cone, ((0, 0), (0, 0), (len(grid.body.free), 0)))
+        own = np.arange(len(grid.supports)).reshape(-1, 6).repeat(cone.shape[1] // max(len(grid.supports.bones), 1), 0)
+        self._cone, self._amounts = np.take_along_axis(cone, own[None], 2), len(grid.body.free) + own
 
     def rows(self, state: Iterate, jacobian: bool) -> Iterator[Rows]:
         """See `Term`."""
         grid, movement = state.collocation, state.movement
         residual = movement.torques().scaled(grid.setting.per_torque(grid.body) * grid.grounded[:, None])
         yield grid.block(residual[grid.body.unactuated].scaled(state.penalty), hard=True)
-        yield grid.block(grid.channel_rows(movement, 0, self._cone).scaled(state.penalty), Kind.INEQUALITY, hard=True)
+        cone = state.penalty * self._cone
+        values = dot(cone, grid.channels(movement, 0)[:, self._amounts])
+        yield grid.narrow_block(values, 0, cone if jacobian else None, self._amounts, Kind.INEQUALITY, hard=True)
 
 
 class JointLimits(SampleTerm):
@@ -105,9 +131,10 @@ class JointLimits(SampleTerm):
         grid, torques, most = state.collocation, state.movement.torques(), state.collocation.torque_limits()
         limited = np.isfinite(most)
         weights = _PIN_WEIGHT * grid.setting.per_torque(grid.body)[limited] * grid.at_knots[:, None]
-        parts = [self._limits.rows(state.movement).scaled(_PIN_WEIGHT)]
-        parts += [torques[limited].scaled(sign, -most[limited]).scaled(weights) for sign in (1, -1)]
-        return (grid.block(part.scaled(state.penalty), Kind.INEQUALITY, hard=True) for part in parts)
+        yield grid.sparse_block(self._limits.rows(state.movement), Kind.INEQUALITY, True, _PIN_WEIGHT * state.penalty)
+        for sign in (1, -1) if limited.any() else ():
+            excess = torques[limited].scaled(sign, -most[limited])
+            yield grid.block(excess.scaled(weights * state.penalty), Kind.INEQUALITY, hard=True)
 
 
 class Flight:
@@ -154,6 +181,22 @@ class Demands(SampleTerm):
             yield grid.block(misses.scaled(state.penalty_weight), hard=True)
 
 
+class HeldPoses(SampleTerm):
+    """On some frames the joints stay as in the first guess. The floating bone is left to gravity and the pins."""
+
+    priority = Priority.PIN
+
+    def __init__(self, grid: Collocation, frames: Sequence[float]) -> None:
+        joints = grid.body.free[:, 0] != grid.body.floating
+        self._held = np.isin(grid.frames, np.round(frames, 9))[:, None] * joints
+        self._poses = grid.initial_movement().channels[0][:, *grid.body.free.T]
+
+    def rows(self, state: Iterate, jacobian: bool) -> Iterator[Rows]:
+        """See `Term`."""
+        rows = state.collocation.each_channel(state.movement, 0, state.penalty * self._held, self._poses)
+        yield replace(rows, hard=True)
+
+
 class CappedTerm(SampleTerm):
     """A term that splines cannot meet exactly, and that would distort them at a penalty weight above `cap`."""
 
@@ -191,12 +234,12 @@ class Goals(CappedTerm):
             at_full_influence = (
                 _PIN_WEIGHT if goal.pin else _GOAL_WEIGHT * interpolated(goal.weights, grid.frames) ** 0.5
             )
-            penalty = np.where(presence == 1, at_full_influence, _GOAL_WEIGHT * presence**2)
+            penalty = np.where(presence == 1, at_full_influence, _FADING_WEIGHT * presence**2)
             rows = goal_rows(goal, state.movement, grid.frames, grid.setting).scaled(1, -offset)
             rows = rows.scaled(weight * (penalty * present)[:, None])
             for kind, chosen in ((Kind.SQUARED, ~one_sided(goal)), (Kind.INEQUALITY, one_sided(goal))):
                 _pack_rows(groups, kind, present, rows[chosen])
-        return [grid.block(rows, kind) for kind, _, rows in groups]
+        return [replace(grid.block(rows, kind), firm=True) for kind, _, rows in groups]
 
 
 class GroundClearance(CappedTerm):

@@ -29,6 +29,7 @@ class Spacetime(Collocation):
         terms: Further objectives and constraints.
         extra_frames: Frames that the terms read.
         angle_bones: Bones whose angles the terms read.
+        held: Frames whose poses stay.
 
     Attributes:
         terms: All of them, with the given ones last.
@@ -47,9 +48,10 @@ class Spacetime(Collocation):
         terms: Sequence[Term[Iterate]] = (),
         extra_frames: Iterable[float] = (),
         angle_bones: Iterable[int] = (),
+        held: Sequence[float] = (),
     ) -> None:
         bones = sorted(bones)
-        super().__init__(setting, initial, window, bones, demands, extra_frames, angle_bones)
+        super().__init__(setting, initial, window, bones, demands, [*extra_frames, *held], angle_bones)
         first = Iterate(self, self.movement(self.start), 0.0)
         self.penalty_scale: float = (
             max(1.0, abs(cost(rows for term in terms for rows in term.rows(first, False)))) ** 0.5
@@ -58,10 +60,12 @@ class Spacetime(Collocation):
         self.terms: list[Term[Iterate]] = [
             built_in.Effort(effort),
             *([] if effort is None else [built_in.SpeedLimit()]),
+            *([] if effort in (None, 1) else [built_in.Nearness(self, 1 - effort)]),
             built_in.EquationsOfMotion(self),
             built_in.JointLimits(self, bones),
             built_in.Flight(),
             built_in.Demands(demands),
+            *([built_in.HeldPoses(self, held)] if len(held) else []),
             built_in.Goals(cap, self, initial),
             built_in.GroundClearance(cap),
             built_in.UnitQuaternions(cap),
