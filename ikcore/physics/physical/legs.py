@@ -7,7 +7,7 @@ import numpy as np
 
 from ...anatomy.body import Limb
 from ...anatomy.surface import Sole
-from ...arrays import Flags, Floats, affine, apply, cross, norm, transposed, unit
+from ...arrays import TINY, Flags, Floats, affine, apply, cross, norm, transposed, unit
 from ...figure import rotations
 from ...figure.skeleton import Skeleton
 from ...goals import Goal, OrientationGoal, PoseGoal, PositionGoal
@@ -21,8 +21,9 @@ from .flights import Flight
 
 _PUSH_OFF = np.radians(30), 0.16, 0.975  # the heel's lift, the seconds that it takes, and the leg's least extension
 _TOUCH_DOWN = np.radians(18), 0.1, 0.95
-_HEEL_FIRST = np.radians(-5)
+_HEEL_FIRST, _LEAST_BEND = np.radians((-5, 3))
 _STRAIGHT, _FOLDED = 0.995, 0.45  # of the leg's length
+_HIGHEST_HOVER = 0.11  # of that length: a stance that is higher over the floor is on something else
 _EASE = 0.2  # seconds in which a lifted foot returns to its keyed place under the body
 _HELD = 0.25, 0.7, 1.0  # how far a planted foot holds back the thigh, the shin and itself as the body moves
 
@@ -35,6 +36,7 @@ class Leg:
         world: (F, B, 4, 4), the source.
         limb, sole: The leg.
         footing: Its contacts, if it has any.
+        floor: The ground, if it is known.
         sliding: (F,), where it is on the ground, though not planted.
         rate: Frames in a second, at a person's size.
         period: After how many frames the motion repeats, or 0.
@@ -54,11 +56,12 @@ class Leg:
         limb: Limb,
         sole: Sole,
         footing: Footing | None,
+        floor: Surface | None,
         sliding: Flags,
         rate: float,
         period: int,
     ) -> None:
-        self._skeleton, self._limb, self._rate, self._period = skeleton, limb, rate, period
+        self._skeleton, self._limb, self._rate, self._period, self._floor = skeleton, limb, rate, period, floor
         self.hip, self._source = skeleton.index(limb.upper), world[:, skeleton.index(limb.sole)]
         self._toe = world[:, skeleton.index(limb.toe)] if limb.toe and limb.toe != limb.sole else None
         self._ankle = spot_on(skeleton, [limb], *next(iter(limb_points(limb).values())))
@@ -82,6 +85,12 @@ class Leg:
             np.minimum(keyed, _FOLDED * self._length),
         )
         self.extension, self._pitch = np.zeros((2, len(world)))
+        self._on_floor = np.zeros(len(world), bool)
+        if floor:
+            heights = floor.under(self._corners(self._planted))[0].min(1)
+            for first, last in runs(self.bearing):
+                self._on_floor[first : last + 1] = heights[first : last + 1].min() < _HIGHEST_HOVER * self._length[first]
+        self._stand(1.0)
 
     def rise_on_toes(self, flights: Sequence[Flight]) -> None:
         """Lifts the heel before each jump and at its landing, as far as the source does not."""
@@ -92,11 +101,17 @@ class Leg:
                 (flight.take_off, -1, _PUSH_OFF),
                 (flight.landing, 1, _TOUCH_DOWN),
             ):
-                lift = flight.vigour * angle - max(keyed[frame], 0)
-                if self.bearing[frame] and keyed[frame] > _HEEL_FIRST and lift > 0:
+                lift = flight.vigour * angle - (keyed[frame] if way < 0 and flight.vigour else max(keyed[frame], 0))
+                if self.bearing[frame] and lift > 0 and (way < 0 or keyed[frame] > _HEEL_FIRST):
                     share = way * (frames - frame) / (seconds * self._rate)
                     self._pitch = np.maximum(self._pitch, lift * (1 - share).clip(0) ** 2 * (share >= 0) * self.bearing)
                     self.extension[frame] = extension * self._length[frame] * (lift > angle / 2)
+        self._stand(1.0)
+
+    def weaken(self, share: float) -> None:
+        """Keeps only a share of the heel's lift."""
+        self._is_settled = False
+        self._stand(share)
 
     def settle(self) -> None:
         """Keeps the lifted foot where it now is under the body, so that later moves carry the whole leg rigidly.
@@ -106,49 +121,57 @@ class Leg:
         self._is_settled, self.hold = True, self.bearing * 1.0
 
     def outline(self) -> Floats:
-        """The sole (F, 3, 2, 3) on the ground, with its heel lifted."""
-        outline = _moved(self._planted, self._outline)
-        outline[:, :2] = _moved(self._heel_lift(self._pitch), outline[:, :2])
+        """The sole (F, 3, 2, 3) on the ground, with its heel lifted and its toe bent."""
+        outline = _moved(self._grounded, self._outline)
+        outline[:, 2] = _moved(self._grounded @ self._toe_bend(self._bend), self._outline[:, 2])
         return outline
 
     def ankle(self) -> Floats:
         """The ankle (F, 3) of that foot."""
-        return _moved(self._heel_lift(self._pitch) @ self._planted, self._source_ankle)
+        return _moved(self._grounded, self._source_ankle)
 
-    def goals(self, problem: Problem, body: Floats, hips: Floats, floor: Surface | None, share: float) -> list[Goal]:
-        """The goals of the foot, which move nothing above the hip.
+    def goal(self, problem: Problem, body: Floats, hips: Floats) -> Goal:
+        """Where the foot goes, by a chain that ends at the hip.
 
         Args:
             problem: For the chains.
             body: (F, 4, 4), the rigid move of the body from the source.
             hips: (F, 3), where that takes this leg's hip.
-            floor: The ground, if it is known.
-            share: How much of the heel's lift to apply.
         """
-        move, limb = self._move(body, hips, floor, share), self._limb
+        move, limb = self._move(body, hips), self._limb
         goal: Goal = PositionGoal(limb.lower, _moved(move, self._source_ankle), offset=self._ankle.offset)
         if limb.end:
             goal = PoseGoal(limb.sole, move @ self._source)
         chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
-        goal = next((each for each in chains if self.hip in problem.chain(each)), goal)
-        return [
-            replace(goal, pin=True, influence=self.bearing * 1.0, name=f"{limb.sole} on the ground"),
-            replace(goal, influence=~self.bearing * 1.0, name=f"{limb.sole} in the air"),
-        ]
+        return next((each for each in chains if self.hip in problem.chain(each)), goal)
 
-    def toe_goals(self, world: Floats, share: float) -> list[Goal]:
-        """The goal, if one is needed, that keeps the toe flat while the heel rises in the motion `world`."""
-        if self._toe is None or not self._pitch.any():
+    def toe_goals(self, world: Floats) -> list[Goal]:
+        """The goal, if one is needed, that keeps the toe over the ground while the heel is up in the motion `world`."""
+        if self._toe is None or not self._bend.any():
             return []
-        move = world[:, self._skeleton.index(self._limb.sole)] @ np.linalg.inv(self._planted @ self._source)
-        bend = self._heel_lift(-share * self._faded(self._pitch[:, None], _EASE / 2)[:, 0])
-        return [OrientationGoal(self._limb.toe, move @ bend @ self._planted @ self._toe, chain_length=1)]
+        move = world[:, self._skeleton.index(self._limb.sole)] @ np.linalg.inv(self._source)
+        bend = self._toe_bend(self._faded(self._bend[:, None], _EASE / 2)[:, 0])
+        return [OrientationGoal(self._limb.toe, move @ bend @ self._toe, chain_length=1)]
 
-    def _move(self, body: Floats, hips: Floats, floor: Surface | None, share: float) -> Floats:
+    def _stand(self, share: float) -> None:
+        """Lifts the heel, and moves the foot up or down as little as puts it on the floor. A toe bends instead."""
+        self._grounded, self._bend = self._heel_lift(share * self._pitch) @ self._planted, share * self._pitch
+        if self._floor is None:
+            return
+        heights = self._floor.under(self._corners(self._grounded))[0].reshape(-1, 3, 2).min(2)
+        rigid = heights[:, : 3 if self._toe is None else 2].min(1)
+        lift = (np.maximum(-rigid, 0) - np.maximum(heights.min(1), 0)) * self._on_floor
+        self._grounded[:, 2, 3] += lift
+        if self._toe is not None:
+            toe = _moved(self._grounded, self._outline[:, 2].mean(1)) - _moved(self._grounded, self._toe[:, :3, 3])
+            now, wanted = np.arcsin(((toe[:, 2] - np.outer((0, 1), heights[:, 2] + lift)) / (norm(toe) + TINY)).clip(-1, 1))
+            self._bend = np.where(self._on_floor, (wanted - now).clip(0), self._bend)
+            self._bend *= self._bend.max() > _LEAST_BEND
+
+    def _move(self, body: Floats, hips: Floats) -> Floats:
         """The foot's rigid move (F, 4, 4). In the air it goes with the body, within reach and over the ground."""
-        grounded = self._heel_lift(share * self._pitch) @ self._planted
-        if not self._is_settled or share < 1:
-            own = np.linalg.inv(body) @ grounded
+        if not self._is_settled:
+            own = np.linalg.inv(body) @ self._grounded
             vectors = self._faded(rotations.matrix_to_vector(own[:, :3, :3]))
             shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
             self._under_body = rotations.to_matrix(rotations.from_vector(vectors)), shift
@@ -156,25 +179,34 @@ class Leg:
         turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
         ankle = hips + unit(ankle - hips) * np.minimum(norm(ankle - hips), self.longest)[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))
-        move[:, 2, 3] += self._depths(_moved(move, self._outline).reshape(len(move), -1, 3), floor).clip(0)
-        return np.where(self.bearing[:, None, None], grounded, move)
+        move[:, 2, 3] += self._depths(self._corners(move)).clip(0)
+        return np.where(self.bearing[:, None, None], self._grounded, move)
 
-    def _depths(self, points: Floats, floor: Surface | None) -> Floats:
+    def _corners(self, move: Floats) -> Floats:
+        """The sole's corners (F, 6, 3) after a rigid move (F, 4, 4) of the source's foot."""
+        return _moved(move, self._outline).reshape(len(move), -1, 3)
+
+    def _depths(self, points: Floats) -> Floats:
         """How far (F,) points (F, P, 3) are under the floor, or else under the foot's steps before and after."""
-        if floor:
-            return -floor.under(points)[0].min(1)
+        if self._floor:
+            return -self._floor.under(points)[0].min(1)
         levels, ground = self.outline()[..., 2].min((1, 2)), np.full(len(points), -np.inf)
         for first, last in runs(~self.bearing):
             if first > 0 and last + 1 < len(points):
                 ground[first : last + 1] = levels[[first - 1, last + 1]].min()
         return ground - points[..., 2].min(1)
 
+    def _toe_bend(self, angles: Floats) -> Floats:
+        """Turns (F, 4, 4) of the source's toe upwards about its joint."""
+        if self._toe is None:
+            return np.eye(4)
+        return _turn(-angles, self._outline, self._toe[:, :3, 3])
+
     def _heel_lift(self, angles: Floats) -> Floats:
         """Turns (F, 4, 4) of the planted foot about its toe joint, or about the front of a foot that has none."""
-        heel, _, tip = _moved(self._planted, self._outline).mean(2).swapaxes(0, 1)
-        pivot = tip if self._toe is None else _moved(self._planted, self._toe[:, :3, 3])
-        turn = rotations.to_matrix(rotations.from_vector(angles[:, None] * unit(cross(UP, tip - heel))))
-        return affine(turn, pivot - apply(turn, pivot))
+        outline = _moved(self._planted, self._outline)
+        pivot = outline[:, 2].mean(1) if self._toe is None else _moved(self._planted, self._toe[:, :3, 3])
+        return _turn(angles, outline, pivot)
 
     def _faded(self, values: Floats, seconds: float = _EASE, coasting: bool = False) -> Floats:
         """Values (F, k) where the foot bears, fading to zero in the air. If `coasting`, their rate is continuous."""
@@ -187,6 +219,13 @@ class Leg:
         if not coasting:
             between = np.column_stack([np.interp(np.arange(len(rows)), known, each[known]) for each in values[rows].T])
         return (between * weight[:, None])[period : period + count]
+
+
+def _turn(angles: Floats, outline: Floats, pivot: Floats) -> Floats:
+    """Turns (F, 4, 4) about a pivot (F, 3), which raise the heel of a sole (F, 3, 2, 3) for angles (F,) over zero."""
+    heel, ball, _ = outline.mean(2).swapaxes(0, 1)
+    turn = rotations.to_matrix(rotations.from_vector(angles[:, None] * unit(cross(UP, ball - heel))))
+    return affine(turn, pivot - apply(turn, pivot))
 
 
 def _moved(moves: Floats, points: Floats) -> Floats:

@@ -21,6 +21,7 @@ from ...motion.gait import runs
 from ...motion.ground import Ground
 from ...motion.loops import close_loop
 from ...optimize.term import Term
+from ...solver.frames import solve_steps
 from ...solver.problem import Problem
 from ...solver.result import Result
 from ...steps import Steps, blocking, stage
@@ -33,6 +34,7 @@ _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
 _ROUNDS, _FREE_ROUNDS = 6, 3  # in the first few, the lifted feet follow their take-offs and landings
 _SETTLED = 5e-4  # in heights and radians
+_ROUGH = 1e-5
 _BODY_WEIGHT = 100.0  # against a foot in the air
 _SMOOTH_SECONDS = 0.04
 
@@ -94,32 +96,33 @@ def make_physical_steps(
         stance = Stance(Shape(problem.skeleton, problem.source_pose[:1]), body)
         soles = soles or fit_surface(stance).soles
         height = height or stance.height * float(world_scale(problem.source_pose.placement).max())
-    setting = Setting(replace(problem, goals=kept_goals(problem, body), comfort=None), physics)
+    setting = Setting(replace(problem, goals=kept_goals(problem, body), comfort=None, collision=None), physics)
     period = close_loop(problem.skeleton, setting.source, problem.floating).period if loop else 0
     stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period)
-    correction = _Correction(setting, stances, (ground or Ground()), height, period, (False, False) if loop else join)
+    correction = _Correction(setting, stances, height, period, (False, False) if loop else join)
     moves: Floats = np.zeros((problem.frames, 6))
-    result = yield from stage(correction.posed(moves, 1.0), 0, 0.1)
-    for number in range(_ROUNDS):
+    result = yield from stage(correction.posed(moves), 0, 0.1)
+    for number in range(_ROUNDS if strength else 0):
         done, next_done = 1 - 0.9 * 0.7 ** np.array([number, number + 1])
         for leg in stances.legs if number == _FREE_ROUNDS else ():
             leg.settle()
         before, moves = moves, (yield from stage(correction.improved(result.world), done, next_done))
-        result = yield from stage(correction.posed(moves, 1.0), next_done, next_done)
+        result = yield from stage(correction.posed(moves), next_done, next_done)
         if np.abs(moves - before).max() < _SETTLED:
             break
     if strength < 1:
-        result = yield from stage(correction.posed(strength * moves, strength), 1, 1)
-    if toes := [goal for leg in stances.legs for goal in leg.toe_goals(result.world, strength)]:
-        bent = yield from stage(
-            clip_steps(replace(setting.problem, goals=toes, source=result.pose), smoothness=0), 1, 1
-        )
+        for leg in stances.legs:
+            leg.weaken(strength)
+        yield from stage(correction.posed(strength * moves), 0.9, 0.9)
+    result = yield from stage(correction.pinned(), 0.9, 1)
+    if toes := [goal for leg in stances.legs for goal in leg.toe_goals(result.world)]:
+        bent = yield from stage(solve_steps(replace(setting.problem, goals=toes, source=result.pose), result.pose), 1, 1)
         result = replace(result, pose=bent.pose)
     # The goals that steer the body and the lifted feet are means, not promises. With the head, they say what to track.
     own, asked = result.problem.goals[len(setting.problem.goals) :], setting.problem.goals
     own = [goal if goal.pin else replace(goal, influence=0.0) for goal in own]
     head = PositionGoal(body.head or body.pelvis, (0, 0, 0), influence=0.0)
-    result = replace(result, problem=replace(result.problem, goals=[*asked, *own, head]))
+    result = replace(result, problem=replace(result.problem, goals=[*asked, *own, head], source=problem.source))
     return PhysicalMotion(result, tuple(stances.flights), tuple(_warnings(stances, origin)))
 
 
@@ -143,11 +146,9 @@ class _Correction:
     A move (F, 6) is a shift in heights, and a rotation vector about the source's centre of mass.
     """
 
-    def __init__(
-        self, setting: Setting, stances: Stances, ground: Ground, height: float, period: int, join: tuple[bool, bool]
-    ) -> None:
+    def __init__(self, setting: Setting, stances: Stances, height: float, period: int, join: tuple[bool, bool]) -> None:
         assert setting.floating is not None
-        self._setting, self._stances, self._floor, self._height = setting, stances, ground.surface, height
+        self._setting, self._stances, self._height, self._pose = setting, stances, height, setting.source
         self._period, self._join, self._root = period, join, setting.floating
         self._source = setting.skeleton.world(setting.source)
         self._pivot = setting.physics.masses.centre_of_mass(self._source)
@@ -155,16 +156,28 @@ class _Correction:
         self._stride = next(each for each in range(stride, 0, -1) if period % each == 0)
         self._knots = Knots.of(len(self._source), self._stride, period)
 
-    def posed(self, moves: Floats, share: float) -> Steps[Result]:
-        """The source with its body moved, and its legs solved."""
+    def posed(self, moves: Floats) -> Steps[Result]:
+        """The source with its body moved, and its legs solved on all frames at once from where they last were."""
         problem, turn = self._setting.problem, rotations.to_matrix(rotations.from_vector(moves[:, 3:]))
         body = affine(turn, self._pivot + self._height * moves[:, :3] - apply(turn, self._pivot))
         root = PoseGoal(problem.floating or "", body @ self._source[:, self._root], weight=_BODY_WEIGHT, chain_length=1)
+        feet = [leg.goal(problem, body, (body @ self._source[:, leg.hip])[:, :3, 3]) for leg in self._stances.legs]
+        moved = yield from solve_steps(replace(problem, goals=[root], source=self._pose), self._pose)
+        legs = replace(problem, goals=feet, source=moved.pose, floating=None)
+        result = yield from solve_steps(legs, moved.pose, tolerance=_ROUGH)
+        self._pose, self._goals = result.pose, [root, *feet]
+        return (yield from self.pinned()) if problem.goals else result
+
+    def pinned(self) -> Steps[Result]:
+        """The last motion of `posed`, with the problem's goals met, and the body giving way to the planted feet."""
+        (root, *feet), problem = self._goals, self._setting.problem
         goals = [*problem.goals, root]
-        for leg in self._stances.legs:
-            goals += leg.goals(problem, body, (body @ self._source[:, leg.hip])[:, :3, 3], self._floor, share)
+        for leg, foot in zip(self._stances.legs, feet, strict=True):
+            goals.append(replace(foot, pin=True, influence=leg.bearing * 1.0, name=f"{foot.bone} on the ground"))
+            goals.append(replace(foot, influence=~leg.bearing * 1.0, name=f"{foot.bone} in the air"))
         smoothness = _SMOOTH_SECONDS * self._stances.rate
-        return clip_steps(replace(problem, goals=goals), smoothness=smoothness, loop=bool(self._period))
+        problem = replace(problem, goals=goals, source=self._pose)
+        return clip_steps(problem, smoothness=smoothness, loop=bool(self._period))
 
     def improved(self, world: Floats) -> Steps[Floats]:
         """The moves that make the motion `world` (F, B, 4, 4) physical, to first order."""

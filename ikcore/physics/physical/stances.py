@@ -1,6 +1,6 @@
 """Finds what supports a body on each frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,11 @@ import scipy
 
 from ...anatomy.body import LEG, Body
 from ...anatomy.surface import Sole
-from ...arrays import Flags, Floats
+from ...arrays import Flags, Floats, norm
 from ...figure.scales import world_scale
 from ...motion import feet, gait
 from ...motion.centroidal import SupportCone, propped
-from ...motion.contacts import Contact, find_contacts
+from ...motion.contacts import Contact, Spot, find_contacts
 from ...motion.ground import Ground
 from ...motion.planting import plant
 from ..dynamics.setting import PhysicsError, Setting
@@ -28,6 +28,7 @@ _TOUCHING = 0.012
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
 _SLIDE_SECONDS = 0.15  # a foot that touches the ground for so long without being planted slides on it
+_LONGEST_SLIP = 0.15  # a longer slide is left as it was keyed
 _HOVER, _HOVER_SECONDS = 0.05, 1.0
 _PLANT_SECONDS = 0.1
 _LONGEST_FALL = 1.5  # seconds, at the start or the end of a clip
@@ -68,19 +69,18 @@ class Stances:
         outlines = np.stack([by_leg[limb.upper].placed(skeleton, world).reshape(-1, 6, 3) for limb in limbs], 1)
         levels = outlines[..., 2].min(2)
         heights = gait.elevations(levels / height, self.rate)
-        if ground.surface:
-            heights = (
-                ground.surface.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
-            )
-        if not contacts:
+        if floor := ground.surface:
+            heights = floor.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
+        if is_found := not contacts:
             contacts, ground = self._found(setting, body, world, ground)
             contacts = [contact for contact in contacts if not self._hovers(contact, heights)]
-        footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * self.rate, ground=ground, period=period)
-        by_foot = {footing.foot: footing for footing in footings}
-        planted = np.any([np.zeros(len(world), bool), *(footing.planted.any(1) for footing in footings)], 0)
-        sliding = self._sliding(heights, planted)
+        sliding = self._sliding(heights, contacts)
+        if is_found:
+            contacts = [*contacts, *self._caught(sliding, [leg[-1] for leg in spots], setting, world, ground)]
+        ease, level = _PLANT_SECONDS * self.rate, replace(ground, floor=None)  # each leg meets the floor by its sole
+        by_foot = {each.foot: each for each in plant(skeleton, world, contacts, ease=ease, ground=level, period=period)}
         self.legs = [
-            Leg(skeleton, world, limb, by_leg[limb.upper], by_foot.get(limb.sole), slides, self.rate, period)
+            Leg(skeleton, world, limb, by_leg[limb.upper], by_foot.get(limb.sole), floor, slides, self.rate, period)
             for limb, slides in zip(limbs, sliding.T, strict=True)
         ]
         self.standing: Flags = np.any([leg.bearing for leg in self.legs], 0)
@@ -131,8 +131,22 @@ class Stances:
         brief = contact.last - contact.first < _HOVER_SECONDS * self.rate
         return bool(brief and heights[contact.first : contact.last + 1].min() > _HOVER)
 
-    def _sliding(self, heights: Floats, planted: Flags) -> Flags:
-        """Where (F, L) feet at these heights (F, L) bear, though none is `planted` (F,)."""
+    def _caught(
+        self, sliding: Flags, toes: list[Spot], setting: Setting, world: Floats, ground: Ground
+    ) -> Iterator[Contact]:
+        """Contacts for the slides (F, L) that are too short to be meant."""
+        drift = np.outer(np.arange(len(world)), np.asarray(ground.velocity, float))
+        for toe, slides in zip(toes, sliding.T, strict=True):
+            track = toe.track(setting.skeleton, world) - drift
+            for first, last in gait.runs(slides):
+                if norm(np.ptp(track[first : last + 1, :2], axis=0)) < _LONGEST_SLIP * self._height:
+                    yield Contact(toe, first, last)
+
+    def _sliding(self, heights: Floats, contacts: Sequence[Contact]) -> Flags:
+        """Where (F, L) feet at these heights (F, L) bear, though none has a contact."""
+        planted = np.zeros(len(heights), bool)
+        for contact in contacts:
+            planted[max(contact.first, 0) : contact.last + 1] = True
         touching = (heights < _TOUCHING) & ~planted[:, None]
         down = touching.max(1)
         sliding: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * self.rate) + 1,))
