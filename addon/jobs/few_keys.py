@@ -41,19 +41,27 @@ class KeyFitter:
         result: The baked motion. Its goals' effectors are the points that must stay within the tolerance.
         is_fk: Whether the rig's pose follows from its channels by forward kinematics alone. If not, points on the
             controls are tracked too.
+        loose: A tolerance that takes the place of the rig's if it is larger. If it is given, the motion between two
+            frames is taken to be smooth, and need not be that of the bake's straight keys.
 
     Attributes:
         warnings: Has a message if the tolerance could not be kept.
     """
 
     def __init__(
-        self, transaction: Transaction, frames: Frames, source: Table, result: ikcore.Result, is_fk: bool
+        self,
+        transaction: Transaction,
+        frames: Frames,
+        source: Table,
+        result: ikcore.Result,
+        is_fk: bool,
+        loose: float = 0.0,
     ) -> None:
         self._transaction, self._channels = transaction, transaction.channels
         self._frames, self._result = frames, result
         rig, self._is_fk = transaction.channels.rig, is_fk
         self._skeleton = result.problem.skeleton if is_fk else read_skeleton(rig, joints=False)
-        self._tolerance, self._error = rig.tether.key_tolerance, 0.0
+        self._tolerance, self._error, self._is_curved = max(rig.tether.key_tolerance, loose), 0.0, loose > 0
         self._cyclic = rig.tether.loop and ends_on_its_start(result)
         self._source = source.astype(float)
         turns = self._source[..., COLUMNS["rotation_quaternion"]]
@@ -91,8 +99,9 @@ class KeyFitter:
         """Refits with ever tighter tolerances, until Blender's evaluated pose passes at every quarter frame."""
         times, share = np.arange(4 * self._frames[0], 4 * self._frames[-1] + 1) / 4, 1 / (ATTEMPTS + 1)
         tolerance, pinned = self._tolerance / (1 if self._is_fk else 2), np.stack(list(self._effectors.values()), 1)
+        times, each_frame = (times[::4], 1) if self._is_curved else (times, 4)
         _, full = yield from stage(self._evaluate(times), 0, share)
-        wanted = ikcore.motion.held_still(full, pinned & self._is_fk, self._tolerance)
+        wanted = full if self._is_curved else ikcore.motion.held_still(full, pinned & self._is_fk, self._tolerance)
         for start in share * np.arange(1, ATTEMPTS + 1):
             yield from stage(key(partial(self._fit_curves, tolerance)), start, start)
             world, points = yield from stage(self._evaluate(times), start, start + share)
@@ -100,7 +109,7 @@ class KeyFitter:
             if self._error <= self._tolerance:
                 break
             tolerance *= max((1 - start / 2) * self._tolerance / self._error, 0.1)  # later attempts tighten more
-        return world[::4]
+        return world[::each_frame]
 
     def _evaluate(self, times: Floats) -> Job[tuple[Floats, Floats]]:
         """Blender's world matrices (S, B, 4, 4) and the effectors' points (S, P, 3)."""
@@ -133,6 +142,7 @@ class KeyFitter:
             slack=[SLACK * tolerance / self._lever(channel) for channel in motions],
             pinned=np.stack(list(tracked.values()), 1) if self._is_fk else None,
             cyclic=self._cyclic,
+            curved=self._is_curved,
         )
         start = (self._frames[0], 0)
         return {

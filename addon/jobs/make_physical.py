@@ -26,8 +26,8 @@ from .set_up import set_up
 from .timing import imported_rate
 
 _SOLVES = 6  # about how often each frame is solved
-_NEAR_ANGLE = np.radians(1)
-_DENSE = 0.5  # keys a frame: a source with more, such as a capture, gets one on every frame
+_KEY_ERROR, _NEAR_ANGLE = 0.002, np.radians(3)  # of the height, and what that allows a foot to turn
+_DENSE = 0.8  # keys a frame: a source with more, such as a capture, gets one on every frame
 
 
 def make_physical(
@@ -82,9 +82,10 @@ class _Physical:
             found = yield from stage(self._solve(fit.problem, frames, contacts), 0.6, 0.7)
         result = yield from stage(work.settle(fit, found.result), 0.7, 0.8)
         if self._is_sparse:
-            fitter = KeyFitter(self._transaction, frames, work.tables, result, not work.reader.rigging.watched)
+            loose, is_fk = _KEY_ERROR * self._rig.tether.character.scene_height(), not work.reader.rigging.watched
+            fitter = KeyFitter(self._transaction, frames, work.tables, result, is_fk, loose)
             world = yield from stage(fitter.rekey(partial(work.key, result)), 0.8, 0.97)
-            result, tolerance = result.measured_on(world), 2 * self._rig.tether.key_tolerance
+            result, tolerance = result.measured_on(world), 2 * max(self._rig.tether.key_tolerance, loose)
         goals = goal_reports([], result, frames, work.reader.skeleton.size)
         goals = [report for report, goal in zip(goals, result.problem.goals, strict=True) if goal.presence.any()]
         goals = [replace(each, met=each.met or _is_near(each, tolerance)) for each in goals]

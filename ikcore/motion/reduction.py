@@ -6,6 +6,7 @@ the tolerance, a knot is inserted in the curves that contribute most to that err
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -48,6 +49,7 @@ def fit_keys(
     slack: Sequence[float],
     pinned: Flags | None = None,
     cyclic: bool = False,
+    curved: bool = False,
 ) -> Steps[tuple[list[FittedKeys], float]]:
     """Fits Bezier keys on whole frames, counted from 0. This is a generator: see `ikcore.steps`.
 
@@ -58,6 +60,7 @@ def fit_keys(
         slack: The largest allowed error in each curve's own values, even where no point is affected.
         pinned: (F, P). A pinned point that is still on two consecutive frames is also kept still between them.
         cyclic: Whether the first and last key should have the same slope.
+        curved: Whether the curves are cubic splines between frames instead. Fast motion then takes far fewer keys.
 
     Returns:
         Each curve's keys, and the largest displacement of a point. That exceeds the tolerance only if a key on every
@@ -71,8 +74,12 @@ def fit_keys(
     last = len(curves[0]) - 1
     edges = np.linspace(0, last, -(-last // _WINDOW) + 1).round().astype(int).tolist()
     parts, worst = [], 0.0
+    between = [
+        scipy.interpolate.CubicSpline(np.arange(last + 1), curve) if curved else partial(between_frames, curve)
+        for curve in curves
+    ]
     for first, end in pairwise(edges):
-        splines = [_Spline(curve, first, end, cyclic, loose) for curve, loose in zip(curves, slack, strict=True)]
+        splines = [_Spline(*each, first, end, cyclic) for each in zip(curves, between, slack, strict=True)]
         fit = _Fit(splines, points, tolerance)
         yield from stage(fit.run(None if pinned is None else pinned[first : end + 1]), first / last, end / last)
         parts.append([spline.keys() for spline in splines])
@@ -109,10 +116,12 @@ class _Spline:
         error: (S, n), the spline minus the curve.
     """
 
-    def __init__(self, curve: Floats, first: int, last: int, cyclic: bool, slack: float) -> None:
+    def __init__(
+        self, curve: Floats, between: Callable[[Floats], Floats], slack: float, first: int, last: int, cyclic: bool
+    ) -> None:
         self.first, self.slack = first, slack
         self.times = first + np.arange((last - first) * _SUBFRAMES + 1) / _SUBFRAMES
-        self.wanted = between_frames(curve, self.times)
+        self.wanted = between(self.times)
         self._data = [self.times, self.wanted, np.ones(len(self.times))]
         self._data[2][[0, -1]] = _END_WEIGHT
         steps = np.diff(curve, axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...anatomy.body import Limb
 from ...anatomy.surface import Sole
-from ...arrays import TINY, Flags, Floats, affine, apply, cross, norm, transposed, unit
+from ...arrays import TINY, Flags, Floats, Ints, affine, apply, cross, norm, transposed, unit
 from ...figure import rotations
 from ...figure.skeleton import Skeleton
 from ...goals import Goal, OrientationGoal, PoseGoal, PositionGoal
@@ -19,8 +19,8 @@ from ...motion.planting import Footing, eased
 from ...solver.problem import Problem
 from .flights import Flight
 
-_PUSH_OFF = np.radians(30), 0.16, 0.975  # the heel's lift, the seconds that it takes, and the leg's least extension
-_TOUCH_DOWN = np.radians(18), 0.1, 0.95
+_PUSH_OFF = np.radians(30), 0.16, 0.99  # the heel's lift, the seconds that it takes, and the leg's least extension
+_TOUCH_DOWN = np.radians(18), 0.1, 0.975
 _HEEL_FIRST, _LEAST_BEND = np.radians((-5, 3))
 _STRAIGHT, _FOLDED = 0.995, 0.45  # of the leg's length
 _HIGHEST_HOVER = 0.11  # of that length: a stance that is higher over the floor is on something else
@@ -80,6 +80,7 @@ class Leg:
         joints = [skeleton.index(name) for name in (limb.upper, limb.lower, limb.end) if name]
         line = np.concatenate([world[..., :3, 3][:, joints], self._source_ankle[:, None]], 1)
         self._length, keyed = norm(np.diff(line, axis=1)).sum(1), norm(line[:, -1] - line[:, 0])
+        self._knee = self._flexion(keyed)
         self.longest, self.shortest = (
             np.maximum(keyed, _STRAIGHT * self._length),
             np.minimum(keyed, _FOLDED * self._length),
@@ -89,7 +90,9 @@ class Leg:
         if floor:
             heights = floor.under(self._corners(self._planted))[0].min(1)
             for first, last in runs(self.bearing):
-                self._on_floor[first : last + 1] = heights[first : last + 1].min() < _HIGHEST_HOVER * self._length[first]
+                self._on_floor[first : last + 1] = (
+                    heights[first : last + 1].min() < _HIGHEST_HOVER * self._length[first]
+                )
         self._stand(1.0)
 
     def rise_on_toes(self, flights: Sequence[Flight]) -> None:
@@ -164,7 +167,9 @@ class Leg:
         self._grounded[:, 2, 3] += lift
         if self._toe is not None:
             toe = _moved(self._grounded, self._outline[:, 2].mean(1)) - _moved(self._grounded, self._toe[:, :3, 3])
-            now, wanted = np.arcsin(((toe[:, 2] - np.outer((0, 1), heights[:, 2] + lift)) / (norm(toe) + TINY)).clip(-1, 1))
+            now, wanted = np.arcsin(
+                ((toe[:, 2] - np.outer((0, 1), heights[:, 2] + lift)) / (norm(toe) + TINY)).clip(-1, 1)
+            )
             self._bend = np.where(self._on_floor, (wanted - now).clip(0), self._bend)
             self._bend *= self._bend.max() > _LEAST_BEND
 
@@ -174,13 +179,20 @@ class Leg:
             own = np.linalg.inv(body) @ self._grounded
             vectors = self._faded(rotations.matrix_to_vector(own[:, :3, :3]))
             shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
-            self._under_body = rotations.to_matrix(rotations.from_vector(vectors)), shift
-        turn, shift = self._under_body
+            # A nearly straight knee pops if its foot's place is blended, so its angle is blended instead.
+            knee = self._faded((self._flexion(norm(self.ankle() - hips)) - self._knee)[:, None])[:, 0] + self._knee
+            reach = np.minimum(self._length * np.cos(knee.clip(0, np.pi / 2)), self.longest)
+            self._under_body = rotations.to_matrix(rotations.from_vector(vectors)), shift, reach
+        turn, shift, reach = self._under_body
         turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
-        ankle = hips + unit(ankle - hips) * np.minimum(norm(ankle - hips), self.longest)[:, None]
+        ankle = hips + unit(ankle - hips) * reach[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))
         move[:, 2, 3] += self._depths(self._corners(move)).clip(0)
         return np.where(self.bearing[:, None, None], self._grounded, move)
+
+    def _flexion(self, reach: Floats) -> Floats:
+        """Half the knee's angle (F,) at these distances (F,) from hip to ankle, were thigh and shin equally long."""
+        return np.arccos((reach / (self._length + TINY)).clip(0, 1))
 
     def _corners(self, move: Floats) -> Floats:
         """The sole's corners (F, 6, 3) after a rigid move (F, 4, 4) of the source's foot."""
@@ -190,11 +202,12 @@ class Leg:
         """How far (F,) points (F, P, 3) are under the floor, or else under the foot's steps before and after."""
         if self._floor:
             return -self._floor.under(points)[0].min(1)
-        levels, ground = self.outline()[..., 2].min((1, 2)), np.full(len(points), -np.inf)
-        for first, last in runs(~self.bearing):
-            if first > 0 and last + 1 < len(points):
+        rows = laps(len(points), self._period)
+        levels, ground = self.outline()[rows, ..., 2].min((1, 2)), np.full(len(rows), -np.inf)
+        for first, last in runs(~self.bearing[rows]):
+            if first > 0 and last + 1 < len(rows):
                 ground[first : last + 1] = levels[[first - 1, last + 1]].min()
-        return ground - points[..., 2].min(1)
+        return ground[self._period : self._period + len(points)] - points[..., 2].min(1)
 
     def _toe_bend(self, angles: Floats) -> Floats:
         """Turns (F, 4, 4) of the source's toe upwards about its joint."""
@@ -211,7 +224,7 @@ class Leg:
     def _faded(self, values: Floats, seconds: float = _EASE, coasting: bool = False) -> Floats:
         """Values (F, k) where the foot bears, fading to zero in the air. If `coasting`, their rate is continuous."""
         count, period = len(values), self._period
-        rows = np.arange(-period, count + period) % period if period else np.arange(count)
+        rows = laps(count, period)
         known = np.flatnonzero(self.bearing[rows])
         if not len(known):
             return 0 * values
@@ -219,6 +232,11 @@ class Leg:
         if not coasting:
             between = np.column_stack([np.interp(np.arange(len(rows)), known, each[known]) for each in values[rows].T])
         return (between * weight[:, None])[period : period + count]
+
+
+def laps(count: int, period: int) -> Ints:
+    """The rows of `count` frames. If they repeat after `period`, there is one more lap before them, and one after."""
+    return np.arange(-period, count + period) % (period or count)
 
 
 def _turn(angles: Floats, outline: Floats, pivot: Floats) -> Floats:

@@ -11,7 +11,9 @@ from ...anatomy.body import LEG, Body
 from ...anatomy.surface import Sole, fit_surface
 from ...arrays import Floats, Ints, affine, apply, norm, transposed
 from ...figure import rotations
+from ...figure.pose import Pose
 from ...figure.scales import world_scale
+from ...figure.skeleton import Skeleton
 from ...goals import Goal, PoseGoal, PositionGoal
 from ...goals.balance import MassGoal
 from ...motion.centroidal import Momenta
@@ -34,7 +36,7 @@ _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
 _ROUNDS, _FREE_ROUNDS = 6, 3  # in the first few, the lifted feet follow their take-offs and landings
 _SETTLED = 5e-4  # in heights and radians
-_ROUGH = 1e-5
+_LOOP_TURN = np.radians(20)
 _BODY_WEIGHT = 100.0  # against a foot in the air
 _SMOOTH_SECONDS = 0.04
 
@@ -84,7 +86,7 @@ def make_physical_steps(
         ground: By default it is inferred from the feet.
         contacts: Those of the feet. By default they are found.
         height: The standing figure's, in world units. By default it is estimated.
-        loop: Whether the motion repeats. The source must do so already.
+        loop: Whether the motion repeats. A gap at the seam is closed only in the bones that change anyway.
         join: Whether the untouched source goes on before the first frame and after the last.
         origin: The number of the first frame, for warnings.
 
@@ -96,8 +98,19 @@ def make_physical_steps(
         stance = Stance(Shape(problem.skeleton, problem.source_pose[:1]), body)
         soles = soles or fit_surface(stance).soles
         height = height or stance.height * float(world_scale(problem.source_pose.placement).max())
-    setting = Setting(replace(problem, goals=kept_goals(problem, body), comfort=None, collision=None), physics)
-    period = close_loop(problem.skeleton, setting.source, problem.floating).period if loop else 0
+    own_part = replace(problem, goals=kept_goals(problem, body), comfort=None, collision=None, preferences=())
+    setting, period, notes = Setting(own_part, physics), 0, list[str]()
+    if loop:
+        cycle = close_loop(problem.skeleton, setting.source, problem.floating)
+        if _turns(setting):
+            notes.append(
+                "This loop turns, so its ends were not matched. Make three laps physical, and keep the middle."
+            )
+        else:
+            period, setting = (
+                cycle.period,
+                Setting(replace(own_part, source=_closed(setting, cycle.pose, body)), physics),
+            )
     stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period)
     correction = _Correction(setting, stances, height, period, (False, False) if loop else join)
     moves: Floats = np.zeros((problem.frames, 6))
@@ -116,14 +129,16 @@ def make_physical_steps(
         yield from stage(correction.posed(strength * moves), 0.9, 0.9)
     result = yield from stage(correction.pinned(), 0.9, 1)
     if toes := [goal for leg in stances.legs for goal in leg.toe_goals(result.world)]:
-        bent = yield from stage(solve_steps(replace(setting.problem, goals=toes, source=result.pose), result.pose), 1, 1)
+        bent = yield from stage(
+            solve_steps(replace(setting.problem, goals=toes, source=result.pose), result.pose), 1, 1
+        )
         result = replace(result, pose=bent.pose)
     # The goals that steer the body and the lifted feet are means, not promises. With the head, they say what to track.
     own, asked = result.problem.goals[len(setting.problem.goals) :], setting.problem.goals
     own = [goal if goal.pin else replace(goal, influence=0.0) for goal in own]
     head = PositionGoal(body.head or body.pelvis, (0, 0, 0), influence=0.0)
     result = replace(result, problem=replace(result.problem, goals=[*asked, *own, head], source=problem.source))
-    return PhysicalMotion(result, tuple(stances.flights), tuple(_warnings(stances, origin)))
+    return PhysicalMotion(result, tuple(stances.flights), (*notes, *_warnings(stances, origin)))
 
 
 make_physical = blocking(make_physical_steps)
@@ -131,13 +146,35 @@ make_physical = blocking(make_physical_steps)
 
 def kept_goals(problem: Problem, body: Body) -> list[Goal]:
     """The goals that `make_physical` still meets."""
-    index = problem.skeleton.index
-    legs = problem.skeleton.carried_by(index(limb.upper) for limb in body.limbs if limb.kind == LEG)
+    index, legs = problem.skeleton.index, _leg_bones(problem.skeleton, body)
     return [
         goal
         for goal in problem.goals
         if index(goal.bone) not in legs and goal.bone != problem.floating and not isinstance(goal, MassGoal)
     ]
+
+
+def _leg_bones(skeleton: Skeleton, body: Body) -> set[int]:
+    return skeleton.carried_by(skeleton.index(limb.upper) for limb in body.limbs if limb.kind == LEG)
+
+
+def _turns(setting: Setting) -> bool:
+    """Whether the floating bone ends with another heading than it starts with."""
+    first, last = rotations.rotation_part(
+        setting.skeleton.world(setting.source[np.array([0, -1])])[:, setting.floating]
+    )
+    return bool(norm(rotations.matrix_to_vector(last @ first.T)) > _LOOP_TURN)
+
+
+def _closed(setting: Setting, cycle: Pose, body: Body) -> Pose:
+    """The source, with the legs and the floating bone of the closed `cycle`."""
+    source, bones = setting.source, {setting.floating, *_leg_bones(setting.skeleton, body)}
+    taken = np.array([[bone in bones] for bone in range(len(setting.skeleton))])
+    location, rotation = (
+        np.where(taken, cycle.location, source.location),
+        np.where(taken, cycle.rotation, source.rotation),
+    )
+    return replace(source, location=location, rotation=rotation)
 
 
 class _Correction:
@@ -164,7 +201,7 @@ class _Correction:
         feet = [leg.goal(problem, body, (body @ self._source[:, leg.hip])[:, :3, 3]) for leg in self._stances.legs]
         moved = yield from solve_steps(replace(problem, goals=[root], source=self._pose), self._pose)
         legs = replace(problem, goals=feet, source=moved.pose, floating=None)
-        result = yield from solve_steps(legs, moved.pose, tolerance=_ROUGH)
+        result = yield from solve_steps(legs, moved.pose)
         self._pose, self._goals = result.pose, [root, *feet]
         return (yield from self.pinned()) if problem.goals else result
 
@@ -198,7 +235,7 @@ class _Correction:
         sampled, step = world[frames], self._stride / setting.physics.frame_rate
         centres = setting.physics.masses.centre_of_mass(sampled)
         if self._period:
-            sampled[[0, -1], :, :3, 3] += np.outer((-1, 1), self._travel())[:, None]
+            sampled[[0, -1], :, :3, 3] += np.outer((-1, 1), stances.travel)[:, None]
         momenta = Momenta(sampled, setting.physics.masses, self._height, step, setting.gravity)
         follows = 1 - sum(np.outer(leg.hold[frames], leg.held) for leg in stances.legs)
         nearest = self._nearest_standing()[frames[1:-1]]
@@ -218,12 +255,6 @@ class _Correction:
         """For each frame (F,), the nearest one within a knot's reach on which a foot bears, or else itself."""
         gaps, (nearest,) = scipy.ndimage.distance_transform_edt(~self._stances.standing, return_indices=True)
         return np.where(gaps < self._stride, nearest, np.arange(len(gaps)))
-
-    def _travel(self) -> Floats:
-        """How far (3,) a loop goes in one period."""
-        path = self._pivot
-        beyond = (path[1] - path[0] + path[-1] - path[-2]) / 2 * (self._period == len(path))
-        return path[-1] + beyond - path[0]
 
     def _moves_of(self, world: Floats) -> Floats:
         """The moves that the body has really made, which are less than was asked where a leg could not follow."""

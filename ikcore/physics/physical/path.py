@@ -25,8 +25,9 @@ _LEVERS = np.repeat([1.0, 0.45], 3)
 _SMOOTHING = 0.07  # seconds over which the correction changes
 _KEPT, _JOINED = 4.0, 30.0  # on knots that obey no law, and on those beside frames that do not change
 _FORCE, _TORQUE = 3.0, 30.0  # for a weight, and for a weight at one height
-_HARD_PUSH, _JOLT = 0.06, 0.015  # for a weight beyond `_MOST_PUSH`, and for a change of one from knot to knot
-_REACH, _EXTENSION = 30.0, 5.0
+_HARD_PUSH = 0.06  # for a weight beyond `_MOST_PUSH`
+_JOLT = np.array([0.025, 0.025, 0.015, 0.05, 0.05, 0.05])  # for a change of the wrench from knot to knot
+_REACH, _EXTENSION = 30.0, 8.0
 
 _LEAST_PUSH, _MOST_PUSH = 0.15, 3.0  # in weights
 _STEPS, _TOLERANCE = 25, 1e-3
@@ -150,8 +151,8 @@ class Laws:
 
         lawful = self._standing | self._flying
         weights = _JOLT * (lawful[1:] & lawful[:-1])[:, None]
-        later, earlier = (np.pad(by_move[rows, :3], ((0, 0), (0, 0), pad)) for rows, pad in _NEIGHBOURS)
-        yield Rows(weights * np.diff(wrenches[:, :3], axis=0), weights[..., None] * (later - earlier), self._pairs)
+        later, earlier = (np.pad(by_move[rows], ((0, 0), (0, 0), pad)) for rows, pad in _NEIGHBOURS)
+        yield Rows(weights * np.diff(wrenches, axis=0), weights[..., None] * (later - earlier), self._pairs)
 
 
 _NEIGHBOURS = (slice(1, None), (6, 0)), (slice(None, -1), (0, 6))

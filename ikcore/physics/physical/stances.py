@@ -18,13 +18,13 @@ from ...motion.planting import plant
 from ..dynamics.setting import PhysicsError, Setting
 from ..dynamics.supports import bears
 from .flights import find_flights
-from .legs import Leg
+from .legs import Leg, laps
 
 PERSON_SECONDS = 0.428
 """sqrt(height / g) for a person, to whose size the times in this package refer."""
 
 # Lengths are shares of the figure's height.
-_TOUCHING = 0.012
+_TOUCHING, _PRESSING = 0.012, 0.003
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
 _SLIDE_SECONDS = 0.15  # a foot that touches the ground for so long without being planted slides on it
@@ -41,6 +41,7 @@ class Stances:
         legs: Each with the frames on which it bears.
         standing: (F,), whether any does.
         flights: Those that begin and end within the frames.
+        travel: (3,), how far a loop goes in one period.
         unseen: (F,), where something that is not in the problem must hold the body.
         kept: (F,), where the laws of motion are not applied: there, in hopeless flights, and where more than the
             feet bear.
@@ -71,12 +72,22 @@ class Stances:
         heights = gait.elevations(levels / height, self.rate)
         if floor := ground.surface:
             heights = floor.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
+        rows, own = laps(len(world), period), slice(period, period + len(world))
+        self.travel = _travel(physics.masses.centre_of_mass(world), period)
         if is_found := not contacts:
-            contacts, ground = self._found(setting, body, world, ground)
-            contacts = [contact for contact in contacts if not self._hovers(contact, heights)]
-        sliding = self._sliding(heights, contacts)
+            onward = np.outer((np.arange(len(rows)) - period - rows) / (period or 1), self.travel)[:, None]
+            spots_and_pelvis = (*ground.soles, Spot(body.pelvis))
+            tracks = np.stack([spot.track(skeleton, world) for spot in spots_and_pelvis], 1)[rows] + onward
+            contacts, ground = self._found(tracks[:, :-1], tracks[:, -1], ground)
+            contacts = [contact for contact in contacts if not self._hovers(contact, heights[rows])]
+        else:
+            contacts = [_shifted(contact, lap) for contact in contacts for lap in {0, period, 2 * period}]
+        sliding = self._sliding(heights[rows], contacts)
         if is_found:
-            contacts = [*contacts, *self._caught(sliding, [leg[-1] for leg in spots], setting, world, ground)]
+            tracks -= np.outer(np.arange(len(rows)), np.asarray(ground.velocity, float))[:, None]
+            toes = [(leg[-1], tracks[:, ground.soles.index(leg[-1])]) for leg in spots]
+            contacts = [*contacts, *self._caught(sliding, toes)]
+        contacts, sliding = [_shifted(contact, -period) for contact in contacts], sliding[own]
         ease, level = _PLANT_SECONDS * self.rate, replace(ground, floor=None)  # each leg meets the floor by its sole
         by_foot = {each.foot: each for each in plant(skeleton, world, contacts, ease=ease, ground=level, period=period)}
         self.legs = [
@@ -114,11 +125,9 @@ class Stances:
         corners, bearing = self.footprints()
         return SupportCone(corners[rows] / self._height, bearing[rows], centre, self._friction, _MARGIN)
 
-    def _found(self, setting: Setting, body: Body, world: Floats, ground: Ground) -> tuple[list[Contact], Ground]:
-        """The contacts of the feet, and the ground with its velocity under a cycle in place."""
-        skeleton = setting.skeleton
-        tracks = np.stack([spot.track(skeleton, world) for spot in ground.soles], 1)
-        pelvis, velocity = world[:, skeleton.index(body.pelvis), :3, 3], np.asarray(ground.velocity, float)
+    def _found(self, tracks: Floats, pelvis: Floats, ground: Ground) -> tuple[list[Contact], Ground]:
+        """The contacts of the soles with these tracks, and the ground with its velocity under a cycle in place."""
+        velocity = np.asarray(ground.velocity, float)
         if not velocity.any():
             velocity = gait.ground_velocity(tracks, pelvis, height=self._height, frame_rate=self.rate)
         contacts = find_contacts(
@@ -131,13 +140,9 @@ class Stances:
         brief = contact.last - contact.first < _HOVER_SECONDS * self.rate
         return bool(brief and heights[contact.first : contact.last + 1].min() > _HOVER)
 
-    def _caught(
-        self, sliding: Flags, toes: list[Spot], setting: Setting, world: Floats, ground: Ground
-    ) -> Iterator[Contact]:
-        """Contacts for the slides (F, L) that are too short to be meant."""
-        drift = np.outer(np.arange(len(world)), np.asarray(ground.velocity, float))
-        for toe, slides in zip(toes, sliding.T, strict=True):
-            track = toe.track(setting.skeleton, world) - drift
+    def _caught(self, sliding: Flags, toes: list[tuple[Spot, Floats]]) -> Iterator[Contact]:
+        """Contacts for the slides (F, L) that are too short to be meant, given each toe's track over the ground."""
+        for (toe, track), slides in zip(toes, sliding.T, strict=True):
             for first, last in gait.runs(slides):
                 if norm(np.ptp(track[first : last + 1, :2], axis=0)) < _LONGEST_SLIP * self._height:
                     yield Contact(toe, first, last)
@@ -152,4 +157,15 @@ class Stances:
         sliding: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * self.rate) + 1,))
         for first, last in gait.runs(~planted):
             sliding[first : last + 1] |= down[first : last + 1].all()
+        # A toe that pushes off is on the ground, but often too fast for a contact.
+        sliding |= scipy.ndimage.binary_propagation(planted, mask=planted | (heights.min(1) < _PRESSING))
         return np.logical_and(touching, sliding[:, None])
+
+
+def _shifted(contact: Contact, frames: int) -> Contact:
+    return replace(contact, first=contact.first + frames, last=contact.last + frames)
+
+
+def _travel(path: Floats, period: int) -> Floats:
+    beyond = (path[1] - path[0] + path[-1] - path[-2]) / 2 * (period == len(path))
+    return path[-1] + beyond - path[0]
