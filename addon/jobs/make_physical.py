@@ -76,7 +76,8 @@ class _Physical:
             fit = yield from work.read(frames, (frames[0], frames[-1]))
         contacts = self._stored_contacts(int(frames[0]))
         found = yield from stage(self._solve(fit.problem, frames, contacts), 0.05, 0.6)
-        if self._settings.retime_flights and (mistimed := [each for each in found.flights if each.mistimed]):
+        mistimed = [flight for flight in found.flights if flight.mistimed and flight.landing < len(frames)]
+        if self._settings.retime_flights and mistimed:
             frames, contacts = self._retimed(frames, contacts, mistimed)
             fit = yield from stage(work.read(frames, (frames[0], frames[-1])), 0.6, 0.6)
             found = yield from stage(self._solve(fit.problem, frames, contacts), 0.6, 0.7)

@@ -43,15 +43,23 @@ class Flight:
 def find_flights(supported: Flags, levels: Floats, gravity: float) -> list[Flight]:
     """The flights between `supported` frames (F,).
 
-    `levels` (F,) is the centre of mass's height, in heights of the figure. `gravity` is in those per frame squared.
+    Args:
+        supported: (F,).
+        levels: (F, n), the heights of some points of the body, in heights of the figure. The point that suits the
+            timing best counts, since a flip that is keyed about the pelvis swings the centre of mass down.
+        gravity: In those heights per frame squared.
     """
-    flights = []
-    for first, last in runs(~supported):
-        if first > 0 and last + 1 < len(supported):
-            arc, frames = levels[first - 1 : last + 2], last + 2 - first
-            up, down = np.sqrt(2 * gravity * (arc.max() - arc[[0, -1]]))
-            needed = (arc[-1] - arc[0]) / frames + gravity * frames / 2
-            vigour = float(np.interp(frames * gravity**0.5, (_HOP, _JUMP), (0, 1)))
-            natural = max(round((up + down) / gravity), 2)
-            flights.append(Flight(first - 1, last + 1, natural, float((needed - up) / gravity**0.5), vigour))
-    return flights
+    inner = [(first - 1, last + 1) for first, last in runs(~supported) if first > 0 and last + 1 < len(supported)]
+    return [
+        min((_flight(first, arc, gravity) for arc in levels[first : last + 1].T), key=lambda each: abs(each.error))
+        for first, last in inner
+    ]
+
+
+def _flight(take_off: int, arc: Floats, gravity: float) -> Flight:
+    frames = len(arc) - 1
+    up, down = np.sqrt(2 * gravity * (arc.max() - arc[[0, -1]]))
+    needed = (arc[-1] - arc[0]) / frames + gravity * frames / 2
+    vigour = float(np.interp(frames * gravity**0.5, (_HOP, _JUMP), (0, 1)))
+    natural = max(round((up + down) / gravity), 2)
+    return Flight(take_off, take_off + frames, natural, float((needed - up) / gravity**0.5), vigour)

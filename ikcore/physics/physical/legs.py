@@ -88,27 +88,31 @@ class Leg:
         self.extension, self._pitch = np.zeros((2, len(world)))
         self._on_floor = np.zeros(len(world), bool)
         if floor:
-            heights = floor.under(self._corners(self._planted))[0].min(1)
-            for first, last in runs(self.bearing):
-                self._on_floor[first : last + 1] = (
-                    heights[first : last + 1].min() < _HIGHEST_HOVER * self._length[first]
-                )
+            rows = laps(len(world), period)
+            heights = floor.under(self._corners(self._planted))[0].min(1)[rows]
+            for first, last in runs(self.bearing[rows]):
+                stance = slice(first, last + 1)
+                self._on_floor[rows[stance]] |= heights[stance].min() < _HIGHEST_HOVER * self._length.max()
+            self._on_floor = self._on_floor[rows[period : period + len(world)]]
         self._stand(1.0)
 
     def rise_on_toes(self, flights: Sequence[Flight]) -> None:
         """Lifts the heel before each jump and at its landing, as far as the source does not."""
         heel, ball, _ = self.outline().mean(2).swapaxes(0, 1)
-        keyed, frames = np.arcsin(unit(heel - ball)[:, 2].clip(-1, 1)), np.arange(len(heel))
+        keyed, period = np.arcsin(unit(heel - ball)[:, 2].clip(-1, 1)), self._period or 2 * len(heel)
         for flight in flights if self._limb.end and not self._limb.on_toes else ():
             for frame, way, (angle, seconds, extension) in (
                 (flight.take_off, -1, _PUSH_OFF),
-                (flight.landing, 1, _TOUCH_DOWN),
+                (flight.landing % period, 1, _TOUCH_DOWN),
             ):
                 lift = flight.vigour * angle - (keyed[frame] if way < 0 and flight.vigour else max(keyed[frame], 0))
                 if self.bearing[frame] and lift > 0 and (way < 0 or keyed[frame] > _HEEL_FIRST):
-                    share = way * (frames - frame) / (seconds * self._rate)
-                    self._pitch = np.maximum(self._pitch, lift * (1 - share).clip(0) ** 2 * (share >= 0) * self.bearing)
-                    self.extension[frame] = extension * self._length[frame] * (lift > angle / 2)
+                    away = way * (np.arange(len(heel)) - frame) % period
+                    left = (1 - away / (seconds * self._rate)).clip(0) * (away < len(heel))
+                    self._pitch = np.maximum(self._pitch, lift * left**2 * self.bearing)
+                    self.extension[away == 0] = (
+                        extension * self._length[frame] * (lift > angle / 2) * (flight.vigour > 0.5)
+                    )
         self._stand(1.0)
 
     def weaken(self, share: float) -> None:
@@ -147,6 +151,16 @@ class Leg:
             goal = PoseGoal(limb.sole, move @ self._source)
         chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
         return next((each for each in chains if self.hip in problem.chain(each)), goal)
+
+    def miss(self, world: Floats) -> tuple[Floats, Floats, Floats]:
+        """The ankle (F, 3) in a motion, and the shift and the turn (F, 3) by which the bearing foot is off its spot."""
+        ankle, foot = self._ankle.track(self._skeleton, world), world[:, self._skeleton.index(self._limb.sole)]
+        turn = rotations.matrix_to_vector(rotations.rotation_part(self._grounded @ self._source @ np.linalg.inv(foot)))
+        return (
+            ankle,
+            (self.ankle() - ankle) * self.bearing[:, None],
+            turn * self.bearing[:, None] * bool(self._limb.end),
+        )
 
     def toe_goals(self, world: Floats) -> list[Goal]:
         """The goal, if one is needed, that keeps the toe over the ground while the heel is up in the motion `world`."""

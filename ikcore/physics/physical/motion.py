@@ -29,7 +29,7 @@ from ...solver.result import Result
 from ...steps import Steps, blocking, stage
 from ..dynamics.setting import Physics, PhysicsError, Setting
 from .flights import Flight
-from .path import Knots, Laws, Nearness, Reach, least_move
+from .path import Cuts, Knots, Laws, Nearness, Reach, cutting_planes, least_move
 from .stances import Stances
 
 _KNOTS_A_SECOND = 30
@@ -191,7 +191,7 @@ class _Correction:
         self._pivot = setting.physics.masses.centre_of_mass(self._source)
         stride = min(max(round(stances.rate / _KNOTS_A_SECOND), 1), len(self._source) // _FEWEST_FRAMES)
         self._stride = next(each for each in range(stride, 0, -1) if period % each == 0)
-        self._knots = Knots.of(len(self._source), self._stride, period)
+        self._knots, self._cuts = Knots.of(len(self._source), self._stride, period), list[Floats]()
 
     def posed(self, moves: Floats) -> Steps[Result]:
         """The source with its body moved, and its legs solved on all frames at once from where they last were."""
@@ -203,6 +203,10 @@ class _Correction:
         legs = replace(problem, goals=feet, source=moved.pose, floating=None)
         result = yield from solve_steps(legs, moved.pose)
         self._pose, self._goals = result.pose, [root, *feet]
+        for ankle, shift, swing in (leg.miss(result.world) for leg in self._stances.legs):
+            arms = (ankle - self._pivot) / self._height - moves[:, :3]
+            if (planes := cutting_planes(moves, arms, np.hstack([shift / self._height, swing]))).any():
+                self._cuts.append(planes)
         return (yield from self.pinned()) if problem.goals else result
 
     def pinned(self) -> Steps[Result]:
@@ -249,7 +253,7 @@ class _Correction:
             hip, ankle = (np.array([world[frames, leg.hip, :3, 3], leg.ankle()[frames]]) - centres) / self._height
             bounds = np.column_stack([leg.longest, leg.shortest, leg.extension])[frames] / self._height
             terms.append(Reach(knots, start, hip, ankle, bounds, leg.bearing[frames]))
-        return terms
+        return [*terms, Cuts(knots, np.stack(self._cuts, 1)[frames])] if self._cuts else terms
 
     def _nearest_standing(self) -> Ints:
         """For each frame (F,), the nearest one within a knot's reach on which a foot bears, or else itself."""

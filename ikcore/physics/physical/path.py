@@ -12,8 +12,9 @@ from itertools import islice
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...arrays import Flags, Floats, Ints, apply, cross, norm, transposed, unit
+from ...arrays import TINY, Flags, Floats, Ints, apply, cross, dot, norm, transposed, unit
 from ...figure import rotations
+from ...figure.scales import GOAL_LEVER
 from ...motion.centroidal import Momenta, SupportCone
 from ...optimize.gauss_newton import descend
 from ...optimize.rows import Kind, Rows
@@ -30,6 +31,7 @@ _JOLT = np.array([0.025, 0.025, 0.015, 0.05, 0.05, 0.05])  # for a change of the
 _REACH, _EXTENSION = 30.0, 8.0
 
 _LEAST_PUSH, _MOST_PUSH = 0.15, 3.0  # in weights
+_LEAST_MISS = 5e-4
 _STEPS, _TOLERANCE = 25, 1e-3
 
 
@@ -182,6 +184,43 @@ class Reach:
         """See `Term`. The state is the unknowns."""
         values = self._values + apply(self._jacobian, (state - self._start)[self._columns])
         yield Rows(values, self._jacobian, self._columns, Kind.INEQUALITY)
+
+
+class Cuts:
+    """Cutting planes, which keep the body out of places from which a joint's limit kept a foot off its spot.
+
+    Args:
+        knots: The samples.
+        planes: (T, n, 7), each a normal and the least that its product with the knot's unknowns may be.
+    """
+
+    priority, span = Priority.PIN, 1
+
+    def __init__(self, knots: Knots, planes: Floats) -> None:
+        self._columns, self._jacobian, self._offsets = (
+            knots.columns(1),
+            -_REACH * planes[..., :6],
+            _REACH * planes[..., 6],
+        )
+
+    def rows(self, state: Floats, jacobian: bool) -> Iterator[Rows]:
+        """See `Term`. The state is the unknowns."""
+        values = self._offsets + apply(self._jacobian, state[self._columns])
+        yield Rows(values, self._jacobian, self._columns, Kind.INEQUALITY)
+
+
+def cutting_planes(moves: Floats, arms: Floats, misses: Floats) -> Floats:
+    """The planes (F, 7) of `Cuts` for a foot. They are zero where it misses by little.
+
+    Args:
+        moves: (F, 6), the body's.
+        arms: (F, 3), from the centre of its turn to the foot.
+        misses: (F, 6), the shift and the turn that would take the foot to its target.
+    """
+    shift, turn = misses[:, :3], GOAL_LEVER**2 * misses[:, 3:]
+    sizes = np.sqrt(dot(shift, shift) + dot(turn, misses[:, 3:]))[:, None]
+    normals = (np.hstack([shift, cross(arms, shift) + turn])[:, None] @ _twist_rates(moves))[:, 0] / (sizes + TINY)
+    return np.hstack([normals, dot(normals, moves)[:, None] + sizes]) * (sizes > _LEAST_MISS)
 
 
 def least_move(terms: list[Term[Floats]], start: Floats) -> Steps[Floats]:

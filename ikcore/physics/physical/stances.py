@@ -40,7 +40,7 @@ class Stances:
     Attributes:
         legs: Each with the frames on which it bears.
         standing: (F,), whether any does.
-        flights: Those that begin and end within the frames.
+        flights: Those that begin and end within the frames. In a loop, the last may land in the next lap.
         travel: (3,), how far a loop goes in one period.
         unseen: (F,), where something that is not in the problem must hold the body.
         kept: (F,), where the laws of motion are not applied: there, in hopeless flights, and where more than the
@@ -74,12 +74,13 @@ class Stances:
             heights = floor.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
         rows, own = laps(len(world), period), slice(period, period + len(world))
         self.travel = _travel(physics.masses.centre_of_mass(world), period)
+        onward = np.outer((np.arange(len(rows)) - period - rows) / (period or 1), self.travel)[:, None]
         if is_found := not contacts:
-            onward = np.outer((np.arange(len(rows)) - period - rows) / (period or 1), self.travel)[:, None]
             spots_and_pelvis = (*ground.soles, Spot(body.pelvis))
             tracks = np.stack([spot.track(skeleton, world) for spot in spots_and_pelvis], 1)[rows] + onward
             contacts, ground = self._found(tracks[:, :-1], tracks[:, -1], ground)
-            contacts = [contact for contact in contacts if not self._hovers(contact, heights[rows])]
+            column = {spot: number for number, leg in enumerate(spots) for spot in leg}
+            contacts = [part for each in contacts for part in self._down(each, heights[rows], column[each.spot])]
         else:
             contacts = [_shifted(contact, lap) for contact in contacts for lap in {0, period, 2 * period}]
         sliding = self._sliding(heights[rows], contacts)
@@ -102,14 +103,20 @@ class Stances:
             self.kept |= bears(goal, setting) & (goal.presence == 1)
         self.unseen = self.cone(centre).leaning(centre, self.standing, self.rate) & ~self.kept
         for first, last in gait.runs(~(self.standing | self.kept)):
-            if (first == 0 or last == len(world) - 1) and last - first > _LONGEST_FALL * self.rate:
+            if not period and (first == 0 or last == len(world) - 1) and last - first > _LONGEST_FALL * self.rate:
                 self.unseen[first : last + 1] = True
         self.kept |= self.unseen
         if not self.standing.any():
             raise PhysicsError("No foot ever stands, so nothing can support the figure. Check its floor and contacts.")
-        self.flights = find_flights(self.standing | self.kept, centre[:, 2], gravity)
+        arcs = np.column_stack([centre[:, 2], world[:, self.legs[0].hip, 2, 3] / height])
+        flights = find_flights((self.standing | self.kept)[rows], arcs[rows] + onward[..., 2] / height, gravity)
+        self.flights = [
+            replace(each, take_off=each.take_off - period, landing=each.landing - period)
+            for each in flights
+            if not period or period <= each.take_off < 2 * period
+        ]
         for flight in self.flights:
-            self.kept[flight.take_off : flight.landing + 1] |= flight.hopeless
+            self.kept[rows[period + flight.take_off : period + flight.landing + 1]] |= flight.hopeless
         for leg in self.legs:
             leg.rise_on_toes([flight for flight in self.flights if not flight.hopeless])
 
@@ -135,10 +142,16 @@ class Stances:
         )
         return contacts, replace(ground, velocity=velocity)
 
-    def _hovers(self, contact: Contact, heights: Floats) -> bool:
-        """Whether a contact is only a pause at the top of a blocked jump, given the feet's heights (F, L)."""
-        brief = contact.last - contact.first < _HOVER_SECONDS * self.rate
-        return bool(brief and heights[contact.first : contact.last + 1].min() > _HOVER)
+    def _down(self, contact: Contact, heights: Floats, leg: int) -> Iterator[Contact]:
+        """A contact without the ends on which its foot is plainly up, given the feet's heights (F, L).
+
+        Nothing is left of a pause at the top of a blocked jump.
+        """
+        heights = heights[contact.first : contact.last + 1]
+        if len(heights) > _HOVER_SECONDS * self.rate or heights.min() < _HOVER:
+            down = contact.first + np.flatnonzero(heights[:, leg] < max(heights[:, leg].min(), 0) + gait.GROUNDED)
+            on_floor = heights[:, leg].min() < _TOUCHING
+            yield replace(contact, first=int(down[0]), last=int(down[-1])) if on_floor and len(down) > 1 else contact
 
     def _caught(self, sliding: Flags, toes: list[tuple[Spot, Floats]]) -> Iterator[Contact]:
         """Contacts for the slides (F, L) that are too short to be meant, given each toe's track over the ground."""
