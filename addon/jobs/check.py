@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import degrees
 from typing import NamedTuple, cast
 
@@ -18,6 +19,8 @@ from ..scene.control_rig import read_rigging, shown_world
 from ..scene.problem.character import read_body
 from ..scene.problem.collision import ObstacleReader, in_scene, obstacles_of, read_collision
 from ..scene.problem.ground import GroundReader
+from ..scene.problem.masses import read_masses
+from ..scene.problem.physics import EARTH, gravity
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channels
@@ -25,6 +28,7 @@ from ..scene.rig.sampling import Frames, read_world, sample_channels
 from ..scene.rig.units import format_length
 from .findings import store_findings
 from .footprints import is_planned
+from .physics_trace import keep_trace
 from .report import FindingReport, Report
 from .set_up import present_stance, real_height
 from .timing import free_fall_warnings, gait_rate, imported_rate
@@ -76,6 +80,7 @@ class Judge:
 
     Attributes:
         bones: Those whose world matrices it reads.
+        masses: The rig's, once they have been read. A job that has them already may set them.
     """
 
     def __init__(
@@ -102,6 +107,8 @@ class Judge:
         self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
         self._rate = rate or character.frame_rate(scene)
         self._rig, self._collision = rig, read_collision(rig, skeleton)
+        self.masses: ikcore.Masses | None = None
+        self._gravity = float(-gravity(scene)[2] / EARTH)
         self._joints = ikcore.check.judged_bones(skeleton, self._body)
         self.bones = self._joints + (self._collision.capsules.indices(skeleton).tolist() if self._collision else [])
 
@@ -121,7 +128,8 @@ class Judge:
         before: list[FindingReport] | None = None,
     ) -> list[FindingReport]:
         """A motion's faults. Given those from `before` a job, the new and the worse come first."""
-        found = ikcore.check_motion(
+        look = partial(
+            ikcore.check_motion,
             self._skeleton,
             pose,
             self._body,
@@ -131,7 +139,17 @@ class Judge:
             loop=loop,
             world=world,
             collision=in_scene(self._rig, self._collision, ground, obstacles),
+            gravity=self._gravity,
         )
+        is_traced = self._rig.tether.physics.show_physics and len(frames) > 1
+        found = look(masses=self._own_masses() if is_traced else self.masses)
+        # Weighing a skin is slow, so it is done only to confirm what the usual masses suggest.
+        if not self.masses and any(each.kind == "IMPOSSIBLE" for each in found) and self._own_masses():
+            found = look(masses=self.masses)
+        if is_traced:
+            figure = self._skeleton, pose, world, self._body, self._height, self.gait_rate
+            subject = ikcore.check.Subject(*figure, ground, loop, None, self.masses, self._gravity)
+            keep_trace(self._rig, int(frames[0]), ikcore.check.measure_dynamics(subject), self._height)
         reports = [self._report(finding, frames, before) for finding in found]
         return sorted(reports, key=lambda report: report.change == "REMAINS")
 
@@ -140,6 +158,11 @@ class Judge:
         if not any(limb.kind == "LEG" for limb in self._body.limbs):
             return ["No legs were found, so the feet are not checked."]
         return free_fall_warnings(world[..., :3, 3][:, self._joints], self._height, self._metres_per_unit, self._rate)
+
+    def _own_masses(self) -> ikcore.Masses | None:
+        with suppress(ikcore.TetherError):
+            self.masses = self.masses or read_masses(self._rig, self._skeleton)
+        return self.masses
 
     def _report(self, finding: ikcore.Finding, frames: Frames, before: list[FindingReport] | None) -> FindingReport:
         kind = ikcore.check.KINDS[finding.kind]
@@ -155,6 +178,7 @@ class Judge:
             change = "NEW" if not earlier else "WORSE" if finding.amount > WORSE * kind.total(earlier) else "REMAINS"
         real = finding.amount * self._metres_per_unit / self._scene.unit_settings.scale_length
         size = f"{degrees(finding.amount):.0f}°" if kind.angular else format_length(self._scene, real)
+        size = f"{finding.amount:.1f} body weights" if kind.force else size
         when = f"on frame {frame}" if last - first < 2 else f"on frames {first} to {last}"
         message = f'"{finding.bone}" {kind.verb.format(size)} {when}{CHANGES.get(change, "")}.'
         label = f"{kind.title} {size}"

@@ -91,11 +91,8 @@ class _Physical:
         goals = [report for report, goal in zip(goals, result.problem.goals, strict=True) if goal.presence.any()]
         goals = [replace(each, met=each.met or _is_near(each, tolerance)) for each in goals]
         store_misses(self._rig)
-        return (
-            yield from work.conclude(
-                PhysicsReport(int(frames[0]), int(frames[-1]), goals, [*self._notes, *found.warnings])
-            )
-        )
+        report = PhysicsReport(int(frames[0]), int(frames[-1]), goals, [*self._notes, *found.warnings])
+        return (yield from work.conclude(report, self._rig.tether.loop))
 
     def _stored_contacts(self, origin: int) -> list[ikcore.motion.Contact]:
         """The feet's contacts in the rig's list, which take the place of those that would be found."""
@@ -142,6 +139,7 @@ class _Physical:
             ground=self._work.reader.contacts.ground(),
             contacts=contacts,
             height=rig.tether.character.scene_height(),
+            recorded=not self._is_sparse,
             loop=rig.tether.loop,
             join=self._transaction.joins(int(frames[0]), int(frames[-1])),
             origin=int(frames[0]),

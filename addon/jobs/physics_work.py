@@ -122,14 +122,15 @@ class Work:
         store_misses(rig, reader.goals, reports)
         return report
 
-    def conclude(self, report: PhysicsReport) -> Job[PhysicsReport]:
+    def conclude(self, report: PhysicsReport, loop: bool = False) -> Job[PhysicsReport]:
         """Checks the frames of a report, commits, and stores the completed report."""
         rig, reader, frames = self._rig, self.reader, np.arange(report.frame_start, report.frame_end + 1)
         played = yield from stage(sample_played(self._scene, self._layer, rig, frames), 0.97, 1.0)
         pose, world = reader.rigging.forward_pose(self.source), reader.rigging.world(self.source)
         judge = Judge(self._scene, rig, reader.skeleton, pose)
-        before = judge.findings(self._frames, pose, world, reader.contacts.ground(), reader.solids.obstacles)
-        findings = judge.findings(frames, *played, before=before)
+        judge.masses = self.physics.masses
+        before = judge.findings(self._frames, pose, world, reader.contacts.ground(), reader.solids.obstacles, loop)
+        findings = judge.findings(frames, *played, loop, before)
         self.transaction.commit()
         warnings = [*reader.warnings, *report.warnings, *self.transaction.working_action.warnings]
         seconds = time.perf_counter() - self._started

@@ -37,7 +37,7 @@ class FindingReport:
         bone: Where it shows.
         frame: The frame on which it is worst.
         frame_start, frame_end: The frames that it spans.
-        amount: Its size: radians for a limit, else scene units.
+        amount: Its size: radians for a limit, body weights for what is impossible, else scene units.
         change: "NEW", "WORSE" or "REMAINS", against the job's source. Empty if there is no source to compare with.
         label: Its kind and real size, in a few words.
         message: All of that as a sentence.

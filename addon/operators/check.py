@@ -18,7 +18,10 @@ class TETHER_OT_check(JobOperator):
 
     bl_idname = "tether.check"
     bl_label = "Check"
-    bl_description = "Look for skating feet, pops, feet under or over the ground, broken limits and an open loop"
+    bl_description = (
+        "Look for skating feet, pops, feet under or over the ground, broken limits, an open loop "
+        "and motion that gravity forbids"
+    )
 
     frame_start: IntProperty(name="Start", description="The first frame to check", options={"SKIP_SAVE", "HIDDEN"})
     frame_end: IntProperty(name="End", description="The last frame to check", options={"SKIP_SAVE", "HIDDEN"})

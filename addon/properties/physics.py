@@ -56,6 +56,10 @@ class TetherPhysics(RigGroup):
         name="Retime Jumps",
         description="Let Make Physical move your keys, so that a jump lasts as long as one of its height does",
     )
+    show_physics = BoolProperty(
+        name="Show Physics",
+        description="Draw the masses, the centre of mass with its path, the supports, and in red the impossible frames",
+    )
 
     retime = BoolProperty(name="Move Keys", description="Let Optimise Keys move keys in time", default=True)
     stretch = FloatProperty(

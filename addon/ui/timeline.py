@@ -1,6 +1,7 @@
 """Draws the active rig's contacts as bars along the bottom of the Timeline and the Dope Sheet."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import cast
 
 import blf
@@ -9,6 +10,7 @@ import gpu
 from bpy.types import Region
 from gpu_extras.batch import batch_for_shader
 
+from ..jobs.report import FindingReport
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
@@ -41,7 +43,7 @@ def _draw() -> None:
         bottom, color = BOTTOM * scale + number * height, COLORS.get(label[:2], OTHER_COLOR)
         for held, opacity in ((True, 0.75), (False, 0.2)):
             shown = [each for each in contacts if (each.enabled and rig.tether.ground.use_contacts) == held]
-            _draw_bars(region, shown, bottom, bottom + height - 1, (*color, opacity))
+            draw_bars(region, shown, bottom, bottom + height - 1, (*color, opacity))
         if height >= TEXT * scale:
             blf.size(0, TEXT * scale)
             blf.color(0, 1, 1, 1, 0.9)
@@ -51,12 +53,13 @@ def _draw() -> None:
     gpu.state.blend_set("NONE")
 
 
-def _draw_bars(
-    region: Region, contacts: list[TetherContact], bottom: float, top: float, color: tuple[float, ...]
+def draw_bars(
+    region: Region, spans: Iterable[TetherContact | FindingReport], bottom: float, top: float, color: tuple[float, ...]
 ) -> None:
+    """A bar over the frames of each span, between two heights in pixels."""
     corners = []
-    for contact in contacts:
-        ends = contact.frame_start - 0.25, contact.frame_end + 0.25
+    for span in spans:
+        ends = span.frame_start - 0.25, span.frame_end + 0.25
         left, right = (region.view2d.view_to_region(frame, 0, clip=False)[0] for frame in ends)
         corners += [(left, bottom), (right, bottom), (right, top), (left, bottom), (right, top), (left, top)]
     if corners:

@@ -16,11 +16,11 @@ class Finding:
     """A visible fault of one bone over some frames.
 
     Attributes:
-        kind: "SKATE", "POP", "UNDER_GROUND", "HOVER", "LIMIT", "SEAM" or "PENETRATION".
+        kind: "SKATE", "POP", "UNDER_GROUND", "HOVER", "LIMIT", "SEAM", "PENETRATION" or "IMPOSSIBLE".
         bone: Where it shows.
         first, last: The rows of the clip that it spans.
         frame: The row on which it is worst.
-        amount: Its size: radians for a limit, else world units.
+        amount: Its size: radians for a limit, body weights for what is impossible, else world units.
     """
 
     kind: str
@@ -53,6 +53,7 @@ class Kind:
         measure: Finds the faults.
         angular: Whether the amount is an angle.
         adds_up: Whether the amounts of several findings are summed. Otherwise the largest counts.
+        force: Whether the amount is in body weights.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Kind:
     measure: Callable[[Subject], Iterable[Fault]]
     angular: bool = False
     adds_up: bool = False
+    force: bool = False
 
     def total(self, amounts: Iterable[float]) -> float:
         """The amount of several findings of this kind together."""

@@ -8,6 +8,7 @@ import numpy as np
 from ..anatomy.body import LEG, Body
 from ..arrays import Floats
 from ..collision import Collision
+from ..figure.masses import Masses
 from ..figure.pose import Pose
 from ..figure.scales import world_scale
 from ..figure.skeleton import Skeleton
@@ -39,6 +40,8 @@ class Subject:
     ground: Ground
     loop: bool
     collision: Collision | None = None
+    masses: Masses | None = None
+    gravity: float = 1.0
 
     @cached_property
     def legs(self) -> list[list[Spot]]:

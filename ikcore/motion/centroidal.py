@@ -16,6 +16,8 @@ from ..figure.skeleton import Skeleton
 from .gait import runs
 
 UP = np.array([0.0, 0.0, 1.0])
+PERSON_SECONDS = 0.428
+"""sqrt(height / g) for a person, to whose size times refer."""
 SIDES = 12
 """Of the polygons that stand for the area of support and for the friction cone."""
 _PROP = 0.07  # a joint this near to the ground may bear the body

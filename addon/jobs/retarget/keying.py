@@ -53,7 +53,8 @@ def key_clip(
     skeleton = read_rigging(rig, read_skeleton(rig)).skeleton
     ground = replace(work.floor.ground(), velocity=motion.velocity)
     before = [
-        replace(each, amount=each.amount * (motion.scale if each.kind != "LIMIT" else 1)) for each in clip.findings
+        replace(each, amount=each.amount * (motion.scale if each.kind not in ("LIMIT", "IMPOSSIBLE") else 1))
+        for each in clip.findings
     ]
     judge = Judge(context.scene, rig, skeleton, work.result.pose)
     findings = judge.findings(

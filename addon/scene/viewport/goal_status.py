@@ -84,13 +84,19 @@ def ticks(context: Context, goal: TetherGoal, span: tuple[int, int]) -> tuple[In
     return frames, _cached((_target_state(context, goal), goal.timing, progress.tobytes()), points)
 
 
-def balance(context: Context, rig: Rig, span: tuple[int, int], world: Floats) -> tuple[Floats, Floats]:
-    """The centre of mass (3,), and the corners (N, 3), in order, of the horizontal support polygon of the pins."""
+def weighed(rig: Rig) -> tuple[Hashable, ikcore.Skeleton, ikcore.Masses]:
+    """A key that changes with the rig's body, then its skeleton and its masses."""
     bones = tuple((bone.name, bone.tether.mass.use_own and bone.tether.mass.own) for bone in rig.pose.bones)
     meshes = tuple((skin.session_uid, len(skin.data.vertices)) for skin in skins(rig))
     body = (rig.session_uid, _settings(rig.tether.masses), rig.tether.floating_bone, bones, meshes)
     skeleton = _cached(("skeleton", body), lambda: read_skeleton(rig))
-    centre = _cached(body, lambda: read_masses(rig, skeleton)).centre_of_mass(world)
+    return body, skeleton, _cached(body, lambda: read_masses(rig, skeleton))
+
+
+def balance(context: Context, rig: Rig, span: tuple[int, int], world: Floats) -> tuple[Floats, Floats]:
+    """The centre of mass (3,), and the corners (N, 3), in order, of the horizontal support polygon of the pins."""
+    body, skeleton, masses = weighed(rig)
+    centre = masses.centre_of_mass(world)
     stored = [i for i, goal in enumerate(rig.tether.goals) if _bears_weight(goal)]
     pins, placement = tuple(_core_goal(context, rig, index, span) for index in stored), world_matrix(rig)
     return centre, _cached((body, pins, placement.tobytes()), lambda: _support(pins, skeleton, placement))

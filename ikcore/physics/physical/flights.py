@@ -8,7 +8,7 @@ from ...arrays import Flags, Floats
 from ...motion.gait import runs
 
 # How far the take-off speed may be from that of the keyed height, in sqrt(g * height): 4.2 m/s for a person.
-_MISTIMED, _HOPELESS = 0.3, 0.8
+_MISTIMED, _HOPELESS = 0.3, 0.5
 _HOP, _JUMP = 0.35, 1.0  # durations in sqrt(height / g), which is 0.43 s for a person
 
 

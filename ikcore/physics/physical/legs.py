@@ -37,7 +37,7 @@ class Leg:
         limb, sole: The leg.
         footing: Its contacts, if it has any.
         floor: The ground, if it is known.
-        sliding: (F,), where it is on the ground, though not planted.
+        down: (F,), where it bears even without a contact.
         rate: Frames in a second, at a person's size.
         period: After how many frames the motion repeats, or 0.
 
@@ -45,7 +45,7 @@ class Leg:
         bearing: (F,), where the foot is on the ground.
         hold: (F,), 1 there, and fading to 0 in the air.
         held: (B,), the share of a move of the body that each bone does not follow while the foot bears.
-        longest, shortest: (F,), bounds on the distance from the hip to the ankle.
+        keyed, longest, shortest: (F,), the source's distance from the hip to the ankle, and bounds on the new one.
         extension: (F,), the distance that a take-off or a landing should reach.
     """
 
@@ -57,7 +57,7 @@ class Leg:
         sole: Sole,
         footing: Footing | None,
         floor: Surface | None,
-        sliding: Flags,
+        down: Flags,
         rate: float,
         period: int,
     ) -> None:
@@ -71,7 +71,7 @@ class Leg:
             self._planted = np.asarray(footing.goal().target) @ np.linalg.inv(self._source)
         elif footing:
             self._planted[:, :3, 3] = footing.points[:, 0] - self._source_ankle
-        self.bearing = sliding | (footing.planted.any(1) if footing else False)
+        self.bearing = down | (footing.planted.any(1) if footing else False)
         self.hold = self._faded(np.ones((len(world), 1)))[:, 0]
         self._is_settled = False
         self.held = np.zeros(len(skeleton))
@@ -80,7 +80,7 @@ class Leg:
         joints = [skeleton.index(name) for name in (limb.upper, limb.lower, limb.end) if name]
         line = np.concatenate([world[..., :3, 3][:, joints], self._source_ankle[:, None]], 1)
         self._length, keyed = norm(np.diff(line, axis=1)).sum(1), norm(line[:, -1] - line[:, 0])
-        self._knee = self._flexion(keyed)
+        self.keyed, self._knee = keyed, self._flexion(keyed)
         self.longest, self.shortest = (
             np.maximum(keyed, _STRAIGHT * self._length),
             np.minimum(keyed, _FOLDED * self._length),
@@ -151,6 +151,10 @@ class Leg:
             goal = PoseGoal(limb.sole, move @ self._source)
         chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
         return next((each for each in chains if self.hip in problem.chain(each)), goal)
+
+    def knee_levers(self, reach: Floats) -> Floats:
+        """How far (F,) the knee moves for each unit by which the keyed distance changes, on its way to `reach`."""
+        return 0.5 / np.sin(np.maximum((self._flexion(reach) + self._knee) / 2, np.arccos(_STRAIGHT)))
 
     def miss(self, world: Floats) -> tuple[Floats, Floats, Floats]:
         """The ankle (F, 3) in a motion, and the shift and the turn (F, 3) by which the bearing foot is off its spot."""

@@ -29,6 +29,7 @@ from ...solver.result import Result
 from ...steps import Steps, blocking, stage
 from ..dynamics.setting import Physics, PhysicsError, Setting
 from .flights import Flight
+from .legs import laps
 from .path import Cuts, Knots, Laws, Nearness, Reach, cutting_planes, least_move
 from .stances import Stances
 
@@ -36,6 +37,7 @@ _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
 _ROUNDS, _FREE_ROUNDS = 6, 3  # in the first few, the lifted feet follow their take-offs and landings
 _SETTLED = 5e-4  # in heights and radians
+_TRUSTED, _TRUST_SECONDS = 0.035, 0.1  # in heights: the move that is halved
 _LOOP_TURN = np.radians(20)
 _BODY_WEIGHT = 100.0  # against a foot in the air
 _SMOOTH_SECONDS = 0.04
@@ -67,6 +69,7 @@ def make_physical_steps(
     ground: Ground | None = None,
     contacts: Sequence[Contact] = (),
     height: float | None = None,
+    recorded: bool = False,
     loop: bool = False,
     join: tuple[bool, bool] = (False, False),
     origin: int = 0,
@@ -86,6 +89,8 @@ def make_physical_steps(
         ground: By default it is inferred from the feet.
         contacts: Those of the feet. By default they are found.
         height: The standing figure's, in world units. By default it is estimated.
+        recorded: Whether the source may be a real performance, whose masses and supports are known only roughly.
+            Away from its plainly impossible flights, it then keeps its footwork and moves by a few centimetres at most.
         loop: Whether the motion repeats. A gap at the seam is closed only in the bones that change anyway.
         join: Whether the untouched source goes on before the first frame and after the last.
         origin: The number of the first frame, for warnings.
@@ -111,7 +116,7 @@ def make_physical_steps(
                 cycle.period,
                 Setting(replace(own_part, source=_closed(setting, cycle.pose, body)), physics),
             )
-    stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period)
+    stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period, recorded)
     correction = _Correction(setting, stances, height, period, (False, False) if loop else join)
     moves: Floats = np.zeros((problem.frames, 6))
     result = yield from stage(correction.posed(moves), 0, 0.1)
@@ -227,11 +232,17 @@ class _Correction:
         found = yield from least_move(self.terms(world, start.ravel()), start.ravel())
         moves, frames = found.reshape(-1, 6)[knots.places], np.arange(len(world))
         if self._period:
-            closed = np.vstack([moves, moves[:1]])
-            return scipy.interpolate.CubicSpline(self._stride * np.arange(len(closed)), closed, bc_type="periodic")(
-                frames
-            )
-        return scipy.interpolate.CubicSpline(knots.frames, moves, bc_type="natural")(frames)
+            times, closed = self._stride * np.arange(len(moves) + 1), np.vstack([moves, moves[:1]])
+            return self._trusting(scipy.interpolate.CubicSpline(times, closed, bc_type="periodic")(frames))
+        return self._trusting(scipy.interpolate.CubicSpline(knots.frames, moves, bc_type="natural")(frames))
+
+    def _trusting(self, moves: Floats) -> Floats:
+        """Fades out large moves of a trusted motion: they show an error in its supports or masses, not in it."""
+        rows, width = laps(len(moves), self._period), _TRUST_SECONDS * self._stances.rate
+        sizes = (norm(moves[:, :3]) + norm(moves[:, 3:]) / 2)[rows]
+        doubt = (scipy.ndimage.maximum_filter1d(sizes, 2 * int(2 * width) + 1) / _TRUSTED) ** 4
+        shares = scipy.ndimage.gaussian_filter1d(1 / (1 + doubt * self._stances.trusted[rows]), width)
+        return moves * shares[self._period : self._period + len(moves), None]
 
     def terms(self, world: Floats, start: Floats) -> list[Term[Floats]]:
         """The centroidal problem about the motion `world`, whose unknowns are `start`."""
@@ -251,8 +262,9 @@ class _Correction:
         ]
         for leg in stances.legs:
             hip, ankle = (np.array([world[frames, leg.hip, :3, 3], leg.ankle()[frames]]) - centres) / self._height
-            bounds = np.column_stack([leg.longest, leg.shortest, leg.extension])[frames] / self._height
-            terms.append(Reach(knots, start, hip, ankle, bounds, leg.bearing[frames]))
+            bounds = np.column_stack([leg.longest, leg.shortest, leg.extension, leg.keyed])[frames] / self._height
+            levers = leg.knee_levers(norm(world[:, leg.hip, :3, 3] - leg.ankle()))[frames]
+            terms.append(Reach(knots, start, hip, ankle, bounds, levers, leg.bearing[frames]))
         return [*terms, Cuts(knots, np.stack(self._cuts, 1)[frames])] if self._cuts else terms
 
     def _nearest_standing(self) -> Ints:

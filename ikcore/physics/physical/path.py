@@ -28,11 +28,11 @@ _KEPT, _JOINED = 4.0, 30.0  # on knots that obey no law, and on those beside fra
 _FORCE, _TORQUE = 3.0, 30.0  # for a weight, and for a weight at one height
 _HARD_PUSH = 0.06  # for a weight beyond `_MOST_PUSH`
 _JOLT = np.array([0.025, 0.025, 0.015, 0.05, 0.05, 0.05])  # for a change of the wrench from knot to knot
-_REACH, _EXTENSION = 30.0, 8.0
+_REACH, _EXTENSION, _KNEE = 30.0, 8.0, 0.6
 
 _LEAST_PUSH, _MOST_PUSH = 0.15, 3.0  # in weights
 _LEAST_MISS = 5e-4
-_STEPS, _TOLERANCE = 25, 1e-3
+_STEPS, _TOLERANCE = 12, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,19 +163,24 @@ _NEIGHBOURS = (slice(1, None), (6, 0)), (slice(None, -1), (0, 6))
 class Reach:
     """Keeps a hip within reach of its planted foot, and far from it at a take-off or a landing.
 
+    It also keeps the knee near its keyed place, from which a nearly straight one swings far for a small move.
+
     Args:
         knots: The samples.
         start: (6 K,), the unknowns of the motion as it is.
         hip, ankle: (T, 3), from the centre of mass.
-        bounds: (T, 3), the longest, the shortest and the least extended distance between them.
+        bounds: (T, 4), the longest, the shortest, the least extended and the keyed distance between them.
+        levers: (T,), how far the knee moves for each unit of that distance.
         bearing: (T,).
     """
 
     priority, span = Priority.PIN, 1
 
-    def __init__(self, knots: Knots, start: Floats, hip: Floats, ankle: Floats, bounds: Floats, bearing: Flags) -> None:
+    def __init__(
+        self, knots: Knots, start: Floats, hip: Floats, ankle: Floats, bounds: Floats, levers: Floats, bearing: Flags
+    ) -> None:
         self._columns, self._start, along = knots.columns(1), start, unit(hip - ankle)
-        weights = np.array([_REACH, -_REACH, -_EXTENSION]) * bearing[:, None]
+        weights = np.column_stack(np.broadcast_arrays(_REACH, -_REACH, -_EXTENSION, _KNEE * levers)) * bearing[:, None]
         self._values = weights * (norm(hip - ankle)[:, None] - bounds)
         by_twist = np.hstack([along, cross(hip, along)])[:, None]
         self._jacobian = weights[..., None] * (by_twist @ _twist_rates(start[self._columns]))
@@ -183,7 +188,8 @@ class Reach:
     def rows(self, state: Floats, jacobian: bool) -> Iterator[Rows]:
         """See `Term`. The state is the unknowns."""
         values = self._values + apply(self._jacobian, (state - self._start)[self._columns])
-        yield Rows(values, self._jacobian, self._columns, Kind.INEQUALITY)
+        yield Rows(values[:, :3], self._jacobian[:, :3], self._columns, Kind.INEQUALITY)
+        yield Rows(values[:, 3:], self._jacobian[:, 3:], self._columns)
 
 
 class Cuts:

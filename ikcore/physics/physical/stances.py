@@ -1,47 +1,45 @@
 """Finds what supports a body on each frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
-from ...anatomy.body import LEG, Body
+from ...anatomy.body import LEG, Body, Limb
 from ...anatomy.surface import Sole
-from ...arrays import Flags, Floats, norm
+from ...arrays import Flags, Floats
+from ...check import Subject, measure_dynamics
 from ...figure.scales import world_scale
 from ...motion import feet, gait
-from ...motion.centroidal import SupportCone, propped
-from ...motion.contacts import Contact, Spot, find_contacts
+from ...motion.centroidal import PERSON_SECONDS, SupportCone, propped
+from ...motion.contacts import Contact, Spot
 from ...motion.ground import Ground
 from ...motion.planting import plant
 from ..dynamics.setting import PhysicsError, Setting
 from ..dynamics.supports import bears
-from .flights import find_flights
+from .flights import Flight, find_flights
+from .footfalls import covered, find_footfalls, sliding
 from .legs import Leg, laps
 
-PERSON_SECONDS = 0.428
-"""sqrt(height / g) for a person, to whose size the times in this package refer."""
-
-# Lengths are shares of the figure's height.
-_TOUCHING, _PRESSING = 0.012, 0.003
+# Lengths are shares of the figure's height, and times are seconds at a person's size.
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
-_SLIDE_SECONDS = 0.15  # a foot that touches the ground for so long without being planted slides on it
-_LONGEST_SLIP = 0.15  # a longer slide is left as it was keyed
-_HOVER, _HOVER_SECONDS = 0.05, 1.0
 _PLANT_SECONDS = 0.1
-_LONGEST_FALL = 1.5  # seconds, at the start or the end of a clip
+_RUN_UP_SECONDS = 0.8  # in which a body prepares for a flight, or recovers from it
+_HANG_SECONDS, _MOSTLY = 0.5, 0.8  # a body hangs if a hand seems to hold on for this share of so long a flight
+_LONGEST_FALL = 1.5  # at the start or the end of a clip
 
 
 class Stances:
     """The supports of a motion of F frames. `make_physical` describes the arguments.
 
     Attributes:
+        rate: Frames in a second, at a person's size.
+        travel: (3,), how far a loop goes in one period.
         legs: Each with the frames on which it bears.
         standing: (F,), whether any does.
         flights: Those that begin and end within the frames. In a loop, the last may land in the next lap.
-        travel: (3,), how far a loop goes in one period.
+        trusted: (F,), where a recorded motion may be as it was performed: away from its impossible flights.
         unseen: (F,), where something that is not in the problem must hold the body.
         kept: (F,), where the laws of motion are not applied: there, in hopeless flights, and where more than the
             feet bear.
@@ -56,123 +54,106 @@ class Stances:
         contacts: Sequence[Contact],
         height: float,
         period: int,
+        recorded: bool,
     ) -> None:
         skeleton, physics, world = setting.skeleton, setting.physics, setting.skeleton.world(setting.source)
-        gravity = -setting.gravity[2] / height / physics.frame_rate**2
-        self._height, self._friction, self.rate = height, physics.friction, 1 / (PERSON_SECONDS * gravity**0.5)
+        self._gravity = -setting.gravity[2] / height / physics.frame_rate**2
+        self.rate = 1 / (PERSON_SECONDS * self._gravity**0.5)
+        self._setting, self._world, self._height, self._period = setting, world, height, period
         by_leg = {sole.leg: sole for sole in soles}
-        limbs = [limb for limb in body.limbs if limb.kind == LEG and limb.upper in by_leg]
-        if not limbs:
+        legs = [(limb, by_leg[limb.upper]) for limb in body.limbs if limb.kind == LEG and limb.upper in by_leg]
+        if not legs:
             raise PhysicsError("The figure has no legs, so nothing can support it. Name its legs, or pin it instead.")
-        scale = float(world_scale(setting.source.placement).max())
-        spots = [feet.soles(skeleton, limb, scale) for limb in limbs]
-        ground = replace(ground, soles=[spot for leg in spots for spot in leg])
-        outlines = np.stack([by_leg[limb.upper].placed(skeleton, world).reshape(-1, 6, 3) for limb in limbs], 1)
+        self._centre, self._rows = physics.masses.centre_of_mass(world) / height, laps(len(world), period)
+        self.travel = height * _travel(self._centre, period)
+        subject = Subject(skeleton, setting.source, world, body, height, self.rate, ground, False, None, physics.masses)
+        self._dynamics = measure_dynamics(subject)
+
+        outlines = np.stack([sole.placed(skeleton, world).reshape(-1, 6, 3) for _, sole in legs], 1)
         levels = outlines[..., 2].min(2)
         heights = gait.elevations(levels / height, self.rate)
         if floor := ground.surface:
             heights = floor.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
-        rows, own = laps(len(world), period), slice(period, period + len(world))
-        self.travel = _travel(physics.masses.centre_of_mass(world), period)
-        onward = np.outer((np.arange(len(rows)) - period - rows) / (period or 1), self.travel)[:, None]
-        if is_found := not contacts:
-            spots_and_pelvis = (*ground.soles, Spot(body.pelvis))
-            tracks = np.stack([spot.track(skeleton, world) for spot in spots_and_pelvis], 1)[rows] + onward
-            contacts, ground = self._found(tracks[:, :-1], tracks[:, -1], ground)
-            column = {spot: number for number, leg in enumerate(spots) for spot in leg}
-            contacts = [part for each in contacts for part in self._down(each, heights[rows], column[each.spot])]
-        else:
-            contacts = [_shifted(contact, lap) for contact in contacts for lap in {0, period, 2 * period}]
-        sliding = self._sliding(heights[rows], contacts)
-        if is_found:
-            tracks -= np.outer(np.arange(len(rows)), np.asarray(ground.velocity, float))[:, None]
-            toes = [(leg[-1], tracks[:, ground.soles.index(leg[-1])]) for leg in spots]
-            contacts = [*contacts, *self._caught(sliding, toes)]
-        contacts, sliding = [_shifted(contact, -period) for contact in contacts], sliding[own]
-        ease, level = _PLANT_SECONDS * self.rate, replace(ground, floor=None)  # each leg meets the floor by its sole
-        by_foot = {each.foot: each for each in plant(skeleton, world, contacts, ease=ease, ground=level, period=period)}
-        self.legs = [
-            Leg(skeleton, world, limb, by_leg[limb.upper], by_foot.get(limb.sole), floor, slides, self.rate, period)
-            for limb, slides in zip(limbs, sliding.T, strict=True)
-        ]
+        self.trusted = np.full(len(world), recorded)
+        self.legs = self._planted(legs, Spot(body.pelvis), heights, ground, contacts)
         self.standing: Flags = np.any([leg.bearing for leg in self.legs], 0)
+        if not self.standing.any():
+            raise PhysicsError("No foot ever stands, so nothing can support the figure. Check its floor and contacts.")
 
-        centre = physics.masses.centre_of_mass(world) / height
         self.kept = propped(skeleton, body, world, (levels - heights * height).min(1), height)
         for goal in setting.problem.goals:
             self.kept |= bears(goal, setting) & (goal.presence == 1)
-        self.unseen = self.cone(centre).leaning(centre, self.standing, self.rate) & ~self.kept
-        for first, last in gait.runs(~(self.standing | self.kept)):
-            if not period and (first == 0 or last == len(world) - 1) and last - first > _LONGEST_FALL * self.rate:
-                self.unseen[first : last + 1] = True
+        self.unseen = self._unseen()
         self.kept |= self.unseen
-        if not self.standing.any():
-            raise PhysicsError("No foot ever stands, so nothing can support the figure. Check its floor and contacts.")
-        arcs = np.column_stack([centre[:, 2], world[:, self.legs[0].hip, 2, 3] / height])
-        flights = find_flights((self.standing | self.kept)[rows], arcs[rows] + onward[..., 2] / height, gravity)
-        self.flights = [
-            replace(each, take_off=each.take_off - period, landing=each.landing - period)
-            for each in flights
-            if not period or period <= each.take_off < 2 * period
-        ]
+        self.flights = self._flights()
         for flight in self.flights:
-            self.kept[rows[period + flight.take_off : period + flight.landing + 1]] |= flight.hopeless
+            self.kept[self._rows[period + flight.take_off : period + flight.landing + 1]] |= flight.hopeless
         for leg in self.legs:
-            leg.rise_on_toes([flight for flight in self.flights if not flight.hopeless])
-
-    def footprints(self) -> tuple[Floats, Flags]:
-        """The corners (F, P, 3) of all soles in world units, and which (F, P) bear."""
-        corners = np.stack([leg.outline().reshape(-1, 6, 3) for leg in self.legs], 1)
-        low = corners[..., 2] < corners[..., 2].min(2, keepdims=True) + _TREAD * self._height
-        bearing = low & np.column_stack([leg.bearing for leg in self.legs])[..., None]
-        return corners.reshape(len(corners), -1, 3), bearing.reshape(len(corners), -1)
+            leg.rise_on_toes([each for each in self.flights if not (each.hopeless or self.trusted[each.take_off])])
 
     def cone(self, centre: Floats, rows: slice | Sequence[int] = slice(None)) -> SupportCone:
         """The wrench cone on some frames, given the centre of mass on those in heights."""
-        corners, bearing = self.footprints()
-        return SupportCone(corners[rows] / self._height, bearing[rows], centre, self._friction, _MARGIN)
+        corners = np.stack([leg.outline().reshape(-1, 6, 3) for leg in self.legs], 1) / self._height
+        low = corners[..., 2] < corners[..., 2].min(2, keepdims=True) + _TREAD
+        bearing = (low & np.column_stack([leg.bearing for leg in self.legs])[..., None]).reshape(len(corners), -1)
+        corners = corners.reshape(len(corners), -1, 3)
+        return SupportCone(corners[rows], bearing[rows], centre, self._setting.physics.friction, _MARGIN)
 
-    def _found(self, tracks: Floats, pelvis: Floats, ground: Ground) -> tuple[list[Contact], Ground]:
-        """The contacts of the soles with these tracks, and the ground with its velocity under a cycle in place."""
-        velocity = np.asarray(ground.velocity, float)
-        if not velocity.any():
-            velocity = gait.ground_velocity(tracks, pelvis, height=self._height, frame_rate=self.rate)
-        contacts = find_contacts(
-            ground.soles, tracks, pelvis, height=self._height, frame_rate=self.rate, ground=velocity
-        )
-        return contacts, replace(ground, velocity=velocity)
+    def _planted(
+        self, legs: list[tuple[Limb, Sole]], pelvis: Spot, heights: Floats, ground: Ground, given: Sequence[Contact]
+    ) -> list[Leg]:
+        """The legs, on the `given` contacts or else on those that are found. Their soles are at `heights` (F, L)."""
+        skeleton, world, period, rows, rate = self._setting.skeleton, self._world, self._period, self._rows, self.rate
+        belt, own = np.asarray(ground.velocity, float) / self._height, slice(period, period + len(world))
+        if given:
+            contacts = [_shifted(contact, lap) for contact in given for lap in {0, period, 2 * period}]
+            bearing = sliding(heights[rows], contacts, rate)
+            self._distrust((bearing.any(1) | covered(contacts, len(rows)))[own])
+        else:
+            scale = float(world_scale(self._setting.source.placement).max())
+            spots = [feet.soles(skeleton, limb, scale) for limb, _ in legs]
+            tracks = np.stack([spot.track(skeleton, world) for leg in (*spots, [pelvis]) for spot in leg], 1)
+            tracks, hips = np.split(self._in_laps(tracks / self._height), [-1], 1)
+            belt = belt if belt.any() else gait.ground_velocity(tracks, hips[:, 0], height=1.0, frame_rate=rate)
+            contacts, bearing = find_footfalls(spots, tracks, hips[:, 0], heights[rows], belt, rate)
+            self._distrust(bearing.any(1)[own])
+            contacts = [each for each in contacts if not self.trusted[rows[each.first : each.last + 1]].all()]
+        contacts, level = [_shifted(each, -period) for each in contacts], Ground(belt * self._height)
+        footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * rate, ground=level, period=period)
+        by_foot = {footing.foot: footing for footing in footings}
+        return [
+            Leg(skeleton, world, limb, sole, by_foot.get(limb.sole), ground.surface, down, rate, period)
+            for (limb, sole), down in zip(legs, bearing[own].T, strict=True)
+        ]
 
-    def _down(self, contact: Contact, heights: Floats, leg: int) -> Iterator[Contact]:
-        """A contact without the ends on which its foot is plainly up, given the feet's heights (F, L).
+    def _distrust(self, standing: Flags) -> None:
+        reach, dynamics = round(_RUN_UP_SECONDS * self.rate), self._dynamics
+        for first, last in gait.runs(~standing):
+            if dynamics and (dynamics.impossible & ~dynamics.tipping)[first : last + 1].any():
+                self.trusted[max(first - reach, 0) : last + reach + 1] = False
 
-        Nothing is left of a pause at the top of a blocked jump.
-        """
-        heights = heights[contact.first : contact.last + 1]
-        if len(heights) > _HOVER_SECONDS * self.rate or heights.min() < _HOVER:
-            down = contact.first + np.flatnonzero(heights[:, leg] < max(heights[:, leg].min(), 0) + gait.GROUNDED)
-            on_floor = heights[:, leg].min() < _TOUCHING
-            yield replace(contact, first=int(down[0]), last=int(down[-1])) if on_floor and len(down) > 1 else contact
+    def _unseen(self) -> Flags:
+        unseen = self.cone(self._centre).leaning(self._centre, self.standing, self.rate) & ~self.kept
+        for first, last in gait.runs(~(self.standing | self.kept)):
+            seconds, frames = (last - first) / self.rate, slice(first, last + 1)
+            falls = not self._period and (first == 0 or last == len(unseen) - 1) and seconds > _LONGEST_FALL
+            hangs = self._dynamics and self._dynamics.held[frames].mean() > _MOSTLY and seconds > _HANG_SECONDS
+            unseen[frames] = bool(falls or hangs)
+        return unseen
 
-    def _caught(self, sliding: Flags, toes: list[tuple[Spot, Floats]]) -> Iterator[Contact]:
-        """Contacts for the slides (F, L) that are too short to be meant, given each toe's track over the ground."""
-        for (toe, track), slides in zip(toes, sliding.T, strict=True):
-            for first, last in gait.runs(slides):
-                if norm(np.ptp(track[first : last + 1, :2], axis=0)) < _LONGEST_SLIP * self._height:
-                    yield Contact(toe, first, last)
+    def _flights(self) -> list[Flight]:
+        points = np.stack([self._centre, self._world[:, self.legs[0].hip, :3, 3] / self._height], 1)
+        flights = find_flights((self.standing | self.kept)[self._rows], self._in_laps(points)[..., 2], self._gravity)
+        return [
+            replace(each, take_off=each.take_off - self._period, landing=each.landing - self._period)
+            for each in flights
+            if not self._period or self._period <= each.take_off < 2 * self._period
+        ]
 
-    def _sliding(self, heights: Floats, contacts: Sequence[Contact]) -> Flags:
-        """Where (F, L) feet at these heights (F, L) bear, though none has a contact."""
-        planted = np.zeros(len(heights), bool)
-        for contact in contacts:
-            planted[max(contact.first, 0) : contact.last + 1] = True
-        touching = (heights < _TOUCHING) & ~planted[:, None]
-        down = touching.max(1)
-        sliding: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * self.rate) + 1,))
-        for first, last in gait.runs(~planted):
-            sliding[first : last + 1] |= down[first : last + 1].all()
-        # A toe that pushes off is on the ground, but often too fast for a contact.
-        sliding |= scipy.ndimage.binary_propagation(planted, mask=planted | (heights.min(1) < _PRESSING))
-        return np.logical_and(touching, sliding[:, None])
+    def _in_laps(self, tracks: Floats) -> Floats:
+        """Tracks (F, P, 3) in heights, with the laps of a loop that come before and after."""
+        numbers = (np.arange(len(self._rows)) - self._period - self._rows) / (self._period or 1)
+        return tracks[self._rows] + np.outer(numbers, self.travel / self._height)[:, None]
 
 
 def _shifted(contact: Contact, frames: int) -> Contact:
