@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..core import ikcore
+from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.types import Context, Rig
@@ -27,6 +27,7 @@ from .timing import imported_rate
 
 _SOLVES = 6  # about how often each frame is solved
 _KEY_ERROR, _NEAR_ANGLE = 0.002, np.radians(3)  # of the height, and what that allows a foot to turn
+_EASED = 0.12  # of a flight
 _DENSE = 0.8  # keys a frame: a source with more, such as a capture, gets one on every frame
 
 
@@ -113,8 +114,10 @@ class _Physical:
         self, frames: Frames, contacts: list[ikcore.motion.Contact], flights: list[ikcore.physics.Flight]
     ) -> tuple[Frames, list[ikcore.motion.Contact]]:
         """Moves the keys so that each flight has its natural length, and returns the new frames and contacts."""
-        old = np.array([(flight.take_off, flight.landing) for flight in flights])
-        gained = np.cumsum([0, *(flight.natural - flight.landing + flight.take_off for flight in flights)])
+        keys = _key_frames(self._transaction.working_action.curves) - frames[0]
+        old = np.array([_on_keys(flight, keys) for flight in flights])
+        old[1:, 0] = np.maximum(old[1:, 0], old[:-1, 1] + 1)
+        gained = np.cumsum([0, *([flight.natural for flight in flights] - np.diff(old)[:, 0])])
         new = old + np.column_stack([gained[:-1], gained[1:]])
         retime(self._transaction, frames[0] + old.ravel(), frames[0] + new.ravel())
         for (take_off, landing), (_, was) in zip(frames[0] + new, frames[0] + old, strict=True):
@@ -144,6 +147,18 @@ class _Physical:
             join=self._transaction.joins(int(frames[0]), int(frames[-1])),
             origin=int(frames[0]),
         )
+
+
+def _key_frames(curves: Curves) -> Floats:
+    return np.unique(np.round([key.co.x for curve in curves.motion() for key in curve.keyframe_points]))
+
+
+def _on_keys(flight: ikcore.physics.Flight, keys: Floats) -> tuple[int, int]:
+    """A flight's take-off and landing, or the keys just outside them: eased feet stay low for a while."""
+    reach = _EASED * (flight.landing - flight.take_off)
+    before, after = keys[keys <= flight.take_off].max(initial=-np.inf), keys[keys >= flight.landing].min(initial=np.inf)
+    take_off = int(before) if before >= max(flight.take_off - reach, 0) else flight.take_off
+    return take_off, int(after) if after <= flight.landing + reach else flight.landing
 
 
 def _is_dense(curves: Curves) -> bool:

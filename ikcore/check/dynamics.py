@@ -128,7 +128,7 @@ def _held(subject: Subject, centre: Floats, standing: Flags) -> Flags:
             scipy.ndimage.uniform_filter1d(_speeds(subject, tracks), subject.frames(_GRIP_SECONDS), 0)
             for tracks in (subject.tracks(hands), np.hstack([centre[:, None], subject.sole_tracks]))
         )
-        gripping = speeds.min(1) < np.minimum(_GRIP, _GRIP_SHARE * others.max(1))
+        gripping = (speeds.min(1) < np.minimum(_GRIP, _GRIP_SHARE * others.max(1))) & (others.max(1) > STILL / 2)
         held |= scipy.ndimage.maximum_filter1d(gripping, subject.frames(_REST))
     for first, last in runs(~standing & ~held):
         held[first : last + 1] = last - first > _LONGEST_FLIGHT * subject.frame_rate or last - first + 1 == len(held)

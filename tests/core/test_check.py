@@ -92,7 +92,7 @@ def jump(clip, rate=30):
 def test_a_jump_with_its_hard_landing_and_a_pivot_are_no_faults():
     skeleton, clip = figure()
     jump(clip)
-    assert not check(skeleton, clip, ground=motion.Ground(floor=np.eye(4)[None]))
+    assert not check(skeleton, clip, ground=motion.Ground(floor=np.eye(4)[None]), gravity=0)  # it takes no run-up
     skeleton, clip = figure()
     turn(skeleton, clip, "thighLEFT", 0 * TIME + 1)
     turn(skeleton, clip, "thighRIGHT", 2 * TIME, (0, 0, 1))
@@ -195,7 +195,7 @@ def test_a_clip_of_a_few_frames_is_judged(frames):
 def test_a_drop_from_a_height_is_no_skate():
     skeleton, clip = figure()
     clip.location[:, 0, 1:] = np.outer(np.interp(TIME, (0.7, 1.4), (1, 0)), (0.5, 1))
-    assert not check(skeleton, clip)
+    assert [finding.kind for finding in check(skeleton, clip)] == ["IMPOSSIBLE"]  # it falls at an even speed
 
 
 def test_a_swing_at_a_low_frame_rate_is_no_pop():

@@ -9,6 +9,7 @@ from ...motion.gait import runs
 
 # How far the take-off speed may be from that of the keyed height, in sqrt(g * height): 4.2 m/s for a person.
 _MISTIMED, _HOPELESS = 0.3, 0.5
+_ON_TOES = 0.03  # in heights: the part of a jump that the heels give
 _HOP, _JUMP = 0.35, 1.0  # durations in sqrt(height / g), which is 0.43 s for a person
 
 
@@ -58,8 +59,9 @@ def find_flights(supported: Flags, levels: Floats, gravity: float) -> list[Fligh
 
 def _flight(take_off: int, arc: Floats, gravity: float) -> Flight:
     frames = len(arc) - 1
-    up, down = np.sqrt(2 * gravity * (arc.max() - arc[[0, -1]]))
-    needed = (arc[-1] - arc[0]) / frames + gravity * frames / 2
     vigour = float(np.interp(frames * gravity**0.5, (_HOP, _JUMP), (0, 1)))
+    rises = arc.max() - arc[[0, -1]]
+    up, down = np.sqrt(2 * gravity * (rises - np.minimum(vigour * _ON_TOES, rises / 4)))
+    needed = (arc[-1] - arc[0]) / frames + gravity * frames / 2
     natural = max(round((up + down) / gravity), 2)
     return Flight(take_off, take_off + frames, natural, float((needed - up) / gravity**0.5), vigour)

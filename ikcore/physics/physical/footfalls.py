@@ -18,7 +18,7 @@ _HOVER, _HOVER_SECONDS = 0.05, 1.0
 
 
 def find_footfalls(
-    legs: list[list[Spot]], tracks: Floats, pelvis: Floats, heights: Floats, belt: Floats, rate: float
+    legs: list[list[Spot]], tracks: Floats, pelvis: Floats, soles: Floats, belt: Floats, rate: float
 ) -> tuple[list[Contact], Flags]:
     """The contacts of L legs, and the frames (F, L) on which each bears, planted or not.
 
@@ -26,14 +26,14 @@ def find_footfalls(
         legs: The heel and the toe of each.
         tracks: (F, P, 3), of all those.
         pelvis: (F, 3).
-        heights: (F, L), of each sole over the ground.
+        soles: (2, F, L), the height of each over the ground, and in the world.
         belt: (3,), how far the ground moves in a frame.
         rate: Frames in a second.
     """
     spots, leg_of = [spot for leg in legs for spot in leg], {spot: n for n, leg in enumerate(legs) for spot in leg}
     found = find_contacts(spots, tracks, pelvis, height=1.0, frame_rate=rate, ground=belt)
-    contacts = [part for each in found for part in _down(each, heights, leg_of[each.spot], rate)]
-    bearing, tracks = sliding(heights, contacts, rate), tracks - np.outer(np.arange(len(tracks)), belt)[:, None]
+    contacts = [part for each in found for part in _down(each, soles[0], leg_of[each.spot], rate)]
+    bearing, tracks = sliding(soles, contacts, rate), tracks - np.outer(np.arange(len(tracks)), belt)[:, None]
     for (*_, toe), slides in zip(legs, bearing.T, strict=True):
         for first, last in gait.runs(slides):
             if norm(np.ptp(tracks[first : last + 1, spots.index(toe), :2], axis=0)) < _LONGEST_SLIP:
@@ -43,9 +43,14 @@ def find_footfalls(
     return contacts, bearing
 
 
-def sliding(heights: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
-    """Where (F, L) feet at these heights (F, L) bear, though none has a contact."""
-    planted = covered(contacts, len(heights))
+def sliding(soles: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
+    """Where (F, L) feet bear, though none has a contact. See `find_footfalls` for `soles`."""
+    heights, levels = soles
+    planted, ground = covered(contacts, len(heights)), np.full(len(heights), np.inf)
+    for first, last in gait.runs(~planted):  # an inferred ground follows a very long flight up, as if it were a hill
+        if first > 0 and last + 1 < len(heights):
+            ground[first : last + 1] = levels[[first - 1, last + 1]].min(1).max()
+    heights = np.maximum(heights, levels - ground[:, None])
     touching = (heights < _TOUCHING) & ~planted[:, None]
     down = touching.max(1)
     slides: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * rate) + 1,))

@@ -75,7 +75,7 @@ class Stances:
         if floor := ground.surface:
             heights = floor.under(outlines.reshape(len(world), -1, 3))[0].reshape(*levels.shape, 6).min(2) / height
         self.trusted = np.full(len(world), recorded)
-        self.legs = self._planted(legs, Spot(body.pelvis), heights, ground, contacts)
+        self.legs = self._planted(legs, Spot(body.pelvis), np.array([heights, levels / height]), ground, contacts)
         self.standing: Flags = np.any([leg.bearing for leg in self.legs], 0)
         if not self.standing.any():
             raise PhysicsError("No foot ever stands, so nothing can support the figure. Check its floor and contacts.")
@@ -100,14 +100,14 @@ class Stances:
         return SupportCone(corners[rows], bearing[rows], centre, self._setting.physics.friction, _MARGIN)
 
     def _planted(
-        self, legs: list[tuple[Limb, Sole]], pelvis: Spot, heights: Floats, ground: Ground, given: Sequence[Contact]
+        self, legs: list[tuple[Limb, Sole]], pelvis: Spot, soles: Floats, ground: Ground, given: Sequence[Contact]
     ) -> list[Leg]:
-        """The legs, on the `given` contacts or else on those that are found. Their soles are at `heights` (F, L)."""
+        """The legs, on the `given` contacts or else on those that are found. See `find_footfalls` for `soles`."""
         skeleton, world, period, rows, rate = self._setting.skeleton, self._world, self._period, self._rows, self.rate
         belt, own = np.asarray(ground.velocity, float) / self._height, slice(period, period + len(world))
         if given:
             contacts = [_shifted(contact, lap) for contact in given for lap in {0, period, 2 * period}]
-            bearing = sliding(heights[rows], contacts, rate)
+            bearing = sliding(soles[:, rows], contacts, rate)
             self._distrust((bearing.any(1) | covered(contacts, len(rows)))[own])
         else:
             scale = float(world_scale(self._setting.source.placement).max())
@@ -115,7 +115,7 @@ class Stances:
             tracks = np.stack([spot.track(skeleton, world) for leg in (*spots, [pelvis]) for spot in leg], 1)
             tracks, hips = np.split(self._in_laps(tracks / self._height), [-1], 1)
             belt = belt if belt.any() else gait.ground_velocity(tracks, hips[:, 0], height=1.0, frame_rate=rate)
-            contacts, bearing = find_footfalls(spots, tracks, hips[:, 0], heights[rows], belt, rate)
+            contacts, bearing = find_footfalls(spots, tracks, hips[:, 0], soles[:, rows], belt, rate)
             self._distrust(bearing.any(1)[own])
             contacts = [each for each in contacts if not self.trusted[rows[each.first : each.last + 1]].all()]
         contacts, level = [_shifted(each, -period) for each in contacts], Ground(belt * self._height)
