@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import TINY, Floats, affine, apply, norm
+from ..arrays import TINY, Floats, affine, apply, dot, norm, unit
 from ..figure.scales import world_scale
 from ..goals import Goal
 from ..motion import feet
@@ -16,6 +16,7 @@ from .trajectory import Plan, Trajectory, facing, plan_view, spatial
 from .walker import Walker
 
 _SAME_PLACE = 0.05  # of the height: a foot that comes down again this near has taken no step
+_BEHIND_EDGE = 0.005  # of the height: the foremost joint stays this far on a tread
 _HEEL, _TOE, _HALF_WIDTH = 0.03, 0.035, 0.022  # of the height: behind the ankle, ahead of the ball, to each side
 
 
@@ -51,6 +52,7 @@ class Foot:
         locking: (F, 4, 4), the transforms from the source to that motion.
         outline: (F, 3, 2, 3), the left and right edge of the heel, the ball and the toe.
         overhang: Half of the toes. So much may hang over a stair's edge, which keeps the calf off the riser behind.
+            It is negative if a joint is at the very tip.
         soles: (F, P, 3), the points under its joints that stand on a floor.
         spans: (K, 2), each stance's first and last row.
         real: (K,).
@@ -72,7 +74,8 @@ class Foot:
         heel, ball, toe = self.outline.mean(2).swapaxes(0, 1)
         back, front = (float(np.median(norm(end - ball))) for end in (heel, toe))
         self.length, self.width = back + front, float(np.median(norm(np.diff(self.outline[:, 1], axis=1))))
-        self.overhang = float(np.median(norm(toe - self.soles[:, -1]))) / 2
+        toes = float(np.median(dot(toe - self.soles[:, -1], unit(toe - heel))))
+        self.overhang = min(toes / 2, toes - _BEHIND_EDGE * self.height)
         headings = np.angle(plan_view(self.outline[:, 1, 0] - self.outline[:, 1, 1])) - np.pi / 2
         self.middles: Plan = plan_view(ball) + (front - back) / 2 * np.exp(1j * headings)
         self._find_stances(headings)

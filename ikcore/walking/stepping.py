@@ -168,7 +168,7 @@ def settle(steppings: Sequence[Stepping], terrain: Terrain, base: float, has_flo
         ]
         points, headings, levels, frames, fixed = (np.concatenate(part)[order] for part in zip(*columns, strict=True))
         foot = max((each.foot for each in legs), key=lambda foot: foot.length)
-        sole = foot.length, foot.width, foot.overhang
+        sole = foot.length - 2 * min(foot.overhang, 0), foot.width, max(foot.overhang, 0)
         holds = find_footholds(terrain, Trajectory(points, headings), levels, frames, fixed, sole, foot.height)
         ends = np.cumsum([len(each.rows) for each in legs])
         for each, rows in zip(legs, np.split(np.argsort(order), ends[:-1]), strict=True):
