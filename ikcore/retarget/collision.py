@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..anatomy.body import LEG
 from ..arrays import affine
 from ..collision import Collision
 from .character import Character
@@ -21,7 +22,8 @@ def collision_of(target: Character, floor: float, has_contacts: bool) -> Collisi
     capsules, names, height = target.surface.capsules, target.skeleton.names, target.stance.height
     if not len(capsules):
         return None
-    kinds = target.capsule_kinds
+    kinds, body = target.capsule_kinds, target.stance.body
+    trunk = target.skeleton.lineage(target.skeleton.index(body.head)) if body.head else ()
     return Collision(
         capsules,
         affine(None, np.array([0.0, 0.0, floor])),
@@ -30,4 +32,5 @@ def collision_of(target: Character, floor: float, has_contacts: bool) -> Collisi
         sinkage=np.where(np.isin(kinds, _SOLES)[:, None] & has_contacts, 2 * capsules.radii, 0.0),
         squeeze=height * np.where(np.isin(kinds, _FLESH), _SOFT, _HARD),
         rigid={names[bone] for part in target.parts if part.kind in _RIGID for bone in part.members},
+        creases=[*(limb.upper for limb in body.limbs if limb.kind == LEG), *(names[bone] for bone in trunk)],
     )

@@ -14,8 +14,8 @@ from ..motion.gait import ground_velocity, runs
 from .character import Character
 
 _ON_FLOOR = 0.05  # of the height: a stance that is higher stands on something
-_CLIMB = 0.11  # of the height: more than a dancer gains on tiptoe
-_FLAT, _STAND = np.radians(12), 0.25  # a foot that is this level for so many seconds stands on something
+_CLIMB = 0.12  # of the height: more than a dancer gains on tiptoe
+_FLAT = np.radians(12)
 _WRIST = 0.025  # of the height: how far a wrist is over the ground that bears its hand
 _MOST_TILT = np.radians(35)  # between a flat foot in the clip and the standing pose
 _FLATTEST = 0.6  # the share of the frames on two spots, with the lowest heel, that count as flat
@@ -84,7 +84,7 @@ class Gait:
         self.floor = self._floor()
         for limb, support in self.supports.items():
             self._find_rises(limb, support)
-        self._drop_false_rises(frame_rate)
+        self._drop_false_rises()
 
     def _level(self, limb: Limb, planted: dict[str, Flags], tracks: Floats) -> Floats:
         """A limb's level, from the tracks (F, 1 or 2, 3) of its heel and toe, or of its one point."""
@@ -128,17 +128,21 @@ class Gait:
             for planted in support.planted.values() if limb.kind != LEG else ():
                 planted[rows] = False
 
-    def _drop_false_rises(self, frame_rate: float) -> None:
-        """Puts raised stances on the floor, unless they climb high or stand flat. Others are on tiptoe, or drift."""
+    def _drop_false_rises(self) -> None:
+        """Puts raised stances on the floor unless they climb high, or one foot steps there from the floor.
+
+        Others are on tiptoe, or come from a capture whose height drifts.
+        """
         legs = {limb: support for limb, support in self.supports.items() if limb.kind == LEG}
-        rises = np.max([support.rise for support in legs.values()], 0)
-        is_down = np.any([support.bears for support in legs.values()], 0) & (rises == 0)
-        is_flat = np.any([self._is_flat(limb) & (support.rise > 0) for limb, support in legs.items()], 0)
-        for first, last in runs(~is_down):
+        lowest = np.min([np.where(support.bears, support.rise, np.inf) for support in legs.values()], 0)
+        steps = (lowest == 0) & np.any([self._is_flat(limb) & (each.rise > 0) for limb, each in legs.items()], 0)
+        climb = _CLIMB * self._source.height
+        raised = np.any([support.rise > 0 for support in legs.values()], 0)
+        for first, last in runs(raised | np.isinf(lowest)):
             rows = slice(first, last + 1)
-            if rises[rows].max() < _CLIMB * self._source.height and is_flat[rows].sum() < _STAND * frame_rate:
+            if np.nan_to_num(lowest[rows], posinf=0).max() < climb and not steps[rows].any():
                 for support in legs.values():
-                    support.rise[rows] = 0
+                    support.rise[rows] *= support.rise[rows] >= climb
 
     def _is_flat(self, limb: Limb) -> Flags:
         """(F,), whether all of a foot is planted, and it is level. A paw always is."""

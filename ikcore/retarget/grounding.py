@@ -27,8 +27,8 @@ _UP = np.array([0.0, 0.0, 1.0])
 _SWAY = 0.08  # seconds over which the correction of the body's height is smoothed
 _LOW = 0.03  # of the height: a foot that is nearer to the floor is held more firmly over it
 _JITTER = 0.05  # seconds
-_MOST_LEVELLING = np.radians(40), np.radians(70)  # of a foot and of a toe: beyond that, it is not standing on its sole
-_MOST_PALM_TURN = np.radians(160)
+# Beyond these turns, a foot is not standing on its sole, nor on its ball, nor a hand on its palm.
+_MOST_LEVELLING, _MOST_TOE_BEND, _MOST_PALM_TURN = np.radians([40, 80, 160])
 
 
 class Grounding:
@@ -89,9 +89,10 @@ class Grounding:
         ends = [spot_on(target.skeleton, (), *points[end]) for end in (0, -1)]
         flat = on_ball & planted.get("Heel", False)
 
-        def corrected(name: str, turn: Floats, by: Floats, known: Flags, most: float) -> Floats:
+        def corrected(turn: Floats, by: Floats, known: Flags, tilt: Floats | None = None) -> Floats:
             vectors = rotations.matrix_to_vector(by)
-            vectors = vectors * (4 - 4 * norm(vectors) / most).clip(0, 1)[:, None]
+            excess = norm(vectors) / _MOST_LEVELLING if tilt is None else tilt / _MOST_TOE_BEND
+            vectors = vectors * (4 - 4 * excess).clip(0, 1)[:, None]
             return turn @ turned_by(self._timing.faded(apply(turn.swapaxes(1, 2), vectors), known))
 
         def axes(name: str) -> Floats:
@@ -107,14 +108,16 @@ class Grounding:
         gain = self._supports[limb].foot / (target.scale * growth + TINY) if "Heel" in planted else 1.0
         foot = self._timing.steadied(before, gain**2, _JITTER)
         level = shortest_turn(foot[..., 0], unit(foot[..., 0] * (1, 1, 0)))
-        foot = corrected(limb.sole, foot, level, on_ball, _MOST_LEVELLING[0])
-        foot = corrected(limb.sole, foot, shortest_turn(foot[..., 2], _UP + 0 * foot[..., 2]), flat, _MOST_LEVELLING[0])
+        foot = corrected(foot, level, on_ball)
+        foot = corrected(foot, shortest_turn(foot[..., 2], _UP + 0 * foot[..., 2]), flat)
         yield of_bone(limb.sole, foot)
         if limb.toe and limb.toe != limb.sole:
             toe = foot @ before.swapaxes(1, 2) @ axes(limb.toe)
             left = unit(foot[..., 0] * (1, 1, 0))
             lying = np.stack([left, cross(_UP, left), _UP + 0 * left], -1)
-            yield of_bone(limb.toe, corrected(limb.toe, toe, lying @ toe.swapaxes(1, 2), on_ball, _MOST_LEVELLING[1]))
+            # The foot's slope decides, since captures seldom record a toe well.
+            slope = self._timing.smoothed(np.arccos(foot[:, 2, 2].clip(-1, 1)), np.ones(len(foot), bool), _JITTER)
+            yield of_bone(limb.toe, corrected(toe, lying @ toe.swapaxes(1, 2), on_ball, slope))
 
     def _palm_down(self, limb: Limb) -> tuple[int, Floats]:
         """The world rotations of a hand that lies flat while it bears weight. Captures seldom bend the wrist enough."""
