@@ -15,15 +15,18 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
+import ikcore
 import tether_ik
 from tools.sheets import Sheet
 
 from . import pages
 
+# A clip, a character, and the levels of subdivision on its skin.
 SCENES = [
-    ("cmu_02_01_walk", "quaternius_human_male.glb"),
-    ("rokoko_mixamo_names_dance", "rocketbox_male_adult_08.fbx"),
-    ("cmu_05_02_dance", "kenney_cartoon.glb"),
+    ("cmu_02_01_walk", "quaternius_human_male.glb", 0),
+    ("rokoko_mixamo_names_dance", "rocketbox_male_adult_08.fbx", 0),
+    ("cmu_05_02_dance", "kenney_cartoon.glb", 0),
+    ("cmu_02_01_walk", "rocketbox_male_adult_08.fbx", 1),
 ]
 
 
@@ -36,13 +39,10 @@ def _seconds(work) -> float:
 def by_constraints(source, person) -> float:
     """Bakes Copy Rotation constraints, and returns the seconds of the bake alone.
 
-    What a user does by hand is given for free, from a retarget with no corrections: the bone map, an offset that
-    matches the rest poses, and the source's scale.
+    What a user does by hand is given for free, from the retarget with no corrections that the rig must be playing:
+    the bone map, an offset that matches the rest poses, and the source's scale.
     """
     rig, settings, frames = person.rig, person.rig.tether.retarget, source.frames
-    settings.use_contacts = settings.use_touch = settings.use_collision = False
-    bpy.ops.tether.retarget(source=source.rig.name, frame_start=frames[0], frame_end=frames[-1])
-    settings.use_contacts = settings.use_touch = settings.use_collision = True
     source.rig.scale *= person.leg / source.leg
     bpy.context.scene.frame_set(frames[0])
     pairs = {pair.bone: pair.source for pair in settings.pairs if pair.source}
@@ -75,22 +75,43 @@ def measured(figures, person, frames, planted) -> list[float]:
     return [slide, max(under), max(inside)]
 
 
-def row(figures, data: Path, clip: str, character: str, sheet: Sheet) -> list[str]:
-    """One scene by both routes. The second of two retargets is timed, so that no code is still loading."""
+def row(figures, data: Path, clip: str, character: str, levels: int, sheet: Sheet) -> list[str]:
+    """One whole clip by both routes. The second of two retargets is timed, so that no code is still loading."""
     bpy.ops.wm.read_homefile(use_empty=True)
-    source = figures.Person.capture(data / "mocap" / f"{clip}.bvh")
-    person, frames = figures.Person.character(data / "rigs" / character), source.frames
-    bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = 30, 1
-    planted = figures.stance(source.tracks(frames), source.leg)
+    person = figures.Person.character(data / "rigs" / character)
+    bpy.ops.import_anim.bvh(filepath=str(data / "mocap" / f"{clip}.bvh"), update_scene_fps=True)
+    source, settings = figures.Person(bpy.context.object), person.rig.tether.retarget
+    frames = source.frames = range(2, int(source.rig.animation_data.action.frame_range[1]) + 1)
+    sampled = frames[:: round(bpy.context.scene.render.fps / bpy.context.scene.render.fps_base / 30)]
+    planted = figures.stance(source.tracks(sampled), source.leg)
+    bpy.context.view_layer.objects.active = person.rig
+    person.rig.select_set(True)
+    source.rig.select_set(False)
+
+    def timed(work) -> float:
+        smoothing = [mesh.modifiers.new("Subdivision", "SUBSURF") for mesh in person.meshes if levels]
+        for modifier in smoothing:
+            modifier.levels = levels
+        seconds = work()
+        for modifier in smoothing:
+            modifier.id_data.modifiers.remove(modifier)
+        return 1e3 * seconds / len(frames)
+
+    def retargeted() -> float:
+        bpy.ops.tether.back_to_source()
+        return _seconds(job)
+
     job = partial(bpy.ops.tether.retarget, source=source.rig.name, frame_start=frames[0], frame_end=frames[-1])
     job()
-    ours = [1e3 * _seconds(job) / len(frames), *measured(figures, person, frames, planted)]
-    for frame in frames[len(frames) // 8 :: len(frames) // 4][:4]:
+    ours = [timed(retargeted), *measured(figures, person, sampled, planted)]
+    for frame in frames[len(frames) // 8 :: len(frames) // 4][: 4 * (not levels)]:
         bpy.context.scene.frame_set(frame)
         _add_beside(sheet, f"{clip} {frame}", source, person)
-    theirs = [1e3 * by_constraints(source, person) / len(frames), *measured(figures, person, frames, planted)]
-    cells = (f"{a:.{digits}f} / {b:.{digits}f}" for a, b, digits in zip(ours, theirs, (1, 2, 0, 0), strict=True))
-    return [f"`{clip}`", f"`{character}`", *cells]
+    settings.use_contacts = settings.use_touch = settings.use_collision = False
+    plain = timed(retargeted)
+    theirs = [timed(partial(by_constraints, source, person)), *measured(figures, person, sampled, planted)]
+    cells = [f"{a:.{digits}f} / {b:.{digits}f}" for a, b, digits in zip(ours, theirs, (1, 2, 0, 0), strict=True)]
+    return [f"`{clip}`", f"`{character}`" + ", subdivided" * levels, cells[0], f"{plain:.1f}", *cells[1:]]
 
 
 def _add_beside(sheet: Sheet, label: str, source, person) -> None:
@@ -120,10 +141,12 @@ def main() -> None:
         raise SystemExit(f"Retargeting is not measured: there are no acceptance scenes beside {data}.")
     sys.path.append(str(data.parent / "acceptance"))
     tether_ik.register()
+    ikcore.wait_for_kernels()
     figures, sheet = import_module("figures"), Sheet(columns=4)
     rows = [row(figures, data, *scene, sheet) for scene in SCENES]
     sheet.save(pages.DOCS / "images" / "retargeting.png")
-    header = ["Clip", "Character", "CPU ms a frame", "Slide, mm a frame", "Under the floor, mm", "Hands inside, mm"]
+    header = ["Clip", "Character", "CPU ms a frame", "Corrections off"]
+    header += ["Slide, mm", "Under the floor, mm", "Hands inside, mm"]
     conditions = pages.conditions(f"Blender {metadata.version('bpy')}")
     pages.publish("retargeting.md", "benchmarks.retargeting", pages.table(header, rows), conditions)
     os._exit(0)  # the bpy module can hang in interpreter shutdown

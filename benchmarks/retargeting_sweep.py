@@ -1,9 +1,8 @@
-"""Every capture onto every biped, judged by Check. Blender only reads the files; the rest runs in `ikcore`."""
+"""Every capture onto every biped, judged by Check. It runs the jobs of `tether retarget`, with a Floor."""
 
 import argparse
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -11,46 +10,30 @@ import numpy as np
 
 import ikcore
 import tether_ik
-from tether_ik.cli.retargeting import read_clips
+from tether_ik.cli.retargeting import read_clips, retarget_onto
 from tether_ik.cli.task import Options
-from tether_ik.jobs.retarget.clips import surface_of
 from tether_ik.jobs.set_up import present_stance
 from tether_ik.scene.io import files
-from tether_ik.scene.rig.armature import read_skeleton
 
 from . import pages
 
-RATE = 30
+RAISED = 0.1  # of the height: a source whose feet are this far over their usual level has climbed onto something
 
 
-def characters(folder: Path) -> dict[str, ikcore.Character]:
-    """The bipeds of a folder, with the shapes that Set Up Character fits to their skin."""
-    found = {}
-    for path in sorted(path for path in folder.iterdir() if path.suffix.lower() in files.CHARACTERS):
-        rig = files.CHARACTERS[path.suffix.lower()](path).character(bpy.context)
-        skeleton = read_skeleton(rig)
-        if (stance := present_stance(rig, skeleton.rest_pose())).body.kind == "BIPED":
-            bpy.context.view_layer.objects.active = rig
-            bpy.ops.tether.set_up_character()
-            pose = replace(skeleton.rest_pose(), placement=np.array([rig.matrix_world]))
-            found[path.stem] = ikcore.Character(skeleton, pose, stance=stance, surface=surface_of(rig))
-    return found
+def has_climbed(clip, finding: dict) -> bool:
+    """Whether the source is off the ground too, on the frames of a finding. It has no Floor for Check to tell."""
+    source = clip.character
+    lowest = source.world[:, [source.skeleton.index(leg.toe or leg.sole) for leg in source.hind_legs], 2, 3].min(1)
+    rows = (clip.frames >= finding["frame_start"]) & (clip.frames <= finding["frame_end"])
+    return bool(lowest[rows].max() > np.quantile(lowest, 0.25) + RAISED * source.height)
 
 
-def findings(character: ikcore.Character, rate: float, loop: bool) -> list[ikcore.Finding]:
-    """What Check finds in a character's motion."""
-    body, height = character.stance.body, character.height
-    return ikcore.check_motion(character.skeleton, character.pose, body, frame_rate=rate, height=height, loop=loop)
-
-
-def new_findings(source: ikcore.Character, target: ikcore.Character, rate: float) -> list[ikcore.Finding]:
-    """The findings of a retarget for which the source has none of that kind on those frames."""
-    result = ikcore.retarget_motion(source, target, frame_rate=rate)
-    before = findings(source, rate, result.loop)
+def new_findings(clip, rig) -> list[str]:
+    """What Check finds in a retarget, for which the source has no finding of that kind on those frames."""
+    findings = retarget_onto(bpy.context, rig, clip, Options("retarget", floor=0.0))["findings"]
+    new = [each for each in findings if each["change"] == "NEW"]
     return [
-        new
-        for new in findings(target.replaced(result.pose), rate, result.loop)
-        if not any(old.kind == new.kind and old.first <= new.last + 1 and old.last >= new.first - 1 for old in before)
+        f"{each['label']} at {each['frame']}" for each in new if each["kind"] != "HOVER" or not has_climbed(clip, each)
     ]
 
 
@@ -61,22 +44,24 @@ def main() -> None:
     parser.add_argument("--folders", nargs="+", default=["mocap", "wild", "hard"], help="of captures, inside the data")
     arguments = parser.parse_args()
     tether_ik.register()
-    targets, rows, pairs, frames = characters(arguments.data / "rigs"), [], 0, 0
-    for path in (path for folder in arguments.folders for path in sorted((arguments.data / folder).iterdir())):
-        for clip in read_clips(bpy.context, [path], Options("retarget"), []):
-            stride = max(round(clip.capture_rate / RATE), 1)
-            source = clip.character[int(ikcore.motion.has_lone_first_pose(clip.character.pose)) :: stride]
-            for name, target in targets.items():
-                new = new_findings(source, target, clip.gait_rate / stride)
-                pairs, frames = pairs + 1, frames + len(source.pose)
-                listed = [f"{each.kind} {1800 * each.amount / target.height:.0f} mm at {each.frame}" for each in new]
-                print("sweep", clip.name, name, *listed, file=sys.stderr, flush=True)
-                rows += [[f"`{clip.name}`", f"`{name}`", ", ".join(listed)]] * bool(new)
+    ikcore.wait_for_kernels()
+    paths = [path for folder in arguments.folders for path in sorted((arguments.data / folder).iterdir())]
+    clips = [clip for path in paths for clip in read_clips(bpy.context, [path], Options("retarget"), [])]
+    rows, bipeds = [], 0
+    for path in sorted(path for path in (arguments.data / "rigs").iterdir() if path.suffix in files.CHARACTERS):
+        rig = files.CHARACTERS[path.suffix](path).character(bpy.context)
+        if present_stance(rig).body.kind == "BIPED":
+            bipeds += 1
+            for clip in clips:
+                new = new_findings(clip, rig)
+                print("sweep", clip.name, path.stem, new, file=sys.stderr, flush=True)
+                rows += [[f"`{clip.name}`", f"`{path.stem}`", ", ".join(new)]] * bool(new)
     outcome = (
-        f"Of {pairs} retargets of the captures in {', '.join(arguments.folders)} onto {len(targets)} bipeds, "
-        f"{frames:,} frames in all at about {RATE} a second, {pairs - len(rows)} have no finding that the source lacks."
+        f"The {len(clips)} clips in {', '.join(f'`{name}`' for name in arguments.folders)} have "
+        f"{sum(len(clip.frames) for clip in clips):,} frames. Of their {bipeds * len(clips)} retargets onto {bipeds} "
+        f"bipeds, {bipeds * len(clips) - len(rows)} have no finding that the source lacks."
     )
-    table = [pages.table(["Clip", "Character", "New findings, with their row"], rows)] * bool(rows)
+    table = [pages.table(["Clip", "Character", "New findings, with their frames"], sorted(rows))] * bool(rows)
     pages.publish("retargeting.md", "benchmarks.retargeting_sweep", outcome, *table)
     os._exit(0)  # the bpy module can hang in interpreter shutdown
 

@@ -11,6 +11,7 @@ from ..errors import SolverError
 from ..figure.capsules import Capsules
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
+from ..options import Colliding
 from .obstacle import Obstacle
 
 MAX_CAPSULES, MAX_OBSTACLES = 256, 128
@@ -40,6 +41,7 @@ class Collision:
         sinkage: How far each end (C, 2) of a capsule may go under the floor, in the skeleton's units. A round capsule
             stands out below a flat sole.
         squeeze: How far each capsule (C,) may be pressed in by another, as flesh is, in the skeleton's units.
+        horizon: Pairs that are further apart than this share of the figure's size are left out of a step.
         rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too.
         creases: Bones at whose heads flesh folds, such as the thighs. Two capsules that are both within their own
             radius of one never collide with each other, since the joint's limits say how far it folds.
@@ -56,6 +58,7 @@ class Collision:
     margin: float = 0.0
     sinkage: Floats | float = 0.0
     squeeze: Floats | float = 0.0
+    horizon: float = Colliding.NEAR
     rigid: Collection[str] = ()
     creases: Collection[str] = ()
     original: Pose | None = None
@@ -79,6 +82,8 @@ class Collision:
             raise SolverError(
                 "A capsule, the margin, the squeeze or the sinkage of collision is negative or not a number."
             )
+        if not 0 < self.horizon < np.inf:
+            raise SolverError(f"The horizon of collision is {self.horizon:g}. Give a share of the figure's size.")
         for name in (*capsules.bones, *self.rigid, *self.creases):
             skeleton.index(name)
         if self.original is not None:

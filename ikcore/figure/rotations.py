@@ -169,6 +169,8 @@ def rotation_part(matrices: Floats) -> Floats:
     linear = linear / np.where(scale == 0, 1, scale)
     if is_conformal(linear, 1e-12):
         return linear
+    if is_conformal(linear, 1e-5):  # as in single precision: a Newton-Schulz step squares the error
+        return linear @ (1.5 * np.eye(3) - 0.5 * transposed(linear) @ linear)
     left, _, right = np.linalg.svd(linear)
     return left @ right
 

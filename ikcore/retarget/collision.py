@@ -9,6 +9,7 @@ from .character import Character
 
 # As shares of the height. On a person, flesh may overlap flesh by 10 mm and a hand by 5 mm, and two hands just touch.
 _MARGIN, _SOFT, _HARD = 0.003, 0.0043, 0.0015
+_HORIZON = 0.01  # a penalty needs no warning of an overlap, and each near pair costs time
 _FLESH = ("trunk", "girdle", "neck", "upper", "lower")
 _SOLES = ("foot", "toe")
 _RIGID = ("fingers", "thumb", "toe")
@@ -31,6 +32,7 @@ def collision_of(target: Character, floor: float, has_contacts: bool) -> Collisi
         margin=_MARGIN * height,
         sinkage=np.where(np.isin(kinds, _SOLES)[:, None] & has_contacts, 2 * capsules.radii, 0.0),
         squeeze=height * np.where(np.isin(kinds, _FLESH), _SOFT, _HARD),
+        horizon=_HORIZON,
         rigid={names[bone] for part in target.parts if part.kind in _RIGID for bone in part.members},
         creases=[*(limb.upper for limb in body.limbs if limb.kind == LEG), *(names[bone] for bone in trunk)],
     )

@@ -21,8 +21,9 @@ _PATH = 0.4  # the share of its usual freedom with which the pelvis may leave it
 def jointed(target: Character, pose: Pose) -> Skeleton:
     """The target's skeleton, in which each bone that has no joint of its own has a natural one that holds `pose`."""
     natural, bones = natural_joints(target.stance), []
+    fingers = {name for name, role in target.roles.items() if role.part == "finger"}  # the solve leaves them alone
     for bone, turns in zip(target.skeleton.bones, pose.rotation.swapaxes(0, 1), strict=True):
-        joint = bone.joint
+        joint = Joint.fixed() if bone.name in fingers else bone.joint
         if joint == Joint() and bone.name in natural:
             joint = widened(natural[bone.name], turns, _BALL_MARGIN if natural[bone.name].turn[2] else 0)
             role = target.roles.get(bone.name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, norm
+from ..arrays import Flags, Floats, Ints, dot, norm
 from ..motion.admm import separable_step
 from ..motion.gait import runs
 from ..motion.terms import DIFFERENCES, Clip, following
@@ -20,7 +20,7 @@ from ..solver.batch import FrameBatch
 from ..solver.proximal import proximal_step
 from ..steps import Steps
 
-_GROWING, _SETTLING = 16, 8  # rounds
+_GROWING, _SETTLING = 10, 6  # rounds
 # As shares of the figure's size: a correction's second difference that is worth one restart, or all; and an overlap.
 _JOLT, _JERK, _OVERLAP = 0.012, 0.022, 0.0015
 _PENALTY = 0.2, 0.85  # of ADMM, as powers of the cost's mean curvature: slow changes settle first
@@ -59,7 +59,7 @@ def minimise(
         free: (n,), the frames that may change.
         weights: Of all n frames.
         grown: The share of their growth that the weights have at the start.
-        adjust: Gets the free frames and their parameters after each round of growth, and may change their offsets.
+        adjust: Gets the free frames and their misses (m, R) after each round of growth. It may change their offsets.
     """
     batch, weights, banded_step = clip.batch[free], weights[free], separable_step(clip, free)
     duals, multipliers, typical = 0 * clip.parameters[free], 0 * batch.offset, 1 + 4 * clip.smoothness[free] ** 2
@@ -78,7 +78,7 @@ def minimise(
         )
         duals -= penalty[:, None] * (wanted - steps)
         if adjust and number < _GROWING:
-            adjust(batch, clip.parameters[free])
+            adjust(batch, multipliers / now)
         now *= growth if number < _GROWING - 1 else firming if number < _GROWING - 1 + _SETTLING // 2 else 1
     clip.batch.offset[free] = batch.offset
 
@@ -130,7 +130,8 @@ def _retry(clip: Clip, free: Flags, weights: Weights, guess: Floats) -> Steps[No
     """Starts the `free` frames again from a guess (n, N), and keeps each stretch of them that then costs less."""
     other = replace(clip, parameters=clip.batch.legal(np.where(free[:, None], guess, clip.parameters)))
     yield from minimise(other, free, weights, _RESTART)
-    gains, stretches = _costs(replace(clip), weights) - _costs(replace(other), weights), numbered(free, clip.joined[-1])
+    gains = _costs(replace(clip), weights, free) - _costs(replace(other), weights, free)
+    stretches = numbered(free, clip.joined[-1])
     owners = np.max([np.roll(stretches, -later) for later in range(len(DIFFERENCES))], 0)
     better = free & (np.bincount(owners, gains) > 0)[stretches]
     clip.parameters[better] = other.parameters[better]
@@ -144,10 +145,10 @@ def numbered(flags: Flags, loop: bool) -> Ints:
     return numbers
 
 
-def _costs(clip: Clip, weights: Weights) -> Floats:
-    """The cost (n,) of the terms that start on each frame."""
-    batch = clip.batch
-    squares = sum(rows.values**2 for term in DIFFERENCES for rows in term.rows(clip, False))
-    penalties = np.nan_to_num(weights.grown, posinf=0) * batch.violation(clip.parameters) ** 2
-    costs: Floats = (squares / batch.model.coordinates.inverse_weights).sum(1) + penalties.sum(1)
+def _costs(clip: Clip, weights: Weights, rows: Flags) -> Floats:
+    """The cost (n,) of the terms that start on each frame, with the penalties of some `rows` only."""
+    squares = sum(block.values**2 for term in DIFFERENCES for block in term.rows(clip, False))
+    costs: Floats = (squares / clip.batch.model.coordinates.inverse_weights).sum(1)
+    misses = clip.batch[rows].violation(clip.parameters[rows])
+    costs[rows] += dot(np.nan_to_num(weights.grown[rows], posinf=0), misses**2)
     return costs

@@ -137,11 +137,11 @@ class _Relaxation:
         self._shift(batch := replace(batch, active=weights[..., 0] > TINY))
         return batch, penalty.Weights(*np.moveaxis(weights.clip(TINY), 2, 0))
 
-    def _move_footprints(self, batch: FrameBatch, parameters: Floats) -> None:
+    def _move_footprints(self, batch: FrameBatch, misses: Floats) -> None:
         """Moves each stance towards where its foot is pushed furthest. One that an earlier window has begun stays."""
         if not (self._tracks and batch.model.collision):
             return
-        frames, misses = batch.model.frames[batch.frames], batch.violation(parameters)
+        frames = batch.model.frames[batch.frames]
         for number, (track, stances) in enumerate(zip(self._tracks, self._stances, strict=True)):
             own, count, shifts = stances[frames], stances.max() + 1, self._shifts[number]
             away = misses[:, batch.model.spans[number]][:, :2]

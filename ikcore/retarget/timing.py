@@ -59,8 +59,9 @@ class Timing:
         least, width = (least.clip(0) * ~held)[rows], seconds * self.frame_rate
         curve = np.zeros_like(least)
         for _ in range(_ROUNDS):  # each round adds a bump where the curve is still too low
-            curve += scipy.ndimage.gaussian_filter1d((least - curve).clip(0), width, mode="nearest") * ~held[rows]
-        return np.maximum(curve, least)[own]
+            curve += scipy.ndimage.gaussian_filter1d((least - curve).clip(0), width, mode="nearest")
+        away = (scipy.ndimage.distance_transform_edt(~held[rows]) / (2 * width)).clip(max=1) if held.any() else 1.0
+        return (least + (curve - least).clip(0) * away**2 * (3 - 2 * away))[own]
 
     def steadied(self, turns: Floats, gain: float, seconds: float) -> Floats:
         """Rotations (F, 3, 3) whose changes that are quicker than about `seconds` are multiplied by `gain`."""

@@ -42,7 +42,7 @@ class CollisionTerm(FrameTerm):
 
     def __init__(self, model: "Model", collision: Collision, first_row: int) -> None:
         self._model, self.pairs = model, Pairs(collision, model.problem.skeleton)
-        self.place, self.near = slice(first_row, first_row + Colliding.ROWS), Colliding.NEAR * model.size
+        self.place, self.near = slice(first_row, first_row + Colliding.ROWS), collision.horizon * model.size
         self.one_sided, self.scale = np.ones(Colliding.ROWS, bool), np.full(Colliding.ROWS, 1 / model.size)
         pairs, frames = self.pairs, np.arange(len(model.frames))
         mounts = [model.kinematics.linkage.mounts[bone] for bone in pairs.bones.tolist()]

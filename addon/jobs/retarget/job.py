@@ -55,7 +55,7 @@ def retarget_clips(context: Context, rig: Rig, clips: Sequence[Clip], source_nam
     """The job that keys clips of one source on a rig, which then plays the last. See `retarget`."""
     staging.require_posable(rig)
     stance = yield from stage(_stance_for(context, rig, clips[0].character), 0.0, 0.0)
-    _, corrections, warnings = _pairing(rig, stance, clips[0].character, source_name)
+    pairing, corrections, warnings = _pairing(rig, stance, clips[0].character, source_name)
     if not _is_set_up(rig):
         findings = yield from stage(set_up(context, rig, poses=stance.shape.clip), 0.0, 0.1)
         warnings += findings.warnings
@@ -65,7 +65,7 @@ def retarget_clips(context: Context, rig: Rig, clips: Sequence[Clip], source_nam
         reports.append((yield from stage(key_clip(context, rig, stance, clip, corrections), *share)))
         if len(clips) > 1:
             protect(Assignment.of(rig).action)
-    _store_pairs(rig, _pairing(rig, stance, clips[0].character, source_name)[0], stance)
+    _store_pairs(rig, pairing, stance)
     warnings += _release_feet(rig)
     return [replace(report, warnings=warnings + report.warnings) for report in reports]
 
