@@ -25,6 +25,7 @@ from .timing import free_fall_warnings, imported_rate
 
 NEW_FRAMES = 10
 SLOW = 1.5
+SLOW_WARNING = "The feet move slowly. If this is a capture, set its Rate and try again."
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,14 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     return Found(len(contacts), bool(velocity.any()), slowness > SLOW, warnings)
 
 
+def contact_row(contact: TetherContact) -> tuple[Any, ...]:
+    """A contact as `store_contacts` takes it."""
+    return contact.bone, contact.head_tail, contact.frame_start, contact.frame_end, contact.place[:], contact.enabled
+
+
 def store_contacts(rig: Rig, found: list[tuple[Any, ...]], first: float, last: float) -> None:
     """Writes rows of (bone, head_tail, start, end, place, enabled) in place of those that touch the range."""
-    kept = [
-        (old.bone, old.head_tail, old.frame_start, old.frame_end, old.place[:], old.enabled)
-        for old in rig.tether.contacts
-        if old.frame_end < first or old.frame_start > last
-    ]
+    kept = [contact_row(old) for old in rig.tether.contacts if old.frame_end < first or old.frame_start > last]
     rows = sorted(kept + found, key=lambda row: row[2])
     for contact, row in zip(resized(rig.tether.contacts, len(rows)), rows, strict=True):
         contact.bone, contact.head_tail, contact.frame_start, contact.frame_end, contact.place, contact.enabled = row

@@ -1,4 +1,4 @@
-"""`tether.find_contacts`, and the operators that edit the list of contacts."""
+"""`tether.clean`, `tether.find_contacts`, and the operators that edit the list of contacts."""
 
 from __future__ import annotations
 
@@ -6,14 +6,43 @@ from typing import TYPE_CHECKING
 
 from bpy.props import IntProperty, StringProperty
 
+from ..jobs.report import Report
 from ..progress import Job
 from ..properties.types import Context, Rig
-from ..scene.rig.selection import active_bone
-from .base import JobOperator, given_range
+from ..scene.rig.selection import active_bone, active_rig
+from ..scene.rig.units import format_length
+from .base import JobOperator, announce, given_range
 from .rig_operator import RigOperator
 
 if TYPE_CHECKING:
     from ..jobs.contacts import Found
+
+
+class TETHER_OT_clean(JobOperator):
+    """Cleans the active rig's motion."""
+
+    bl_idname = "tether.clean"
+    bl_label = "Clean"
+    bl_description = (
+        "Find afresh when the feet are planted, and stop them from sliding, in a copy of the action. "
+        "The original action is kept"
+    )
+
+    frame_start: IntProperty(name="Start", description="The first frame to clean", options={"SKIP_SAVE", "HIDDEN"})
+    frame_end: IntProperty(name="End", description="The last frame to clean", options={"SKIP_SAVE", "HIDDEN"})
+
+    def job(self, context: Context, rig: Rig) -> Job[Report]:
+        from ..jobs.clean import clean_rig
+
+        return clean_rig(context, rig, **given_range(self))
+
+    def finish(self, context: Context, result: Report) -> None:
+        frames = f"frames {result.frame_start} to {result.frame_end}"
+        if active_rig(context).tether.contacts:
+            before, after = (format_length(context.scene, slide) for slide in (result.slide_before, result.slide_after))
+            announce(self, result, f"Cleaned {frames}. The worst slide went from {before} to {after}")
+        else:
+            self.report({"WARNING"}, " ".join([f"Nothing was planted on {frames}.", *result.warnings]))
 
 
 class TETHER_OT_find_contacts(JobOperator):
@@ -32,10 +61,12 @@ class TETHER_OT_find_contacts(JobOperator):
         return find_contacts(context, rig, **given_range(self))
 
     def finish(self, context: Context, result: Found) -> None:
+        from ..jobs.contacts import SLOW_WARNING
+
         for warning in result.warnings:
             self.report({"WARNING"}, warning)
         if result.slow and not result.warnings:
-            self.report({"WARNING"}, "The feet move slowly. If this is a capture, set its Rate and search again")
+            self.report({"WARNING"}, SLOW_WARNING)
         if not result.count:
             self.report({"WARNING"}, "Found no contacts. Check the Rate, or raise the Sensitivity")
             return

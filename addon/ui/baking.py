@@ -3,15 +3,14 @@
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_fields, draw_frame_range, paragraph
+from .main import SettingsPanel, draw_fields, draw_frame_range, paragraph
 
 
-class TETHER_PT_baking(SubPanel):
+class TETHER_PT_baking(SettingsPanel):
     """Which frames Bake keys, and how."""
 
-    bl_label = "Bake Settings"
-    bl_order = 30
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_label = "Baking"
+    bl_order = 1
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..jobs.bake import default_range

@@ -4,7 +4,7 @@ from bpy.types import PropertyGroup, UILayout
 
 from ..properties.character import TetherLimb
 from ..properties.types import Context, Rig
-from .main import RowList, SubPanel, draw_fields, paragraph, wide_column
+from .main import RigPanel, RowList, draw_fields, paragraph, wide_column
 
 
 class TETHER_UL_limbs(RowList):
@@ -18,11 +18,12 @@ class TETHER_UL_limbs(RowList):
         flip.index = index
 
 
-class TETHER_PT_character(SubPanel):
+class TETHER_PT_character(RigPanel):
     """Prepare a person or an animal with one click."""
 
     bl_label = "Character"
-    bl_order = 5
+    bl_order = 3
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         character = rig.tether.character
@@ -33,9 +34,12 @@ class TETHER_PT_character(SubPanel):
             paragraph(layout, context, character.summary, "CHECKMARK")
         if character.doubts:
             paragraph(layout, context, f"{character.doubts} Check the Body panel.", "ERROR")
+        column = wide_column(layout)
+        column.label(text="Floating Bone")
+        column.prop_search(rig.tether, "floating_bone", rig.pose, "bones", text="", icon="BONE_DATA")
 
 
-class CharacterPanel(SubPanel):
+class CharacterPanel(RigPanel):
     """A folded panel under the Character panel."""
 
     bl_parent_id = TETHER_PT_character.__name__
@@ -64,6 +68,7 @@ class TETHER_PT_real_world(CharacterPanel):
     """How large the character really is and how fast it really moves, for contacts and physics."""
 
     bl_label = "Real Size and Speed"
+    bl_order = 10
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.use_property_split = False
@@ -74,6 +79,7 @@ class TETHER_PT_limit_tools(CharacterPanel):
     """Change many bones' limits at once, or carry a set-up to another rig."""
 
     bl_label = "Limits and Presets"
+    bl_order = 30
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         column = layout.column(align=True)

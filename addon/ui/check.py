@@ -4,16 +4,17 @@ from bpy.types import UILayout
 
 from ..jobs.findings import stored_findings
 from ..properties.types import Context, Rig
-from .main import SubPanel, paragraph
+from .main import RigPanel, paragraph
 
 MOST_SHOWN = 12
 
 
-class TETHER_PT_check(SubPanel):
+class TETHER_PT_check(RigPanel):
     """What is visibly wrong with the motion."""
 
     bl_label = "Check"
-    bl_order = 5
+    bl_order = 2
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         layout.operator("tether.check", text="Check Motion", icon="VIEWZOOM")

@@ -3,15 +3,14 @@
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_fields
+from .main import SettingsPanel, draw_fields
 
 
-class TETHER_PT_collision(SubPanel):
+class TETHER_PT_collision(SettingsPanel):
     """Keep the body out of itself, the Floor and obstacles."""
 
     bl_label = "Collision"
-    bl_order = 4
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_order = 2
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         settings = rig.tether.collision

@@ -1,10 +1,10 @@
-"""The list of contacts, and how they are found and held."""
+"""The Clean job: its button, the list of contacts, and how they are found and held."""
 
 from bpy.types import UILayout
 
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
-from .main import RowList, SubPanel, draw_fields, paragraph
+from .main import RowList, SubPanel, draw_fields, main_row, paragraph
 
 
 class TETHER_UL_contacts(RowList):
@@ -26,11 +26,27 @@ class TETHER_UL_contacts(RowList):
         row.prop(contact, "frame_end", text="", emboss=False)
 
 
-class TETHER_PT_contacts(SubPanel):
+class TETHER_PT_clean(SubPanel):
     """Stop feet and hands from sliding."""
 
+    bl_label = "Clean"
+    bl_options = {"HIDE_HEADER"}
+    job = "CLEAN"
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        main_row(layout).operator("tether.clean", icon="BRUSH_DATA")
+        layout.use_property_split = False
+        layout.prop(rig.tether, "remove_jitter")
+        rate = rig.tether.character.frame_rate(context.scene)
+        paragraph(layout, context, f"{rate:.4g} frames a real second", "TIME")
+
+
+class TETHER_PT_contacts(SubPanel):
+    """When each heel and toe is planted. Correct the list, then Bake."""
+
     bl_label = "Contacts"
-    bl_order = 25
+    bl_parent_id = TETHER_PT_clean.__name__
+    bl_order = 1
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -38,8 +54,6 @@ class TETHER_PT_contacts(SubPanel):
         row = layout.row(align=True)
         row.operator("tether.find_contacts", icon="VIEWZOOM")
         row.operator("tether.add_contact", text="", icon="ADD")
-        rate = settings.character.frame_rate(context.scene)
-        paragraph(layout, context, f"{rate:.4g} frames a real second", "TIME")
         if not settings.contacts:
             return
         column = layout.column(align=True)
@@ -53,13 +67,14 @@ class TETHER_PT_contacts(SubPanel):
             layout.prop_search(contact, "bone", rig.pose, "bones", icon="BONE_DATA")
             layout.prop(contact, "head_tail")
         layout.prop(ground, "use_contacts")
+        layout.operator("tether.bake", icon="KEYINGSET")
 
 
 class TETHER_PT_contact_settings(SubPanel):
     """How contacts are found and held."""
 
-    bl_label = "Settings"
-    bl_parent_id = TETHER_PT_contacts.__name__
+    bl_label = "Options"
+    bl_parent_id = TETHER_PT_clean.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:

@@ -4,13 +4,15 @@ from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
 from .main import SubPanel, draw_fields
+from .make_physical import TETHER_PT_make_physical
 
 
 class TETHER_PT_follow_through(SubPanel):
     """Let a tail, ears or a ponytail trail the body and settle."""
 
     bl_label = "Follow-Through"
-    bl_order = 62
+    bl_parent_id = TETHER_PT_make_physical.__name__
+    bl_order = 1
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:

@@ -1,13 +1,16 @@
-"""The settings of the goal that is chosen in the list."""
+"""The Goals panel: the list, Solve and Bake, and the settings of the chosen goal."""
 
+from math import degrees
 from typing import TYPE_CHECKING, cast
 
 import bpy
-from bpy.types import UILayout
+from bpy.types import Scene, UILayout
 
-from ..properties.kinds import KIND_ITEMS
+from ..properties.goal import TetherGoal
+from ..properties.kinds import KIND_ICONS, KIND_ITEMS
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_fields, draw_frame_range, miss_sizes, paragraph
+from ..scene.rig.units import format_length
+from .main import RigPanel, RowList, draw_fields, draw_frame_range, paragraph
 
 if TYPE_CHECKING:
     from ..scene.problem.adapters import GoalAdapter
@@ -17,6 +20,40 @@ def _active_adapter(rig: Rig) -> "GoalAdapter":
     from ..scene.problem.adapters import adapter_for
 
     return adapter_for(rig.tether.goals[rig.tether.active_goal_index])
+
+
+def miss_sizes(scene: Scene, goal: TetherGoal) -> list[str]:
+    """A goal's worst distance in the scene's units and its worst angle, as far as its kind has them.
+
+    The distance comes first unless it is negligible beside the angle.
+    """
+    from ..scene.problem.adapters import adapter_for
+
+    adapter, distance, angle = adapter_for(goal), format_length(scene, goal.miss), f"{degrees(goal.miss_angle):.1f}°"
+    sizes = [distance] * adapter.has_distance + [angle] * adapter.has_angle
+    return sizes[::-1] if goal.miss < 1e-3 * goal.miss_angle * goal.id_data.dimensions.length else sizes
+
+
+class TETHER_UL_goals(RowList):
+    """Each goal with its worst miss."""
+
+    def draw_row(self, context: Context, layout: UILayout, goal: TetherGoal, index: int) -> None:
+        from ..scene.problem.adapters import adapter_for
+
+        row = layout.row(align=True)
+        row.prop(goal, "enabled", text="")
+        row = row.row(align=True)
+        row.active = goal.enabled
+        lacks_target = goal.target is None and adapter_for(goal).needs_target
+        row.alert = goal.enabled and (lacks_target or goal.bone not in goal.id_data.pose.bones)
+        row.prop(goal, "name", text="", emboss=False, icon="PINNED" if goal.pin else KIND_ICONS[goal.kind])
+        if goal.enabled and goal.measured:
+            status = row.row()
+            status.alignment, status.alert = "RIGHT", goal.missed
+            if goal.missed:
+                status.label(text=f"{miss_sizes(context.scene, goal)[0]} @{goal.miss_frame}", translate=False)
+            else:
+                status.label(icon="CHECKMARK")
 
 
 class TETHER_MT_more_goals(bpy.types.Menu):
@@ -36,11 +73,40 @@ class TETHER_MT_more_goals(bpy.types.Menu):
                 layout.operator("tether.add_goal", text=label, icon=icon).kind = kind
 
 
-class TETHER_PT_goal(SubPanel):
+class TETHER_PT_goals(RigPanel):
+    """Give bones targets in the scene, then solve one frame or bake them all."""
+
+    bl_label = "Goals"
+    bl_order = 1
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
+        layout.use_property_split = False
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        row.operator("tether.add_goal", icon="ADD")
+        row.operator("tether.add_pin", icon="PINNED").heel_lift = True
+        row = column.row(align=True)
+        row.operator("tether.follow_curve", icon="CURVE_DATA")
+        row.menu(TETHER_MT_more_goals.__name__, text="", icon="DOWNARROW_HLT")
+        row = layout.row(align=True)
+        row.operator("tether.solve", text="Solve", icon="ARMATURE_DATA")
+        row.operator("tether.bake", text="Bake", icon="KEYINGSET")
+        if not rig.tether.goals:
+            return
+        column = layout.column(align=True)
+        column.template_list(TETHER_UL_goals.__name__, "", rig.tether, "goals", rig.tether, "active_goal_index", rows=3)
+        row = column.row(align=True)
+        row.operator("tether.remove_goal", text="Remove", icon="REMOVE")
+        row.operator("tether.move_goal", text="", icon="TRIA_UP").direction = "UP"
+        row.operator("tether.move_goal", text="", icon="TRIA_DOWN").direction = "DOWN"
+
+
+class TETHER_PT_goal(RigPanel):
     """The active goal's kind, bone and target."""
 
     bl_label = "Goal"
-    bl_order = 1
+    bl_parent_id = TETHER_PT_goals.__name__
 
     @classmethod
     def shows(cls, rig: Rig) -> bool:
@@ -69,7 +135,7 @@ class TETHER_PT_goal(SubPanel):
         draw_fields(column, goal, "influence", "chain_length")
 
 
-class GoalPanel(SubPanel):
+class GoalPanel(RigPanel):
     """A panel under that of the chosen goal."""
 
     bl_parent_id = TETHER_PT_goal.__name__

@@ -5,7 +5,8 @@ from bpy.types import UILayout
 from ..properties.joints import COUPLINGS, TetherCoupling
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
-from .main import RowList, SubPanel, draw_fields, paragraph, wide_column
+from .character import CharacterPanel
+from .main import RowList, SettingsPanel, draw_fields, paragraph, wide_column
 
 ICONS = {kind: icon for kind, _, _, icon, _ in COUPLINGS}
 
@@ -20,12 +21,11 @@ class TETHER_UL_couplings(RowList):
         row.prop(coupling, "name", text="", emboss=False, icon=ICONS[coupling.kind])
 
 
-class TETHER_PT_joints(SubPanel):
+class TETHER_PT_joints(CharacterPanel):
     """How the joints work together."""
 
     bl_label = "Joint Couplings"
     bl_order = 22
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         joints, column = rig.tether.joints, layout.column(align=True)
@@ -43,12 +43,11 @@ class TETHER_PT_joints(SubPanel):
             DRAW[coupling.kind](column, rig, coupling)
 
 
-class TETHER_PT_comfort(SubPanel):
+class TETHER_PT_comfort(CharacterPanel):
     """A pose that the body settles towards, where the goals leave it a choice."""
 
     bl_label = "Comfort"
     bl_order = 23
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_header(self, context: Context) -> None:
         if rig := active_rig(context):
@@ -63,12 +62,11 @@ class TETHER_PT_comfort(SubPanel):
             row.operator("tether.forget_preferred_pose", text="Forget")
 
 
-class TETHER_PT_advanced(SubPanel):
+class TETHER_PT_advanced(SettingsPanel):
     """Settings that few rigs need."""
 
     bl_label = "Advanced"
     bl_order = 90
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, _context: Context, layout: UILayout, rig: Rig) -> None:
         layout.prop(rig.tether.joints, "planar")

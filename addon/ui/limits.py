@@ -8,7 +8,8 @@ from bpy.types import UILayout, bpy_struct
 from ..properties.limits import TetherBone
 from ..properties.types import Context, Rig, RigBone
 from ..scene.rig.selection import active_bone
-from .main import SubPanel, draw_fields, paragraph, wide_column
+from .character import CharacterPanel
+from .main import RigPanel, draw_fields, paragraph, wide_column
 
 Field = tuple[bpy_struct, str, int]  # an owner, the name of its property and an index into that, or -1
 # The properties of one axis: its limit switch, its two ends and its stiffness.
@@ -18,12 +19,11 @@ IK_FIELDS = ("use_ik_limit", "ik_min", "ik_max", "ik_stiffness")
 BALL_AXES = ("Swing X", "Twist Y", "Swing Z")
 
 
-class TETHER_PT_limits(SubPanel):
+class TETHER_PT_limits(CharacterPanel):
     """How far the active bone may turn."""
 
     bl_label = "Bone Limits"
     bl_order = 20
-    bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..scene.rig.limits import limit_warnings
@@ -49,7 +49,7 @@ class TETHER_PT_limits(SubPanel):
             paragraph(layout, context, warning, "ERROR")
 
 
-class LimitsPanel(SubPanel):
+class LimitsPanel(RigPanel):
     """A panel under that of the active bone's limits."""
 
     bl_parent_id = TETHER_PT_limits.__name__

@@ -10,8 +10,8 @@ class TETHER_PT_make_physical(SubPanel):
     """Give a blocked jump, flip or run its weight, and keep its poses and timing."""
 
     bl_label = "Make Physical"
-    bl_order = 59
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_options = {"HIDE_HEADER"}
+    job = "PHYSICAL"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         from ..jobs.physics_report import running

@@ -1,4 +1,4 @@
-"""The Physics panel."""
+"""The Optimise panel, under Make Physical."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from ..properties.physics import TetherExpression
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
 from .main import RowList, SubPanel, draw_fields, draw_frame_range, paragraph, wide_column
+from .make_physical import TETHER_PT_make_physical
 
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
 
@@ -39,8 +40,9 @@ class TETHER_UL_expressions(RowList):
 class TETHER_PT_physics(SubPanel):
     """Give the animation weight: better handles and timing for your keys, or a whole motion that obeys gravity."""
 
-    bl_label = "Physics"
-    bl_order = 60
+    bl_label = "Optimise"
+    bl_parent_id = TETHER_PT_make_physical.__name__
+    bl_order = 2
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:

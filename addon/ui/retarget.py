@@ -4,7 +4,8 @@ from bpy.types import UILayout
 
 from ..properties.retarget import TetherPair
 from ..properties.types import Context, Rig
-from .main import RowList, SubPanel, draw_fields, paragraph
+from .main import RowList, SubPanel, draw_fields, main_row, paragraph
+from .next_step import likely_source
 
 
 class TETHER_UL_pairs(RowList):
@@ -26,28 +27,30 @@ class TETHER_PT_retarget(SubPanel):
     """Put another armature's motion on this rig."""
 
     bl_label = "Retarget"
-    bl_order = 24
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_options = {"HIDE_HEADER"}
+    job = "RETARGET"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
-        settings = rig.tether.retarget
-        layout.prop(settings, "source")
-        row = layout.row(align=True)
-        row.enabled, row.scale_y = settings.source is not None, 1.3
-        row.operator("tether.retarget", icon="ARMATURE_DATA")
-        row.operator("tether.retarget", text="All Actions").all_actions = True
+        source = likely_source(context, rig)
+        layout.prop(rig.tether.retarget, "source", placeholder=source.name if source else "Armature")
+        row = main_row(layout)
+        row.enabled = source is not None
+        row.operator("tether.retarget", icon="ARMATURE_DATA").source = source.name if source else ""
 
 
 class TETHER_PT_retarget_settings(SubPanel):
     """What a retarget keeps."""
 
-    bl_label = "Settings"
+    bl_label = "Options"
     bl_parent_id = TETHER_PT_retarget.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         draw_fields(layout, rig.tether.retarget, "scale_travel", "use_contacts", "use_touch", "use_collision")
         layout.prop(rig.tether.ground, "floor")
+        if source := likely_source(context, rig):
+            button = layout.operator("tether.retarget", text="Retarget All Actions")
+            button.source, button.all_actions = source.name, True
 
 
 class TETHER_PT_retarget_bones(SubPanel):
@@ -58,10 +61,10 @@ class TETHER_PT_retarget_bones(SubPanel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
-        settings = rig.tether.retarget
+        settings, source = rig.tether.retarget, likely_source(context, rig)
         row = layout.row(align=True)
-        row.enabled = settings.source is not None
-        row.operator("tether.pair_bones", icon="VIEWZOOM")
+        row.enabled = source is not None
+        row.operator("tether.pair_bones", icon="VIEWZOOM").source = source.name if source else ""
         row.operator("tether.reset_pairs", icon="LOOP_BACK")
         if not settings.pairs:
             paragraph(layout, context, "Bones are paired by their place in the body, whatever their names.", "INFO")

@@ -8,7 +8,7 @@ from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
 from .canvas import Canvas
-from .main import SubPanel, draw_fields
+from .main import SubPanel, draw_fields, main_row
 from .overlay import CHAIN, MET, RANGE, shown_rig
 
 # One side of a sole, from the heel to the toes, as shares of half its length and half its width.
@@ -20,23 +20,37 @@ class TETHER_PT_walk(SubPanel):
     """Send the walk along a curve, over any ground, at any stride."""
 
     bl_label = "Walk"
-    bl_order = 27
+    bl_options = {"HIDE_HEADER"}
+    job = "WALK"
+
+    def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        layout.prop(rig.tether.travel, "path")
+        layout.prop(rig.tether.ground, "floor")
+        if rig.tether.character.summary:
+            main_row(layout).operator("tether.bake", text="Walk", icon="MOD_DYNAMICPAINT")
+        else:
+            main_row(layout).operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE").heel_lift = True
+
+
+class TETHER_PT_walk_options(SubPanel):
+    """The stride, the footprints, root motion, and joining two clips."""
+
+    bl_label = "Options"
+    bl_parent_id = TETHER_PT_walk.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         travel = rig.tether.travel
-        draw_fields(layout, travel, "path", "stride")
+        layout.prop(travel, "stride")
         row = layout.row()
         row.active = travel.path is not None
         row.prop(travel, "fit")
-        layout.prop(rig.tether.ground, "floor")
         layout.prop(rig.tether.ground, "floor_collection", text="Collection")
         draw_fields(layout, travel, "fit_stairs", "show_footprints")
         row = layout.row(align=True)
         row.operator("tether.edit_footprints", icon="MOD_DYNAMICPAINT")
         if travel.footprints:
             row.operator("tether.clear_footprints", text="", icon="X")
-        layout.operator("tether.bake", icon="ACTION")
         row = layout.row(align=True)
         row.operator_menu_enum("tether.root_motion", "mode", text="Root Motion")
         row.operator("tether.join_clips")

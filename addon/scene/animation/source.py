@@ -69,6 +69,11 @@ def has_bake(rig: Rig) -> bool:
     return action is not None and action == Assignment.of(rig).action and not nla.in_tweak_mode(rig)
 
 
+def bake_purpose(rig: Rig) -> str:
+    """The `Bake.purpose` of the bake that the rig plays, or "". Quick enough for a panel."""
+    return str(json.loads(rig.tether.baking.bake_record).get("purpose", "bake")) if has_bake(rig) else ""
+
+
 def source_assignment(rig: Rig) -> Assignment:
     """What the rig's bake was made from; with no bake, its active action."""
     if not has_bake(rig):

@@ -5,19 +5,23 @@ A result that may be None is typed `X | Any`, as in typeshed, since most callers
 
 from typing import Any, cast
 
+from bpy.types import Object
+
 from ...properties.types import Context, Rig, RigBone
 
 
 def active_rig(context: Context) -> Rig | Any:
-    """The active armature, or else the one that has a goal on the active object, or None.
+    """The active armature, or else the one that uses the active object or deforms it, or None.
 
-    The second case keeps the panel in view while a target is being moved.
+    So the panel stays in view while a target, a path or the floor is moved, and a click on the skin finds the rig.
     """
     active = context.active_object
     if active is None or active.type == "ARMATURE":
         return active
-    rigs = (cast(Rig, obj) for obj in context.scene.objects if obj.type == "ARMATURE")
-    return next((rig for rig in rigs if any(goal.target == active for goal in rig.tether.goals)), None)
+    rigs = [cast(Rig, obj) for obj in context.scene.objects if obj.type == "ARMATURE"]
+    users = [rig for rig in rigs if any(goal.target == active for goal in rig.tether.goals)]
+    users = users or [rig for rig in rigs if _walks_on(rig, active) or rig == active.find_armature()]
+    return users[0] if users else None
 
 
 def active_bone(rig: Rig) -> RigBone | Any:
@@ -41,6 +45,11 @@ def select_bones(rig: Rig, names: list[str]) -> None:
     rig.data.bones.active = rig.data.bones[names[-1]] if names else None
     for bone in rig.pose.bones:
         _state(bone).select = bone.name in names
+
+
+def _walks_on(rig: Rig, obj: Object) -> bool:
+    travel = rig.tether.travel
+    return obj in (travel.path, rig.tether.ground.floor) or any(step.empty == obj for step in travel.footprints)
 
 
 def _state(bone: RigBone) -> Any:
