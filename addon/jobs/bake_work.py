@@ -52,6 +52,9 @@ class BakeWork:
         source, source_world = reader.rigging.forward_pose(self._source), reader.rigging.world(self._source)
         judge = self._judge = Judge(self._transaction.scene, self._rig, reader.skeleton, source)
         start = yield from stage(self._prepare(), 0.2, 0.2)
+        self._unwalked = self._walking.walk
+        if self._unwalked and reader.goals:
+            start = yield from stage(self._walk_alone(self._unwalked, start), 0.2, 0.2)
         fit, reduce_keys = reader.rigging.fit(reader.problem(start)), settings.use_few_keys and len(frames) > 1
         result = yield from stage(fit.settle(self._solve, self._evaluate), 0.2, 0.6 if reduce_keys else 1.0)
         self.model_result = fit.modelled(result)
@@ -121,6 +124,17 @@ class BakeWork:
         self._join, self._loop = (False, False), self._loop and walking.can_loop
         return start
 
+    def _walk_alone(self, walk: ikcore.walking.Walk, start: ikcore.Pose) -> Job[ikcore.Pose]:
+        """The walk without the rig's goals. A look or a reach is planned from where the body then is."""
+        problem = self._reader.problem_of(walk.goals, start)
+        if self._is_fk:
+            result = yield from self._solve(problem, None)
+        else:
+            result = yield from self._reader.rigging.fit(problem).settle(self._solve, self._evaluate)
+            yield from self._sample(self._reader.rigging)
+        self._unwalked = None
+        return result.pose
+
     def _correct_root(self, skeleton: ikcore.Skeleton, start: ikcore.Pose, floor: bool) -> Job[ikcore.Pose]:
         correction = self._reader.contacts.correct_root(start, self._reader.rigging, floor)
         if correction.travel != 1:
@@ -152,8 +166,8 @@ class BakeWork:
         problem = self._reader.natural.posture(problem).problem
         settings, source = self._settings, problem.source_pose
         clip_steps, method = ikcore.motion.clip.clip_steps, self._reader.method
-        if walk := self._walking.walk:
-            problem = yield from stage(walk.roughed(problem, settings.smoothness, self._loop), 0, 0)
+        if self._unwalked:
+            problem = yield from stage(self._unwalked.roughed(problem, settings.smoothness, self._loop), 0, 0)
         solver = partial(clip_steps, smoothness=settings.smoothness, loop=self._loop, join=self._join, method=method)
         steps = ikcore.solver.soft_reach.soft_steps(solver, problem, settings.posing.softness)
         result = yield from stage(steps, 0, 0.7)

@@ -144,6 +144,19 @@ def test_the_next_bake_lands_on_a_moved_footprint():
     assert not bpy.data.collections
 
 
+@pytest.mark.parametrize("make", [lambda: walking.walker(1.0, frames=CYCLE), control_rigs.walker])
+def test_a_look_starts_from_where_the_path_has_taken_the_body(make):
+    rig = make()
+    rig.tether.travel.path, head = grounds.curve([(5, 0, 0), (5, 0.7, 0)]), rig.tether.character.head
+    bake(rig)
+    before = builders.play(rig, [12])[0, rig.pose.bones.find(head)]
+    bpy.ops.tether.look_at(target=builders.empty("Point", before[:3, 3] + (-30, 30, 0)).name)
+    assert faults(bake(rig)) == []
+    after = builders.play(rig, [12])[0, rig.pose.bones.find(head)]
+    assert after[:3, :3] @ before[:3, :3].T @ (0, 1, 0) == pytest.approx((-0.707, 0.707, 0), abs=0.08)
+    assert np.linalg.norm(after[:3, 3] - before[:3, 3]) < 0.05
+
+
 def test_a_motion_that_goes_nowhere_or_has_no_legs_is_refused_and_left_alone():
     rig = baking.waving_biped()
     rig.tether.travel.path = grounds.circle(1.0)

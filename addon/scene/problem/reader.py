@@ -95,8 +95,12 @@ class ProblemReader:
             unstored, comfort = others + unstored, None if posture is source else posture
             self.warnings += [text for text in _lapse_warnings(reader, lapses) if text not in self.warnings]
         goals = [_one_of([built[reader] for reader in readers]) for readers in self._alternatives]
+        return replace(self.problem_of(goals + unstored, source), comfort=comfort)
+
+    def problem_of(self, goals: list[ikcore.Goal], source: ikcore.Pose) -> ikcore.Problem:
+        """The problem of moving `source` to some other goals than the rig's, in its scene."""
         collision = in_scene(self._rig, self._collision, self.contacts.ground(), self.solids.obstacles)
-        return replace(self._figure, goals=goals + unstored, source=source, comfort=comfort, collision=collision)
+        return replace(self._figure, goals=goals, source=source, collision=collision)
 
     def _relate_goals(self) -> set[int]:
         """Finds which targets are attached to moving bones, and returns the bones that the solve may move."""
