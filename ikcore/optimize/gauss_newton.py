@@ -17,7 +17,7 @@ T = TypeVar("T")
 _ACTIVE_SET_ROUNDS = 8
 _CORRECTIONS = 3
 _MAX_REJECTIONS = 12
-_NARROW = 8  # unknowns: groups that read no more are added to the band all at once
+_NARROW = 24  # unknowns: groups that read no more are added to the band all at once
 
 
 def descend(evaluate: Evaluate, start: Floats, free: Flags, tolerance: float) -> Iterator[Floats | None]:

@@ -8,6 +8,7 @@ import scipy
 
 from ...arrays import Flags, Floats, norm
 from ...motion import gait
+from ...motion.centroidal import PERSON_SECONDS
 from ...motion.contacts import Contact, Spot, find_contacts
 
 # Lengths are shares of the figure's height, and times are seconds at a person's size.
@@ -58,7 +59,11 @@ def sliding(soles: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
         slides[first : last + 1] |= down[first : last + 1].all()
     # A toe that pushes off is on the ground, but often too fast for a contact.
     slides |= scipy.ndimage.binary_propagation(planted, mask=planted | (heights.min(1) < _PRESSING))
-    return np.logical_and(touching, slides[:, None])
+    bearing: Flags = touching & slides[:, None]
+    for first, last in gait.runs(~(planted | slides)):  # feet that skim the ground for so long do not fly
+        rise, rows = ((last + 2 - first) / rate / PERSON_SECONDS) ** 2 / 8, np.arange(first, last + 1)
+        bearing[rows, heights[rows].argmin(1)] = heights[rows].min(1).max() < min(_HOVER, rise / 2)
+    return bearing
 
 
 def covered(contacts: Sequence[Contact], count: int) -> Flags:
@@ -73,10 +78,7 @@ def _down(contact: Contact, heights: Floats, leg: int, rate: float) -> Iterator[
     """A contact without the ends on which its foot is plainly up. Nothing is left of a pause at the top of a jump."""
     heights = heights[contact.first : contact.last + 1]
     if len(heights) > _HOVER_SECONDS * rate or heights.min() < _HOVER:
-        lowest = heights[:, leg].min()
-        down = contact.first + np.flatnonzero(heights[:, leg] < max(lowest, 0) + gait.GROUNDED)
-        yield (
-            replace(contact, first=int(down[0]), last=int(down[-1]))
-            if lowest < _TOUCHING and len(down) > 1
-            else contact
+        down = contact.first + np.flatnonzero(
+            heights[:, leg] < max(np.quantile(heights[:, leg], 0.75), 0) + gait.GROUNDED
         )
+        yield replace(contact, first=int(down[0]), last=int(down[-1])) if len(down) > 1 else contact

@@ -86,7 +86,7 @@ class Leg:
             np.minimum(keyed, _FOLDED * self._length),
         )
         self.extension, self._pitch = np.zeros((2, len(world)))
-        self._on_floor = np.zeros(len(world), bool)
+        self._on_floor, self._presence = np.zeros(len(world), bool), np.ones(len(world))
         if floor:
             rows = laps(len(world), period)
             heights = floor.under(self._corners(self._planted))[0].min(1)[rows]
@@ -113,6 +113,13 @@ class Leg:
                     self.extension[away == 0] = (
                         extension * self._length[frame] * (lift > angle / 2) * (flight.vigour > 0.5)
                     )
+        self._stand(1.0)
+
+    def join(self, ends: tuple[bool, bool]) -> None:
+        """Eases the foot back into the source on the first frame, the last or both."""
+        shares = (np.arange(1, len(self.bearing) + 1) / (_EASE * self._rate)).clip(max=1)
+        for is_joined, way in zip(ends, (1, -1), strict=True):
+            self._presence *= (shares**2 * (3 - 2 * shares))[::way] if is_joined else 1
         self._stand(1.0)
 
     def weaken(self, share: float) -> None:
@@ -175,8 +182,16 @@ class Leg:
         return [OrientationGoal(self._limb.toe, move @ bend @ self._toe, chain_length=1)]
 
     def _stand(self, share: float) -> None:
-        """Lifts the heel, and moves the foot up or down as little as puts it on the floor. A toe bends instead."""
+        """Places the bearing foot, with a share of its heel's lift."""
         self._grounded, self._bend = self._heel_lift(share * self._pitch) @ self._planted, share * self._pitch
+        self._meet_floor()
+        ankle = self._source_ankle + self._presence[:, None] * (self.ankle() - self._source_ankle)
+        vectors = self._presence[:, None] * rotations.matrix_to_vector(self._grounded[:, :3, :3])
+        turn = rotations.to_matrix(rotations.from_vector(vectors))
+        self._grounded, self._bend = affine(turn, ankle - apply(turn, self._source_ankle)), self._presence * self._bend
+
+    def _meet_floor(self) -> None:
+        """Moves the foot up or down as little as puts it on the floor. A toe bends instead."""
         if self._floor is None:
             return
         heights = self._floor.under(self._corners(self._grounded))[0].reshape(-1, 3, 2).min(2)

@@ -117,7 +117,10 @@ def make_physical_steps(
                 Setting(replace(own_part, source=_closed(setting, cycle.pose, body)), physics),
             )
     stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period, recorded)
-    correction = _Correction(setting, stances, height, period, (False, False) if loop else join)
+    join = (False, False) if period else join
+    for leg in stances.legs:
+        leg.join(join)
+    correction = _Correction(setting, stances, height, period, join)
     moves: Floats = np.zeros((problem.frames, 6))
     result = yield from stage(correction.posed(moves), 0, 0.1)
     for number in range(_ROUNDS if strength else 0):

@@ -24,6 +24,7 @@ from .legs import Leg, laps
 # Lengths are shares of the figure's height, and times are seconds at a person's size.
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
+_CLEAR = 0.08  # feet that get this high are surely in the air
 _PLANT_SECONDS = 0.1
 _RUN_UP_SECONDS = 0.8  # in which a body prepares for a flight, or recovers from it
 _HANG_SECONDS, _MOSTLY = 0.5, 0.8  # a body hangs if a hand seems to hold on for this share of so long a flight
@@ -108,7 +109,7 @@ class Stances:
         if given:
             contacts = [_shifted(contact, lap) for contact in given for lap in {0, period, 2 * period}]
             bearing = sliding(soles[:, rows], contacts, rate)
-            self._distrust((bearing.any(1) | covered(contacts, len(rows)))[own])
+            self._distrust((bearing.any(1) | covered(contacts, len(rows)))[own], soles[0])
         else:
             scale = float(world_scale(self._setting.source.placement).max())
             spots = [feet.soles(skeleton, limb, scale) for limb, _ in legs]
@@ -116,7 +117,7 @@ class Stances:
             tracks, hips = np.split(self._in_laps(tracks / self._height), [-1], 1)
             belt = belt if belt.any() else gait.ground_velocity(tracks, hips[:, 0], height=1.0, frame_rate=rate)
             contacts, bearing = find_footfalls(spots, tracks, hips[:, 0], soles[:, rows], belt, rate)
-            self._distrust(bearing.any(1)[own])
+            self._distrust(bearing.any(1)[own], soles[0])
             contacts = [each for each in contacts if not self.trusted[rows[each.first : each.last + 1]].all()]
         contacts, level = [_shifted(each, -period) for each in contacts], Ground(belt * self._height)
         footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * rate, ground=level, period=period)
@@ -126,10 +127,14 @@ class Stances:
             for (limb, sole), down in zip(legs, bearing[own].T, strict=True)
         ]
 
-    def _distrust(self, standing: Flags) -> None:
-        reach, dynamics = round(_RUN_UP_SECONDS * self.rate), self._dynamics
+    def _distrust(self, standing: Flags, heights: Floats) -> None:
+        """Takes the trust from the flights that break the laws. For a low one, bad balance is no evidence of that."""
+        if not (dynamics := self._dynamics):
+            return
+        reach = round(_RUN_UP_SECONDS * self.rate)
         for first, last in gait.runs(~standing):
-            if dynamics and (dynamics.impossible & ~dynamics.tipping)[first : last + 1].any():
+            frames = slice(max(first - 1, 0), last + 2)
+            if (dynamics.impossible & (~dynamics.tipping | (heights[frames].min(1).max() > _CLEAR)))[frames].any():
                 self.trusted[max(first - reach, 0) : last + reach + 1] = False
 
     def _unseen(self) -> Flags:
