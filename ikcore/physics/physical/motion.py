@@ -35,8 +35,8 @@ from .stances import Stances
 
 _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
-_ROUNDS, _FREE_ROUNDS = 6, 3  # in the first few, the lifted feet follow their take-offs and landings
-_SETTLED = 5e-4  # in heights and radians
+_ROUNDS, _FREE_ROUNDS = 6, 2  # in the first few, the lifted feet follow their take-offs and landings
+_SETTLED = 3e-3  # in heights and radians
 _TRUSTED, _TRUST_SECONDS = 0.035, 0.1  # in heights: the move that is halved
 _LOOP_TURN = np.radians(20)
 _BODY_WEIGHT = 100.0  # against a foot in the air
@@ -308,6 +308,6 @@ def _warnings(stances: Stances, origin: int) -> Iterator[str]:
             )
     for first, last in runs(stances.unseen):
         yield (
-            f"On frames {origin + first} to {origin + last} the feet cannot be what holds the body, "
+            f"On frames {origin + first} to {origin + last} something other than the feet seems to hold the body, "
             "so its path was left as it is. If it should stand there, move it over its feet."
         )

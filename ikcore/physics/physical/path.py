@@ -32,7 +32,7 @@ _REACH, _EXTENSION, _KNEE = 30.0, 8.0, 0.6
 
 _LEAST_PUSH, _MOST_PUSH = 0.15, 3.0  # in weights
 _LEAST_MISS = 5e-4
-_STEPS, _TOLERANCE = 12, 1e-3
+_STEPS, _TOLERANCE = 8, 1e-2  # the next round goes on from there
 
 
 @dataclass(frozen=True, eq=False)
