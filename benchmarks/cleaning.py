@@ -1,6 +1,6 @@
 """Cleans distorted captures in Blender, and measures the feet on the evaluated pose.
 
-    python -m benchmarks.cleaning [--plot feet.png] [FOLDER]
+    python -m benchmarks.cleaning [FOLDER]
 
 Each capture is thinned to about 30 frames a second, loses its first frame and is scaled to 1.8 m. Then its root
 travels too far or too little, or its legs are 10% shorter, or each angle gets 1 degree of noise. All make feet slide.
@@ -26,11 +26,11 @@ from tether_ik.progress import run
 from tether_ik.scene.io.formats import bvh_text
 from tether_ik.scene.problem.contacts import limb_points
 
-from . import captures
+from . import captures, pages
 
 TRAVELS = {"travel": 1.08, "short": 0.6, "long": 1.5}
 DISTORTIONS = (*TRAVELS, "legs", "noise")
-PLOTTED = ("long", "noise")
+PLOTTED, PLOTTED_CAPTURES = ("long", "noise"), 4
 LOW = 0.1  # metres
 
 
@@ -152,28 +152,37 @@ def plot(outcomes: dict[tuple[str, str], Outcome], path: Path) -> None:
     figure.savefig(path, dpi=85)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Prints the table."""
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", nargs="?", type=Path, help="of BVH files; by default mocap in TETHER_DATA")
-    parser.add_argument("--plot", type=Path, help="a picture to write, of the feet before and after")
-    options = parser.parse_args(arguments)
-    tether_ik.register()
-    cases = product(captures.capture_files(options.folder), DISTORTIONS)
-    outcomes = {(path.stem, distortion): measure(path, distortion) for path, distortion in cases}
-    tether_ik.unregister()
-    print(
-        "| Capture | Distortion | Slide (mm) | After | Toe travel | Low toes | Acceleration | Moved (mm) | Findings |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
-    for (name, distortion), found in outcomes.items():
-        print(
-            f"| {name} | {distortion} | {1000 * found.slide:.0f} | {1000 * found.drift:.3f} "
-            f"| {-found.fall:.0%} | {-found.ground_fall:.0%} | {found.acceleration:.2f} | {1000 * found.moved:.0f} "
-            f"| {found.findings[0]} → {found.findings[1]} |"
+def summary(outcomes: dict[tuple[str, str], Outcome]) -> str:
+    """The table, with a row for each capture."""
+    rows = []
+    for name in dict.fromkeys(name for name, _ in outcomes):
+        found = [outcomes[name, distortion] for distortion in DISTORTIONS]
+        before, after = np.sum([each.findings for each in found], 0)
+        rows.append(
+            [
+                name,
+                *(f"{100 * each.ground_fall:.0f} ({100 * each.fall:.0f})" for each in found),
+                f"{1000 * max(each.slide for each in found):.0f} → {1000 * max(each.drift for each in found):.2f}",
+                f"{max(each.acceleration for each in found):.2f}",
+                f"{before} → {after}",
+            ]
         )
-    if options.plot:
-        plot(outcomes, options.plot)
+    return pages.table(
+        ["Capture", *(f"{name}, %" for name in DISTORTIONS), "Slide, mm", "Acceleration", "Findings"], rows
+    )
+
+
+def main() -> None:
+    """Measures, and writes the table and the plot into the docs."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", nargs="?", type=Path, help="of BVH files; by default mocap and hard in TETHER_DATA")
+    cases = product(captures.capture_files(parser.parse_args().folder), DISTORTIONS)
+    ikcore.wait_for_kernels()
+    tether_ik.register()
+    outcomes = {(path.stem, distortion): measure(path, distortion) for path, distortion in cases}
+    plot(dict(list(outcomes.items())[: PLOTTED_CAPTURES * len(DISTORTIONS)]), pages.DOCS / "images" / "cleaning.png")
+    conditions = pages.conditions(f"Blender {bpy.app.version_string}")
+    pages.publish("cleaning-motion-capture.md", "benchmarks.cleaning", summary(outcomes), conditions)
 
 
 if __name__ == "__main__":
