@@ -23,6 +23,9 @@ import bpy
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
 STEP_SECONDS = 0.1
+SWEEP_SECONDS = 0.01  # the step while the mouse searches for a button
+ROW = 18  # pixels: a little less than a button's height
+COLUMNS = (0.66, 0.3)  # where the mouse searches, as shares of the sidebar's width
 PATIENCE_SECONDS = 90
 
 
@@ -138,6 +141,48 @@ class View:
         yield
         yield from self.until(lambda: not self.window.modal_operators)
 
+    def hovered(self):
+        """The call that the sidebar's button under the mouse makes, or the name of its property, or ""."""
+        with bpy.context.temp_override(window=self.window, area=self.area, region=self.region("UI")):
+            if bpy.ops.ui.copy_python_command_button.poll():
+                bpy.ops.ui.copy_python_command_button()
+                return bpy.context.window_manager.clipboard
+            return bpy.context.property[1].rpartition(".")[2] if bpy.context.property else ""
+
+    def hover(self, x, y):
+        """Moves the mouse quickly, and returns what is `hovered`."""
+        for self.mouse in ((x, y + 1), (x, y)):
+            self.window.event_simulate("MOUSEMOVE", "NOTHING", x=self.mouse[0], y=self.mouse[1])
+        yield SWEEP_SECONDS
+        return self.hovered()
+
+    def find(self, name):
+        """Moves the mouse down the sidebar, to the first button whose call or property contains `name`."""
+        yield from self.redraw()
+        sidebar = self.region("UI")
+        for down in range(2 * ROW, sidebar.height, ROW):
+            for share in COLUMNS:
+                if name in (yield from self.hover(*self.in_sidebar(round(share * sidebar.width), down))):
+                    return self.mouse
+        raise AssertionError(f"the sidebar shows no {name}")
+
+    def push(self, name):
+        """Clicks the button that `find` finds, and waits for its operator to end."""
+        yield from self.find(name)
+        yield from self.tap("LEFTMOUSE")
+        yield from self.until(lambda: not self.window.modal_operators)
+
+    def type(self, text):
+        """Types letters, digits, points and minus signs, and then Enter."""
+        digits = "ZERO ONE TWO THREE FOUR FIVE SIX SEVEN EIGHT NINE".split()
+        keys = dict(zip("0123456789.- ", [*digits, "PERIOD", "MINUS", "SPACE"], strict=True))
+        for letter in text:
+            key, (x, y) = keys.get(letter, letter.upper()), self.mouse
+            self.window.event_simulate(key, "PRESS", unicode=letter, x=x, y=y)
+            self.window.event_simulate(key, "RELEASE", x=x, y=y)
+        yield
+        yield from self.tap("RET")
+
     def screenshot(self, path, box=None):
         """Saves the view, or a box (x, y, width, height), as a PNG. Blender's own screenshots are black under Xvfb."""
         yield from self.redraw()
@@ -160,13 +205,12 @@ def run(scenario):
 
     def step():
         try:
-            next(steps)
+            return next(steps) or STEP_SECONDS
         except StopIteration:
             _leave(int(hasattr(sys, "last_value")))  # Python sets it when Blender prints a callback's error
         except Exception:  # noqa: BLE001  Blender would only print it, and stay open
             traceback.print_exc()
             _leave(1)
-        return STEP_SECONDS
 
     bpy.app.timers.register(step, first_interval=5 * STEP_SECONDS, persistent=True)
 
