@@ -174,7 +174,7 @@ class View:
 
     def type(self, text):
         """Types letters, digits, points and minus signs, and then Enter."""
-        digits = "ZERO ONE TWO THREE FOUR FIVE SIX SEVEN EIGHT NINE".split()
+        digits = ["ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE"]
         keys = dict(zip("0123456789.- ", [*digits, "PERIOD", "MINUS", "SPACE"], strict=True))
         for letter in text:
             key, (x, y) = keys.get(letter, letter.upper()), self.mouse

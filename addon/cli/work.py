@@ -80,7 +80,7 @@ def check_file(source: Path, _output: Path, options: Options) -> Json:
         for rig in filter(animated_span, scenes):
             rig.tether.loop = rig.tether.loop if options.loop is None else options.loop
             with _inside(scenes[rig], rig):
-                frames = checked_range(context.scene, rig, options.frame_start, options.frame_end)
+                frames = checked_range(context.scene, rig, options.frame_start, options.frame_end, played=True)
                 armatures.append({"name": rig.name, **asdict(run(check(context, rig, *frames)))})
         warnings += _driver_warnings(options)
         if options.up or options.rate or options.floor is not None:

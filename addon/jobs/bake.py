@@ -15,7 +15,7 @@ from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves, fingerprint, writable_copy
 from ..scene.animation.nla import strips_span
 from ..scene.animation.placement import restore_transform
-from ..scene.animation.source import Bake, find_bake, forget_bake, source_assignment, without_solve
+from ..scene.animation.source import Bake, bake_purpose, find_bake, forget_bake, source_assignment, without_solve
 from ..scene.animation.thrown import taken_back
 from ..scene.animation.transaction import discard, open_transaction, protect
 from ..scene.problem.character import resized
@@ -31,21 +31,26 @@ from .report import Report
 from .walking import WalkWork, read_cycle
 
 LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
+NEW_MOTIONS = ("retarget", "join")  # the purposes of the jobs whose frames owe nothing to what the rig played before
 
 
-def default_range(scene: Scene, rig: Rig) -> tuple[int, int]:
+def default_range(scene: Scene, rig: Rig, played: bool = False) -> tuple[int, int]:
     """The frames to bake by default: the rig's stored range, else its source action's, else the scene's.
 
-    An action that holds a single pose counts as having no range.
+    An action that holds a single pose counts as having no range. `played` is as in `source_span`.
     """
     if rig.tether.use_frame_range:
         return rig.tether.frame_start, rig.tether.frame_end
-    return source_span(rig) or (scene.frame_start, scene.frame_end)
+    return source_span(rig, played) or (scene.frame_start, scene.frame_end)
 
 
-def source_span(rig: Rig) -> tuple[int, int] | None:
-    """The frames of the rig's source action, if it has more than one."""
-    source = source_assignment(rig)
+def source_span(rig: Rig, played: bool = False) -> tuple[int, int] | None:
+    """The frames of the rig's source action, if it has more than one.
+
+    A retarget or a join is itself the source of what follows. So is a walk, for a job that works on what is `played`.
+    """
+    is_source = bake_purpose(rig) in NEW_MOTIONS or (played and is_planned(rig))
+    source = Assignment.of(rig) if is_source else source_assignment(rig)
     manual = source.action is not None and source.action.use_frame_range
     span = source.action.frame_range if manual else Curves(source).span()
     if span is None or not 1 <= span[1] - span[0] < math.inf:
@@ -53,7 +58,9 @@ def source_span(rig: Rig) -> tuple[int, int] | None:
     return math.floor(round(span[0], 2)), math.ceil(round(span[1], 2))
 
 
-def checked_range(scene: Scene, rig: Rig, frame_start: int | None, frame_end: int | None) -> tuple[int, int]:
+def checked_range(
+    scene: Scene, rig: Rig, frame_start: int | None, frame_end: int | None, played: bool = False
+) -> tuple[int, int]:
     """The frame range, with missing ends taken from `default_range`.
 
     Raises:
@@ -61,7 +68,7 @@ def checked_range(scene: Scene, rig: Rig, frame_start: int | None, frame_end: in
     """
     require_numeric_settings(rig)
     if frame_start is None or frame_end is None:
-        first, last = default_range(scene, rig)
+        first, last = default_range(scene, rig, played)
         frame_start, frame_end = first if frame_start is None else frame_start, last if frame_end is None else frame_end
     if frame_end < frame_start:
         raise SceneError(f"The range {frame_start} to {frame_end} has no frames. Put its end after its start.")

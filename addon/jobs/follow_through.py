@@ -38,7 +38,7 @@ def follow_through(
     staging.require_posable(rig)
     character = rig.tether.character
     rate = character.capture_rate or imported_rate(context, rig) or character.frame_rate(context.scene)
-    first, last = checked_range(context.scene, rig, frame_start, frame_end)
+    first, last = checked_range(context.scene, rig, frame_start, frame_end, played=True)
     if (played := baked_span(rig)) and not rig.tether.use_frame_range:  # a walk may be longer than its source
         first = min(first, played[0]) if frame_start is None else first
         last = max(last, played[1]) if frame_end is None else last

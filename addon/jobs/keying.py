@@ -35,20 +35,22 @@ def key_pose(context: Context, rig: Rig) -> int:
     return len({channel.bone for channel in chosen})
 
 
-def auto_key(context: Context, rig: Rig, before: Table | None = None, free: Iterable[int] = ()) -> None:
+def auto_key(context: Context, rig: Rig, before: Table | None = None, free: Iterable[int] = ()) -> bool:
     """If Auto Keying is on, keys the channels that the last Solve changed, or that differ from `before`.
 
     Bones that were `free` to move are keyed too if they already have keys, so that one held at a limit stays there.
+    Returns whether anything was keyed.
     """
     tools, preferences = context.scene.tool_settings, context.preferences.edit
     if not tools.use_keyframe_insert_auto or not _can_key(rig):
-        return
+        return False
     channels = Channels(rig)
     moved = _solved(context, channels) | (set() if before is None else _differing(channels, channels.read(), before))
     curves = Curves(Assignment.of(rig))
     keyed = {each for each in (*moved, *map(channels.rotation, free)) if _is_keyed(curves, channels.path(each))}
     if chosen := keyed if preferences.use_keyframe_insert_available else keyed | moved:
         _insert(context, channels, chosen, _auto_options(tools, preferences))
+    return bool(chosen)
 
 
 def auto_key_object(context: Context, obj: Object, fields: Iterable[str]) -> None:

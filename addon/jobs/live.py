@@ -71,7 +71,20 @@ def on_idle() -> None:
     context.view_layer.update()  # handle pending changes now, since the handlers ignore those made while we work
     with suppress(ikcore.TetherError):  # the next solve reports it
         _for_live_rigs(Preview.on_idle, schedule_idle=False)
+    _store_new_keys(context)
     ikcore.kernels.catch_up()
+
+
+def _store_new_keys(context: Context) -> None:
+    """Blender made the move's undo step before the keys came, so a redo would lose them. Makes that step again."""
+    keyed = [preview for preview in _state.previews.values() if preview.has_new_keys]
+    for preview in keyed:
+        preview.has_new_keys = False
+    manager, tether = context.window_manager, cast(Any, bpy.ops).tether
+    if keyed and not bpy.app.background and context.mode in ("OBJECT", "POSE"):  # Edit Mode's steps hold no keys
+        has_turned = bool(manager.operators) and manager.operators[-1].bl_idname == "TRANSFORM_OT_rotate"
+        with _working(), cast(Any, context).temp_override(window=manager.windows[0]):
+            (tether.store_turn if has_turned else tether.store_move)("EXEC_DEFAULT", True)
 
 
 @contextmanager
@@ -161,7 +174,8 @@ def _on_timer() -> float | None:
 
 def _on_undo(*_: object) -> None:
     for preview in _state.previews.values():
-        preview.tracker = None
+        preview.on_undo()
+    _schedule_idle()
 
 
 def _on_load(*_: object) -> None:

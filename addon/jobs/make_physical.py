@@ -41,7 +41,9 @@ def make_physical(
     Raises:
         TetherError: The rig or the range is unusable, or nothing supports the figure. The motion is left as it was.
     """
-    first, last = checked_range(rig, frame_start, frame_end, default_range(context.scene, rig), context.scene)
+    first, last = checked_range(
+        rig, frame_start, frame_end, default_range(context.scene, rig, played=True), context.scene
+    )
     return _make_physical(context, rig, first, last)
 
 

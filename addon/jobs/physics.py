@@ -77,7 +77,7 @@ def _played_range(scene: Scene, rig: Rig) -> tuple[int, int]:
         last = report["frame_start"], report["frame_end"]
         if np.abs(np.subtract(span, last)).max() <= 1:  # guard keys lie a frame outside
             return last
-    return default_range(scene, rig)
+    return default_range(scene, rig, played=True)
 
 
 def _optimize_keys(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int) -> Job[PhysicsReport]:

@@ -29,18 +29,20 @@ class Preview:
         bake: The rig's last bake when live mode began.
         fault: Why the rig can't be solved, or "".
         solves: How many times it has been solved.
+        has_new_keys: Whether it has inserted keys that no undo step holds yet.
     """
 
     def __init__(self, rig: Rig) -> None:
         self.bake, self.fault, self.solves = rig.tether.baking.bake_record, "", 0
         self.tracker: TargetTracker | None = None
-        self._unexplained = False
+        self.has_new_keys = self._unexplained = self._undone = False
         self._targets = _targets(rig)
         self._last_placements: list[object] = []  # where the targets were before the user's move
 
     def on_change(self, context: Context, rig: Rig, changed: set[int], interactive: bool) -> bool:
         """Solves again if the datablocks whose `session_uid`s are `changed` affect the rig. Returns whether they do."""
-        if {rig.session_uid, rig.data.session_uid, *_surroundings(rig)} & changed or _targets(rig) != self._targets:
+        own = {rig.session_uid, rig.data.session_uid, *_surroundings(rig)}
+        if self._undone or own & changed or _targets(rig) != self._targets:
             self.solve(context, rig)
         elif changed.intersection(self._targets):
             self._track(context, rig, MOVE_SECONDS if interactive else inf)
@@ -48,9 +50,13 @@ class Preview:
             return False
         return True
 
+    def on_undo(self) -> None:
+        """Before an undo or a redo. The targets that it moves are not the user's move, and get no keys."""
+        self.tracker, self._undone = None, True
+
     def solve(self, context: Context, rig: Rig) -> None:
         """Solves as the Solve button does, but leaves explaining the misses to `on_idle`."""
-        self.tracker, self._targets, self.fault = None, _targets(rig), ""
+        self.tracker, self._targets, self.fault, self._undone = None, _targets(rig), "", False
         try:
             self._unexplained = bool(solve(context, rig, explain=False).missed)
             self.solves += 1
@@ -60,12 +66,14 @@ class Preview:
 
     def on_idle(self, context: Context, rig: Rig) -> None:
         """Finishes the solve, explains the misses, and inserts keys if Auto Keying is on."""
+        if self._undone:
+            self.solve(context, rig)
         if self.tracker is not None:
             self.tracker.finish(context, rig)
             free, self.tracker = self.tracker.solver.free, None
             before, self._last_placements = self._last_placements, _placements(context, rig)
             if before != self._last_placements:  # else the move was cancelled
-                keying.auto_key(context, rig, free=free)
+                self.has_new_keys = keying.auto_key(context, rig, free=free)
         elif self._unexplained:
             solve(context, rig)
         self._unexplained = False

@@ -52,7 +52,9 @@ def root_motion(
     if (played := baked_span(rig)) and not rig.tether.use_frame_range:  # a walk may be longer than its source
         frame_start = played[0] if frame_start is None else frame_start
         frame_end = played[1] if frame_end is None else frame_end
-    return _move(context, rig, mode, *checked_range(context.scene, rig, frame_start, frame_end), bones_only)
+    return _move(
+        context, rig, mode, *checked_range(context.scene, rig, frame_start, frame_end, played=True), bones_only
+    )
 
 
 def baked_span(rig: Rig) -> tuple[int, int] | None:

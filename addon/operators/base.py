@@ -12,7 +12,8 @@ from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_rig
 from .rig_operator import RigOperator
 
-SLICE_SECONDS = 0.05  # how long a job runs on each timer event, before Blender handles input again
+SLICE_SECONDS = (0.05, 0.4)  # the least and most that a job runs on a timer event, before Blender handles input again
+WORK_PER_PAUSE = 4  # within those, a job runs this many times as long as Blender took to redraw
 MAX_NAMED = 3  # missed goals that one message names
 
 
@@ -75,6 +76,7 @@ class JobOperator(RigOperator):
         self._cleanup.callback(context.workspace.status_text_set, None)
         self._cleanup.callback(context.window.cursor_modal_restore)
         self._cleanup.enter_context(closing(self._job))
+        self._paused = time.perf_counter()
         context.window.cursor_modal_set("WAIT")
         manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -102,8 +104,10 @@ class JobOperator(RigOperator):
 
     def _advance(self) -> float:
         """Runs the job for one time slice and returns its progress. Raises StopIteration once it is done."""
-        deadline = time.perf_counter() + SLICE_SECONDS
+        now, (least, most) = time.perf_counter(), SLICE_SECONDS
+        deadline = now + min(max(WORK_PER_PAUSE * (now - self._paused), least), most)
         share = next(self._job)
         while time.perf_counter() < deadline:
             share = next(self._job)
+        self._paused = time.perf_counter()
         return share

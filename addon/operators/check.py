@@ -31,7 +31,8 @@ class TETHER_OT_check(JobOperator):
         from ..jobs.check import check
 
         given = given_range(self)
-        return check(context, rig, *checked_range(context.scene, rig, given.get("frame_start"), given.get("frame_end")))
+        frames = checked_range(context.scene, rig, given.get("frame_start"), given.get("frame_end"), played=True)
+        return check(context, rig, *frames)
 
     def finish(self, context: Context, result: Report) -> None:
         for warning in result.warnings:

@@ -1,9 +1,12 @@
-"""`tether.live`, `tether.key_pose` and `tether.start_dragging`."""
+"""`tether.live`, `tether.key_pose`, `tether.start_dragging`, and the undo steps of live mode."""
+
+from typing import Any
 
 import bpy
 from bpy.props import BoolProperty
 
 from ..properties.types import Context, Rig
+from ..scene.rig.selection import select_bones, selected_bones, visible_bones
 from .rig_operator import RigOperator
 
 
@@ -43,10 +46,43 @@ class TETHER_OT_start_dragging(RigOperator):
     bl_options = {"UNDO"}
 
     def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+
+        if not rig.visible_get():
+            raise SceneError(f'"{rig.name}" is hidden. Show it in the Outliner.')
+        if context.active_object != rig and context.mode != "OBJECT":
+            bpy.ops.object.mode_set(mode="OBJECT")
         context.view_layer.objects.active = rig
+        rig.select_set(True)
         bpy.ops.object.mode_set(mode="POSE")
+        if len(selected_bones(rig)) == len(visible_bones(rig)) > 1:  # as after an import: their limits hide the figure
+            select_bones(rig, [])
         if not bpy.app.background:  # which has no toolbar
             bpy.ops.wm.tool_set_by_id(name="tether.drag_tool", space_type="VIEW_3D")
+
+
+class TETHER_OT_store_move(bpy.types.Operator):
+    """Store live mode's automatic keys in the undo step of the move that led to them."""
+
+    bl_idname = "tether.store_move"
+    bl_label = "Store Keys"
+    bl_options = {"INTERNAL", "UNDO_GROUPED"}
+    bl_undo_group = "Move"  # Blender replaces the last undo step if it has this name, and else adds one
+
+    def execute(self, _context: Context) -> set[Any]:
+        return {"FINISHED"}
+
+
+class TETHER_OT_store_turn(bpy.types.Operator):
+    """Store live mode's automatic keys in the undo step of the turn that led to them."""
+
+    bl_idname = "tether.store_turn"
+    bl_label = "Store Keys"
+    bl_options = {"INTERNAL", "UNDO_GROUPED"}
+    bl_undo_group = "Rotate"
+
+    def execute(self, _context: Context) -> set[Any]:
+        return {"FINISHED"}
 
 
 def unregister() -> None:

@@ -78,7 +78,7 @@ def _walk(context: Context, rig: Rig) -> str:
         return "This rig has no walk. Key one, or Retarget one."
     if not settings.character.summary:
         return "Press Set Up Character to find the legs."
-    if is_planned(rig):
+    if is_planned(rig) and _made_by(rig) == "bake":
         return _result(context, rig) + " If you move the curve or the ground, press Walk again."
     if settings.travel.path or settings.ground.floor or settings.ground.floor_collection or settings.travel.stride != 1:
         return "Press Walk."

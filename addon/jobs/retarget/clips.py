@@ -64,7 +64,8 @@ def read_clip(context: Context, source: Rig, first: int | None = None, last: int
     if settings.use_frame_range or span is None:
         first, last = checked_range(scene, source, first, last)
     else:
-        ends = checked_range(scene, source, None, None) if Assignment.of(source).action and span[0] < span[1] else span
+        is_keyed = Assignment.of(source).action and span[0] < span[1]
+        ends = checked_range(scene, source, None, None, played=True) if is_keyed else span
         first, last = checked_range(
             scene, source, ends[0] if first is None else first, ends[1] if last is None else last
         )

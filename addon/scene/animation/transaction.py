@@ -150,6 +150,8 @@ class Transaction:
         replaced = self.channels.rig.tether.baking.action
         remember_bake(self.channels, self.source, self.working_action.baked, self.purpose)
         self.committed = True
+        if self._is_blank:
+            self.channels.rig.tether.baking.steps_record = ""  # the footprints were those of another motion
         protect(self.source.action)
         if self._earlier and replaced:
             name = replaced.name
