@@ -2,7 +2,6 @@
 
 from bpy.props import IntProperty
 
-from ..errors import SceneError
 from ..jobs.report import Report
 from ..progress import Job
 from ..properties.types import Context, Rig
@@ -19,6 +18,8 @@ class TETHER_OT_mark_trailing(RigOperator):
     bl_description = "Let the selected bones and all under them trail. With none selected, mark the character's tail"
 
     def act(self, context: Context, rig: Rig) -> None:
+        from ..errors import SceneError
+
         bones = rig.pose.bones
         chosen = {name for name in selected_bones(rig) or [rig.tether.character.tail] if name in bones}
         if not chosen:

@@ -125,12 +125,13 @@ def find_contacts(
     if ground is not None and np.any(ground):
         _follow_treadmill(planted, tracks / height, ground / height, list(feet.values()))
     gait.bridge(planted, list(feet.values()))
+    others = [[spot.carrier is None or each.carrier != spot.carrier for each in spots] for spot in spots]
     contacts = [
         Contact(spot, *part)
         for column, spot in enumerate(spots)
         for first, last in _intervals(planted[:, column], frame_rate)
         if not _is_apex(gait.tracks[:, column, 2], first, last, frame_rate) or gait.low[first:last, column].all()
-        for part in gait.without_creep(column, first, last)
+        for part in gait.without_creep(column, first, last, planted[:, others[column]].any(1))
     ]
     return sorted(contacts, key=lambda contact: contact.first)
 
@@ -217,8 +218,11 @@ class _Gait:
                 foot = next(foot[:2] for foot in feet if planted[side, foot].any())
                 planted[steps, foot[self._cost(steps, foot).argmin()]] = True
 
-    def without_creep(self, column: int, first: int, last: int) -> Iterator[tuple[int, int]]:
-        """A contact's frames, cut where the spot slides most until no part creeps far."""
+    def without_creep(self, column: int, first: int, last: int, relieved: Flags) -> Iterator[tuple[int, int]]:
+        """A contact's frames, cut where the spot slides most until no part creeps far.
+
+        One step is cut only where another foot has `relieved` (F - 1,) it, or the body would skate there.
+        """
         track, rate = self.tracks[:, column, :2], self._rate
         gap, margin = max(round(_CATCH_UP * rate), 2), (last - first) // 4
         starts = np.arange(first + margin, last - margin - gap + 1)
@@ -227,8 +231,11 @@ class _Gait:
             yield first, last
             return
         cut = int(starts[norm(track[starts + gap] - track[starts]).argmax()])
-        yield from self.without_creep(column, first, cut)
-        yield from self.without_creep(column, cut + gap, last)
+        if last - first <= _STEP * rate and relieved[cut : cut + gap].mean() < 0.5:
+            yield first, last
+            return
+        yield from self.without_creep(column, first, cut, relieved)
+        yield from self.without_creep(column, cut + gap, last, relieved)
 
     def _close_breaks(self, column: int, planted: Flags) -> None:
         """Closes the breaks in `planted` (F - 1,) that are too short for a step, and in which a spot gets nowhere."""
