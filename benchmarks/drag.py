@@ -1,8 +1,8 @@
 """Tether's time for one mouse move of a drag, reading and writing the rig included.
 
-Both feet and the right hand are pinned. The left hand is dragged round an ellipse at a brisk two seconds a lap, and
-then round one that is mostly out of reach. Blender's own evaluation of the rig, which any change of pose costs, is
-timed apart.
+Both feet and the right hand are pinned, and a floor, collision, Heel Lift and the natural terms are on.
+The left hand is dragged round an ellipse at a brisk two seconds a lap, and then round one that is mostly out of
+reach. Blender's own evaluation of the rig, which any change of pose costs, is timed apart.
 """
 
 import argparse
@@ -58,6 +58,8 @@ def measure(rig, bone, sweep, laps):
     from tether_ik.scene.viewport.screen import Grip
 
     drag, rows = Drag(bpy.context, rig, Grip(bone)), []
+    held = [leg.toe for leg in rig.tether.character.legs] + [pin.bone for pin in rig.tether.goals if not pin.heel_lift]
+    places = {Grip(name): Grip(name).place(rig) for name in held}  # a heel may rise, so a foot is measured at its ball
     for angle in 2 * np.pi * np.arange(1, laps * MOVES_A_LAP) / MOVES_A_LAP + 1e-3:
         away = 1 - np.cos(angle)
         point = drag.origin + sweep * Vector((-0.17 * away, -0.2 * away, 0.2 * np.sin(angle)))
@@ -66,7 +68,7 @@ def measure(rig, bone, sweep, laps):
         moved = time.process_time()
         bpy.context.view_layer.update()
         times = moved - started, time.process_time() - moved
-        slip = max((Grip(pin.bone).place(rig) - pin.target.location).length for pin in rig.tether.goals)
+        slip = max((grip.place(rig) - place).length for grip, place in places.items())
         rows.append((*times, (drag.grip.place(rig) - point).length, slip))
     drag.cancel()
     return 1000 * np.array(rows).T
@@ -101,7 +103,9 @@ def _metarig():
 
 
 def _pinned(rig, hand):
-    bpy.ops.tether.set_up_character()
+    bpy.ops.tether.set_up_character(heel_lift=True)
+    rig.tether.ground.floor = bpy.data.objects.new("Floor", None)
+    bpy.context.scene.collection.objects.link(rig.tether.ground.floor)
     bpy.ops.tether.pin_feet()
     bpy.ops.tether.add_goal(bone=hand, pin=True)
     return rig

@@ -158,7 +158,7 @@ def _hold_on(hand: Hand, solid: Solid, axes: Floats) -> tuple[Floats, Floats]:
     if spread[2] > OBLONG**2 * spread[1]:  # it lies across the palm, with its end clear of the hand
         aside = principal[:, 2] * np.copysign(1, principal[:, 2] @ aside)
         stations = (solid.vertices - centre) @ aside
-        inset = min(0.6 * hand.reach, np.ptp(stations) / 2)
+        inset = min(1.3 * hand.reach, np.ptp(stations) / 2)
         centre = centre + aside * np.clip(
             (hand.hollow - centre) @ aside, stations.min() + inset, stations.max() - inset
         )

@@ -1,5 +1,6 @@
 """The interactive solver of dragging and live mode: it tracks moving targets, warm-starting from the last pose."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -73,10 +74,11 @@ class InteractiveSolver:
         if self._unevaluated:  # correct the controls of IK limbs by how Blender evaluated their last pose
             self._layer.update()
             self._fit.observe(self._unevaluated, read_world(self.channels)[None])
+        started = time.perf_counter()
         if any(target is not None for target in targets):
             self.problem = self.problem.with_targets(targets)
             self._follower.prefer(self._natural.targets(self.problem.goals))
-        self._solve(targets, seconds)
+        self._solve(targets, seconds - (time.perf_counter() - started))
         driven = self._fit.drive(self.solved)
         self.write(self.channels.posed(self.source, driven))
         self._unevaluated = driven if self._has_controls else None

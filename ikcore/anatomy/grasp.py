@@ -36,6 +36,8 @@ class Finger:
         frames: (L, 4, 4), each bone's rigid matrix.
         points: (N, 3), on its skin.
         weights: (N, L), how much each bone moves each point. The hand holds the rest.
+        anchors: (N, L, 3), where each bone takes hold of each point. Inside a face, that is the mean of its corners
+            by their weights, so that the face stays flat.
     """
 
     joints: Sequence[Joint]
@@ -43,6 +45,7 @@ class Finger:
     frames: Floats
     points: Floats
     weights: Floats
+    anchors: Floats
 
     @property
     def tip(self) -> Floats:
@@ -52,11 +55,12 @@ class Finger:
     def moved(self, turns: Floats) -> Floats:
         """The skin's points (N, 3) once each bone has made a further rotation (L, 4) in its own axes."""
         points, carried = self.points.copy(), np.eye(4)
-        for frame, turn, weights in zip(self.frames, rotations.to_matrix(turns), self.weights.T, strict=True):
+        bones = zip(self.frames, rotations.to_matrix(turns), self.weights.T, self.anchors.swapaxes(0, 1), strict=True)
+        for frame, turn, weights, anchors in bones:
             local = np.eye(4)
             local[:3, :3] = turn
             carried = carried @ frame @ local @ np.linalg.inv(frame)
-            points += weights[:, None] * (self.points @ carried[:3, :3].T + carried[:3, 3] - self.points)
+            points += weights[:, None] * (anchors @ carried[:3, :3].T + carried[:3, 3] - anchors)
         return points
 
 

@@ -144,6 +144,9 @@ class Pairs:
         for bone, place in places.items():
             above = (places[each] for each in skeleton.lineage(bone) if each != bone and each in places)
             together[place, next(above, place)] = True
+        rigid = set(map(skeleton.index, self.collision.rigid))
+        roots = np.array([next((up for up in skeleton.lineage(bone) if up not in rigid), -1) for bone in places])
+        together |= roots[:, None] == roots
         joints = skeleton.rest[[*map(skeleton.index, self.collision.creases)], None, :3, 3]
         nearest = between(capsules, nearest_share(capsules, joints))
         folds = norm(joints - nearest[..., :3]) < 2 * nearest[..., 3]

@@ -42,7 +42,8 @@ class Collision:
             stands out below a flat sole.
         squeeze: How far each capsule (C,) may be pressed in by another, as flesh is, in the skeleton's units.
         horizon: Pairs that are further apart than this share of the figure's size are left out of a step.
-        rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too.
+        rigid: Bones that do not give way, such as a finger whose capsule stands for its neighbours too. They
+            do not collide with the bone that carries them, or with the others that it carries.
         creases: Bones at whose heads flesh folds, such as the thighs. Two capsules that are both within their own
             radius of one never collide with each other, since the joint's limits say how far it folds.
         original: The motion from which the source was made, frame for frame. Overlaps of the body with itself are

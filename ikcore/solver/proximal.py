@@ -105,6 +105,10 @@ def curvature_bound(evaluation: Evaluation, jacobian: Floats, multipliers: Float
 def hold_pins(batch: FrameBatch, start: Floats) -> tuple[FrameBatch, Floats]:
     """Parameters near `start` that are best for limits, pins and collision, and a batch that holds what they miss."""
     hard = batch.model.priority <= Priority.PIN
+    if batch.model.collision:  # mostly all of them can hold, and then one solve will do
+        parameters, met = solve_lm(batch.only(batch.model.priority <= Priority.COLLISION).unhurried(), start)
+        if met.all():
+            return batch, parameters
     parameters, met = solve_lm(batch.only(hard).unhurried(), start)
     if not met.all():
         parameters[~met] = solve_by_priority(batch[~met].only(hard), start[~met])
@@ -174,7 +178,7 @@ def polished(batch: FrameBatch, rough: Floats, fallback: Floats) -> Floats:
             batch, parameters, 0 * rough, stiffness, max_force, multipliers, Proximal.POLISH_MISS
         )
     parameters = _pinned(batch, parameters, fallback)
-    for level in batch.priorities:
+    for level in () if batch.expired else batch.priorities:
         part = batch.only(priority <= level)
         near = np.flatnonzero(part.largest(part.violation(parameters)) < Proximal.NEARLY_MET)
         if level > Priority.COLLISION and len(near):

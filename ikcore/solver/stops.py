@@ -46,6 +46,11 @@ class Stop:
         self._outside = start.poses.points[:, model.reads[number].start]
         self.capsules = capsules[:, other[stops]]
         self.capsules[..., 3] += (depths[own] + term.clearances[batch.frames][:, near[stops]])[..., None]
+        centres, reach = self.capsules[..., :3], self.capsules[..., 3:]
+        self._low, self._high = (
+            (centres - reach).min((1, 2), initial=np.inf),
+            (centres + reach).max((1, 2), initial=-np.inf),
+        )
 
     def shifts(self, targets: Floats, along_path: bool) -> Floats:
         """The moves (n, 3) that take targets (n, 3) out of the capsules, and leave the others where they are.
@@ -53,6 +58,9 @@ class Stop:
         A move follows the normal under the target, turned towards the normal on the side from which it came. That is
         the last target outside, in earlier calls or `along_path`; or else the effector.
         """
+        if not ((targets > self._low) & (targets < self._high)).all(1).any():
+            self._outside = targets
+            return np.zeros(targets.shape)
         depths, outwards = _depths(self.capsules, targets)
         inside, shifts = depths.max(1, initial=0) > 0, np.zeros(targets.shape)
         origins = self._outside = np.where(inside[:, None], self._outside, targets)

@@ -5,7 +5,7 @@ import characters
 import control_rigs
 import numpy as np
 import pytest
-from builders import activate
+from builders import activate, empty
 
 from tether_ik.jobs import live
 from tether_ik.jobs.findings import stored_findings
@@ -130,3 +130,23 @@ def test_a_preset_keeps_the_settings(rig, tmp_path):
     settings.margin, settings.obstacles, settings.enabled = 0, None, False
     T.load_setup(filepath=path)
     assert (settings.enabled, settings.obstacles.name, round(settings.margin, 4)) == (True, "Set", 0.02)
+
+
+def test_a_tail_stays_out_of_the_floor(data):
+    rig = characters.load(data("rigs/Fox.glb"))
+    rig.animation_data_clear()
+    for bone in rig.pose.bones:
+        bone.matrix_basis.identity()
+    T.set_up_character()
+    skin, hips = characters.skin(rig), rig.tether.character.pelvis
+    floor, size = skin[:, 2].min(), np.ptp(skin, axis=0).max()
+    rig.tether.ground.floor = empty("Floor", (0, 0, floor))
+    depths = []
+    for enabled in (False, True):
+        rig.tether.collision.enabled, start = enabled, [bone.matrix_basis.copy() for bone in rig.pose.bones]
+        T.drag(bone=hips, translation=(0, 0, 0.45 * (floor - at(rig, hips)[2])), rotation=(-0.4, 0, 0))
+        depths.append((floor - characters.skin(rig)[:, 2].min()) / size)
+        for bone, basis in zip(rig.pose.bones, start, strict=True):
+            bone.matrix_basis = basis
+    assert depths[0] > 0.05
+    assert depths[1] < 0.01 / 1.8

@@ -33,7 +33,10 @@ def man(data):
 def assert_holds(rig, prop):
     [mesh] = [obj for obj in bpy.data.objects if obj.find_armature() == rig]
     owners = [mesh.vertex_groups[max(v.groups, key=lambda g: g.weight).group].name for v in mesh.data.vertices]
-    distances = gaps(characters.skin(rig), prop)
+    corners = np.array([triangle.vertices[:] for triangle in mesh.data.loop_triangles])
+    shares = np.array([(a, b, 8 - a - b) for a in range(9) for b in range(9 - a)]) / 8  # a face may touch, not a vertex
+    distances = gaps((shares @ characters.skin(rig)[corners]).reshape(-1, 3), prop)
+    owners = np.array(owners)[corners][:, shares.argmax(1)].ravel()
     assert distances.min() > -0.0005
     for finger in range(5):
         assert distances[np.char.startswith(owners, f"Bip01 R Finger{finger}")].min() < 0.003

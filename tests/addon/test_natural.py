@@ -3,16 +3,20 @@
 import bpy
 import builders
 import characters
+import control_rigs
 import numpy as np
 import pytest
 import rigging
 from mathutils import Euler, Vector
 
 from tether_ik.jobs import live
+from tether_ik.jobs.dragging import Drag
 from tether_ik.properties.posing import NATURAL
+from tether_ik.scene.control_rig.unconstrained import Unconstrained
 from tether_ik.scene.problem.masses import read_masses
 from tether_ik.scene.rig.armature import read_skeleton
 from tether_ik.scene.viewport import goal_status
+from tether_ik.scene.viewport.screen import Grip
 
 SQUAT, DOWN = (0, 0.2, -0.45), np.array((0, 0, -1))
 LEFT_ARM = ("shoulder.L", "upper_arm.L", "forearm.L", "hand.L")
@@ -78,6 +82,50 @@ def test_a_pelvis_far_behind_the_feet_sits_upright():
     rig = person()
     drag("spine", (0, 0.5, -0.48))
     assert degrees(line(rig, "spine", "spine.004"), -DOWN) < 20
+
+
+def test_hips_that_sway_take_the_weight_along_and_the_trunk_stays_upright():
+    rig = person()
+    drag("spine", (0.08, -0.06, -0.03))
+    assert degrees(line(rig, "spine", "spine.004"), -DOWN) < 6
+
+
+@pytest.mark.parametrize("kind", ["basic_human", "human"])
+def test_a_low_reach_crouches_with_its_weight_over_the_feet(kind):
+    rig = person(kind)
+    hips, weight = builders.head(rig, "spine"), centre_of_mass(rig)
+    drag("hand.R", np.array((-0.2, -0.4, 0.2)) - builders.head(rig, "hand.R"))
+    assert 0.3 < (hips - builders.head(rig, "spine"))[2] < 0.6
+    assert np.linalg.norm((centre_of_mass(rig) - weight)[:2]) < 0.08
+    assert degrees(line(rig, "upper_arm.L", "hand.L"), DOWN) < 35
+
+
+@pytest.mark.parametrize("scale", [(1, 1, 1), (-0.01, 0.01, 0.01)])
+@pytest.mark.parametrize(("place", "facing"), [((0, -0.2, 1.45), 1), ((0.04, 0.2, 1.15), 1), ((0.23, 0, 1.15), 0)])
+def test_a_hand_lies_on_the_chest_and_the_hip_with_its_palm_and_on_the_back_with_its_back(place, facing, scale):
+    rig = characters.metarig("human")
+    rig.scale = scale
+    bpy.ops.tether.set_up_character()
+    for point in (np.multiply(place, (1.5, 2, 1)) + np.array((0.1, 0, 0)), place):
+        drag("hand.L", np.multiply(point, scale) - builders.head(rig, "hand.L"))
+    bpy.context.view_layer.update()
+    wrist, index, little = (np.array(rig.pose.bones[name].head) for name in ("hand.L", "f_index.01.L", "f_pinky.01.L"))
+    assert degrees(np.cross(little - wrist, index - wrist), np.array((facing - 1, facing, 0))) < 35
+
+
+def test_hanging_arms_turn_with_the_hips():
+    rig = person()
+    drag("spine", (0, 0, -0.4))
+    before = line(rig, "upper_arm.L", "forearm.L")
+    drag("spine", rotation=(0, 0, 0.6))
+    assert degrees(line(rig, "upper_arm.L", "forearm.L"), np.array(Euler((0, 0, 0.6)).to_matrix()) @ before) < 4
+
+
+def test_a_floor_a_little_above_the_soles_does_not_fight_their_pins():
+    rig = person()
+    rig.tether.ground.floor, ankle = builders.empty("Floor", (0, 0, 0.003)), builders.head(rig, "foot.L")
+    drag("spine", SQUAT)
+    np.testing.assert_allclose(builders.head(rig, "foot.L"), ankle, atol=1e-4)
 
 
 def test_a_small_edit_changes_little_and_a_posed_arm_stays_posed():
@@ -195,10 +243,10 @@ def test_a_bone_turns_in_place(bone):
 
 
 def test_a_control_rig_squats_naturally():
-    characters.metarig("basic_human")
-    bpy.ops.pose.rigify_generate()
-    rig = bpy.context.active_object
-    bpy.ops.tether.set_up_character(heel_lift=True)
+    rig = control_rigs.rigify()
+    bpy.ops.tether.pin_feet()
+    for pin in rig.tether.goals:
+        pin.heel_lift = True
     ball = builders.head(rig, "DEF-toe.L")
     drag("torso", SQUAT)
     assert 25 < degrees(line(rig, "DEF-spine", "DEF-spine.004"), -DOWN) < 60
@@ -206,3 +254,20 @@ def test_a_control_rig_squats_naturally():
     drag("torso", (0, -0.15, -0.25))
     assert builders.head(rig, "DEF-foot.L")[2] > rig.data.bones["DEF-foot.L"].head_local.z + 0.02
     np.testing.assert_allclose(builders.head(rig, "DEF-toe.L"), ball, atol=2e-3)
+
+
+def test_a_control_rig_is_dragged_on_its_fk_tree_unless_that_would_pose_it_differently():
+    rig = control_rigs.rigify()
+    bpy.ops.tether.pin_feet()
+    for grip, way, is_frozen in (
+        (Grip("hand_ik.L"), (-0.3, -0.5, -0.7), True),
+        (Grip("chest", 1), (0, 0, 0.05), False),
+    ):
+        dragging = Drag(bpy.context, rig, grip)
+        assert Unconstrained(dragging.solver.solved.problem).is_faithful == is_frozen
+        dragging.cancel()
+        place = grip.place(rig) + Vector(way)
+        drag(grip.bone, way, head_tail=grip.head_tail)
+        bpy.context.view_layer.update()
+        assert (grip.place(rig) - place).length < 1e-3
+        assert np.degrees(turn_of(rig, "DEF-spine.006").angle) < 35

@@ -20,6 +20,7 @@ from ikcore import (
     solve_clip,
 )
 from ikcore.arrays import affine, norm
+from ikcore.collision import Pairs
 from ikcore.collision.distances import capsule_contacts, hull_contacts
 from ikcore.figure import rotations
 from ikcore.motion import Mesh, Terrain
@@ -218,3 +219,14 @@ def test_a_hand_stops_on_a_raised_part_of_the_ground(solver):
 def test_bad_settings_are_refused(make):
     with pytest.raises(SolverError):
         Problem(BODY, [], BODY.rest_pose(3), collision=make())
+
+
+def test_a_thigh_folds_into_the_belly_at_a_crease_but_a_hand_does_not():
+    def collide(one, other, **options):
+        pairs = Pairs(Collision(shape(0.8), **options), BODY)
+        return {*map(BODY.index, (one, other))} in map(set, pairs.bones[np.c_[pairs.first[:, 0] // 2, pairs.other]])
+
+    assert collide("thigh.L", "spine")
+    assert not collide("thigh.L", "spine", creases=["thigh.L"])
+    assert collide("thigh.L", "chest", creases=["thigh.L"])
+    assert collide("hand.L", "spine", creases=["thigh.L"])

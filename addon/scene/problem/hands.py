@@ -21,6 +21,7 @@ SQUARELY = 0.3  # a point is inside only if it is this squarely behind its neare
 OWN = 0.3  # the least weight with which skin belongs to a finger
 FLAT = 1.2  # the least ratio of width to thickness that shows where a mitten's palm is
 FINGER_RADIUS, PALM_RADIUS = 0.005, 0.008  # of the height, on a rig with no skin
+_Skin = tuple[Floats, Floats, Floats]
 
 
 class Solid:
@@ -85,16 +86,20 @@ def read_hand(rig: Rig, stance: ikcore.anatomy.Stance, limb: ikcore.anatomy.Limb
     world, wrist = read_world(channels).astype(float), skeleton.index(limb.limb.end)
     chains = {name: [skeleton.index(bone) for bone in chain] for name, chain in limb.fingers.items()}
     bones = [wrist, *(bone for chain in chains.values() for bone in chain)]
-    points, weights = _skin(rig, skeleton, world, bones) or _bare_bones(stance, world, wrist, list(chains.values()))
+    skin = _skin(rig, skeleton, world, bones) or _bare_bones(stance, world, wrist, list(chains.values()))
+    points, weights, anchors = skin
     turns = channels.pose(channels.read()[None], np.eye(4)[None], np.zeros(1, np.int64)).rotation[0]
     fingers = {}
     for name, chain in chains.items():
-        shares = weights[:, [bones.index(bone) for bone in chain]]
+        columns = [bones.index(bone) for bone in chain]
+        shares, holds = weights[:, columns], anchors[:, columns]
         if (own := shares.sum(1) > OWN).any():
             frames = world[chain].copy()
             frames[:, :3, :3] = without_stretch(frames)[:, :3, :3] * np.sign(np.linalg.det(frames))[:, None, None]
             joints = [skeleton.bones[bone].joint for bone in chain]
-            fingers[name] = ikcore.anatomy.grasp.Finger(joints, turns[chain], frames, points[own], shares[own])
+            fingers[name] = ikcore.anatomy.grasp.Finger(
+                joints, turns[chain], frames, points[own], shares[own], holds[own]
+            )
     others = [finger for name, finger in fingers.items() if name != "thumb"]
     if not others:
         raise SceneError(f'"{limb.limb.end}" has no fingers that move the skin. Choose a hand that has finger bones.')
@@ -119,8 +124,8 @@ def read_hand(rig: Rig, stance: ikcore.anatomy.Stance, limb: ikcore.anatomy.Limb
     return Hand(fingers, palm, np.stack([along, normal, aside], 1), hollow, reach)
 
 
-def _skin(rig: Rig, skeleton: ikcore.Skeleton, world: Floats, bones: list[int]) -> tuple[Floats, Floats] | None:
-    """Points (N, 3) on a hand's skin, and their weights (N, K) for K `bones`, the wrist first. None with no skin."""
+def _skin(rig: Rig, skeleton: ikcore.Skeleton, world: Floats, bones: list[int]) -> _Skin | None:
+    """Points (N, 3) on a hand's skin, with a `Finger`'s weights and anchors for `bones`, the wrist first; or None."""
     skin, columns = read_skin(rig), _columns(skeleton, bones)
     skin = skin.only((skin.weights * (columns[skin.bones] >= 0)).sum(1) > 0)
     if not len(skin.triangles):
@@ -128,11 +133,12 @@ def _skin(rig: Rig, skeleton: ikcore.Skeleton, world: Floats, bones: list[int]) 
     vertices = skin.posed(skeleton, world)
     weights = (np.eye(len(bones) + 1)[columns[skin.bones], :-1] * skin.weights[..., None]).sum(1)
     triangles, shares = ikcore.anatomy.surface.samples.sample_triangles(vertices[skin.triangles], HAND_POINTS)
-    values = np.column_stack([vertices, weights])
-    corners = np.unique(values.round(6), axis=0)
+    values = np.column_stack([vertices, weights, (weights[..., None] * vertices[:, None]).reshape(len(vertices), -1)])
+    corners = values[np.unique(vertices.round(6), axis=0, return_index=True)[1]]
     between = (shares[..., None] * values[skin.triangles[triangles]]).sum(1)
     values = np.concatenate([corners[:: 1 + len(corners) // HAND_POINTS], between])
-    return values[:, :3], values[:, 3:]
+    points, weights, moments = np.split(values, [3, 3 + len(bones)], 1)
+    return points, weights, moments.reshape(len(points), -1, 3) / (weights[..., None] + ikcore.arrays.TINY)
 
 
 def _columns(skeleton: ikcore.Skeleton, bones: list[int]) -> Ints:
@@ -145,9 +151,7 @@ def _columns(skeleton: ikcore.Skeleton, bones: list[int]) -> Ints:
     return np.array([next(iter(line[line >= 0]), -1) for line in lines])
 
 
-def _bare_bones(
-    stance: ikcore.anatomy.Stance, world: Floats, wrist: int, chains: list[list[int]]
-) -> tuple[Floats, Floats]:
+def _bare_bones(stance: ikcore.anatomy.Stance, world: Floats, wrist: int, chains: list[list[int]]) -> _Skin:
     """Like `_skin`, from spheres along the bones."""
     ball = ikcore.arrays.unit(np.array(list(np.ndindex(3, 3, 3))) - 1.0) * stance.height
     ball *= np.cbrt(abs(np.linalg.det(world[wrist])))
@@ -159,4 +163,5 @@ def _bare_bones(
         column += len(chain)
     spheres = [np.linspace(a, b, 4)[:, None] + ball * (FINGER_RADIUS if k else PALM_RADIUS) for (a, b), k in lines]
     weights = np.repeat(np.eye(column)[[k for _, k in lines]], 4 * len(ball), 0)
-    return np.reshape(spheres, (-1, 3)), weights
+    points = np.reshape(spheres, (-1, 3))
+    return points, weights, points[:, None].repeat(column, 1)

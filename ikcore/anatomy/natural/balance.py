@@ -101,10 +101,14 @@ class _Support:
 
 
 def _centre(body: SourceBody, moved: set[int]) -> CentreOfMass:
-    """The centre of mass, with each limb that no goal moves lumped at its root, so that none is a counterweight."""
+    """The centre of mass, with the arms, the tail and each leg that no goal moves lumped at their roots.
+
+    So none of them swings as a counterweight, and the trunk does not sway for a gesture, which the feet can bear.
+    """
     whole, shares = body.anatomy.centre, defaultdict[Effector, float](float)
-    roots = [*(each.limb.upper for each in body.bones.limbs), *body.bones.tail[:1]]
-    idle = {bone: root for root in roots if body.skeleton.index(root) not in moved for bone in body.below(root)}
+    roots = [leg.upper for leg in body.legs if body.skeleton.index(leg.upper) not in moved]
+    roots += [*(arm.limb.upper for arm in body.arms), *body.bones.tail[:1]]
+    idle = {bone: root for root in roots for bone in body.below(root)}
     for centre, share in zip(whole.centres, whole.shares, strict=True):
         shares[Effector(idle[centre.bone]) if centre.bone in idle else centre] += share
     return replace(whole, centres=tuple(shares), shares=tuple(shares.values()))

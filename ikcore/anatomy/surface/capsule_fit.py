@@ -4,6 +4,7 @@ Lengths are in heights of the body. A part's capsules are an array (K, 2, 4): ea
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -21,6 +22,9 @@ _GAIN = 0.92  # a further capsule must lower the cost to this share
 _THINNEST = 0.002
 _POINTS = 260  # on one hull
 _EVALUATIONS, _SETTLED = 14, 0.02  # a fit ends after so many steps, or when one gains less than this share
+_TRIAL_EVALUATIONS = 2  # of each start, after which only the best goes on
+_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(150, 3)))  # in which a hull's corners are sought
+_REMEMBERED = 4  # fits, so that setting a character up again costs none
 
 
 class Hull:
@@ -32,9 +36,8 @@ class Hull:
     """
 
     def __init__(self, skin: Floats) -> None:
-        directions = unit(np.random.default_rng(0).normal(size=(150, 3)))
         spread, axes = np.linalg.eigh(np.cov(skin.T))
-        extremes = np.unique((skin @ (axes / np.sqrt(spread.clip(1e-8)) ** 0.5) @ directions.T).argmax(0))
+        extremes = np.unique((skin @ (axes / np.sqrt(spread.clip(1e-8)) ** 0.5) @ _DIRECTIONS.T).argmax(0))
         corners = skin[extremes] if len(extremes) > 3 else skin
         hull = scipy.spatial.ConvexHull(corners, qhull_options="QJ")
         faces, shares = sample_triangles(corners[hull.simplices], _POINTS)
@@ -74,7 +77,8 @@ class PartFit:
 
     def grow(self) -> None:
         """Adds a capsule, if that helps."""
-        capsules, cost = min(map(self._refined, self._with_one_more()), key=lambda fit: fit[1])
+        trials = (self._refined(start, _TRIAL_EVALUATIONS) for start in self._with_one_more())
+        capsules, cost = self._refined(min(trials, key=lambda fit: fit[1])[0])
         self.can_grow = cost < _GAIN * self.cost and len(capsules) < _MOST_IN_PART
         if cost < _GAIN * self.cost:
             self.capsules, self.cost = capsules, cost
@@ -104,24 +108,19 @@ class PartFit:
         residuals = np.concatenate([weights * distance, _CONFINED * outside, _CONFINED * thin])
         return residuals, jacobian.reshape(len(residuals), -1)
 
-    def _refined(self, capsules: Floats) -> tuple[Floats, float]:
+    def _refined(self, capsules: Floats, evaluations: int = _EVALUATIONS) -> tuple[Floats, float]:
         """Levenberg-Marquardt on the sum of |r|³, which cares more for the worst points than squares do."""
         damping, (residuals, jacobian) = 0.03, self.residuals(capsules)
         cost = float((np.abs(residuals) ** 3).sum())
-        for _ in range(_EVALUATIONS):
+        for _ in range(evaluations):
             weighted = jacobian.T * np.abs(residuals)
             hessian = 2 * weighted @ jacobian
             hessian += (damping * np.trace(hessian) / len(hessian) + 1e-12) * np.eye(len(hessian))
             trial = capsules - np.linalg.solve(hessian, weighted @ residuals).reshape(capsules.shape)
             tried = self.residuals(trial)
             if (lower := float((np.abs(tried[0]) ** 3).sum())) < cost:
-                capsules, cost, gain, (residuals, jacobian), damping = (
-                    trial,
-                    lower,
-                    1 - lower / cost,
-                    tried,
-                    damping / 3,
-                )
+                gain, cost = 1 - lower / cost, lower
+                capsules, (residuals, jacobian), damping = trial, tried, damping / 3
                 if gain < _SETTLED:
                     break
             else:
@@ -163,6 +162,12 @@ class PartFit:
 
 def fit_capsules(skins: list[Floats]) -> list[Floats]:
     """The capsules (K, 2, 4) of each part, from points (N, 3) on its skin. The worst fits get more capsules."""
+    return [capsules.copy() for capsules in _fitted(tuple(np.asarray(skin, float).tobytes() for skin in skins))]
+
+
+@lru_cache(_REMEMBERED)
+def _fitted(packed: tuple[bytes, ...]) -> list[Floats]:
+    skins = [np.frombuffer(each).reshape(-1, 3) for each in packed]
     hulls = [Hull(skin) for skin in skins]
     points, normals = (np.concatenate([getattr(hull, name) for hull in hulls]) for name in ("points", "normals"))
     part_of = np.repeat(np.arange(len(hulls)), [len(hull.points) for hull in hulls])
