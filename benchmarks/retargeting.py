@@ -21,12 +21,10 @@ from tools.sheets import Sheet
 
 from . import pages
 
-# A clip, a character, and the levels of subdivision on its skin.
 SCENES = [
-    ("cmu_02_01_walk", "quaternius_human_male.glb", 0),
-    ("rokoko_mixamo_names_dance", "rocketbox_male_adult_08.fbx", 0),
-    ("cmu_05_02_dance", "kenney_cartoon.glb", 0),
-    ("cmu_02_01_walk", "rocketbox_male_adult_08.fbx", 1),
+    ("cmu_02_01_walk", "quaternius_human_male.glb"),
+    ("rokoko_mixamo_names_dance", "rocketbox_male_adult_08.fbx"),
+    ("cmu_05_02_dance", "kenney_cartoon.glb"),
 ]
 
 
@@ -75,7 +73,7 @@ def measured(figures, person, frames, planted) -> list[float]:
     return [slide, max(under), max(inside)]
 
 
-def row(figures, data: Path, clip: str, character: str, levels: int, sheet: Sheet) -> list[str]:
+def row(figures, data: Path, clip: str, character: str, sheet: Sheet) -> list[str]:
     """One whole clip by both routes. The second of two retargets is timed, so that no code is still loading."""
     bpy.ops.wm.read_homefile(use_empty=True)
     person = figures.Person.character(data / "rigs" / character)
@@ -89,13 +87,7 @@ def row(figures, data: Path, clip: str, character: str, levels: int, sheet: Shee
     source.rig.select_set(False)
 
     def timed(work) -> float:
-        smoothing = [mesh.modifiers.new("Subdivision", "SUBSURF") for mesh in person.meshes if levels]
-        for modifier in smoothing:
-            modifier.levels = levels
-        seconds = work()
-        for modifier in smoothing:
-            modifier.id_data.modifiers.remove(modifier)
-        return 1e3 * seconds / len(frames)
+        return 1e3 * work() / len(frames)
 
     def retargeted() -> float:
         bpy.ops.tether.back_to_source()
@@ -104,14 +96,14 @@ def row(figures, data: Path, clip: str, character: str, levels: int, sheet: Shee
     job = partial(bpy.ops.tether.retarget, source=source.rig.name, frame_start=frames[0], frame_end=frames[-1])
     job()
     ours = [timed(retargeted), *measured(figures, person, sampled, planted)]
-    for frame in frames[len(frames) // 8 :: len(frames) // 4][: 4 * (not levels)]:
+    for frame in frames[len(frames) // 8 :: len(frames) // 4][:4]:
         bpy.context.scene.frame_set(frame)
         _add_beside(sheet, f"{clip} {frame}", source, person)
     settings.use_contacts = settings.use_touch = settings.use_collision = False
     plain = timed(retargeted)
     theirs = [timed(partial(by_constraints, source, person)), *measured(figures, person, sampled, planted)]
     cells = [f"{a:.{digits}f} / {b:.{digits}f}" for a, b, digits in zip(ours, theirs, (1, 2, 0, 0), strict=True)]
-    return [f"`{clip}`", f"`{character}`" + ", subdivided" * levels, cells[0], f"{plain:.1f}", *cells[1:]]
+    return [f"`{clip}`", f"`{character}`", cells[0], f"{plain:.1f}", *cells[1:]]
 
 
 def _add_beside(sheet: Sheet, label: str, source, person) -> None:

@@ -87,7 +87,7 @@ class Footing:
         self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
         tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
 
-        on_ground, planted, own = _repeated(tracks - self._drift, self.planted, period, world[..., :3, 3] - self._drift)
+        on_ground, planted, own = repeated(tracks - self._drift, self.planted, period, world[..., :3, 3] - self._drift)
         anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground), self._size)
         turns = _aligning_rotations(on_ground, anchors, planted, ease)
         rows, lead = np.arange(len(planted)), planted.argmax(1)
@@ -166,7 +166,7 @@ def _steadied(world: Floats, foot: int, carried: Collection[int]) -> Floats:
     return world
 
 
-def _repeated(tracks: Floats, planted: Flags, period: int, heads: Floats) -> tuple[Floats, Flags, slice]:
+def repeated(tracks: Floats, planted: Flags, period: int, heads: Floats) -> tuple[Floats, Flags, slice]:
     """A cycle repeated three times, so that a contact can cross the seam, and the rows of the middle repeat.
 
     If no frame repeats the first, the travel of one cycle is extrapolated from all bones' `heads` (F, B, 3).

@@ -11,6 +11,7 @@ from ..figure.analytic import shortest_turn
 from ..motion.contacts import find_contacts
 from ..motion.feet import limb_points, spot_on
 from ..motion.gait import ground_velocity, runs
+from ..motion.planting import repeated
 from .character import Character
 
 _ON_FLOOR = 0.05  # of the height: a stance that is higher stands on something
@@ -59,7 +60,8 @@ class Gait:
         ankle: The height of a flat foot's head over that level.
     """
 
-    def __init__(self, source: Character, frame_rate: float) -> None:
+    def __init__(self, source: Character, frame_rate: float, period: int = 0) -> None:
+        """`period` is after how many frames a cycle repeats."""
         self._source, self.axes = source, source.axes.copy()
         skeleton, limbs, world = source.skeleton, source.stance.body.limbs, source.world
         points = [(limb, *item) for limb in limbs for item in limb_points(limb, tip=True).items()]
@@ -68,11 +70,22 @@ class Gait:
         toes = [n for n, (limb, name, _) in enumerate(points) if limb.kind == LEG and name not in ("Heel", "Tip")]
         self.velocity = ground_velocity(tracks[:, toes], pelvis, height=source.height, frame_rate=frame_rate)
         hands = [spot for spot, (limb, _, _) in zip(spots, points, strict=True) if limb.kind != LEG]
-        planted = np.zeros(tracks.shape[:2], bool)
+        # A cycle is repeated, so that a short stance beside its seam is found.
+        drift = np.arange(len(tracks))[:, None, None] * self.velocity
+        both = np.concatenate([tracks, pelvis[:, None]], 1) - drift
+        laps, planted, own = repeated(both, np.zeros(tracks.shape[:2], bool), period, world[..., :3, 3] - drift)
+        laps = laps + np.arange(len(laps))[:, None, None] * self.velocity
         for contact in find_contacts(
-            spots, tracks, pelvis, height=source.height, frame_rate=frame_rate, ground=self.velocity, hands=hands
+            spots,
+            laps[:, :-1],
+            laps[:, -1],
+            height=source.height,
+            frame_rate=frame_rate,
+            ground=self.velocity,
+            hands=hands,
         ):
             planted[contact.first : contact.last + 1, spots.index(contact.spot)] = True
+        planted = planted[own]
         self.supports: dict[Limb, Support] = {}
         self.ankle = 0.0
         for limb in limbs:

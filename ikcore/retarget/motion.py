@@ -107,7 +107,8 @@ def retarget_motion_steps(
         pose = _detached(given, target.skeleton, copied_motion(source, target, pairing, path))
         return Retargeted(pose, pairing.pairs, path.scale, loop)
     source = _upright(source if pairing.is_copy else _symmetric(source))
-    path, gait = Path(source, target, pairing.is_copy, scale_travel), Gait(source[skip:], frame_rate)
+    period = close_loop(source.skeleton, source.pose[skip:], source.floating).period if loop and frames > 2 else 0
+    path, gait = Path(source, target, pairing.is_copy, scale_travel), Gait(source[skip:], frame_rate, period)
     floor, velocity, resting = floor_under(target), gait.velocity * path.travel, list[Contact]()
     yield 0.1
     if pairing.is_copy:
@@ -119,6 +120,8 @@ def retarget_motion_steps(
     if corrects and frames - skip > 1:  # a T-pose on the first frame is carried over, but is no part of the motion
         start, timing, tracks = pose[skip:], Timing(frame_rate), list[Track]()
         limbs = {theirs.limb: ours.limb for theirs, ours in pairing.limbs}
+        if not pairing.is_copy:
+            start = replace(start, rotation=timing.without_jumps(start.rotation))
         if loop:
             cycle = close_loop(target.skeleton, start, target.floating)
             start, timing = cycle.pose, Timing(frame_rate, cycle.period)

@@ -73,6 +73,7 @@ class _Relaxation:
         self._smoothness = _SMOOTHNESS * timing.frame_rate / self._spacing
         self._pose = problem.source_pose.spread(problem.frames)
         self._stances = [penalty.numbered(track.planted[: self._frames], self._loop) for track in tracks]
+        self._track_rows = sum(len(track.goal.rows) for track in tracks)
         self._solved: dict[int, Floats] = {}  # by frame, the parameters of the samples that are kept
         self._shifts = np.zeros((len(tracks), problem.frames, 2))  # of each track over the ground, in the figure's size
 
@@ -109,14 +110,15 @@ class _Relaxation:
             guesses = (model.coordinates.of_pose(guess)[rows] for guess in self._guesses(model.frames))
             yield from stage(penalty.restart(clip, free, weights[rows], guesses), 0.7, 1.0)
         self._solved |= zip(model.frames[rows[kept[rows]]].tolist(), parameters[kept[rows]], strict=True)
-        self._shift(batch := batch[kept])
+        self._shift(batch)
         parameters = np.concatenate([parameters, parameters[:closed]])
-        if self._spacing == 1:
-            self._keep(batch, batch.legal(parameters[kept]))
-            return
-        spline = scipy.interpolate.CubicSpline(knots, parameters, bc_type="periodic" if closed else "natural")
-        parameters = batch.legal(spline(times[kept]))
-        self._keep(batch, penalty.projected(batch, parameters, weights.last[kept], 1 + 4 * self._smoothness**2))
+        if self._spacing > 1:
+            spline = scipy.interpolate.CubicSpline(knots, parameters, bc_type="periodic" if closed else "natural")
+            smoothness, parameters = np.full(len(times), self._smoothness * self._spacing), batch.legal(spline(times))
+            inner = kept & (np.minimum(times - times[kept][0], times[kept][-1] - times) >= _ANCHORS)
+            held = (model.priority == Priority.LIMIT) | (np.arange(len(model.priority)) < self._track_rows)
+            yield from penalty.refine(Clip(batch, parameters, times < times[-1], smoothness), inner, weights, held)
+        self._keep(batch[kept], batch.legal(parameters)[kept])
 
     def _weighted(self, batch: FrameBatch) -> tuple[FrameBatch, penalty.Weights]:
         """The batch with only the rows that count, and their weights."""

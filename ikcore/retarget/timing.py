@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, transposed
+from ..arrays import Flags, Floats, Ints, norm, transposed
 from ..figure import rotations
 from ..motion.planting import eased
 
 _EASE = 0.2  # seconds
 _ROUNDS = 20
+_FAST, _NEIGHBOURS = 55, 7  # frames a second, and steps
+_JUMP, _SPREAD = np.radians(3), 0.04  # a jump, and the seconds over which it is spread
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,23 @@ class Timing:
         angles = np.cumsum(steps[rows], 0) - steps[rows]
         slow = scipy.ndimage.gaussian_filter1d(angles, seconds * self.frame_rate, 0, mode="nearest")
         return turns @ rotations.to_matrix(rotations.from_vector((1 - gain) * (slow - angles)[own]))
+
+    def without_jumps(self, quaternions: Floats) -> Floats:
+        """Rotations (F, B, 4) in which a step that is unlike the median of its neighbours is spread over them.
+
+        Only a fast capture is changed. There it is a marker's error, while at a film's rate it may be meant.
+        """
+        if self.frame_rate < _FAST or len(quaternions) <= _NEIGHBOURS:
+            return quaternions
+        steps = rotations.to_vector(rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:]))
+        bones = np.flatnonzero(norm(np.diff(steps, axis=0)).max(0) > _JUMP)
+        jumps = steps[:, bones] - scipy.ndimage.median_filter(steps[:, bones], (_NEIGHBOURS, 1, 1), mode="mirror")
+        jumps *= (2 * norm(jumps) / _JUMP - 1).clip(0, 1)[..., None]
+        angles = np.cumsum(np.pad(jumps, [(1, 0), (0, 0), (0, 0)]), 0)
+        slow = scipy.ndimage.gaussian_filter1d(angles, _SPREAD * self.frame_rate, 0, mode="nearest")
+        smooth = quaternions.copy()
+        smooth[:, bones] = rotations.multiply(smooth[:, bones], rotations.from_vector(slow - angles))
+        return smooth
 
     def _rows(self, frames: int) -> tuple[Ints, slice]:
         """The frames to filter, which for a cycle go round three times, and where the clip lies among them."""
