@@ -55,7 +55,7 @@ def draw_physics(canvas: Canvas, rig: Rig, frame: float) -> None:
                 colour, note = MISSED, ": would topple" if trace.dynamics.tipping[row] else ": defies gravity or slips"
     canvas.markers(centre[None], colour, 7)
     canvas.markers(centre[None], NEUTRAL, 2.5)
-    canvas.text(centre, f"{masses.total:.3g} kg{note}", colour)
+    canvas.text(centre, f"   {masses.total:.3g} kg{note}", colour)
 
 
 def _draw_path(canvas: Canvas, trace: Trace, row: int) -> None:

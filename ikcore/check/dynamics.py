@@ -44,6 +44,7 @@ class Dynamics(NamedTuple):
         held: (F,), where something else may bear, such as a hand.
         excess: (F,), in weights: the force that is needed beyond what those can give. It is 0 where not judged.
         tipping: (F,), where that is mostly for want of balance.
+        impossible: (F,), where it is beyond the errors of a real capture and its masses, with short gaps closed.
     """
 
     centre: Floats
@@ -52,11 +53,7 @@ class Dynamics(NamedTuple):
     held: Flags
     excess: Floats
     tipping: Flags
-
-    @property
-    def impossible(self) -> Flags:
-        """Where (F,) that force is beyond the errors of a real capture and of its masses."""
-        return self.excess > _TOLERANCE
+    impossible: Flags
 
 
 def measure_dynamics(subject: Subject) -> Dynamics | None:
@@ -67,7 +64,7 @@ def measure_dynamics(subject: Subject) -> Dynamics | None:
     if not subject.soles or subject.gravity <= 0 or count <= 2 * reach * stride:
         return None
     world, masses = (subject.world, subject.masses) if subject.masses else _rods(subject)
-    centre, bearing = masses.centre_of_mass(world), _bearing(subject, _LOW, _DIP)
+    centre, bearing = masses.centre_of_mass(world), _bearing(subject, surely=False)
     gravity = -UP * subject.gravity * height / PERSON_SECONDS**2
     momenta = Momenta(world[::stride], masses, height, 1 / rate, gravity)
     points, anywhen = subject.sole_tracks[::stride] / height, scipy.ndimage.maximum_filter1d(bearing, stride, 0)
@@ -79,7 +76,9 @@ def measure_dynamics(subject: Subject) -> Dynamics | None:
     frames = np.arange(count)
     soles = subject.sole_tracks - np.outer([sole.clearance for sole in subject.soles], UP)
     tipping, other = (np.interp(frames, frames[::stride], each) * judged for each in sampled)
-    return Dynamics(centre, soles, _bearing(subject, _TOUCHING, 0), held, np.maximum(tipping, other), tipping > other)
+    excess = np.maximum(tipping, other)
+    impossible = scipy.ndimage.grey_closing(np.pad(excess > _TOLERANCE, count), (subject.frames(_GAP),))[count:-count]
+    return Dynamics(centre, soles, _bearing(subject, surely=True), held, excess, tipping > other, impossible)
 
 
 def _excess(momenta: Momenta, points: Floats, bearing: Flags, reach: int) -> Floats:
@@ -101,16 +100,14 @@ def _excess(momenta: Momenta, points: Floats, bearing: Flags, reach: int) -> Flo
     return np.array([tipping * standing, np.where(standing, np.maximum(pull, slipping), flying)])
 
 
-def _bearing(subject: Subject, low: float, dip: float) -> Flags:
-    """Which (F, P) heels and toes belong to a foot that is as `low` over the ground, or at rest on something.
-
-    If the ground is inferred, feet that sink for no more than `dip` seconds do not lower it.
-    """
-    tracks, height, rate = subject.sole_tracks, subject.height, subject.frame_rate
-    slow = _speeds(subject, tracks) < STILL
-    levels = tracks[..., 2] / height
-    filled = scipy.ndimage.grey_closing(levels.min(1), (subject.frames(dip),))
-    down = elevations(np.maximum(levels, filled[:, None]), rate) < low
+def _bearing(subject: Subject, surely: bool) -> Flags:
+    """Which (F, P) heels and toes belong to a foot that is, or else that may be, on the ground or on some object."""
+    tracks, height, rate, low = subject.sole_tracks, subject.height, subject.frame_rate, _TOUCHING if surely else _LOW
+    slow, levels = _speeds(subject, tracks) < STILL, tracks[..., 2] / height
+    # Keys leave dips under the ground. Filling those fills a run's steps too, but there the feet do not stay in place.
+    filled = np.maximum(levels, scipy.ndimage.grey_closing(levels.min(1), (subject.frames(_DIP),))[:, None])
+    in_place = _speeds(subject, tracks * (1, 1, 0)) < STILL if surely else True
+    down = (elevations(levels, rate) < low) | (elevations(filled, rate) < low) & in_place
     if floor := subject.ground.surface:
         over = floor.under(tracks)[0] - [sole.clearance for sole in subject.soles]
         down = down & slow | (over < low * height)
@@ -169,8 +166,7 @@ def _rods(subject: Subject) -> tuple[Floats, Masses]:
 
 def _impossible(subject: Subject) -> Iterator[Fault]:
     if dynamics := measure_dynamics(subject):
-        joined = dynamics.impossible | scipy.ndimage.binary_closing(dynamics.impossible, np.ones(subject.frames(_GAP)))
-        yield from peaks(subject.body.pelvis, dynamics.excess, joined)
+        yield from peaks(subject.body.pelvis, dynamics.excess, dynamics.impossible)
 
 
 IMPOSSIBLE = Kind(
