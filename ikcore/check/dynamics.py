@@ -28,7 +28,8 @@ _WINDOW = 0.12  # seconds, to each side
 _FRICTION, _MARGIN = 1.2, 0.07  # generous: the margin about ankle and toe holds the sole, and an error in the masses
 _TOUCHING, _LOW = 0.015, 0.06  # a low foot may bear, as on tiptoe
 _LEVER = 0.3  # at which a torque counts as a force
-_TOLERANCE = 0.6  # in weights
+_MASS_ERROR = 0.2  # the share by which the masses may be wrong, which matters in a fast spin
+_TOLERANCE = 0.55  # in weights
 _REST, _GAP, _DIP, _LONGEST_FLIGHT = 0.25, 0.3, 0.6, 3.0  # seconds
 _GRIP, _GRIP_SHARE, _GRIP_SECONDS = 0.35, 0.6, 0.4  # a hand this slow, and slower than the body, may hold on
 _TRUNK, _HEAD, _LIMBS = 0.435, 0.069, {LEG: (0.142, 0.057), ARM: (0.027, 0.022)}  # de Leva's shares of the mass
@@ -97,7 +98,15 @@ def _excess(momenta: Momenta, points: Floats, bearing: Flags, reach: int) -> Flo
     outside = apply(SupportCone(points, bearing, centre, _FRICTION, _MARGIN).about(centre), pushing)
     tipping, slipping = outside[:, :SIDES].max(1) / _LEVER, outside[:, SIDES:-2].max(1) / np.hypot(1, _FRICTION)
     standing, flying = bearing.any(1), np.maximum(norm(mean[:, :3]), norm(mean[:, 3:]) / _LEVER)
-    return np.array([tipping * standing, np.where(standing, np.maximum(pull, slipping), flying)])
+    excess = np.array([tipping * standing, np.where(standing, np.maximum(pull, slipping), flying)])
+    return (excess - _MASS_ERROR * _whirl(momenta, reach)).clip(0)
+
+
+def _whirl(momenta: Momenta, reach: int) -> Floats:
+    """For each window, the sum of the forces in weights that move the bones about the centre of mass."""
+    moments = apply(momenta.centred[..., :3, :], momenta.masses.moments[:, 3] / momenta.masses.total)
+    differences = moments[2 * reach :] - 2 * moments[reach:-reach] + moments[: -2 * reach]
+    return norm(differences).sum(1) * momenta.per_difference / reach**2
 
 
 def _bearing(subject: Subject, surely: bool) -> Flags:

@@ -100,7 +100,7 @@ class SupportCone:
         angles = long_axis[:, None] + 2 * np.pi * np.arange(SIDES) / SIDES
         outward = np.stack([np.cos(angles), np.sin(angles), 0 * angles], -1)
         extents = (outward[..., :2] @ transposed(arms)).max(2, keepdims=True) + margin
-        tipping = np.concatenate([-extents * UP, cross(outward, UP) * -1], 2)
+        tipping = np.concatenate([-extents * UP, cross(outward, UP)], 2)
         slipping = np.concatenate([outward - friction * UP, 0 * outward], 2)
         twisting = np.zeros((len(points), 2, 6))
         twisting[..., 2], twisting[..., 5] = -friction * extents.max(1), (1, -1)

@@ -203,3 +203,40 @@ def test_a_swing_at_a_low_frame_rate_is_no_pop():
     turn(skeleton, clip, "thighLEFT", 0.9 + 0.2 * np.clip(np.arange(60) - 30, 0, 2))
     assert [finding.kind for finding in check(skeleton, clip)] == ["POP"]
     assert not ikcore.check_motion(skeleton, clip, BODY, frame_rate=8)
+
+
+def kinds(skeleton, clip, **options):
+    return {finding.kind for finding in check(skeleton, clip, **options)}
+
+
+@pytest.mark.parametrize("scale", [0.01, 1])
+def test_a_jump_is_impossible_unless_it_falls_as_gravity_has_it(scale):
+    skeleton, clip = figure(scale)
+    clip.location[:, 0, 2] = (0.6 - 9.81 / 2 * (TIME - 1) ** 2).clip(0)
+    assert not check(skeleton, clip)
+    floor = motion.Ground(floor=np.eye(4)[None])
+    clip.location[:, 0, 2] = (0.4 - 1.62 / 2 * (TIME - 1) ** 2).clip(0)
+    found = [each for each in check(skeleton, clip, ground=floor) if each.kind == "IMPOSSIBLE"]
+    assert 9 <= found[0].first < 30 < found[-1].last <= 51
+    assert found[0].amount == pytest.approx(1 - 1.62 / 9.81, abs=0.03)
+    assert "IMPOSSIBLE" not in kinds(skeleton, clip, gravity=1.62 / 9.81) | kinds(skeleton, clip, gravity=0)
+
+
+def test_a_spin_that_starts_in_the_air_is_impossible():
+    skeleton, clip = figure()
+    clip.location[:, 0, 2] = (1.2 - 9.81 / 2 * (TIME - 1) ** 2).clip(0)
+    mass = np.zeros(len(skeleton))
+    mass[0] = 70
+    masses = ikcore.Masses(mass, np.zeros((len(mass), 3)), 0.3 * mass[:, None, None] * np.eye(3))
+    assert "IMPOSSIBLE" not in kinds(skeleton, clip, masses=masses)
+    turn(skeleton, clip, "hips", np.interp(TIME, (0.9, 1.3), (0, 2 * np.pi)))
+    assert "IMPOSSIBLE" in kinds(skeleton, clip, masses=masses)
+
+
+def test_a_lurch_past_the_feet_is_impossible_but_a_long_lean_may_rest_on_something():
+    for times, expected in (((0.75, 0.95, 1.05, 1.25), True), ((-1, 0, 3, 4), False)):
+        skeleton, clip = figure()
+        lean = np.interp(TIME, times, (0, 0.5, 0.5, 0))
+        clip.location[:, 0, 1:] = np.column_stack([-np.sin(lean), np.cos(lean) - 1])
+        turn(skeleton, clip, "hips", lean)
+        assert ("IMPOSSIBLE" in kinds(skeleton, clip)) == expected

@@ -41,6 +41,12 @@ def find_footfalls(
                 contacts.append(Contact(toe, first, last))
     for contact in contacts:
         bearing[contact.first : contact.last + 1, leg_of[contact.spot]] = True
+    for (*_, toe), bears, levels in zip(legs, bearing.T, soles[1].T, strict=True):
+        for first, last in gait.runs(~bears):  # a foot that neither rises nor gets anywhere takes no step
+            rows, inside = slice(first - 1, last + 2), first > 0 and last + 1 < len(bears)
+            if inside and _stays(tracks[rows, spots.index(toe)], levels[rows]):
+                contacts.append(Contact(toe, first, last))
+                bears[rows] = True
     return contacts, bearing
 
 
@@ -51,7 +57,8 @@ def sliding(soles: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
     for first, last in gait.runs(~planted):  # an inferred ground follows a very long flight up, as if it were a hill
         if first > 0 and last + 1 < len(heights):
             ground[first : last + 1] = levels[[first - 1, last + 1]].min(1).max()
-    heights = np.maximum(heights, levels - ground[:, None])
+    standing = max(float(np.quantile(heights[planted].min(1), 0.75)), 0) if planted.any() else 0.0
+    heights = np.maximum(heights - standing, levels - ground[:, None])
     touching = (heights < _TOUCHING) & ~planted[:, None]
     down = touching.max(1)
     slides: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * rate) + 1,))
@@ -72,6 +79,11 @@ def covered(contacts: Sequence[Contact], count: int) -> Flags:
     for contact in contacts:
         planted[max(contact.first, 0) : max(contact.last + 1, 0)] = True
     return planted
+
+
+def _stays(track: Floats, levels: Floats) -> bool:
+    rise = levels.max() - levels[[0, -1]].max()
+    return bool(rise < _PRESSING and norm(np.ptp(track[:, :2], axis=0)) < gait.GROUNDED)
 
 
 def _down(contact: Contact, heights: Floats, leg: int, rate: float) -> Iterator[Contact]:

@@ -138,7 +138,7 @@ class Laws:
         """See `Term`. The state is the unknowns."""
         change, by_move, columns = (state - self._start)[self._columns], self._jacobian, self._columns
         wrenches = self._wrenches + apply(by_move, change)
-        weights = np.repeat([_FORCE, _TORQUE], 3) * self._flying[:, None]
+        weights = np.repeat([2 * _FORCE, _TORQUE], 3) * self._flying[:, None]
         yield Rows(weights * wrenches, weights[..., None] * by_move, columns)
 
         faces = self._cone.about(self._centre[1:-1] + apply(self._by_move[1:-1], change[:, 6:12]))
