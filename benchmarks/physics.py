@@ -25,7 +25,7 @@ def keys_table():
     print("|---" * 8 + "|")
     for name, build in scenes.KEYED.items():
         scene = build()
-        found, seconds = timed(optimize_keys, **vars(scene), whole_frames=True)
+        found, seconds = timed(optimize_keys, **vars(scene), keep_timing=0.5, whole_frames=True)
         pose, skeleton = found.pose(np.linspace(found.frames[0], found.frames[-1], 1000)), scene.problem.skeleton
         slip = 1e3 * measures.pin_slip(skeleton.world(pose), scene.problem)
         old, new = (" ".join(f"{frame:g}" for frame in row) for row in (scene.keys.frames, found.frames[~found.extra]))

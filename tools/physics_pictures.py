@@ -13,10 +13,12 @@ from mathutils import Matrix
 from PIL import Image, ImageDraw
 
 import tether_ik
+from benchmarks import physics_plays as plays
 from benchmarks import physics_scenes as scenes
 from benchmarks import physics_stage as stage
 from tether_ik.demo import mannequin
 from tether_ik.demo import picture as demo_picture
+from tools.sheets import Sheet
 
 COLUMNS, SPACING, ROW = 15, 0.95, 2.35  # metres
 WIDTH = 1300
@@ -59,8 +61,35 @@ def render(rig, optimize, frames, path):
     white.convert("RGB").quantize(64).save(path, optimize=True)
 
 
+def render_plays(folder):
+    """Contact sheets of the walk, run and kick, and of the give-and-go."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    rig, sheet = plays.footballer(), Sheet(("right",), size=162, columns=8)
+    list(plays.walk_run_kick(rig))
+    mannequin.add(bpy.context, rig)
+    for frame in (1, 11, 17, 21, 26, 31, 36, 40, 44, 47, 50, 53, 56, 60, 65, 80):
+        bpy.context.scene.frame_set(frame)
+        sheet.add(str(frame), rig, centre=(0, rig.pose.bones[0].head.y, 0.9), width=2.1)
+    sheet.save(folder / "physics-walk-run-kick.png")
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    passer, wing, ball = plays.players()
+    list(plays.give_and_go(passer, wing, ball))
+    mannequin.add(bpy.context, passer)
+    extras, sheet = [mannequin.add(bpy.context, wing)], Sheet([(-1, 0.25, 0.15)], size=260, columns=5)
+    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.12)
+    bpy.context.object.parent = ball
+    extras.append(bpy.context.object)
+    bpy.ops.mesh.primitive_torus_add(location=plays.BASKET, major_radius=0.23, minor_radius=0.02)
+    frames, view = (8, 15, 22, 29, 45, 52, 59, 70, 79, 101), {"centre": (-0.7, -1.9, 1.7), "width": 5.2}
+    sheet.add_frames(passer, frames, extras=[*extras, bpy.context.object], **view)
+    sheet.save(folder / "physics-give-and-go.png")
+    for name in ("walk-run-kick", "give-and-go"):
+        Image.open(folder / f"physics-{name}.png").quantize(64).save(folder / f"physics-{name}.png", optimize=True)
+
+
 def main():
-    """Renders all five."""
+    """Renders all seven."""
     folder = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent.parent / "docs" / "images").resolve()
     tether_ik.register()
     for name, step in {"kick": 3, "throw": 4, "jump": 2.5, "landing": 2}.items():
@@ -70,6 +99,7 @@ def main():
     bpy.ops.wm.read_homefile(use_empty=True)
     rig = stage.animated(scenes.floaty_jump()[0])
     render(rig, bpy.ops.tether.optimize_motion, 10 + 2 * np.arange(COLUMNS), folder / "physics-ballistic.png")
+    render_plays(folder)
     os._exit(0)  # the bpy module can hang in the interpreter's shutdown
 
 

@@ -64,7 +64,7 @@ class TetherPhysics(RigGroup):
     retime = BoolProperty(name="Move Keys", description="Let Optimise Keys move keys in time", default=True)
     stretch = FloatProperty(
         name="Stretch",
-        description="How many times longer or shorter the time between two keys may become",
+        description="How many times longer or shorter the time between two keys may become at a Keep Timing of 0",
         default=5,
         min=1,
         soft_max=10,
@@ -77,7 +77,9 @@ class TetherPhysics(RigGroup):
         max=1,
         subtype="FACTOR",
     )
-    whole_frames = BoolProperty(name="Whole Frames", description="Keep moved keys on whole frames", default=True)
+    whole_frames = BoolProperty(
+        name="Whole Frames", description="Put moved and added keys on whole frames", default=True
+    )
 
     effort = FloatProperty(
         name="Least Effort",

@@ -92,7 +92,8 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
         layout.prop(settings, "retime")
         column = layout.column()
         column.active = settings.retime
-        draw_fields(column, settings, "keep_timing", "stretch", "whole_frames")
+        draw_fields(column, settings, "keep_timing", "stretch")
+        layout.prop(settings, "whole_frames")
         layout.label(text="Optimise Motion")
         fields = ("friction", "hold_ends", "only_selected", "locked_levels", "method", "iterations")
         draw_fields(layout.column(), settings, *fields)

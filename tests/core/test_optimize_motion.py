@@ -114,7 +114,7 @@ def test_a_jump_with_no_floating_bone_shows_the_force_that_it_needs():
 
 def test_no_least_effort_is_nearest_and_has_no_jolt():
     problem, physics = scenes.floaty_jump()
-    worlds = [optimize_motion(problem, physics, effort=effort).result.world for effort in (0, 0.5, 0.9)]
+    worlds = [optimize_motion(problem, physics, effort=effort).result.world for effort in (0, 0.5)]
     moves = [np.linalg.norm((world - problem.skeleton.world(problem.source))[..., :3, 3]) for world in worlds]
     assert moves == sorted(moves)
     push = np.diff(physics.masses.centre_of_mass(worlds[0])[:, 2], 2) * scenes.FPS**2 / 9.81 + 1

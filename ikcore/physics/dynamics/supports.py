@@ -118,10 +118,10 @@ class Supports:
         return heights.scaled(-1, levels).scaled(between.T / self._setting.size)
 
     def settled(self, movement: Movement, weights: Floats) -> Linear:
-        """The torques (T, J) times `weights` (J,) or (T, J), under the contact wrenches that minimise them, ignoring the cone.
+        """The torques (T, J) times `weights` (..., J), under the contact wrenches that minimise them.
 
-        The wrenches' regularisation residuals (T, 6 C) follow. The wrenches are eliminated from the Jacobian by
-        variable projection.
+        The cone is ignored. The wrenches' regularisation residuals (T, 6 C) follow. The wrenches are eliminated from
+        the Jacobian by variable projection.
         """
         if not len(self):
             return movement.torques().scaled(weights)

@@ -27,12 +27,13 @@ from .hermite import Knots, Unknowns
 
 # Weights against the effort, which is the mean square of torques in body weights times the figure's size.
 _ACCELERATION_WEIGHT = 1e-3  # for a radian per time scale squared
-_TRACKING_WEIGHT = 0.05  # for a radian from the animator's curve
+_TRACKING_WEIGHT = 0.25  # for a radian from the animator's curve
 _UNACTUATED_WEIGHT = 3.0  # for the residual force on the floating base, in the air
 _BORNE_WEIGHT = 30.0  # for that force where a contact could give it
 _DEMAND_WEIGHT = 1e3  # for a demand's miss, in figure sizes
 _DURATION_WEIGHT = 1e2  # for a time scale beyond the bounds on a segment's duration
 
+_TRUNK = 0.25  # of the mass: a bone that carries more belongs to the trunk
 _MARGIN = np.radians(1)  # kept from limits midway between keys, since a curve may bulge between two samples
 
 
@@ -201,13 +202,20 @@ class KeyframeProblem:
         return accelerations.scaled(_ACCELERATION_WEIGHT * setting.time_scale**2 * setting.per_channel(body))
 
     def _deviations(self, movement: Movement) -> Linear:
-        """The tracking cost, which keeps a head or an idle arm from being flung out as a counterweight."""
-        body, setting = self.plan.body, self.plan.setting
-        asked = setting.lineages(demand.bone for demand in self.plan.demands if demand.bone)
-        idle = np.flatnonzero(~np.isin(body.free[:, 0], list(asked)) & (body.free[:, 1] >= 3))
-        each = np.broadcast_to(np.eye(len(body.free))[:, idle], (movement.count, len(body.free), len(idle)))
-        changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[idle].T], each)
-        return changes.scaled(_TRACKING_WEIGHT * setting.per_channel(body)[idle])
+        """The tracking cost, which keeps the trunk, the head or an idle arm from being flung out as a counterweight.
+
+        A limb that a demand moves swings freely, unless it has extra keys, with which it could go anywhere.
+        """
+        body, setting, knots = self.plan.body, self.plan.setting, self.unknowns.knots
+        weights = np.full(len(body.skeleton), _TRACKING_WEIGHT)
+        asked = list(setting.lineages(demand.bone for demand in self.plan.demands if demand.bone))
+        weights[asked] = _TRACKING_WEIGHT * knots.keyed[knots.phases % 1 > 0][:, asked].any(0)
+        if setting.floating is not None:
+            weights[setting.heavy(_TRUNK)] = _TRACKING_WEIGHT
+        turning = np.flatnonzero(body.free[:, 1] >= 3)
+        each = np.broadcast_to(np.eye(len(body.free))[:, turning], (movement.count, len(body.free), len(turning)))
+        changes = movement.linear((movement.channels[0] - self._source)[:, *body.free[turning].T], each)
+        return changes.scaled((weights[body.free[:, 0]] * setting.per_channel(body))[turning])
 
     def _retiming(self, knots: Knots) -> Rows:
         """The cost of changing the timing. Standing takes effort too, so without it every pause would be cut short."""

@@ -18,7 +18,8 @@ from .hermite import Knots
 from .keyed import KeyframeProblem, Plan, Samples
 from .keyframes import PIN_TOLERANCE, Keys, movable_keys, on_rigid_tree, planned, posed, source_knots
 
-_TIMING_PENALTY, _FINAL_PENALTY = 2.0, 100.0  # on pins and limits: during the timing search, and after it
+_TIMING_PENALTY = 2.0  # on pins and limits, during the timing search
+_FINAL_PENALTIES = (100.0, 20.0)  # after it; the second if the first raises the effort
 _SCAN = 7  # lengths tried for each segment
 _ROUNDS = 6  # the most rounds of optimising and then adding keys
 _MOST_EXTRA = 3  # keys between two poses
@@ -112,8 +113,14 @@ def optimize_keys_steps(
     knots = own.unknowns.applied((yield from _best_timing(own, timed, advance)))
     if whole_frames:
         knots, timed = replace(knots, seconds=_on_frames(knots.seconds, timed, physics.frame_rate)), timed & False
-    fit, knots, notes = yield from _held_between_keys(plan, knots, timed, share, whole_frames, advance)
-    after = fit.figures(knots)
+    timed_knots = knots
+    for penalty in _FINAL_PENALTIES:
+        fit, knots, notes = yield from _held_between_keys(
+            plan, timed_knots, timed, penalty, share, whole_frames, advance
+        )
+        after = fit.figures(knots)
+        if after.effort <= before.effort or not plan.setting.problem.goals:
+            break
     if after.effort > before.effort and all(each.met for each in missed):
         left = "These keys cannot be made to take less effort, so they are left as they were. Try Make Physical."
         return _on_whole_rig(whole, keys, tree, plan, None, Outcome(before, before, missed, (left, *unborne)))
@@ -128,13 +135,19 @@ optimize_keys = blocking(optimize_keys_steps)
 
 
 def _held_between_keys(
-    plan: Plan, knots: Knots, timed: Flags, share: float, whole_frames: bool, advance: Callable[[bool], float]
+    plan: Plan,
+    knots: Knots,
+    timed: Flags,
+    penalty: float,
+    share: float,
+    whole_frames: bool,
+    advance: Callable[[bool], float],
 ) -> Steps[tuple[KeyframeProblem, Knots, list[str]]]:
     """Optimises, and adds keys where pins or limits are missed between them. Returns warnings too."""
     tolerance_of_cost = 1e-4 if timed.any() and not plan.setting.problem.goals else 0.1
     probes: list[float] = []
     for attempt in range(_ROUNDS):
-        fit = KeyframeProblem(plan, knots, _FINAL_PENALTY * (PIN_TOLERANCE / share) * 1.5**attempt, probes)
+        fit = KeyframeProblem(plan, knots, penalty * (PIN_TOLERANCE / share) * 1.5**attempt, probes)
         unknowns, _ = yield from fit.solved(fit.at_times(knots.seconds), timed, 10, tolerance_of_cost, advance)
         knots = fit.unknowns.applied(unknowns)
         check = Samples.for_checks(plan, knots)
