@@ -61,8 +61,8 @@ def blocked(name, steps, arms=None):
         places = affine(translation=np.column_stack([0 * up, -ahead, up])) @ skeleton.rest[skeleton.index(foot)]
         goals += [ikcore.PoseGoal(foot, places, influence=up == 0, chain_length=3)]
         goals += [ikcore.PositionGoal(foot, places, influence=up > 0, chain_length=2)]
-        for (_, lifted), keys in groupby(range(len(steps)), list(zip(ahead, up, strict=True)).__getitem__):
-            rows, keys = np.arange(frames[-1] + 1), list(keys)
+        for (_, lifted), run in groupby(range(len(steps)), list(zip(ahead, up, strict=True)).__getitem__):
+            rows, keys = np.arange(frames[-1] + 1), list(run)
             standing = (frames[keys[0]] <= rows) & (rows <= frames[keys[-1]])
             pins += [] if lifted else [ikcore.PoseGoal(foot, places[keys[0]], pin=True, influence=standing)]
     pose = ikcore.solve(ikcore.Problem(skeleton, goals, scenes.planted(skeleton, (), poses))).pose

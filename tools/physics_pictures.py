@@ -33,7 +33,7 @@ def add_row(picture, body, frames, height, grey):
         mesh = bpy.data.meshes.new_from_object(body.evaluated_get(bpy.context.evaluated_depsgraph_get()))
         if grey:
             mesh.materials[0] = mannequin.material("Before", (0.35, 0.36, 0.38))
-        demo_picture._put(picture, mesh, place)
+        demo_picture._add_object(picture, mesh, place)
 
 
 def render(rig, optimize, frames, path):
@@ -46,7 +46,7 @@ def render(rig, optimize, frames, path):
     demo_picture._light(picture)
     camera = bpy.data.cameras.new("Camera")
     camera.type, camera.ortho_scale = "ORTHO", (COLUMNS + 0.5) * SPACING
-    picture.camera = demo_picture._put(
+    picture.camera = demo_picture._add_object(
         picture, camera, Matrix.Translation((0, -20, ROW)) @ demo_picture._facing((0, -1, 0))
     )
     demo_picture._configure(picture, path)

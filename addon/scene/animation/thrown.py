@@ -43,7 +43,7 @@ def key_tracks(result: Action, tracks: Sequence[Track]) -> None:
         record = _record(prop)
         original = _original(prop, record) if record else playing
         protect(original.action)
-        own = record or {"slot": playing.slot, "location": list(prop.location), "tracks": []}
+        own = record or {"slot": playing.slot, "location": prop.location[:], "tracks": []}
         added = [*own["tracks"], [mark, track.frames.tolist(), track.locations.tolist()]]
         _rebuild(prop, original, own | {"tracks": added})
         if record:

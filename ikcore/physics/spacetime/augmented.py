@@ -118,8 +118,9 @@ class AugmentedLagrangian:
             missed = violation(blocks)
             if missed < self._met * self._weight:
                 break
-            values = [rows.values - rows.clipped * (not rows.hard) for rows in blocks]
-            moved = unknowns + (yield from model.solve(values, 0 * unknowns, model.active, rounds=2))
+            values: list[Floats] = [rows.values - rows.clipped * (not rows.hard) for rows in blocks]
+            step: Floats = yield from model.solve(values, 0 * unknowns, model.active, rounds=2)
+            moved = np.add(unknowns, step)
             if not violation(there := self._rows(moved)) < missed:
                 break
             unknowns, blocks = moved, there

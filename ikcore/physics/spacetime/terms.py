@@ -54,8 +54,8 @@ class Effort(SampleTerm):
         effort, regularisation = (1.0, 1e-2) if self.effort is None else (self.effort, 1.0)
         tracking = np.full(len(grid.units), _CONTACT_WEIGHT)
         tracking[:moving] = regularisation * _TRACKING_WEIGHT * max(1 - effort, 1.5e-3 / _TRACKING_WEIGHT)
-        smoothing = regularisation * _ACCELERATION_WEIGHT + (1 - effort) * _CHANGE_WEIGHT
-        smoothing = np.full(moving, smoothing * grid.setting.time_scale**2)
+        weight = regularisation * _ACCELERATION_WEIGHT + (1 - effort) * _CHANGE_WEIGHT
+        smoothing = np.full(moving, weight * grid.setting.time_scale**2)
         yield grid.each_channel(movement, 0, tracking * share, np.pad(source[0], ((0, 0), (0, len(grid.supports)))))
         yield grid.each_channel(movement, 2, smoothing * share, (1 - effort) * source[2])
         if self.effort:
