@@ -7,8 +7,8 @@ from ..arrays import affine
 from ..collision import Collision
 from .character import Character
 
-# As shares of the height. On a person, flesh may overlap flesh by 10 mm and a hand by 5 mm, and two hands just touch.
-_MARGIN, _SOFT, _HARD = 0.003, 0.0043, 0.0015
+# As shares of the height. On a person, flesh may overlap flesh by 8 mm and a hand by 4 mm, and two hands just touch.
+_MARGIN, _SOFT, _HARD = 0.003, 0.0038, 0.0015
 _HORIZON = 0.01  # a penalty needs no warning of an overlap, and each near pair costs time
 _FLESH = ("trunk", "girdle", "neck", "upper", "lower")
 _SOLES = ("foot", "toe")

@@ -60,7 +60,7 @@ def tread_of(target: Character, limb: Limb) -> Tread:
         pivots |= {"Heel": spot(bones[0], outline[0].mean(0)), "Tip": spot(bones[2], outline[2].mean(0))}
         pivots["Toe"] = pivots["Toe" if limb.toe else "Tip"]
     points = [spot(bone, point) for bone, edge in zip(bones, outline, strict=True) for point in edge]
-    if "Heel" in pivots:  # a foot that is turned over lies on its ankle
+    if limb.end:  # a foot that is turned over lies on its ankle
         ankle = standing[skeleton.index(limb.sole), :3, 3]
         points.append(spot(limb.sole, ankle, _ANKLE * float((ankle - outline[0, 0]) @ up)))
     for part in (part for part in target.parts if part.limb == limb and part.kind in ("foot", "toe")):

@@ -63,6 +63,17 @@ def test_one_click_makes_an_ordinary_action_that_bake_and_back_to_source_accept(
     assert np.abs(builders.play(rig, FRAMES) - once)[..., :3, 3].max() < 0.01
 
 
+def test_the_check_of_a_retarget_knows_the_obstacles():
+    walker()
+    bpy.ops.mesh.primitive_cube_add(size=0.6, location=(0, -1.5, 2.4))
+    solids = bpy.data.collections.new("Solids")
+    solids.objects.link(bpy.context.object)
+    rig = giant()
+    rig.tether.collision.obstacles = solids
+    T.retarget(source="Source")
+    assert "PENETRATION" in {each["kind"] for each in json.loads(rig.tether.baking.check_record)["findings"]}
+
+
 def test_corrected_pairs_are_obeyed_and_kept_in_a_preset(tmp_path):
     walker()
     rig = giant()

@@ -64,7 +64,7 @@ def footfalls(time, lag):
 
 
 @cache
-def walk():
+def walk(width=0.1):
     """Two strides, of which the last frame repeats the first."""
     skeleton, time = plain(creatures.person(70, 0.02)), np.arange(2 * PERIOD + 1)
     start, hips = skeleton.rest_pose(len(time)), skeleton.index("hips")
@@ -72,7 +72,7 @@ def walk():
     for name, axis in (("upper_arm.L", (0.4, 0, 0)), ("forearm.R", (-0.2, 0, 0)), ("waist", (0, 0, 0.15))):
         angles = np.sin(2 * np.pi * time / PERIOD) + (name == "forearm.R")
         start.rotation[:, skeleton.index(name)] = rotations.from_vector(np.outer(angles, axis))
-    feet = {f"foot.{s}": footfalls(time, lag)[0] + (x, 0, 0.09) for s, x, lag in (("L", 0.1, 0), ("R", -0.1, 12))}
+    feet = {f"foot.{s}": footfalls(time, lag)[0] + (x, 0, 0.09) for s, x, lag in (("L", width, 0), ("R", -width, 12))}
     pose = reaching(skeleton, start, feet)
     return Character(skeleton, replace(pose[np.append(time[:-1] % PERIOD, 0)], location=pose.location))
 
@@ -161,6 +161,7 @@ def test_hands_that_meet_do_so_on_shorter_arms():
     own = norm(np.subtract(*palms(source, source.pose))).max()
     assert gaps[0].min() > own + 0.03
     assert gaps[1].max() < own + 0.01
+    assert norm(np.subtract(*palms(target, retarget_motion(source, target, frame_rate=RATE).pose))).max() < own + 0.03
 
 
 def test_a_prop_is_held_at_one_width():
@@ -200,13 +201,121 @@ def test_a_hand_on_the_belly_rests_on_a_stouter_one():
     plain_copy = retarget_motion(source, target, frame_rate=RATE, **OFF)
     touching = retarget_motion(source, target, frame_rate=RATE, collision=False)
     assert gap_to_trunk(target, plain_copy.pose).max() < gap_to_trunk(source, source.pose).min() - 0.02
-    assert gap_to_trunk(target, touching.pose) == pytest.approx(gap_to_trunk(source, source.pose), abs=0.015)
+    for pose in (touching.pose, retarget_motion(source, target, frame_rate=RATE).pose):
+        assert gap_to_trunk(target, pose) == pytest.approx(gap_to_trunk(source, source.pose), abs=0.015)
 
 
 def test_collision_takes_a_hand_out_of_the_body():
     source, target = hand_on_belly(), stout(1.5)
     assert gap_to_trunk(target, retarget_motion(source, target, frame_rate=RATE, **OFF).pose).max() < 0
     assert gap_to_trunk(target, retarget_motion(source, target, frame_rate=RATE, touch=False).pose).min() > 0.01
+
+
+def faults(target, result, rate=RATE):
+    """The kinds of what Check finds in a retarget, with its floor and its capsules."""
+    floor = affine(None, np.array([0, 0, result.floor]))[None]
+    findings = ikcore.check_motion(
+        target.skeleton,
+        result.pose,
+        target.stance.body,
+        frame_rate=rate,
+        height=target.height,
+        ground=ikcore.motion.Ground(result.velocity, floor),
+        loop=result.loop,
+        collision=ikcore.Collision(target.surface.capsules, floor, margin=0.005, creases=["thigh.L", "thigh.R"]),
+    )
+    return {finding.kind for finding in findings} - {"IMPOSSIBLE"}  # the test's walk is not physical
+
+
+def test_a_stout_walker_keeps_its_arms_near_and_its_legs_apart():
+    source, target = walk(0.02), stout(1.9)
+    assert "PENETRATION" in faults(target, retarget_motion(source, target, frame_rate=RATE, collision=False))
+    result = retarget_motion(source, target, frame_rate=RATE)
+    assert not faults(target, result)
+    for ends in ([name + ".L" for name in pair] for pair in SEGMENTS):
+        theirs, ours = heads(source.skeleton, source.pose, *ends), heads(target.skeleton, result.pose, *ends)
+        assert degrees_between(ours[1] - ours[0], theirs[1] - theirs[0]).mean() < 15
+
+
+def laps(count, finer=1):
+    """The walk, repeated and interpolated."""
+    source = walk()
+    time = np.arange(count * PERIOD * finer + 1) / finer
+    rows, share = time.astype(int) % PERIOD, (time % 1)[:, None, None]
+    pose = source.pose[rows]
+    location = pose.location.copy()
+    location[:, source.skeleton.index("hips"), 1] -= 0.7 * (time - rows) / PERIOD
+    rotation = unit((1 - share) * pose.rotation + share * source.pose.rotation[rows + 1])
+    return Character(source.skeleton, replace(pose, location=location, rotation=rotation))
+
+
+@pytest.mark.parametrize(("loop", "finer"), [(True, 1), (False, 1), (True, 3)])
+def test_windows_join_without_a_trace(loop, finer, monkeypatch):
+    source, target = laps(9, finer), Character(plain(stretched(creatures.person(30, 0.01), 0.8)))
+    options = {"frame_rate": RATE * finer, "scale_travel": False, "loop": loop, "collision": False}
+    whole = retarget_motion(source, target, **options)
+    monkeypatch.setattr(ikcore.options.Admm, "WINDOW", 10)
+    monkeypatch.setattr(ikcore.options.Admm, "LOOK_AHEAD", 7)
+    parts = retarget_motion(source, target, **options)
+    gaps = norm((target.skeleton.world(whole.pose) - target.skeleton.world(parts.pose))[..., :3, 3])
+    assert 0 < gaps.max() < 0.005
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3, 5])
+@pytest.mark.parametrize(("rate", "loop"), [(RATE, False), (RATE, True), (120, True)])
+def test_a_few_frames_are_enough(frames, rate, loop):
+    target = stout(1.2)
+    result = retarget_motion(walk()[:frames], target, frame_rate=rate, loop=loop)
+    assert len(result.pose) == frames
+    assert abs(heads(target.skeleton, result.pose, "foot.L")[0, :, 2] - result.floor - 0.09).max() < 0.03
+
+
+def test_a_markers_jump_in_a_fast_capture_is_spread():
+    source, target = laps(1, 4), Character(plain(stretched(creatures.person(0, 0.02), arms=1.2)))
+    turns = source.pose.rotation[50:, source.skeleton.index("upper_arm.R")]
+    turns[:] = rotations.multiply(turns, rotations.from_vector(np.array([-0.15, 0, 0])))
+    source = Character(source.skeleton, source.pose)
+    result = retarget_motion(source, target, frame_rate=120, loop=False)
+    theirs, ours = heads(source.skeleton, source.pose, "hand.R"), heads(target.skeleton, result.pose, "hand.R")
+    assert norm(np.diff(ours[0], 2, axis=0)).max() < norm(np.diff(theirs[0], 2, axis=0)).max() / 5
+
+
+@pytest.mark.parametrize(("rise", "kept"), [(0.13, 0.0), (0.4, 0.4)])
+def test_a_drifting_capture_is_put_on_the_floor_but_a_high_platform_stays(rise, kept):
+    source, time = standing({}), np.arange(70)
+    pose, flight = source.pose[0 * time], ((time - 25) / 14).clip(0, 1)
+    pose.location[:, 1, 2] = rise * flight + 1.1 * flight * (1 - flight)
+    target = Character(plain(creatures.person(40, 0.02)))
+    result = retarget_motion(Character(source.skeleton, pose), target, frame_rate=RATE)
+    [foot] = heads(target.skeleton, result.pose, "foot.L")
+    assert foot[-1, 2] - foot[0, 2] == pytest.approx(kept, abs=0.005)
+
+
+def test_a_source_whose_rest_pose_is_in_mid_stride_gives_the_same_motion():
+    source, target = walk(), Character(plain(creatures.person(20, 0.02)))
+    local = np.linalg.inv(source.world[19, source.skeleton.parents]) @ source.world[19]
+    local[source.skeleton.parents < 0] = np.eye(4)
+    pairs = zip(source.skeleton.bones, local, strict=True)
+    frozen = Skeleton(Bone(bone.name, bone.parent, rest, bone.length) for bone, rest in pairs)
+    turns = dict(enumerate(source.world[..., :3, :3].swapaxes(0, 1)))
+    clip = posed(frozen, frozen.rest_pose(len(source.pose)), turns, {1: source.world[:, 1, :3, 3]})
+    results = [retarget_motion(each, target, frame_rate=RATE).pose for each in (source, Character(frozen, clip))]
+    worlds = [target.skeleton.world(pose)[..., :3, 3] for pose in results]
+    assert norm(np.subtract(*(world - world[:1, 1:2] * (1, 1, 0) for world in worlds))[:, 1:]).max() < 0.08
+
+
+def test_the_hands_of_a_handstand_lie_on_the_floor():
+    source = standing({})
+    rows, arms = np.arange(70), {"upper_arm.L": (0, -1.5, 0), "upper_arm.R": (0, 1.5, 0)}
+    pose, share = source.pose[0 * rows], ((rows - 20) / 15).clip(0, 1)
+    for name, vector in (arms | {"hips": (np.pi, 0, 0)}).items():
+        pose.rotation[:, source.skeleton.index(name)] = rotations.from_vector(np.outer(share, vector))
+    pose.location[:, 1, 2] = share * (0.05 - heads(source.skeleton, pose, "hand.L")[0, -1, 2]) + share * (1 - share)
+    target = Character(plain(stretched(creatures.person(20, 0.02), arms=1.15)))
+    result = retarget_motion(Character(source.skeleton, pose), target, frame_rate=RATE)
+    joints = heads(target.skeleton, result.pose, "hand.L", "digit2_0.L", "hand.R", "digit2_0.R")[:, 45:]
+    assert np.ptp(joints, axis=1).max() < 1e-3
+    assert joints[..., 2] - result.floor == pytest.approx(0.025, abs=0.02)
 
 
 def test_a_quadruped_follows_a_quadruped():

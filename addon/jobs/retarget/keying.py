@@ -177,13 +177,13 @@ class _Work:
 
 
 def _slide(motion: ikcore.Retargeted, result: ikcore.Result) -> float:
-    """The furthest that a contact gets from where it landed."""
+    """The furthest that a contact gets over the floor from where it landed. A joint rises as its foot rolls."""
     drift = np.arange(len(result.world))[:, None] * motion.velocity
     tracks = [
         (contact.spot.track(result.problem.skeleton, result.world) - drift)[contact.first : contact.last + 1]
         for contact in motion.contacts
     ]
-    return max((float(ikcore.arrays.norm(track - track[0]).max()) for track in tracks), default=0.0)
+    return max((float(ikcore.arrays.norm((track - track[0])[:, :2]).max()) for track in tracks), default=0.0)
 
 
 def _named(rig: Rig, name: str) -> bpy.types.Action:
