@@ -129,8 +129,8 @@ class BakeWork:
         problem = self._reader.problem_of(walk.goals, start)
         if self._is_fk:
             result = yield from self._solve(problem, None)
-        else:
-            result = yield from self._reader.rigging.fit(problem).settle(self._solve, self._evaluate)
+        else:  # the last corrections are left to the solve that follows
+            result = yield from self._reader.rigging.fit(problem).settle(self._solve, self._evaluate, 1)
             yield from self._sample(self._reader.rigging)
         self._unwalked = None
         return result.pose

@@ -14,6 +14,7 @@ _SPACING, _FURTHEST = 0.004, 0.13  # of the places that are tried, ahead of a st
 _ROOM, _ROOM_WEIGHT = 4, 0.03  # a foot prefers this many spacings of free ground at each end
 _STEEPEST, _MOST_ROLL = np.tan(np.radians([30, 16]))  # a foot tilts no further, in all and to the side
 _SHIFT, _UNEVEN = 0.3, 0.6  # the costs of a squared shift, and of its squared change from one step to the next
+_HIGH_STEP, _STRAIN, _TREAD = 0.125, 0.6, 0.03  # a greater rise between level treads has this cost; their slope
 
 
 class Footholds(NamedTuple):
@@ -42,6 +43,7 @@ def find_footholds(
     fixed: Flags,
     sole: Sequence[float],
     height: float,
+    in_turn: bool,
 ) -> Footholds:
     """Slides each step along its own length to where the sole lies best on the ground, and keeps the steps even.
 
@@ -56,6 +58,8 @@ def find_footholds(
         fixed: (K,), the steps that may not slide.
         sole: The length and the width of a foot, and how far its tip may hang over an edge.
         height: The figure's.
+        in_turn: Whether each step carries the body on from the one before, as on two legs. It then skips no tread
+            that it can help.
     """
     spacing, reach = _SPACING * height, round(_FURTHEST / _SPACING)
     half = int(np.ceil(sole[0] / 2 / spacing))
@@ -69,7 +73,10 @@ def find_footholds(
     shifts = spacing * np.arange(-reach, reach + 1)
     costs = (gaps + _ROOM_WEIGHT * cramped) / height + _SHIFT * (shifts / height) ** 2
     costs[np.ix_(fixed, shifts != 0)] = np.inf
-    best = np.arange(len(costs)), _viterbi(costs, _UNEVEN * (np.subtract.outer(shifts, shifts) / height) ** 2)
+    treads = np.where((np.abs(slopes) < _TREAD) & in_turn, tops / height, np.nan)
+    strain = np.nan_to_num(np.abs(treads[1:, :, None] - treads[:-1, None]) - _HIGH_STEP).clip(0)
+    changes = _UNEVEN * (np.subtract.outer(shifts, shifts) / height) ** 2 + _STRAIN * strain
+    best = np.arange(len(costs)), _viterbi(costs, changes)
     points, normals = prints.points + ways * shifts[best[1]], unit(spatial(-slopes[best] * ways, 1.0))
     highest = windows[best][..., _ROOM:-_ROOM].reshape(len(points), -1).argmax(1)
     parts = found.parts[best[0], highest // (2 * half + 1), best[1] + _ROOM + highest % (2 * half + 1)]
@@ -99,10 +106,10 @@ def _rest(levels: Floats, offsets: Plan, overhang: int) -> tuple[Plan, Floats, F
 
 
 def _viterbi(costs: Floats, changes: Floats) -> Ints:
-    """The states (K,) that minimise the sum of their `costs` (K, n) and of the `changes` (n, n) between neighbours."""
+    """The states (K,) that minimise the sum of their `costs` (K, n) and of the `changes` (K - 1, n, n) to the next."""
     total, previous = costs[0], []
-    for cost in costs[1:]:
-        options = total + changes
+    for cost, change in zip(costs[1:], changes, strict=True):
+        options = total + change
         previous.append(options.argmin(1))
         total = cost + options.min(1)
     states = [total.argmin()]

@@ -169,7 +169,9 @@ def settle(steppings: Sequence[Stepping], terrain: Terrain, base: float, has_flo
         points, headings, levels, frames, fixed = (np.concatenate(part)[order] for part in zip(*columns, strict=True))
         foot = max((each.foot for each in legs), key=lambda foot: foot.length)
         sole = foot.length - 2 * min(foot.overhang, 0), foot.width, max(foot.overhang, 0)
-        holds = find_footholds(terrain, Trajectory(points, headings), levels, frames, fixed, sole, foot.height)
+        holds = find_footholds(
+            terrain, Trajectory(points, headings), levels, frames, fixed, sole, foot.height, len(legs) == 2
+        )
         ends = np.cumsum([len(each.rows) for each in legs])
         for each, rows in zip(legs, np.split(np.argsort(order), ends[:-1]), strict=True):
             each.prints.points[:], each.levels, each.normals = (

@@ -51,12 +51,15 @@ class Fit:
         """The last measured result, with the solver's own problem and pose in place of the rig's."""
         return result
 
-    def settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
+    def settle(
+        self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]], most: int = MAX_ROUNDS
+    ) -> Job[ikcore.Result]:
         """Solves, evaluates and corrects. Returns the result that is left on the rig, as measured in Blender.
 
         Args:
             solve: Solves a problem, from an initial guess if one is given.
             show: Puts a result on the rig, and returns Blender's evaluated world matrices (F, B, 4, 4).
+            most: How many times it may solve.
         """
         driven = self.drive((yield from solve(self.problem, None)))
         return self.observe(driven, (yield from show(driven)))
@@ -121,12 +124,14 @@ class ProxyFit(Fit):
     def modelled(self, result: ikcore.Result) -> ikcore.Result:
         return replace(result, problem=self._solved.problem, pose=self._solved.pose)
 
-    def settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
-        return steps.monotonic(self._settle(solve, show))
+    def settle(
+        self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]], most: int = MAX_ROUNDS
+    ) -> Job[ikcore.Result]:
+        return steps.monotonic(self._settle(solve, show, most))
 
-    def _settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]]) -> Job[ikcore.Result]:
+    def _settle(self, solve: Solve[Job[ikcore.Result]], show: Show[Job[Floats]], most: int) -> Job[ikcore.Result]:
         rounds: list[_Round] = []
-        while len(rounds) < MAX_ROUNDS:
+        while len(rounds) < most:
             solved = yield from solve(self.problem, rounds[-1].solved.pose if rounds else None)
             result = yield from self._show_until_settled(solved, show)
             result = replace(result, notes=(*result.notes, *self._miss_warnings(result)))

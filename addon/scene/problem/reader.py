@@ -145,7 +145,10 @@ def _lapse_warnings(reader: GoalReader, rows: Sequence[int]) -> Iterator[str]:
     if rows:
         first, last = reader.frames[[rows[0], rows[-1]]]
         frames = f"frame {first:g}" if first == last else f"{len(rows)} frames from {first:g} to {last:g}"
-        yield f"{reader.title}: on {frames} its target is behind, or moves too fast to follow. Turn the body to see it."
+        yield (
+            f"{reader.title}: on {frames} its target is behind, too high or low, or moves too fast to follow. "
+            "Turn the body to see it."
+        )
 
 
 def _one_of(members: list[ikcore.Goal]) -> ikcore.Goal:
