@@ -9,6 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
+import bpy
+
+import tether_ik
+from tools import mannequin
+
 from . import pages
 
 FILES = 120
@@ -24,22 +29,25 @@ def tether(*arguments: object) -> float:
 
 
 def main() -> None:
-    """Measures on copies of the demo, and writes the figures into the docs."""
+    """Measures on copies of one scene, and writes the figures into the docs."""
+    tether_ik.register()
+    bpy.ops.wm.read_homefile(use_empty=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        tether("demo", "-o", folder)
+        mannequin.on_curve(bpy.context)
+        bpy.ops.wm.save_as_mainfile(filepath=str(folder / "shot.blend"))
         halves = [folder / "shots" / half for half in "ab"]
         for half in halves:
             half.mkdir(parents=True)
             for number in range(FILES // 2):
-                shutil.copy(folder / "demo.blend", half / f"{number}.blend")
+                shutil.copy(folder / "shot.blend", half / f"{number}.blend")
         one, two = (tether("bake", folder / "shots", "-o", folder / f"baked{jobs}", "--jobs", jobs) for jobs in (1, 2))
         with ThreadPoolExecutor() as pool:  # two cores are seldom worth twice one
             apart = max(pool.map(lambda half: tether("bake", half, "-o", folder / half.name), halves))
     text = (
-        f"{FILES} copies of the demo take {one:.1f} s with one job and {two:.1f} s with two: {one / two:.2f} times the "
-        f"rate. Two separate commands on half the files each, which is the most that this machine gives, reach "
-        f"{one / apart:.2f} times."
+        f"{FILES} copies of a 96-frame scene take {one:.1f} s with one job and {two:.1f} s with two: "
+        f"{one / two:.2f} times the rate. Two separate commands on half the files each, which is the most that this "
+        f"machine gives, reach {one / apart:.2f} times."
     )
     pages.publish("performance.md", "benchmarks.batch", text, pages.conditions(f"Blender {metadata.version('bpy')}"))
 

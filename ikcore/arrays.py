@@ -59,3 +59,10 @@ def affine(linear: Floats | None = None, translation: Floats | None = None) -> F
     matrices = np.zeros((*shape, 4, 4), np.result_type(linear, translation, float))
     matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = linear, translation, 1
     return matrices
+
+
+def ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The concatenation of `range(start, stop)` for each pair: each item's pair, and its value."""
+    counts = stops - starts
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]

@@ -1,15 +1,14 @@
-"""Makes docs/images/demo.png: the picture that `tether demo` renders, with fewer colours to keep it small."""
+"""Makes docs/images/demo.gif, which is the picture that `tether demo` writes."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
-
-PICTURE = Path(__file__).resolve().parent.parent / "docs" / "images" / "demo.png"
+PICTURE = Path(__file__).resolve().parent.parent / "docs" / "images" / "demo.gif"
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", "tether_ik.cli", "demo", "-o", folder], check=True)
-        Image.open(Path(folder, "demo.png")).point(lambda level: level & ~1).save(PICTURE, optimize=True)
+        shutil.copyfile(Path(folder, "demo.gif"), PICTURE)

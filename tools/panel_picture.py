@@ -1,11 +1,10 @@
-"""Makes docs/images/panel.png: the demo, baked, beside the Tether tab at the sidebar's default width.
+"""Makes docs/images/panel.png: the mannequin, baked, beside the Tether tab at the sidebar's default width.
 
     blender --factory-startup --enable-event-simulate --python tools/panel_picture.py -- dist/ZIP_FOR_THIS_PLATFORM
 
 The window must be about 1000 pixels high.
 """
 
-import importlib
 import sys
 from pathlib import Path
 
@@ -13,22 +12,22 @@ import bpy
 from mathutils import Vector
 
 sys.path.insert(0, str(Path(__file__).parent))
+import mannequin
 import window
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "panel.png"
-EXTENSION = "bl_ext.user_default.tether_ik"
 WIDTH = 900  # of the picture, which ends at the sidebar's right edge
 FRAME = 62
 
 
 def scenario(view):
-    """Bakes the demo and shows its hand's goal."""
+    """Bakes the mannequin and shows its hand's goal."""
     window.install(sys.argv[-1])
     for obj in list(bpy.data.objects):
         bpy.data.objects.remove(obj)
     yield from view.maximize()
     with view.context():
-        importlib.import_module(f"{EXTENSION}.jobs.demo").build(bpy.context)
+        mannequin.on_curve(bpy.context)
         bpy.ops.tether.bake()
     bpy.context.scene.frame_set(FRAME)
     yield from view.show_sidebar("Tether")

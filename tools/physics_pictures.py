@@ -9,20 +9,52 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from mathutils import Matrix
+from mathutils import Matrix, Vector
 from PIL import Image, ImageDraw
 
 import tether_ik
 from benchmarks import physics_plays as plays
 from benchmarks import physics_scenes as scenes
 from benchmarks import physics_stage as stage
-from tether_ik.demo import mannequin
-from tether_ik.demo import picture as demo_picture
+from tools import mannequin
 from tools.sheets import Sheet
 
 COLUMNS, SPACING, ROW = 15, 0.95, 2.35  # metres
 WIDTH = 1300
 SIDE_VIEW = Matrix.Rotation(np.radians(72), 4, "Z")
+
+
+def _add_object(stage: bpy.types.Scene, data: bpy.types.ID, matrix: Matrix) -> bpy.types.Object:
+    obj = bpy.data.objects.new(data.name, data)
+    obj.matrix_world = matrix
+    stage.collection.objects.link(obj)
+    return obj
+
+
+def _facing(direction: tuple[float, float, float]) -> Matrix:
+    """The rotation of a camera or light that stands in this direction from what it looks at."""
+    return Vector(direction).to_track_quat("Z", "Y").to_matrix().to_4x4()
+
+
+def _light(stage) -> None:
+    sun = bpy.data.lights.new("Sun", "SUN")
+    sun.energy, sun.angle = 2.2, np.radians(25)
+    _add_object(stage, sun, _facing((-0.5, -0.7, 1)))
+    stage.world = bpy.data.worlds.new("Sky")
+    if bpy.app.version < (5, 0):
+        stage.world.use_nodes = True
+    sky = next(node for node in stage.world.node_tree.nodes if node.type == "BACKGROUND")
+    sky.inputs["Color"].default_value = (0.55, 0.57, 0.62, 1)
+
+
+def _configure(stage, path: Path) -> None:
+    """Sets the scene's render options."""
+    settings = stage.render
+    settings.engine, settings.filepath, settings.dither_intensity = "CYCLES", str(path), 0
+    settings.image_settings.color_mode, settings.image_settings.compression = "RGB", 60
+    settings.use_stamp_filename = False
+    stage.view_settings.view_transform = "Standard"
+    stage.cycles.max_bounces = 1
 
 
 def add_row(picture, body, frames, height, grey):
@@ -33,7 +65,7 @@ def add_row(picture, body, frames, height, grey):
         mesh = bpy.data.meshes.new_from_object(body.evaluated_get(bpy.context.evaluated_depsgraph_get()))
         if grey:
             mesh.materials[0] = mannequin.material("Before", (0.35, 0.36, 0.38))
-        demo_picture._add_object(picture, mesh, place)
+        _add_object(picture, mesh, place)
 
 
 def render(rig, optimize, frames, path):
@@ -43,13 +75,11 @@ def render(rig, optimize, frames, path):
     add_row(picture, body, frames, ROW, grey=True)
     optimize()
     add_row(picture, body, frames, 0, grey=False)
-    demo_picture._light(picture)
+    _light(picture)
     camera = bpy.data.cameras.new("Camera")
     camera.type, camera.ortho_scale = "ORTHO", (COLUMNS + 0.5) * SPACING
-    picture.camera = demo_picture._add_object(
-        picture, camera, Matrix.Translation((0, -20, ROW)) @ demo_picture._facing((0, -1, 0))
-    )
-    demo_picture._configure(picture, path)
+    picture.camera = _add_object(picture, camera, Matrix.Translation((0, -20, ROW)) @ _facing((0, -1, 0)))
+    _configure(picture, path)
     picture.render.film_transparent, picture.render.image_settings.color_mode = True, "RGBA"
     picture.cycles.use_denoising, picture.cycles.samples = False, 8
     picture.render.resolution_x, picture.render.resolution_y = WIDTH, round(WIDTH * 2.06 * ROW / camera.ortho_scale)

@@ -1,6 +1,6 @@
 """Renders eight everyday poses, each made with one or two drags from the rest pose after Set Up Character.
 
-python tools/pose_sheet.py                            the demo's mannequin, into docs/images/natural-poses.png
+python tools/pose_sheet.py                            the mannequin, into docs/images/natural-poses.png
 python tools/pose_sheet.py hero.glb -o hero.png       a glTF or FBX character that stands on its feet, facing -Y
 """
 
@@ -139,8 +139,8 @@ SECOND_VIEWS = {
 
 
 def load(path):
-    """The rig of a character in its rest pose, alone in a new scene. With no path, the demo's mannequin."""
-    from tether_ik.demo import mannequin
+    """The rig of a character in its rest pose, alone in a new scene. With no path, the mannequin."""
+    import mannequin
 
     bpy.ops.wm.read_homefile(use_empty=True)
     if path is None:

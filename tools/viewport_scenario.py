@@ -9,6 +9,7 @@ import numpy as np
 from mathutils import Vector
 
 sys.path.insert(0, str(Path(__file__).parent))
+import mannequin
 import window
 
 ARCHIVE, SHOTS, PANELS, *PARTS = sys.argv[sys.argv.index("--") + 1 :]
@@ -58,13 +59,13 @@ def shoot(view, name, box=None):
 
 
 def set_up(view):
-    """The demo's figure, without its goals and limits, set up by one click."""
+    """The mannequin, without its goals and limits, set up by one click."""
     window.install(ARCHIVE)
     for obj in list(bpy.data.objects):
         bpy.data.objects.remove(obj)
     yield from view.maximize()
     with view.context():
-        rig = ours("demo.builder").build(bpy.context)
+        rig = mannequin.on_curve(bpy.context)
         for empty in [obj for obj in bpy.data.objects if obj.type == "EMPTY"]:
             bpy.data.objects.remove(empty)
         rig.tether.goals.clear()

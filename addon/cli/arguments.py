@@ -28,7 +28,7 @@ def build_parser() -> ArgumentParser:
         sub.set_defaults(output=None, resume=False)
         return sub
 
-    command("demo", "Bake a figure whose hand follows a curve, and save it with a picture.")
+    command("demo", "Retarget a walk, send it up some stairs to a bottle, and save it with an animated picture.")
     for name, subcommand in SUBCOMMANDS.items():
         sub = command(name, subcommand.summary, subcommand.writes)
         inputs = f"{', '.join(subcommand.suffixes)} files, folders or patterns"

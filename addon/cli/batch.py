@@ -55,7 +55,7 @@ def run_demo(args: Namespace) -> int:
     if outcome.error:
         raise CommandError(f"The demo failed. {outcome.error}")
     print(*describe(outcome, None), sep="\n")
-    print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.png')}")
+    print(f"Open it in Blender and press Space, or look at {blend.with_suffix('.gif')}")
     return EXIT_STATUS[outcome.status(None)]
 
 

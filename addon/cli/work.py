@@ -10,7 +10,6 @@ import bpy
 from bpy.types import Object, Scene
 
 from ..core import ikcore
-from ..demo import builder, picture
 from ..errors import SceneError
 from ..jobs import setups
 from ..jobs.bake import bake, checked_range
@@ -123,14 +122,19 @@ def retarget_file(source: Path, output: Path, options: Options) -> Json:
 
 
 def make_demo(source: Path, output: Path, options: Options) -> Json:
-    """Builds and bakes the demo, and saves it with a PNG of the same name. It reads no file."""
+    """Builds and bakes the demo, and saves it with a GIF and a PNG of the same name. It reads no file."""
+    from ..demo import builder
+    from ..demo.picture import Picture
+
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    rig = builder.build(context)
-    report = run(bake(context, rig))
+    rig, report = builder.build(context)
     with draft_of(output) as draft:
         files.save_blend(draft)
+    picture = Picture(context)
+    with draft_of(output.with_suffix(".gif")) as draft:
+        picture.save_animation(draft, range(1, builder.FRAMES + 1))
     with draft_of(output.with_suffix(".png")) as draft:
-        picture.render(context, rig, draft)
+        picture.save_still(draft, builder.FRAMES)
     return {"armatures": [{"name": rig.name, **asdict(report)}]}
 
 

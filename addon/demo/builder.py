@@ -1,119 +1,133 @@
-"""The demo scene: Rigify's basic human with joint limits, its feet pinned and a hand on a curve."""
+"""The demo: a clip is retargeted onto a shorter figure, who walks a curve, climbs stairs and picks up a bottle."""
 
-from math import radians
-from typing import Any, cast
+from typing import Any
 
-import addon_utils
 import bpy
-from mathutils import Matrix, Vector
+from bpy.types import Object
+from mathutils import Vector
 
-from ..errors import SceneError
+from ..jobs.bake import bake
+from ..jobs.grasp import grasp
+from ..jobs.look_at import look_at
+from ..jobs.report import Report
+from ..jobs.retarget import retarget
+from ..jobs.root_motion import root_motion
+from ..progress import run
 from ..properties.types import Context, Rig
-from . import mannequin
+from . import clip
+from .figure import Build, add_figure
+from .meshes import Ring, Shapes, material
 
-FRAMES = 96
-SWAY = 0.1  # metres that the hips may shift sideways, forwards and backwards
-PATH = [(-0.72, -0.30, 1.25), (-0.42, -0.2, 2.12), (0.18, -0.52, 1.55), (0.02, -0.52, 0.45), (-0.56, -0.40, 0.32)]
+RATE, STEPS, FRAMES = 20, 12, 194
+ARRIVES = clip.START + STEPS * clip.STEP
+TAKES = ARRIVES + 6
+VIEW = Vector((0.3, -1, 0.42))  # from the scene to the viewer
 
-# Degrees from the rest pose about X, Y (the twist) and Z, on the left side. None locks the axis.
-Range = tuple[float, float] | None
-TRUNK: tuple[Range, ...] = ((-10, 22), (-12, 12), (-12, 12))
-LIMITS: dict[str, tuple[Range, ...]] = {
-    "spine": ((-10, 35), (-25, 25), (-10, 10)),
-    "spine.001": TRUNK,
-    "spine.002": TRUNK,
-    "spine.003": TRUNK,
-    "shoulder.L": ((-10, 25), None, (-15, 15)),
-    "upper_arm.L": ((-40, 135), (-70, 70), (-70, 130)),
-    "forearm.L": ((-10, 125), None, None),
-    "hand.L": ((-20, 20), None, (-35, 35)),
-    "thigh.L": ((-125, 20), (-30, 30), (-40, 25)),
-    "shin.L": ((-5, 135), None, None),
-    "foot.L": ((-40, 40), (-20, 20), (-20, 20)),
-}
-STIFFNESS = {"spine": 0.92, "spine.001": 0.92, "spine.002": 0.92, "spine.003": 0.92, "shoulder.L": 0.8, "hand.L": 0.7}
+GREYS = (0.62, 0.62, 0.64), (0.5, 0.51, 0.55), (0.4, 0.41, 0.45), (0.2, 0.2, 0.23)
+COLOURS = (0.9, 0.55, 0.36), (0.9, 0.2, 0.04), (0.04, 0.13, 0.32), (0.07, 0.035, 0.02)
+ACTOR = Build(
+    leg=0.86, trunk=0.54, arm=0.56, hand=0.18, foot=0.26, head=0.105, chest=0.15, limb=0.044, droop=0, colours=GREYS
+)
+HERO = Build(
+    leg=0.62, trunk=0.46, arm=0.46, hand=0.18, foot=0.24, head=0.17, chest=0.18, limb=0.055, droop=0.7, colours=COLOURS
+)
+
+RISERS, RISE, TREAD = 4, 0.13, 0.29  # the stairs start at the origin, and climb along +X
+TOP = RISERS * RISE
+PATH = [(-1.95, 1.05, 0), (-1.55, 0.2, 0), (-0.45, -0.02, 0), (0.95, 0.1, TOP), (1.5, -0.02, TOP)]
+BOTTLE = Vector((1.88, -0.4, TOP + 0.92))
 
 
-def build(context: Context) -> Rig:
-    """Adds the figure and its goals to the scene, ready to bake, and returns the rig."""
-    rig = _add_metarig(context)
-    _set_limits(rig)
-    _stand_at_ease(context, rig)
-    mannequin.add(context, rig)
-    rig.tether.floating_bone = "spine"
-    rig.tether.loop = True
-    context.scene.frame_start, context.scene.frame_end = 1, FRAMES
+def build(context: Context) -> tuple[Rig, Report]:
+    """Adds everything to an empty scene, and runs the jobs in the order in which a user would.
 
-    tether: Any = bpy.ops.tether  # type: ignore[attr-defined]
-    for foot in ("foot.L", "foot.R"):
-        tether.add_goal(bone=foot, kind="POSE", pin=True)
-    tether.add_goal(bone="hand.R", target=_add_path(context).name)
-    rig.tether.goals[-1].head_tail = 1.0
+    Returns:
+        The figure that walks, and the report of its last bake.
+    """
+    scene = context.scene
+    scene.render.fps, scene.frame_start, scene.frame_end = RATE, 1, FRAMES
+    actor = add_figure(context, "Actor", ACTOR)
+    clip.key_walk(actor, ACTOR, STEPS, FRAMES)
+    hero, bottle = add_figure(context, "Hero", HERO), _add_bottle(context)
+    run(retarget(context, hero, actor))
+
+    travel = hero.tether.travel
+    hero.tether.ground.floor, travel.path, travel.fit = _add_ground(context), _add_path(context), True
+    look_at(context, hero, bottle, (ARRIVES - 3 * clip.STEP, FRAMES))
+    run(bake(context, hero))
+    scene.frame_set(TAKES)
+    grip = run(grasp(context, hero, "hand.R", bottle, (TAKES, FRAMES)))
+    assert grip.report is not None
+    grip.report.warnings.extend(grip.warnings)
+
+    run(root_motion(context, actor, "IN_PLACE"))  # so that it stays in view
+    actor.location, actor.rotation_euler.z = (-2.75, -0.35, 0), 1.1
+    scene.frame_set(1)
     _face_the_viewports()
-    return rig
+    return hero, grip.report
 
 
-def _add_metarig(context: Context) -> Rig:
-    was_enabled = addon_utils.check("rigify")[1]
-    if not was_enabled:
-        addon_utils.enable("rigify", default_set=True)
-    if not addon_utils.check("rigify")[1]:
-        raise SceneError("The demo's figure comes from Rigify, which this Blender lacks. Use an official build.")
-    try:
-        bpy.ops.object.armature_basic_human_metarig_add()  # type: ignore[attr-defined]
-    finally:
-        if not was_enabled:
-            addon_utils.disable("rigify", default_set=True)
-    rig = cast(Rig, context.view_layer.objects.active)
-    rig.name, rig.location = "Figure", (0, 0, 0)
-    return rig
+def _add_ground(context: Context) -> Object:
+    ground, stand = Shapes(), Shapes()
+    ground.box((-3.35, -0.95, -0.12), (2.35, 1.4, 0), (0.72, 0.74, 0.7))
+    for step in range(RISERS):
+        ground.box((step * TREAD, -0.75, step * RISE), (2.2, 0.7, (step + 1) * RISE), (0.36, 0.56, 0.58))
+    for radius, low, high in (
+        (0.13, TOP, TOP + 0.03),
+        (0.025, TOP, BOTTLE.z - 0.13),
+        (0.075, BOTTLE.z - 0.13, BOTTLE.z - 0.1),
+    ):
+        rings = [Ring(Vector((*BOTTLE.xy, z)), radius, radius, (0.42, 0.24, 0.1)) for z in (low, high)]
+        stand.tube(rings, caps=0, sides=24)
+    stand.link(context, "Stand")
+    return ground.link(context, "Ground")
 
 
-def _set_limits(rig: Rig) -> None:
-    for bone in rig.pose.bones:
-        left = bone.name.replace(".R", ".L")
-        for axis, span in zip("xyz", LIMITS.get(left, ()), strict=False):
-            setattr(bone, f"lock_ik_{axis}", span is None)
-            if span is not None:
-                low, high = span if axis == "x" or left == bone.name else (-span[1], -span[0])
-                setattr(bone, f"use_ik_limit_{axis}", True)
-                setattr(bone, f"ik_min_{axis}", radians(low))
-                setattr(bone, f"ik_max_{axis}", radians(high))
-                setattr(bone, f"ik_stiffness_{axis}", STIFFNESS.get(left, 0))
-    sway = cast(bpy.types.LimitLocationConstraint, rig.pose.bones["spine"].constraints.new("LIMIT_LOCATION"))
-    sway.owner_space = "LOCAL"
-    sway.use_min_x = sway.use_max_x = sway.use_min_z = sway.use_max_z = True
-    sway.min_x, sway.max_x = sway.min_z, sway.max_z = -SWAY, SWAY
-
-
-def _stand_at_ease(context: Context, rig: Rig) -> None:
-    """The source pose: feet apart, the idle arm lowered."""
-    for name, degrees in [("thigh.L", -7), ("foot.L", 7), ("thigh.R", 7), ("foot.R", -7), ("upper_arm.L", 35)]:
-        bone = rig.pose.bones[name]
-        about_head = Matrix.Translation(bone.head) @ Matrix.Rotation(radians(degrees), 4, "Y")
-        bone.matrix = about_head @ Matrix.Translation(-bone.head) @ bone.matrix
-        context.view_layer.update()
-
-
-def _add_path(context: Context) -> bpy.types.Object:
+def _add_path(context: Context) -> Object:
     curve = bpy.data.curves.new("Path", "CURVE")
-    curve.dimensions, curve.resolution_u, curve.bevel_depth = "3D", 24, 0.009
-    curve.materials.append(mannequin.material("Path", (1.0, 0.25, 0.02)))
-    spline = curve.splines.new("BEZIER")
-    spline.use_cyclic_u = True
-    spline.bezier_points.add(len(PATH) - 1)
-    for point, place in zip(spline.bezier_points, PATH, strict=True):
+    curve.dimensions, curve.resolution_u, curve.bevel_depth = "3D", 24, 0.012
+    curve.materials.append(material("Path", (0.95, 0.45, 0.05)))
+    points = curve.splines.new("BEZIER").bezier_points
+    points.add(len(PATH) - 1)
+    for point, place in zip(points, PATH, strict=True):
         point.co = place
         point.handle_left_type = point.handle_right_type = "AUTO"
+    for point in points:  # level, or the curve would dip into the ground
+        point.handle_left_type = point.handle_right_type = "FREE"
+        point.handle_left.z = point.handle_right.z = point.co.z
     path = bpy.data.objects.new("Path", curve)
     context.collection.objects.link(path)
     return path
 
 
+def _add_bottle(context: Context) -> Object:
+    """The bottle is keyed like any prop: it stands, and is then raised. Grasp makes the hand follow it."""
+    shapes, glass, cork = Shapes(), (0.02, 0.45, 0.16), (0.9, 0.6, 0.1)
+    profile = (
+        (-0.1, 0.036, glass),
+        (0.07, 0.036, glass),
+        (0.115, 0.015, glass),
+        (0.16, 0.015, cork),
+        (0.185, 0.017, cork),
+    )
+    shapes.tube([Ring(Vector((0, 0, z)), radius, radius, colour) for z, radius, colour in profile], caps=0)
+    bottle = shapes.link(context, "Bottle")
+    keys = [
+        (4, (0, 0, 0), (0, 0, 0)),
+        (16, (-0.02, 0.05, 0.2), (-0.1, -0.2, 0.15)),
+        (25, (-0.02, 0.05, 0.19), (0.2, -0.25, 0.15)),
+        (36, (-0.03, 0, 0.46), (-0.2, -0.4, 0)),
+    ]
+    for delay, shift, turn in keys:
+        bottle.location, bottle.rotation_euler = BOTTLE + Vector(shift), turn
+        for channel in ("location", "rotation_euler"):
+            bottle.keyframe_insert(channel, frame=TAKES + delay)
+    return bottle
+
+
 def _face_the_viewports() -> None:
-    """Points every 3D view at the figure, so that the saved file opens on it."""
+    """Points every 3D view at the scene, so that the saved file opens on it."""
     screens: Any = bpy.data.screens
     for space in (area.spaces.active for screen in screens for area in screen.areas if area.type == "VIEW_3D"):
         view = space.region_3d
-        view.view_location, view.view_distance = (0, 0, 1), 4.5
-        view.view_rotation = Vector((-0.5, -1, 0.2)).to_track_quat("Z", "Y")
+        view.view_location, view.view_distance, view.view_rotation = (-0.6, 0, 0.9), 8, VIEW.to_track_quat("Z", "Y")

@@ -1,98 +1,55 @@
-"""Renders the demo's picture: several poses of the baked motion side by side."""
+"""Draws the demo as Blender plays it: an animated picture, and a still one."""
 
-from math import radians
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import bmesh
 import bpy
 import numpy as np
-from mathutils import Matrix, Vector
 
-from ..errors import SceneError
-from ..properties.types import Context, Rig
-from .mannequin import material
+from ..properties.types import Context
+from .builder import VIEW
+from .gif import write_gif
+from .raster import Renderer, Triangles, read_triangles
 
-POSES = 5
-SPACING = 1.35  # metres between the figures
-SIZE = (1120, 440)
-TURN = Matrix.Rotation(radians(32), 4, "Z")  # a three-quarter view shows both the reach and the squat
-
-
-def render(context: Context, rig: Rig, path: Path) -> None:
-    """Renders a PNG in a scene of its own. Cycles on the CPU needs no display and no graphics driver."""
-    scene = context.scene
-    stage = bpy.data.scenes.new("Picture")
-    pins = [goal.target for goal in rig.tether.goals if goal.pin and goal.target]
-    shown = [obj for obj in scene.objects if obj.type in {"MESH", "CURVE"}]
-    marker = _disc("Pin", 0.13, (0.02, 0.25, 0.9))
-    for column, frame in enumerate(np.linspace(scene.frame_start, scene.frame_end, POSES, endpoint=False)):
-        scene.frame_set(round(frame))
-        place = Matrix.Translation(((column - (POSES - 1) / 2) * SPACING, 0, 0)) @ TURN
-        for obj in shown:
-            frozen = bpy.data.meshes.new_from_object(obj.evaluated_get(context.evaluated_depsgraph_get()))
-            _add_object(stage, frozen, place @ obj.matrix_world)
-        for pin in pins:
-            _add_object(stage, marker, place @ Matrix.Translation((pin.location.x, pin.location.y - 0.07, 0.001)))
-    _add_object(stage, _disc("Floor", 200, (0.8, 0.8, 0.8)), Matrix())
-    _light(stage)
-    _aim_camera(stage)
-    _configure(stage, path)
-    try:
-        bpy.ops.render.render(write_still=True, scene=stage.name)
-    except RuntimeError as error:
-        raise SceneError(f"The picture could not be rendered. {error}") from error
+WIDTH = 880
+_SAMPLED = 6  # frames that decide the framing and the palette
+_LEVELS = np.linspace(0, 1, 4096)
+_SRGB = np.round(255 * np.where(_LEVELS < 0.0031, 12.92 * _LEVELS, 1.055 * _LEVELS ** (1 / 2.4) - 0.055)).astype(
+    np.uint8
+)
 
 
-def _add_object(stage: bpy.types.Scene, data: bpy.types.ID, matrix: Matrix) -> bpy.types.Object:
-    obj = bpy.data.objects.new(data.name, data)
-    obj.matrix_world = matrix
-    stage.collection.objects.link(obj)
-    return obj
+class Picture:
+    """Draws the meshes and curves of the scene. What has no parent and no animation is taken to stand still."""
 
+    def __init__(self, context: Context) -> None:
+        self._context, scene = context, context.scene
+        shown = [obj for obj in scene.objects if obj.type in {"MESH", "CURVE"}]
+        self._moving = [obj for obj in shown if obj.parent or obj.animation_data]
+        self._sampled = np.linspace(scene.frame_start, scene.frame_end, _SAMPLED, dtype=int).tolist()
+        scenery = read_triangles([obj for obj in shown if obj not in self._moving], context.evaluated_depsgraph_get())
+        bounds = np.concatenate([each.corners for each in (scenery, *map(self._read, self._sampled))])
+        self._renderer = Renderer(scenery, bounds.reshape(-1, 3), VIEW, WIDTH)
 
-def _disc(name: str, radius: float, colour: tuple[float, float, float]) -> bpy.types.Mesh:
-    data, mesh = bpy.data.meshes.new(name), bmesh.new()
-    bmesh.ops.create_circle(mesh, cap_ends=True, segments=48, radius=radius)
-    mesh.to_mesh(data)
-    mesh.free()
-    data.materials.append(material(name, colour))
-    return data
+    def draw(self, frame: int) -> np.ndarray:
+        """One frame (H, W, 3), as bytes of sRGB."""
+        linear = self._renderer.draw(self._read(frame)).clip(0, 1)
+        return _SRGB[(linear * (len(_SRGB) - 1)).astype(np.uint16)]
 
+    def save_animation(self, path: Path, frames: Sequence[int]) -> None:
+        """Writes a GIF."""
+        sample = np.array([self.draw(frame) for frame in self._sampled])
+        write_gif(path, map(self.draw, frames), sample, self._context.scene.render.fps)
 
-def _facing(direction: tuple[float, float, float]) -> Matrix:
-    """The rotation of a camera or light that stands in this direction from what it looks at."""
-    return Vector(direction).to_track_quat("Z", "Y").to_matrix().to_4x4()
+    def save_still(self, path: Path, frame: int) -> None:
+        """Writes a PNG."""
+        pixels = self.draw(frame)[::-1] / 255
+        image: Any = bpy.data.images.new("Picture", *pixels.shape[1::-1])
+        image.pixels.foreach_set(np.dstack([pixels, np.ones(pixels.shape[:2])]).astype(np.float32).ravel())
+        image.save(filepath=str(path))
+        bpy.data.images.remove(image)
 
-
-def _light(stage: Any) -> None:
-    sun: Any = bpy.data.lights.new("Sun", "SUN")
-    sun.energy, sun.angle = 2.2, radians(25)
-    _add_object(stage, sun, _facing((-0.5, -0.7, 1)))
-    stage.world = bpy.data.worlds.new("Sky")
-    if bpy.app.version < (5, 0):
-        stage.world.use_nodes = True
-    sky = next(node for node in stage.world.node_tree.nodes if node.type == "BACKGROUND")
-    sky.inputs["Color"].default_value = (0.55, 0.57, 0.62, 1)
-
-
-def _aim_camera(stage: bpy.types.Scene) -> None:
-    camera = bpy.data.cameras.new("Camera")
-    camera.type, camera.ortho_scale = "ORTHO", POSES * SPACING
-    back = Matrix.Translation((0, 0, 20))
-    stage.camera = _add_object(stage, camera, Matrix.Translation((0, 0, 1.03)) @ _facing((0, -1, 0.25)) @ back)
-
-
-def _configure(stage: Any, path: Path) -> None:
-    """Sets the scene's render options. Blender's type stubs lack those of Cycles."""
-    import _cycles  # type: ignore[import-not-found]
-
-    settings = stage.render
-    settings.engine, settings.filepath, settings.dither_intensity = "CYCLES", str(path), 0
-    settings.resolution_x, settings.resolution_y = SIZE
-    settings.image_settings.color_mode, settings.image_settings.compression = "RGB", 60
-    settings.use_stamp_filename = False
-    stage.view_settings.view_transform = "Standard"
-    stage.cycles.use_denoising = _cycles.with_openimagedenoise  # some Linux distributions build without it
-    stage.cycles.denoising_prefilter, stage.cycles.denoising_quality = "NONE", "FAST"
-    stage.cycles.samples, stage.cycles.max_bounces = 8 if stage.cycles.use_denoising else 24, 1
+    def _read(self, frame: int) -> Triangles:
+        self._context.scene.frame_set(frame)
+        return read_triangles(self._moving, self._context.evaluated_depsgraph_get())

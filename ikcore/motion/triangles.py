@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from ..arrays import TINY, Flags, Floats, Ints, cross, dot, norm, unit
+from ..arrays import TINY, Flags, Floats, Ints, cross, dot, norm, ranges, unit
 
 _BITS = 20  # of a grid coordinate
 _FINEST = 6  # the level of the smallest cells
@@ -83,7 +83,7 @@ class TriangleGrid:
         ends = self._vertices[np.concatenate([corners[:, on[n] & on[n - 1]][[n, n - 1]] for n in range(3)], 1)]
         lengths = norm((ends[1] - ends[0])[:, :2])
         counts = (lengths * _OUTLINE_SAMPLES / (lengths.sum() + TINY)).astype(int) + 1 + (len(lengths) < _NEAREST_EDGES)
-        edges, places = _ranges(0 * counts, counts)
+        edges, places = ranges(0 * counts, counts)
         samples = ends[0, edges] + ((places + 0.5) / counts[edges])[:, None] * (ends[1, edges] - ends[0, edges])
         return ends, scipy.spatial.KDTree(samples[:, :2]), edges
 
@@ -94,9 +94,9 @@ class TriangleGrid:
         which = np.arange(len(starts)).repeat(self._levels.shape[1])
         levels = np.tile(self._levels, len(starts))
         first, last = ((low[:, which] >> levels) - 1).clip(0), high[:, which] >> levels
-        query, column = _ranges(first[0], last[0] + 1)
+        query, column = ranges(first[0], last[0] + 1)
         bounds = [_key(levels[:, query], column, row[query]) for row in (first[1], last[1] + 1)]
-        strip, places = _ranges(*np.searchsorted(self._keys, bounds))
+        strip, places = ranges(*np.searchsorted(self._keys, bounds))
         which, triangles = which[query[strip]], self._order[places]
         overlap = ((self._low[:, triangles] <= high[:, which]) & (self._high[:, triangles] >= low[:, which])).all(0)
         return which[overlap], triangles[overlap]
@@ -112,13 +112,6 @@ def _main_axes(corners: Floats) -> Floats:
 def _key(levels: Ints, column: Ints, row: Ints) -> Ints:
     """One number for a cell, in the order of its level (2, n), its column and its row."""
     return (levels[0] << 5 | levels[1]).astype(np.int64) << 2 * _BITS | column.astype(np.int64) << _BITS | row
-
-
-def _ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """The concatenation of `range(start, stop)` for each pair: each item's pair, and its value."""
-    counts = stops - starts
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
 
 
 def _area(a: Floats, b: Floats) -> Floats:

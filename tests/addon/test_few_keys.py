@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import walking
 
-from tether_ik.demo import builder
 from tether_ik.jobs.bake import bake
 from tether_ik.progress import run
+from tools import mannequin
 
 
 def key_count(rig):
@@ -21,8 +21,8 @@ def farthest(a, b):
     return np.linalg.norm(a - b, axis=-1).max()
 
 
-def test_the_demo_needs_a_fifth_of_the_keys_within_a_millimetre():
-    rig, times = builder.build(bpy.context), np.arange(1, builder.FRAMES + 0.1, 0.25)
+def test_a_hand_on_a_curve_needs_a_fifth_of_the_keys_within_a_millimetre():
+    rig, times = mannequin.on_curve(bpy.context), np.arange(1, mannequin.FRAMES + 0.1, 0.25)
     baking.bake()
     hand, keys = walking.points(rig, "hand.R", 1, times), key_count(rig)
     rig.tether.use_few_keys = True

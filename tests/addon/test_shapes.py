@@ -9,10 +9,10 @@ import pytest
 from mathutils import Matrix
 
 from ikcore.figure.capsules import nearest_spheres
-from tether_ik.demo import mannequin
 from tether_ik.scene.problem.surface import read_surface
 from tether_ik.scene.rig.armature import read_skeleton, world_matrix
 from tether_ik.scene.rig.skin import read_skin
+from tools import mannequin
 
 
 def capsules_of(rig):

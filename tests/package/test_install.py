@@ -45,9 +45,10 @@ def test_the_demo_runs_from_an_install(run, environment, sources, package):
 
     assert run(programs / "tether", "--version").startswith("tether 1.")
     run(programs / "tether", "demo", "-o", "the demo")
-    assert sorted(path.name for path in Path("the demo").iterdir()) == ["demo.blend", "demo.png"]
+    assert sorted(path.name for path in Path("the demo").iterdir()) == ["demo.blend", "demo.gif", "demo.png"]
+    assert Image.open("the demo/demo.gif").n_frames > 100
     red, _, blue = np.moveaxis(np.asarray(Image.open("the demo/demo.png"), float), -1, 0)
-    assert 0.03 < np.mean(red > blue + 30) < 0.3  # wooden figures and orange curves on grey
+    assert 0.003 < np.mean(red > blue + 100) < 0.1  # an orange shirt
 
 
 def test_without_bpy_the_command_gives_the_remedy(environment, monkeypatch):
