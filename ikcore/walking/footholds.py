@@ -14,7 +14,7 @@ _SPACING, _FURTHEST = 0.004, 0.13  # of the places that are tried, ahead of a st
 _ROOM, _ROOM_WEIGHT = 4, 0.03  # a foot prefers this many spacings of free ground at each end
 _STEEPEST, _MOST_ROLL = np.tan(np.radians([30, 16]))  # a foot tilts no further, in all and to the side
 _SHIFT, _UNEVEN = 0.3, 0.6  # the costs of a squared shift, and of its squared change from one step to the next
-_HIGH_STEP, _STRAIN, _TREAD = 0.125, 0.6, 0.03  # a greater rise between level treads has this cost; their slope
+_RISER, _HIGH_STEP, _STRAIN = 0.04, 0.125, 0.012  # on stairs, a higher step has this cost, less than straddling
 
 
 class Footholds(NamedTuple):
@@ -73,8 +73,9 @@ def find_footholds(
     shifts = spacing * np.arange(-reach, reach + 1)
     costs = (gaps + _ROOM_WEIGHT * cramped) / height + _SHIFT * (shifts / height) ** 2
     costs[np.ix_(fixed, shifts != 0)] = np.inf
-    treads = np.where((np.abs(slopes) < _TREAD) & in_turn, tops / height, np.nan)
-    strain = np.nan_to_num(np.abs(treads[1:, :, None] - treads[:-1, None]) - _HIGH_STEP).clip(0)
+    on_stairs = np.abs(np.diff(found.levels)).max((1, 2)) > _RISER * height
+    skips = np.abs(tops[1:, :, None] - tops[:-1, None]) > _HIGH_STEP * height
+    strain = skips & (in_turn & (on_stairs[1:] | on_stairs[:-1]))[:, None, None]
     changes = _UNEVEN * (np.subtract.outer(shifts, shifts) / height) ** 2 + _STRAIN * strain
     best = np.arange(len(costs)), _viterbi(costs, changes)
     points, normals = prints.points + ways * shifts[best[1]], unit(spatial(-slopes[best] * ways, 1.0))

@@ -21,6 +21,8 @@ _UPHILL, _DOWNHILL = 0.3, 0.05  # the share of a slope's angle by which an uprig
 _SQUARE = 0.4  # on a slope, the legs turn by this share of its angle, or the lower one would pull the hips down
 _LEAN, _FOLLOW, _BOB = 0.25, 0.15, 0.07  # seconds over which the lean, the feet's shifts and the height are smoothed
 _STRAIGHT, _GIVE = 0.99, 0.4  # a leg may stretch by this share of what it lacks in the source to be this straight
+_EXTENDED = 0.96  # and always this far, as the trailing leg does on a climb
+_CLIMB = 0.1  # of the height: a swing that gains this much is a full climb
 _LOWEST = 0.4  # of a leg's span: the hip is never lowered further over its foot
 
 
@@ -90,14 +92,16 @@ def _height(walker: Walker, world: Floats, moves: Floats, legs: Sequence[Carried
     for stepping, foot_moves, _ in legs:
         foot, chain = stepping.foot, stepping.foot.joints(walker, world)
         span, length = norm(chain[-1] - chain[0]), norm(np.diff(chain, axis=0)).sum(0)
-        longest = span + _GIVE * (_STRAIGHT * length - span).clip(0)
+        longest = np.maximum(span + _GIVE * (_STRAIGHT * length - span).clip(0), _EXTENDED * length)
         away = transformed(foot_moves @ foot.locking, chain[-1]) - transformed(moves, chain[0])
         same, most = (
             away[:, 2] + np.sqrt(np.maximum(reach**2 - norm(away[:, :2]) ** 2, (_LOWEST * span) ** 2))
-            for reach in (span, np.where(foot.swinging, np.maximum(longest, 0.95 * length), longest))
+            for reach in (span, longest)
         )
         stands = (chain[0] - chain[-1])[:, 2] > _LOWEST * span  # unlike a leg that kicks, or one that lies
-        bearing = stands * ~foot.swinging
+        # On a climb, the body starts to rise before the foot has landed.
+        climb = (stepping.levels - foot.levels)[foot.after] - (stepping.levels - foot.levels)[foot.before]
+        bearing = stands * np.where(foot.swinging, foot.progress**2 * (climb / (_CLIMB * walker.height)).clip(0, 1), 1)
         weights, wanted = weights + bearing, wanted + bearing * same
         highest = np.where(stands, np.minimum(highest, most), highest)
     return -smoothed_above(-highest, -wanted / weights, _BOB * walker.frame_rate, weights.clip(0.1, 1))
