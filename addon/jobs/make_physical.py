@@ -23,7 +23,7 @@ from .physics_report import PhysicsReport
 from .physics_work import Work, working
 from .report import GoalReport
 from .set_up import set_up
-from .timing import imported_rate
+from .timing import free_fall_warnings, imported_rate
 
 _SOLVES = 6  # about how often each frame is solved
 _KEY_ERROR, _NEAR_ANGLE = 0.002, np.radians(3)  # of the height, and what that allows a foot to turn
@@ -77,6 +77,8 @@ class _Physical:
         if not self._rig.tether.loop and ikcore.motion.has_lone_first_pose(work.source):
             frames = frames[1:]
             fit = yield from work.read(frames, (frames[0], frames[-1]))
+        if not self._is_sparse:
+            self._notes += self._rate_warnings(fit.problem)
         contacts = self._stored_contacts(int(frames[0]))
         found = yield from stage(self._solve(fit.problem, frames, contacts), 0.05, 0.6)
         mistimed = [flight for flight in found.flights if flight.mistimed and flight.landing < len(frames)]
@@ -96,6 +98,15 @@ class _Physical:
         store_misses(self._rig)
         report = PhysicsReport(int(frames[0]), int(frames[-1]), goals, [*self._notes, *found.warnings])
         return (yield from work.conclude(report, self._rig.tether.loop))
+
+    def _rate_warnings(self, problem: ikcore.Problem) -> list[str]:
+        """A capture that was imported at the wrong rate looks like a motion whose timing is impossible."""
+        character, skeleton = self._rig.tether.character, problem.skeleton
+        joints = skeleton.world(problem.source_pose)[..., :3, 3][
+            :, ikcore.check.judged_bones(skeleton, read_body(self._rig))
+        ]
+        rate = self._work.physics.frame_rate
+        return free_fall_warnings(joints, character.scene_height(), character.metres_per_unit(), rate)
 
     def _stored_contacts(self, origin: int) -> list[ikcore.motion.Contact]:
         """The feet's contacts in the rig's list, which take the place of those that would be found."""

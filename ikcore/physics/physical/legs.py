@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 
 from ...anatomy.body import Limb
 from ...anatomy.surface import Sole
@@ -115,12 +116,12 @@ class Leg:
                     )
         self._stand(1.0)
 
-    def join(self, ends: tuple[bool, bool]) -> None:
-        """Eases the foot back into the source on the first frame, the last or both."""
-        shares = (np.arange(1, len(self.bearing) + 1) / (_EASE * self._rate)).clip(max=1)
-        for is_joined, way in zip(ends, (1, -1), strict=True):
-            self._presence *= (shares**2 * (3 - 2 * shares))[::way] if is_joined else 1
-        self._stand(1.0)
+    def keep_source(self, kept: Flags) -> None:
+        """Eases the foot into the source, with its slips and dips, on the `kept` frames (F + 2,) from -1 on."""
+        if kept.any():
+            shares = (scipy.ndimage.distance_transform_edt(~kept)[1:-1] / (_EASE * self._rate)).clip(max=1)
+            self._presence = shares**2 * (3 - 2 * shares)
+            self._stand(1.0)
 
     def weaken(self, share: float) -> None:
         """Keeps only a share of the heel's lift."""
@@ -220,7 +221,8 @@ class Leg:
         turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
         ankle = hips + unit(ankle - hips) * reach[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))
-        move[:, 2, 3] += self._depths(self._corners(move)).clip(0)
+        allowed = (1 - self._presence) * self._depths(self._outline.reshape(len(move), -1, 3)).clip(0)
+        move[:, 2, 3] += (self._depths(self._corners(move)) - allowed).clip(0)
         return np.where(self.bearing[:, None, None], self._grounded, move)
 
     def _flexion(self, reach: Floats) -> Floats:

@@ -119,7 +119,7 @@ def make_physical_steps(
     stances = Stances(setting, body, soles, ground or Ground(), contacts, height, period, recorded)
     join = (False, False) if period else join
     for leg in stances.legs:
-        leg.join(join)
+        leg.keep_source(np.hstack([join[0], stances.trusted & (not contacts), join[1]]))
     correction = _Correction(setting, stances, height, period, join)
     moves: Floats = np.zeros((problem.frames, 6))
     result = yield from stage(correction.posed(moves), 0, 0.1)
