@@ -177,12 +177,14 @@ class LinearModel:
     def _factorise(self, active: Flags) -> Callable[[Floats], Floats]:
         lower = self._band[:, self.width :].copy()
         narrow = self._sparse_rows[np.flatnonzero(active & ~self._wide)]
-        square = scipy.sparse.triu(narrow.T @ narrow, format="coo")
-        lower[square.row, square.col - square.row] += square.data
+        square = narrow.T @ narrow  # symmetric, so its compressed axis may be read as either
+        rows = np.arange(self.count).repeat(np.diff(square.indptr))
+        upper = square.indices >= rows
+        lower[rows[upper], (square.indices - rows)[upper]] += square.data[upper]
         in_band = banded_solver(lower.T, self._damping + 1e-14 * lower[:, 0].max())
-        wide = self._sparse_rows[np.flatnonzero(active & self._wide)].toarray()
-        if not len(wide):
+        if not (active & self._wide).any():
             return in_band
+        wide = self._sparse_rows[np.flatnonzero(active & self._wide)].toarray()
         spread = in_band(wide.T)
         inner = scipy.linalg.lu_factor(np.eye(len(wide)) + wide @ spread)  # Woodbury's identity
         return lambda right: in_band(right) - spread @ scipy.linalg.lu_solve(inner, spread.T @ right)
