@@ -168,7 +168,8 @@ class Grounding:
         """A foot's path (F, 4, 4) and its skin's height (F,): on its pin while planted, and in an arc between."""
         skeleton, timing, name = self._target.skeleton, self._timing, limb.sole
         foot = world[:, skeleton.index(name)]
-        planted, correction = np.zeros(len(world), bool), np.zeros((len(world), 6))
+        planted = np.zeros(len(world), bool)
+        correction: Floats = np.zeros((len(world), 6))
         turns = rotations.rotation_part(foot)
         if pin is not None:
             planted, back = self._supports[limb].bears, turns.swapaxes(1, 2)

@@ -8,6 +8,7 @@ import pytest
 import ikcore
 from ikcore import Bone, Character, Skeleton, retarget_motion
 from ikcore.arrays import affine, norm, unit
+from ikcore.collision.distances import capsule_contacts
 from ikcore.figure import rotations
 from ikcore.figure.capsules import nearest_spheres
 from ikcore.retarget.transfer import posed, turned_by
@@ -151,6 +152,22 @@ def palms(character, pose):
     return 0.35 * joints[::2] + 0.65 * joints[1::2]
 
 
+def skin_gap(character, pose, other):
+    """On the last frame, from the left hand's capsules to those of the trunk, or of all that a bone carries."""
+    skeleton, capsules = character.skeleton, character.surface.capsules
+    bones = capsules.indices(skeleton)
+    ends, radii = capsules.placed(skeleton.world(pose)[-1, bones])
+    spheres = np.concatenate([ends, radii[..., None]], 2)
+    hand, rest = (
+        np.isin(character.capsule_kinds, name)
+        if name == "trunk"
+        else np.isin(bones, list(skeleton.carried_by([skeleton.index(name)])))
+        for name in ("hand.L", other)
+    )
+    first, second = np.nonzero(hand[:, None] & rest)
+    return capsule_contacts(spheres[first], spheres[second]).distance.min()
+
+
 def test_hands_that_meet_do_so_on_shorter_arms():
     source = standing({"hand.L": [0.055, -0.3, 1.3], "hand.R": [-0.055, -0.3, 1.3]})
     target = Character(plain(stretched(creatures.person(0, 0.02), arms=0.7)))
@@ -161,7 +178,7 @@ def test_hands_that_meet_do_so_on_shorter_arms():
     own = norm(np.subtract(*palms(source, source.pose))).max()
     assert gaps[0].min() > own + 0.03
     assert gaps[1].max() < own + 0.01
-    assert norm(np.subtract(*palms(target, retarget_motion(source, target, frame_rate=RATE).pose))).max() < own + 0.03
+    assert abs(skin_gap(target, retarget_motion(source, target, frame_rate=RATE).pose, "hand.R")) < 0.005
 
 
 def test_a_prop_is_held_at_one_width():
@@ -201,8 +218,8 @@ def test_a_hand_on_the_belly_rests_on_a_stouter_one():
     plain_copy = retarget_motion(source, target, frame_rate=RATE, **OFF)
     touching = retarget_motion(source, target, frame_rate=RATE, collision=False)
     assert gap_to_trunk(target, plain_copy.pose).max() < gap_to_trunk(source, source.pose).min() - 0.02
-    for pose in (touching.pose, retarget_motion(source, target, frame_rate=RATE).pose):
-        assert gap_to_trunk(target, pose) == pytest.approx(gap_to_trunk(source, source.pose), abs=0.015)
+    assert gap_to_trunk(target, touching.pose) == pytest.approx(gap_to_trunk(source, source.pose), abs=0.015)
+    assert abs(skin_gap(target, retarget_motion(source, target, frame_rate=RATE).pose, "trunk")) < 0.007
 
 
 def test_collision_takes_a_hand_out_of_the_body():
