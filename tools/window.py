@@ -17,6 +17,7 @@ import subprocess
 import sys
 import time
 import traceback
+from itertools import product
 from pathlib import Path
 
 import bpy
@@ -34,6 +35,7 @@ class View:
 
     def __init__(self):
         self.mouse = (0, 0)
+        self._found = {}
 
     @property
     def window(self):
@@ -101,6 +103,12 @@ class View:
         for value in ("PRESS", "RELEASE"):
             yield from self.event(key, value, **modifiers)
 
+    def taps(self, keys):
+        """Taps many keys at once."""
+        for key, value in product(keys, ("PRESS", "RELEASE")):
+            self.window.event_simulate(key, value, x=self.mouse[0], y=self.mouse[1])
+        yield
+
     def click(self, x, y, **modifiers):
         """Clicks the left button. A button of a panel answers only once the mouse has moved over it."""
         yield from self.move(x, y + 1)
@@ -160,10 +168,12 @@ class View:
         """Moves the mouse down the sidebar, to the first button whose call or property contains `name`."""
         yield from self.redraw()
         sidebar = self.region("UI")
-        for down in range(2 * ROW, sidebar.height, ROW):
-            for share in COLUMNS:
-                if name in (yield from self.hover(*self.in_sidebar(round(share * sidebar.width), down))):
-                    return self.mouse
+        rows = range(2 * ROW, sidebar.height, ROW)
+        places = [self.in_sidebar(round(share * sidebar.width), down) for down, share in product(rows, COLUMNS)]
+        for place in (self._found.get(name, places[0]), *places):
+            if name in (yield from self.hover(*place)):
+                self._found[name] = place
+                return
         raise AssertionError(f"the sidebar shows no {name}")
 
     def push(self, name):

@@ -40,7 +40,7 @@ class TETHER_OT_clean(JobOperator):
         frames = f"frames {result.frame_start} to {result.frame_end}"
         if active_rig(context).tether.contacts:
             before, after = (format_length(context.scene, slide) for slide in (result.slide_before, result.slide_after))
-            announce(self, result, f"Cleaned {frames}. The worst slide went from {before} to {after}")
+            announce(self, result, f"Cleaned {frames} (worst slide {before}, now {after})")
         else:
             self.report({"WARNING"}, " ".join([f"Nothing was planted on {frames}.", *result.warnings]))
 

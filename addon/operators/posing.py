@@ -61,28 +61,35 @@ class TETHER_OT_start_dragging(RigOperator):
             bpy.ops.wm.tool_set_by_id(name="tether.drag_tool", space_type="VIEW_3D")
 
 
-class TETHER_OT_store_move(bpy.types.Operator):
-    """Store live mode's automatic keys in the undo step of the move that led to them."""
+class StoreKeys(bpy.types.Operator):
+    """Base of the operators that put live mode's automatic keys in the undo step of the move that led to them.
+
+    Blender replaces the last undo step if that is named `bl_undo_group`, and else adds one.
+    """
+
+    bl_options = {"INTERNAL", "UNDO_GROUPED"}
+
+    def execute(self, context: Context) -> set[Any]:
+        for obj in {*context.selected_objects, context.active_object} - {None}:
+            obj.update_tag(refresh={"OBJECT", "DATA", "TIME"})  # the replaced step knew what an undo has to refresh
+        context.view_layer.update()
+        return {"FINISHED"}
+
+
+class TETHER_OT_store_move(StoreKeys):
+    """Store the automatic keys with the last move."""
 
     bl_idname = "tether.store_move"
     bl_label = "Store Keys"
-    bl_options = {"INTERNAL", "UNDO_GROUPED"}
-    bl_undo_group = "Move"  # Blender replaces the last undo step if it has this name, and else adds one
-
-    def execute(self, _context: Context) -> set[Any]:
-        return {"FINISHED"}
+    bl_undo_group = "Move"
 
 
-class TETHER_OT_store_turn(bpy.types.Operator):
-    """Store live mode's automatic keys in the undo step of the turn that led to them."""
+class TETHER_OT_store_turn(StoreKeys):
+    """Store the automatic keys with the last turn."""
 
     bl_idname = "tether.store_turn"
     bl_label = "Store Keys"
-    bl_options = {"INTERNAL", "UNDO_GROUPED"}
     bl_undo_group = "Rotate"
-
-    def execute(self, _context: Context) -> set[Any]:
-        return {"FINISHED"}
 
 
 def unregister() -> None:

@@ -58,6 +58,7 @@ class TETHER_PT_main(SidebarPanel):
             has_rigs = any(obj.type == "ARMATURE" for obj in context.scene.objects)
             advice = "Select a character." if has_rigs else "Import a character or a capture, with File > Import."
             paragraph(layout, context, advice, "FORWARD")
+            layout.operator("tether.add_samples", icon="COMMUNITY")
         elif is_newer(rig):
             paragraph(layout, context, newer_message(rig), "ERROR")
         else:
