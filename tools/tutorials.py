@@ -2,7 +2,8 @@
 
     blender --factory-startup --enable-event-simulate --python tools/tutorials.py -- ZIP [--short] [--pictures FOLDER]
 
-It ends with status 1 if a step fails. `--short` undoes only each job's main step. The window needs 1280 by 800 pixels.
+It ends with status 1 if a step fails. `--short` undoes only each job's main step.
+The pictures are framed for a window of 1280 by 800 pixels.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import window
 
 EXTENSION = "bl_ext.user_default.tether_ik"
 TABS = {"POSE": (45, 45), "RETARGET": (125, 45), "CLEAN": (205, 45), "WALK": (65, 66), "PHYSICAL": (185, 66)}
-PICTURE = (680, 420)  # it ends at the sidebar's upper right corner
+PICTURE = (680, 440)  # it ends at the sidebar's upper right corner
 PIXEL = 0.015  # metres: about two of them
 
 
@@ -166,7 +167,7 @@ class Reader:
 
 
 def pose(reader):
-    """docs/tutorials/pose.md"""
+    """Sets Hero up, drags, keys, and moves a target in live mode."""
     view = reader.view
     yield from reader.start()
     yield from reader.look((0, -0.2, 0.65), 4)
@@ -201,7 +202,7 @@ def pose(reader):
 
 
 def clean(reader):
-    """docs/tutorials/clean.md"""
+    """Plants Actor's feet."""
     view = reader.view
     yield from reader.start()
     yield from reader.look((-1.5, -1.3, 0.8), 6.5, (1, -0.5, 0.3))
@@ -219,7 +220,7 @@ def clean(reader):
 
 
 def retarget(reader):
-    """docs/tutorials/retarget.md, in the file that `clean` leaves."""
+    """Puts Actor's walk on Hero, in the file that `clean` leaves."""
     yield from reader.look((-0.7, -1.3, 0.8), 6.5)
     yield from reader.select(head("chest"))
     yield from reader.tab("RETARGET")
@@ -230,13 +231,13 @@ def retarget(reader):
 
 
 def walk(reader):
-    """docs/tutorials/walk.md, in the file that `retarget` leaves."""
+    """Sends Hero round a circle on a slope, in the file that `retarget` leaves."""
     view = reader.view
     yield from reader.step("add a circle", view.call(bpy.ops.curve.primitive_bezier_circle_add))
     path = bpy.context.object.name
     yield from reader.step("add a plane", view.call(bpy.ops.mesh.primitive_plane_add))
     yield from reader.step("enlarge it", reader.transform("S", "2"))
-    yield from reader.step("tilt it", reader.transform("R", "X10"))
+    yield from reader.step("tilt it", reader.transform("R", "Y-10"))
     yield from reader.select(head("chest"))
     yield from reader.tab("WALK")
     yield from reader.step("Path", reader.choose("path", "Circle"))
@@ -245,13 +246,13 @@ def walk(reader):
     yield from reader.step("Walk", view.push("tether.bake"), main=True)
     hips, toe = track("hips", range(1, 80, 4)), track("toe.L", range(1, 80, 4))
     np.testing.assert_allclose(np.hypot(*hips.T[:2]), 1, atol=0.1)
-    assert 0 < (toe[:, 2] - np.tan(np.radians(10)) * toe[:, 1]).min() < 0.04
-    yield from reader.look((0, 0, 0.5), 7, (-1, -0.6, 0.55))
+    assert 0 < (toe[:, 2] - np.tan(np.radians(10)) * toe[:, 0]).min() < 0.04
+    yield from reader.look((0, 0.4, 0.5), 6.5, (0.5, 1, 0.5))
     yield from reader.picture("walk", 53)
 
 
 def make_physical(reader):
-    """docs/tutorials/make-physical.md"""
+    """Blocks a jump, and gives it weight."""
     view = reader.view
     yield from reader.start()
     yield from reader.look((0, 0, 0.9), 5, (0.25, -1, 0))
@@ -292,4 +293,4 @@ def scenario(view):
 
 
 if __name__ == "__main__":
-    window.run(scenario)
+    window.run(scenario, step_seconds=0.02)

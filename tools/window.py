@@ -183,7 +183,7 @@ class View:
         yield from self.until(lambda: not self.window.modal_operators)
 
     def type(self, text):
-        """Types letters, digits, points and minus signs, and then Enter."""
+        """Types letters, digits, points, spaces and minus signs, and then Enter."""
         digits = ["ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE"]
         keys = dict(zip("0123456789.- ", [*digits, "PERIOD", "MINUS", "SPACE"], strict=True))
         for letter in text:
@@ -207,7 +207,7 @@ def install(archive):
     bpy.ops.extensions.package_install_files(filepath=str(archive), repo="user_default", enable_on_install=True)
 
 
-def run(scenario):
+def run(scenario, step_seconds=STEP_SECONDS):
     """Steps `scenario(view)` from a timer, then ends Blender: with status 1 if it or any drawing code raised."""
     bpy.context.preferences.view.show_splash = False
     bpy.context.preferences.view.show_tooltips = False
@@ -215,7 +215,7 @@ def run(scenario):
 
     def step():
         try:
-            return next(steps) or STEP_SECONDS
+            return next(steps) or step_seconds
         except StopIteration:
             _leave(int(hasattr(sys, "last_value")))  # Python sets it when Blender prints a callback's error
         except Exception:  # noqa: BLE001  Blender would only print it, and stay open

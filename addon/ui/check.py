@@ -4,7 +4,7 @@ from bpy.types import UILayout
 
 from ..jobs.findings import stored_findings
 from ..properties.types import Context, Rig
-from .main import RigPanel, paragraph
+from .main import RigPanel, line_length, paragraph
 
 MOST_SHOWN = 12
 
@@ -27,6 +27,8 @@ class TETHER_PT_check(RigPanel):
             row = column.row(align=True)
             row.alert = finding.change in ("NEW", "WORSE")
             text = f"{finding.frame}: {finding.label}, {finding.bone}"
+            if len(text) > line_length(context):
+                text = f"{finding.frame}: {finding.label}"  # the tooltip names the bone
             row.operator("tether.show_finding", text=text, translate=False).index = index
         if (others := len(checked.findings) - MOST_SHOWN) > 0:
             paragraph(layout, context, f"And {others} more. Check a shorter range to see them.")

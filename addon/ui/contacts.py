@@ -4,7 +4,7 @@ from bpy.types import UILayout
 
 from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
-from .main import RowList, SubPanel, draw_fields, main_row, paragraph
+from .main import RigPanel, RowList, draw_fields, main_row, paragraph
 
 
 class TETHER_UL_contacts(RowList):
@@ -26,11 +26,10 @@ class TETHER_UL_contacts(RowList):
         row.prop(contact, "frame_end", text="", emboss=False)
 
 
-class TETHER_PT_clean(SubPanel):
+class TETHER_PT_clean(RigPanel):
     """Stop feet and hands from sliding."""
 
     bl_label = "Clean"
-    bl_options = {"HIDE_HEADER"}
     job = "CLEAN"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -41,7 +40,7 @@ class TETHER_PT_clean(SubPanel):
         paragraph(layout, context, f"{rate:.4g} frames a real second", "TIME")
 
 
-class TETHER_PT_contacts(SubPanel):
+class TETHER_PT_contacts(RigPanel):
     """When each heel and toe is planted. Correct the list, then Bake."""
 
     bl_label = "Contacts"
@@ -70,7 +69,7 @@ class TETHER_PT_contacts(SubPanel):
         layout.operator("tether.bake", icon="KEYINGSET")
 
 
-class TETHER_PT_contact_settings(SubPanel):
+class TETHER_PT_contact_settings(RigPanel):
     """How contacts are found and held."""
 
     bl_label = "Options"

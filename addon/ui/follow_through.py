@@ -3,11 +3,11 @@
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_fields
+from .main import RigPanel, draw_fields
 from .make_physical import TETHER_PT_make_physical
 
 
-class TETHER_PT_follow_through(SubPanel):
+class TETHER_PT_follow_through(RigPanel):
     """Let a tail, ears or a ponytail trail the body and settle."""
 
     bl_label = "Follow-Through"

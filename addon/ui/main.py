@@ -74,6 +74,7 @@ class RigPanel(SidebarPanel):
 
     Attributes:
         job: Set on the one panel of each of the `JOBS`. It shows while that is chosen, and ends with the next step.
+            It is no sub-panel, since Blender fails to place one that takes over from another of the same height.
     """
 
     job = ""
@@ -97,12 +98,6 @@ class RigPanel(SidebarPanel):
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
         """Fills the panel."""
-
-
-class SubPanel(RigPanel):
-    """A panel under the main one, or under that which its `bl_parent_id` names."""
-
-    bl_parent_id = TETHER_PT_main.__name__
 
 
 class TETHER_PT_settings(RigPanel):
@@ -132,12 +127,17 @@ def main_row(layout: UILayout) -> UILayout:
     return row
 
 
+def line_length(context: Context) -> int:
+    """How many characters fit across the sidebar, beside an icon."""
+    room = context.region.width / (context.preferences.system.ui_scale or 1) - MARGINS
+    return max(12, int(room / CHARACTER_WIDTH))
+
+
 def paragraph(layout: UILayout, context: Context, text: str, icon: Icon = "NONE") -> None:
     """Draws text in as many lines as the sidebar's width needs."""
-    room = context.region.width / (context.preferences.system.ui_scale or 1) - MARGINS
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for number, line in enumerate(textwrap.wrap(text, max(12, int(room / CHARACTER_WIDTH)))):
+    for number, line in enumerate(textwrap.wrap(text, line_length(context))):
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 

@@ -3,14 +3,13 @@
 from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
-from .main import SubPanel, draw_frame_range, paragraph, wide_column
+from .main import RigPanel, draw_frame_range, main_row, paragraph, wide_column
 
 
-class TETHER_PT_make_physical(SubPanel):
+class TETHER_PT_make_physical(RigPanel):
     """Give a blocked jump, flip or run its weight, and keep its poses and timing."""
 
     bl_label = "Make Physical"
-    bl_options = {"HIDE_HEADER"}
     job = "PHYSICAL"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -20,12 +19,8 @@ class TETHER_PT_make_physical(SubPanel):
             layout.progress(factor=share, text=f"{share:.0%}")
             layout.label(text="Esc: Cancel")
             return
-        settings, row = rig.tether.physics, layout.row()
-        row.scale_y = 1.4
-        row.operator("tether.make_physical", icon="FORCE_FORCE")
-        wide_column(layout).prop(settings, "strength", slider=True)
-        layout.prop(settings, "retime_flights")
-        row = wide_column(layout).row(align=True)
+        main_row(layout).operator("tether.make_physical", icon="FORCE_FORCE")
+        settings, row = rig.tether.physics, wide_column(layout).row(align=True)
         row.prop(settings, "show_physics", toggle=True, icon="HIDE_OFF")
         if settings.show_physics:
             row.operator("tether.check", text="Trace", icon="FILE_REFRESH")
@@ -33,14 +28,16 @@ class TETHER_PT_make_physical(SubPanel):
             paragraph(layout, context, warning, "INFO")
 
 
-class TETHER_PT_make_physical_options(SubPanel):
-    """Which frames are corrected, and on what ground."""
+class TETHER_PT_make_physical_options(RigPanel):
+    """How far and on which frames the motion is corrected, and on what ground."""
 
     bl_label = "Options"
     bl_parent_id = TETHER_PT_make_physical.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
+        layout.prop(rig.tether.physics, "strength", slider=True)
+        layout.prop(rig.tether.physics, "retime_flights")
         draw_frame_range(layout, rig.tether.physics)
         layout.prop(rig.tether.physics, "friction")
 

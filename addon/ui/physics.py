@@ -8,7 +8,7 @@ from ..properties.demands import KINDS, TetherDemand
 from ..properties.physics import TetherExpression
 from ..properties.types import Context, Rig
 from ..scene.rig.selection import active_bone
-from .main import RowList, SubPanel, draw_fields, draw_frame_range, paragraph, wide_column
+from .main import RigPanel, RowList, draw_fields, draw_frame_range, paragraph, wide_column
 from .make_physical import TETHER_PT_make_physical
 
 ICONS = {kind: icon for kind, _, _, icon, _ in KINDS}
@@ -37,7 +37,7 @@ class TETHER_UL_expressions(RowList):
         row.prop(item, "text", text="", emboss=False)
 
 
-class TETHER_PT_physics(SubPanel):
+class TETHER_PT_physics(RigPanel):
     """Give the animation weight: better handles and timing for your keys, or a whole motion that obeys gravity."""
 
     bl_label = "Optimise"
@@ -73,14 +73,14 @@ class TETHER_PT_physics(SubPanel):
             _draw_demand(layout.column(), demand, rig)
 
 
-class PhysicsSubPanel(SubPanel):
+class PhysicsPanel(RigPanel):
     """A folded panel under Physics."""
 
     bl_parent_id = TETHER_PT_physics.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
 
-class TETHER_PT_physics_options(PhysicsSubPanel):
+class TETHER_PT_physics_options(PhysicsPanel):
     """Which frames are optimised, and how."""
 
     bl_label = "Options"
@@ -99,7 +99,7 @@ class TETHER_PT_physics_options(PhysicsSubPanel):
         draw_fields(layout.column(), settings, *fields)
 
 
-class TETHER_PT_physics_body(PhysicsSubPanel):
+class TETHER_PT_physics_body(PhysicsPanel):
     """How heavy and how strong the figure is."""
 
     bl_label = "Body"
@@ -118,7 +118,7 @@ class TETHER_PT_physics_body(PhysicsSubPanel):
             _draw_optional(layout, bone.tether.physics, "use_torque_limit", "torque_limit")
 
 
-class TETHER_PT_physics_expressions(PhysicsSubPanel):
+class TETHER_PT_physics_expressions(PhysicsPanel):
     """Objectives and constraints for Optimise Motion, typed as text."""
 
     bl_label = "Expressions"

@@ -8,7 +8,7 @@ from bpy.types import UILayout
 from ..properties.posing import NATURAL
 from ..properties.types import Context, Icon, Rig
 from ..scene.rig.selection import active_rig
-from .main import SettingsPanel, SubPanel, draw_fields, is_usable, main_row
+from .main import RigPanel, SettingsPanel, draw_fields, is_usable, main_row
 from .tool import DragTool, LimitTool, is_chosen
 
 PIE_MODES = ("Pose", "Object Mode")  # the keymaps that open the pie menu
@@ -16,11 +16,10 @@ PIE_MODES = ("Pose", "Object Mode")  # the keymaps that open the pie menu
 _shortcuts: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []
 
 
-class TETHER_PT_posing(SubPanel):
+class TETHER_PT_posing(RigPanel):
     """Pose the figure by hand."""
 
     bl_label = "Pose"
-    bl_options = {"HIDE_HEADER"}
     job = "POSE"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -36,7 +35,7 @@ class TETHER_PT_posing(SubPanel):
         row.operator("tether.grasp", icon="HAND")
 
 
-class TETHER_PT_posing_options(SubPanel):
+class TETHER_PT_posing_options(RigPanel):
     """More tools, and what the rest of the body does when a part of it is moved."""
 
     bl_label = "Options"

@@ -4,7 +4,7 @@ from bpy.types import UILayout
 
 from ..properties.retarget import TetherPair
 from ..properties.types import Context, Rig
-from .main import RowList, SubPanel, draw_fields, main_row, paragraph
+from .main import RigPanel, RowList, draw_fields, main_row, paragraph, wide_column
 from .next_step import likely_source
 
 
@@ -13,21 +13,16 @@ class TETHER_UL_pairs(RowList):
 
     def draw_row(self, context: Context, layout: UILayout, pair: TetherPair, index: int) -> None:
         source = pair.id_data.tether.retarget.source
-        layout.use_property_split = False
-        split = layout.split(factor=0.45, align=True)
-        split.label(text=pair.bone, icon="GREASEPENCIL" if pair.is_corrected else "NONE", translate=False)
-        if source and source.pose:
-            split.alert = bool(pair.source) and pair.source not in source.pose.bones
-            split.prop_search(pair, "source", source.pose, "bones", text="")
-        else:
-            split.prop(pair, "source", text="")
+        layout.alert = bool(source and source.pose and pair.source and pair.source not in source.pose.bones)
+        row = layout.split(factor=0.5, align=True)
+        row.label(text=_short(pair.bone), translate=False)
+        row.label(text=_short(pair.source), icon="GREASEPENCIL" if pair.is_corrected else "NONE", translate=False)
 
 
-class TETHER_PT_retarget(SubPanel):
+class TETHER_PT_retarget(RigPanel):
     """Put another armature's motion on this rig."""
 
     bl_label = "Retarget"
-    bl_options = {"HIDE_HEADER"}
     job = "RETARGET"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -38,7 +33,7 @@ class TETHER_PT_retarget(SubPanel):
         row.operator("tether.retarget", icon="ARMATURE_DATA").source = source.name if source else ""
 
 
-class TETHER_PT_retarget_settings(SubPanel):
+class TETHER_PT_retarget_settings(RigPanel):
     """What a retarget keeps."""
 
     bl_label = "Options"
@@ -53,7 +48,7 @@ class TETHER_PT_retarget_settings(SubPanel):
             button.source, button.all_actions = source.name, True
 
 
-class TETHER_PT_retarget_bones(SubPanel):
+class TETHER_PT_retarget_bones(RigPanel):
     """Which bone of the source each bone follows."""
 
     bl_label = "Bones"
@@ -70,3 +65,15 @@ class TETHER_PT_retarget_bones(SubPanel):
             paragraph(layout, context, "Bones are paired by their place in the body, whatever their names.", "INFO")
             return
         layout.template_list(TETHER_UL_pairs.__name__, "", settings, "pairs", settings, "active_pair_index", rows=8)
+        if settings.active_pair_index < len(settings.pairs):
+            pair, column = settings.pairs[settings.active_pair_index], wide_column(layout)
+            column.label(text=f"{pair.bone} follows", translate=False)
+            if source and source.pose:
+                column.prop_search(pair, "source", source.pose, "bones", text="")
+            else:
+                column.prop(pair, "source", text="")
+
+
+def _short(bone: str) -> str:
+    """A bone's name without a prefix such as "mixamorig:", which would fill its half of a row."""
+    return bone.rpartition(":")[2]

@@ -8,7 +8,7 @@ from bpy.types import UILayout
 
 from ..properties.types import Context, Rig
 from .canvas import Canvas
-from .main import SubPanel, draw_fields, main_row
+from .main import RigPanel, draw_fields, main_row
 from .overlay import CHAIN, MET, RANGE, shown_rig
 
 # One side of a sole, from the heel to the toes, as shares of half its length and half its width.
@@ -16,11 +16,10 @@ _SIDE = np.array([(-1, 0), (-0.95, 0.5), (-0.7, 0.7), (-0.2, 0.7), (0.35, 1), (0
 SOLE = np.concatenate([_SIDE, _SIDE[-2::-1] * (1, -1)]) / 2
 
 
-class TETHER_PT_walk(SubPanel):
+class TETHER_PT_walk(RigPanel):
     """Send the walk along a curve, over any ground, at any stride."""
 
     bl_label = "Walk"
-    bl_options = {"HIDE_HEADER"}
     job = "WALK"
 
     def draw_rig(self, context: Context, layout: UILayout, rig: Rig) -> None:
@@ -32,7 +31,7 @@ class TETHER_PT_walk(SubPanel):
             main_row(layout).operator("tether.set_up_character", icon="OUTLINER_OB_ARMATURE").heel_lift = True
 
 
-class TETHER_PT_walk_options(SubPanel):
+class TETHER_PT_walk_options(RigPanel):
     """The stride, the footprints, root motion, and joining two clips."""
 
     bl_label = "Options"

@@ -98,6 +98,15 @@ def test_a_cancelled_clean_keeps_the_contacts_and_the_smoothness():
     assert rig.animation_data.action == source
 
 
+def test_the_samples_are_a_still_figure_and_one_whose_feet_slide():
+    T.add_samples()
+    hero, actor = bpy.context.object, bpy.data.objects["Actor"]
+    assert (hero.name, hero.animation_data, bpy.context.selected_objects) == ("Hero", None, [hero])
+    builders.activate(actor)
+    T.check()
+    assert "SKATE" in {finding.kind for finding in stored_findings(actor).findings}
+
+
 def test_the_skin_the_path_and_the_floor_lead_to_the_rig():
     rig, skin = builders.biped(), builders.link("Skin", bpy.data.meshes.new("Skin"))
     skin.modifiers.new("Armature", "ARMATURE").object = rig

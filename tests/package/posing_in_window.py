@@ -1,4 +1,4 @@
-"""Runs in Blender's window: an animator's first session, from installing to disabling, checked on the pose."""
+"""Runs in Blender's window: the posing tools' keys and gestures that the tutorials leave out."""
 
 import sys
 from pathlib import Path
@@ -65,12 +65,11 @@ def set_up(view):
     camera.view_location, camera.view_distance = (0, 0, 1), 4.5
     yield from view.show_sidebar("Tether")
     yield from view.call(bpy.ops.tether.set_up_character)
-    yield from view.call(bpy.ops.tether.pin_feet)
     rig().tether.posing.show_balance = True
     assert [goal.bone for goal in rig().tether.goals if goal.pin] == ["foot.L", "foot.R"]
 
 
-def drag_cancel_undo_redo(view):
+def drag_and_cancel(view):
     start, wrist = pose(), head("hand.L")
     yield from pull(view, "hand.L", REACH)
     yield from view.until(lambda: is_at("hand.L", REACH) and feet_hold())
@@ -80,18 +79,6 @@ def drag_cancel_undo_redo(view):
     yield from view.tap("ESC")
     yield from view.release()
     assert (pose() == start).all()
-
-    yield from pull(view, "hand.L", REACH)
-    yield from view.release()
-    assert is_at("hand.L", REACH)
-    assert feet_hold()
-    dragged = pose()
-    yield from view.tap("Z", ctrl=True)
-    assert (pose() == start).all()
-    assert len(rig().tether.goals) == 2
-    yield from view.tap("Z", ctrl=True, shift=True)
-    assert (pose() == dragged).all()
-    yield from view.tap("Z", ctrl=True)
 
 
 def locks_precision_and_chain(view):
@@ -226,7 +213,7 @@ def disable_while_live(view):
 def scenario(view):
     for part in (
         set_up,
-        drag_cancel_undo_redo,
+        drag_and_cancel,
         locks_precision_and_chain,
         click_to_pin,
         drag_a_limit,
