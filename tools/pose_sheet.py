@@ -87,7 +87,7 @@ def hand_to_shoulder(figure):
     front, _ = figure.trunk(0.85)
     figure.drag("wrist.L", np.array((0.3 * figure.arm, front[1] - 0.45 * figure.arm, front[2])))
     figure.drag(
-        "wrist.L", np.array((figure.rest["shoulder.R"][0] + 0.8 * figure.hand, front[1] - 0.09 * figure.arm, front[2]))
+        "wrist.L", np.array((figure.rest["shoulder.R"][0] + 0.8 * figure.hand, front[1] - 0.07 * figure.arm, front[2]))
     )
 
 
@@ -95,14 +95,14 @@ def hand_behind_back(figure):
     """A wrist goes back, and then to the small of the back."""
     _, back = figure.trunk(0.2)
     figure.drag("wrist.L", back + figure.arm * np.array((0.15, 0.2, 0)))
-    figure.drag("wrist.L", back * (0.4, 1, 1) + figure.arm * np.array((0, 0.08, 0)))
+    figure.drag("wrist.L", back * (0.4, 1, 1) + figure.arm * np.array((0, 0.06, 0)))
 
 
 def hands_on_hips(figure):
     """Each wrist goes beside the waist."""
     right, left = figure.trunk(0.3)
     for side, edge, sign in (("L", left, 1), ("R", right, -1)):
-        figure.drag(f"wrist.{side}", np.array((edge[0] + sign * 0.1 * figure.arm, (left[1] + right[1]) / 2, edge[2])))
+        figure.drag(f"wrist.{side}", np.array((edge[0] + sign * 0.08 * figure.arm, (left[1] + right[1]) / 2, edge[2])))
 
 
 def sit(figure):

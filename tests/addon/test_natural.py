@@ -1,5 +1,7 @@
 """Natural posing, measured on Blender's evaluated pose: balance, arms, head, heels, fingers, kicks and turns."""
 
+from itertools import pairwise
+
 import bpy
 import builders
 import characters
@@ -271,3 +273,13 @@ def test_a_control_rig_is_dragged_on_its_fk_tree_unless_that_would_pose_it_diffe
         bpy.context.view_layer.update()
         assert (grip.place(rig) - place).length < 1e-3
         assert np.degrees(turn_of(rig, "DEF-spine.006").angle) < 35
+
+
+def test_a_hand_that_lies_on_the_body_does_not_tremble_under_the_mouse():
+    rig = person()
+    drag("hand.L", np.array((0.4, -0.1, 1.15)) - builders.head(rig, "hand.L"))
+    dragging, turns = Drag(bpy.context, rig, Grip("hand.L")), []
+    for step in range(1, 41):
+        dragging.move(dragging.origin + Vector((-0.01 * min(step, 19), 0.004 * step, 0)))
+        turns.append(turn_of(rig, "hand.L"))
+    assert max(np.degrees(a.rotation_difference(b).angle) for a, b in pairwise(turns[-10:])) < 4

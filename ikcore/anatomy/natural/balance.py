@@ -15,7 +15,7 @@ from ...goals import AimGoal, BalanceGoal, Goal, OrientationGoal, PlaneGoal
 from ...goals.balance import MassGoal
 from .edit import UP, Edit, Preference, SourceBody, holds_point, presence_on, smoothstep
 
-BALANCE_WEIGHT, BACK_WEIGHT, HEIGHT_WEIGHT = 20_000.0, 400.0, 3_000.0
+BALANCE_WEIGHT, BACK_WEIGHT, HEIGHT_WEIGHT = 20_000.0, 400.0, 8_000.0
 UPRIGHT_WEIGHT, STOOPING_WEIGHT = 500.0, 60.0  # of the trunk's tilt; the second while a hand reaches
 LIFTED = 0.03, 0.25  # leg lengths: the heights over the other foot between which a foot gives up its load
 UNLOADED = 0.87  # the share of its load that it gives up, which brings the weight over the other foot's inner edge

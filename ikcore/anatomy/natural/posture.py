@@ -77,8 +77,9 @@ class NaturalPosture:
         targets: list[Floats | None] = [None] * len(self._terms)
         if any(term.cause for term in self._terms):
             edit = self._body.edit(self._hinges.get(index, goals[index]) for index in self._edits)
+            causes = {cause: cause(edit) for cause in {term.cause for term in self._terms} if cause}
         for number, term in enumerate(self._terms):
-            if term.cause and (cause := term.cause(edit)).tobytes() != self._causes.get(number):
+            if term.cause and (cause := causes[term.cause]).tobytes() != self._causes.get(number):
                 targets[number], self._causes[number] = term.target(cause), cause.tobytes()
         return targets
 
