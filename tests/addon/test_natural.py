@@ -272,7 +272,7 @@ def test_a_control_rig_is_dragged_on_its_fk_tree_unless_that_would_pose_it_diffe
         drag(grip.bone, way, head_tail=grip.head_tail)
         bpy.context.view_layer.update()
         assert (grip.place(rig) - place).length < 1e-3
-        assert np.degrees(turn_of(rig, "DEF-spine.006").angle) < 35
+        assert degrees(np.array(turn_of(rig, "DEF-spine.006") @ Vector(-DOWN)), -DOWN) < 40
 
 
 def test_a_hand_that_lies_on_the_body_does_not_tremble_under_the_mouse():

@@ -67,12 +67,13 @@ def check_squat_and_reach(rig):
         assert characters.bulge(rig, leg) @ forward > 0
         assert np.linalg.norm(characters.bulge(rig, leg)) > bulge
     start_again(rig, pose)
-    pelvis = builders.head(rig, character.pelvis)
+    trunk = [character.pelvis, character.head if character.legs[:] == hind else character.pelvis]
+    places = characters.heads(rig, *trunk)  # a person who keeps their balance leans, and leaves the hips in place
     characters.reach(rig)
     *pins, hand = characters.misses(rig)
     assert max(pins) < 0.1
     assert hand < 1
-    assert np.linalg.norm(builders.head(rig, character.pelvis) - pelvis) > 0.01 * character.scene_height()
+    assert np.linalg.norm(characters.heads(rig, *trunk) - places, axis=1).max() > 0.01 * character.scene_height()
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name.startswith(("mocap", "rigs")) or "creator" in name])
