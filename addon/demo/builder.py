@@ -77,7 +77,7 @@ def _add_ground(context: Context) -> Object:
         (0.025, TOP, BOTTLE.z - 0.13),
         (0.075, BOTTLE.z - 0.13, BOTTLE.z - 0.1),
     ):
-        rings = [Ring(Vector((*BOTTLE.xy, z)), radius, radius, (0.42, 0.24, 0.1)) for z in (low, high)]
+        rings = [Ring(Vector((BOTTLE.x, BOTTLE.y, z)), radius, radius, (0.42, 0.24, 0.1)) for z in (low, high)]
         stand.tube(rings, caps=0, sides=24)
     stand.link(context, "Stand")
     return ground.link(context, "Ground")

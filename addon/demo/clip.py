@@ -9,6 +9,7 @@ from mathutils import Euler, Quaternion, Vector
 from ..core import Floats
 from ..properties.types import Rig
 from .figure import ANKLE, BALL, FINGERS, HEEL, SIDES, Build
+from .meshes import cross
 
 STEP = 11  # frames
 START = 8  # the frame on which the first foot lifts
@@ -90,7 +91,7 @@ def _leg(rig: Rig, side: str, hip: Vector, ankle: Vector, pitch: float) -> dict[
     thigh, shin = (rig.data.bones[f"{part}.{side}"] for part in ("thigh", "shin"))
     way = ankle - hip  # the two bones are equally long
     bulge = max(thigh.length**2 - way.length_squared / 4, 0) ** 0.5
-    knee = hip + way / 2 + bulge * way.cross(Vector((1, 0, 0))).normalized()
+    knee = hip + way / 2 + bulge * cross(way, Vector((1, 0, 0))).normalized()
     return {
         thigh.name: (thigh.tail_local - thigh.head_local).rotation_difference(knee - hip),
         shin.name: (shin.tail_local - shin.head_local).rotation_difference(ankle - knee),

@@ -1,5 +1,6 @@
 """A person of given proportions: an armature with fingers, and a skin. It faces -Y. Lengths are in metres."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import cos, sin
@@ -10,7 +11,7 @@ import numpy as np
 from mathutils import Vector
 
 from ..properties.types import Context, Rig
-from .meshes import Colour, Ring, Shapes, ball
+from .meshes import Colour, Ring, Shapes, ball, cross
 
 SIDES = {"L": 1, "R": -1}
 FINGERS = {"index": (-0.3, 0.95), "middle": (0.0, 1.0), "ring": (0.3, 0.9)}  # place across the palm, and length
@@ -87,7 +88,7 @@ def _joints(build: Build) -> Joints:
         elbow, wrist = shoulder + build.arm * (0.53 * out + 0.03 * back), shoulder + build.arm * out
         arm = [(sign * 0.03, 0, shoulder.z), shoulder, elbow, wrist, wrist + 0.5 * build.hand * out]
         chain([f"{part}.{side}" for part in ("shoulder", "upper_arm", "forearm", "hand")], arm, "chest")
-        down = sign * back.cross(out)
+        down = sign * cross(back, out)
         rays = {name: (0.5 * out + 0.62 * across * back, 0.5 * long * out) for name, (across, long) in FINGERS.items()}
         rays["thumb"] = 0.12 * out - 0.14 * back + 0.04 * down, 0.36 * out - 0.34 * back + 0.16 * down
         for finger, (start, way) in rays.items():
@@ -132,6 +133,7 @@ def _add_trunk(shapes: Shapes, joints: Joints, build: Build) -> None:
 
 def _add_head(shapes: Shapes, joints: Joints, build: Build) -> None:
     (skin, *_, dark), size = build.colours, build.head
+    parts: list[tuple[Sequence[float], Sequence[float], Colour]]
     parts = [((0, -0.05, 0), (0.95, 0.97, 1), skin), ((0, 0.1, 0.2), (1, 1, 0.92), dark)]
     parts += [((0, -1.02, -0.2), (0.17, 0.17, 0.15), skin)]
     for sign in SIDES.values():
@@ -166,6 +168,7 @@ def _add_leg(shapes: Shapes, joints: Joints, build: Build, side: str) -> None:
     radii = [build.limb * share for share in (1.5, 1.2, 0.9)]
     shapes.tube(_limb(joints, [f"thigh.{side}", f"shin.{side}"], radii, trousers), caps=(1, 0.2))
     foot, toe, size = f"foot.{side}", f"toe.{side}", build.foot
+    shoe: list[tuple[float, float, float, tuple[str, ...]]]
     shoe = [(HEEL - 0.06, 0.16, 0.17, (foot,)), (0, 0.19, 0.21, (foot,)), (-0.3, 0.2, 0.16, (foot,))]
     shoe += [(-BALL, 0.21, 0.125, (foot, toe)), (0.08 - TOE, 0.18, 0.1, (toe,))]
     x = joints[foot][0].x

@@ -16,7 +16,7 @@ def write_gif(path: Path, frames: Iterable[np.ndarray], sample: np.ndarray, rate
     """Writes frames (H, W, 3) of bytes as a loop. The palette is fitted to the colours (..., 3) of `sample`."""
     palette = _palette(sample)
     cells = (np.indices((2**_BITS,) * 3).reshape(3, -1).T + 0.5) * 2 ** (8 - _BITS)
-    table, shown = scipy.spatial.KDTree(palette).query(cells)[1].astype(np.uint8), None
+    table, shown = np.asarray(scipy.spatial.KDTree(palette).query(cells)[1], np.uint8), None
     with path.open("wb") as file:
         for frame in frames:
             red, green, blue = np.moveaxis(frame >> 8 - _BITS, -1, 0).astype(np.int32)
@@ -34,7 +34,7 @@ def _palette(sample: np.ndarray) -> np.ndarray:
     """Up to 255 colours (n, 3). Each is the one that the others serve worst, and flat areas count for more."""
     colours, counts = np.unique(sample.reshape(-1, 3) @ np.array([1, 1 << 8, 1 << 16]), return_counts=True)
     colours = colours[:, None] >> np.array([0, 8, 16]) & 255
-    errors, chosen = np.full(len(colours), 3 * 256**2), []
+    errors, chosen = np.full(len(colours), 3 * 256**2), list[np.ndarray]()
     while len(chosen) < _UNCHANGED and errors.any():
         chosen.append(colours[(errors * np.sqrt(counts)).argmax()])
         errors = np.minimum(errors, ((colours - chosen[-1]) ** 2).sum(1))

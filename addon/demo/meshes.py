@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise, product
 from math import cos, pi, sin
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import bpy
 from mathutils import Vector
@@ -25,6 +25,11 @@ class Ring(NamedTuple):
     depth: float
     colour: Colour
     bones: tuple[str, ...] = ()
+
+
+def cross(one: Vector, other: Vector) -> Vector:
+    """The cross product in space. Blender's own is typed for the plane too, where it is a number."""
+    return cast(Vector, one.cross(other))
 
 
 def ball(centre: Vector, radii: Floats, colour: Colour, bones: tuple[str, ...] = ()) -> list[Ring]:
@@ -61,7 +66,7 @@ class Shapes:
     ) -> None:
         """Adds a nearly straight tube. Its ends bulge by `caps` times their radius, and are flat at 0."""
         along = axis or (rings[-1].centre - rings[0].centre).normalized()
-        across = (Vector((0, 1, 0)).cross(along) if abs(along.y) < 0.9 else Vector((1, 0, 0))).normalized()
+        across = (cross(Vector((0, 1, 0)), along) if abs(along.y) < 0.9 else Vector((1, 0, 0))).normalized()
         bulges = caps if isinstance(caps, tuple) else (caps, caps)
         start, end = _cap(rings[0], -bulges[0] * along), _cap(rings[-1], bulges[1] * along)
         rings, angles = [*reversed(start), *rings, *end], [2 * pi * side / sides for side in range(sides)]
@@ -71,7 +76,7 @@ class Shapes:
             for one, other in pairwise([*range(first, first + sides), first]):
                 self._faces.append(([one, other, other + sides, one + sides], ring.colour, smooth))
         self._points += [
-            (ring.centre + ring.width * cos(at) * across + ring.depth * sin(at) * along.cross(across), ring.bones)
+            (ring.centre + ring.width * cos(at) * across + ring.depth * sin(at) * cross(along, across), ring.bones)
             for ring in rings
             for at in angles
         ]

@@ -24,11 +24,12 @@ _EASE, _SAME_MOMENT = 0.06, 0.15  # seconds: of a sidestep's smoothing; within w
 _ACCELERATION = (
     6.0  # heights a second squared: a foot that has just left the ground, or is about to land, keeps its way
 )
+_LEAST_WIDENING = 0.015
 _ROUNDS = 6
 
 
 def sidestep(walker: Walker, world: Floats, body: Floats, feet: Sequence[Carried], lefts: Plan) -> bool:
-    """Sets `Stepping.aside` for the swings that would hit another leg, and returns whether there are any.
+    """Sets `Stepping.aside` and `wider` for the swings that would hit another leg, and returns whether there are any.
 
     Args:
         walker: The figure. Without capsules, nothing is done.
@@ -47,7 +48,7 @@ def sidestep(walker: Walker, world: Floats, body: Floats, feet: Sequence[Carried
         rows = np.flatnonzero(foot.free & (_depths(leg.capsules, obstacles) > allowed).any((1, 2)))
         if not rows.size:
             continue
-        options, costs = [], []
+        options, widenings, costs = [], [], []
         room = _ACCELERATION / 2 * (scipy.ndimage.distance_transform_cdt(foot.free) / rate) ** 2
         for way in (lefts, -lefts):
             excess = np.array(
@@ -60,9 +61,19 @@ def sidestep(walker: Walker, world: Floats, body: Floats, feet: Sequence[Carried
             needed[rows] = np.minimum(_SHIFTS[excess.argmin(0)], room[rows]) * walker.height
             shifts = smoothed_above(needed, 0 * needed, _EASE * rate, np.where(foot.free, 1, FIRM))
             options.append(shifts * foot.free * way)
-            costs.append(np.bincount(foot.before[rows], needed[rows] + 10 * excess.min(0), len(foot.spans)))
-        leg.stepping.aside = np.where((costs[0] <= costs[1])[foot.before], *options)
-        leg.capsules = leg.shifted(leg.stepping.aside, np.arange(len(world)))
+            # What the swing has no time for is left to the nearer stance.
+            lacking, widening = _SHIFTS[excess.argmin(0)] - room[rows], np.zeros(len(world))
+            widening[rows] = lacking * (lacking > _LEAST_WIDENING) * walker.height
+            widenings.append(widening * way)
+            costs.append(
+                np.bincount(foot.before[rows], (needed + widening)[rows] + 10 * excess.min(0), len(foot.spans))
+            )
+        leg.stepping.aside, widening = (
+            np.where((costs[0] <= costs[1])[foot.before], *each) for each in (options, widenings)
+        )
+        rows = np.argsort(np.abs(widening))  # the widest is written last
+        leg.stepping.wider[np.where(foot.progress < 0.5, foot.before, foot.after)[rows]] = widening[rows]
+        leg.capsules = leg.shifted(leg.stepping.aside + foot.between(leg.stepping.wider), np.arange(len(world)))
     return any(leg.stepping.aside.any() for leg in legs)
 
 

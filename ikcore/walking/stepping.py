@@ -44,6 +44,7 @@ class Stepping:
         levels, normals, parts, gaps: As in `Footholds`.
         placed: The stances that were put somewhere on request.
         aside: (F,), how far each swing is moved to pass the other legs.
+        wider: (K,), how far each stance should be moved for that too.
     """
 
     def __init__(self, foot: Foot, route: Route, frames: Ints, offsets: Plan, banks: Floats) -> None:
@@ -76,6 +77,7 @@ class Stepping:
         self.levels, self.normals = route.levels[self.rows], np.tile(UP, (len(passing), 1))
         self.parts, self.gaps, self.placed = np.zeros(len(passing), int), np.zeros(len(passing)), list[int]()
         self.aside: Plan = np.zeros(len(frames), complex)
+        self.wider: Plan = np.zeros(len(passing), complex)
 
     def place(self, step: Step, frame_rate: float) -> None:
         """Moves the stance that a step means to the step's place and heading, if there is such a stance."""

@@ -31,7 +31,7 @@ from .pelvis import Carried, banking, carry_body, foot_offsets
 from .route import STRIDES, Course, Travel
 from .smoothing import smoothed
 from .stepping import Stepping, settle
-from .trajectory import plan_view, repeated, spatial, trajectory_of
+from .trajectory import Plan, plan_view, repeated, spatial, trajectory_of
 from .unwalkable import Unwalkable, find_unwalkable
 from .walker import Walker, with_world
 
@@ -130,16 +130,28 @@ def plan_walk(
     strides = np.pad(travel.strides(own.stop - own.start), (own.start, len(frames) - own.stop), "edge")
     route = source.course.route(strides, frames, own)
     offsets = foot_offsets(walker, world, route, source.base, terrain, frames)
-    steppings = [Stepping(foot, route, frames, offsets, banking(walker, route)) for foot in source.feet]
-    for step in placed:
-        for stepping in (each for each in steppings if each.foot.footing.foot == step.bone):
-            stepping.place(step, rate)
-    settle(steppings, terrain, source.base, ground.floor is not None)
-    carried = [Carried(each, *each.transforms(terrain, rate)) for each in steppings]
-    body = carry_body(walker, world, route, carried, route.levels - source.base)
-    if sidestep(walker, world, body, carried, 1j * np.exp(1j * route.target.headings)):
+
+    def laid(wider: Sequence[Plan | float]) -> list[Stepping]:
+        steppings = [Stepping(foot, route, frames, offsets, banking(walker, route)) for foot in source.feet]
+        for stepping, shifts in zip(steppings, wider, strict=True):
+            stepping.prints.points[:] += shifts
+            for step in (step for step in placed if step.bone == stepping.foot.footing.foot):
+                stepping.place(step, rate)
+        settle(steppings, terrain, source.base, ground.floor is not None)
+        return steppings
+
+    def carry(steppings: list[Stepping]) -> tuple[list[Carried], Floats]:
         carried = [Carried(each, *each.transforms(terrain, rate)) for each in steppings]
-        body = carry_body(walker, world, route, carried, route.levels - source.base)
+        return carried, carry_body(walker, world, route, carried, route.levels - source.base)
+
+    steppings, lefts = laid([0.0] * len(source.feet)), 1j * np.exp(1j * route.target.headings)
+    carried, body = carry(steppings)
+    if sidestep(walker, world, body, carried, lefts):
+        if any(each.wider.any() for each in steppings):
+            steppings = laid([each.wider for each in steppings])
+            carried, body = carry(steppings)
+            sidestep(walker, world, body, carried, lefts)
+        carried, body = carry(steppings)
     top = transformed(body, walker.heads(world, walker.body.head or walker.body.pelvis))
     unwalkable = find_unwalkable(walker, terrain, route, steppings, top, frames, own)
 

@@ -147,6 +147,7 @@ def test_the_next_bake_lands_on_a_moved_footprint():
 @pytest.mark.parametrize("make", [lambda: walking.walker(1.0, frames=CYCLE), control_rigs.walker])
 def test_a_look_starts_from_where_the_path_has_taken_the_body(make):
     rig = make()
+    rig.tether.collision.enabled = False  # which is slow on a control rig
     rig.tether.travel.path, head = grounds.curve([(5, 0, 0), (5, 0.7, 0)]), rig.tether.character.head
     bake(rig)
     before = builders.play(rig, [12])[0, rig.pose.bones.find(head)]
