@@ -32,7 +32,7 @@ def require_clip_fits(frames: int, bones: int, goals: int = 0) -> None:
 
 def unusable(values: ArrayLike) -> NDArray[np.bool_]:
     """Which values are NaN, or beyond `MAX_MAGNITUDE`."""
-    return np.logical_not(np.abs(values) <= MAX_MAGNITUDE)
+    return np.logical_not(np.abs(values) <= np.float64(MAX_MAGNITUDE))  # else numpy 2 casts it to float32
 
 
 def require_gait_scales(height: float, frame_rate: float) -> None:

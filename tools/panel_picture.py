@@ -1,10 +1,11 @@
-"""Makes docs/images/panel.png: the mannequin, baked, beside the Tether tab at the sidebar's default width.
+"""Makes docs/images/panel.png: the mannequin, baked, beside the Goals panel at the sidebar's default width.
 
     blender --factory-startup --enable-event-simulate --python tools/panel_picture.py -- dist/ZIP_FOR_THIS_PLATFORM
 
 The window must be about 1000 pixels high.
 """
 
+import importlib
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import mannequin
 import window
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "panel.png"
+EXTENSION = "bl_ext.user_default.tether_ik"
 WIDTH = 900  # of the picture, which ends at the sidebar's right edge
 FRAME = 62
 
@@ -23,6 +25,8 @@ FRAME = 62
 def scenario(view):
     """Bakes the mannequin and shows its hand's goal."""
     window.install(sys.argv[-1])
+    importlib.import_module(f"{EXTENSION}.ui.goal").TETHER_PT_goals.bl_options = set()  # unfolded
+    importlib.import_module(EXTENSION).register()
     for obj in list(bpy.data.objects):
         bpy.data.objects.remove(obj)
     yield from view.maximize()

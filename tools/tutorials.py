@@ -1,4 +1,4 @@
-"""Plays docs/tutorials in Blender's window by mouse and keys, and undoes and redoes each step.
+"""Plays the tutorials of docs/tutorials in Blender's window by mouse and keys, and undoes and redoes each step.
 
     blender --factory-startup --enable-event-simulate --python tools/tutorials.py -- ZIP [--short] [--pictures FOLDER]
 
@@ -205,7 +205,7 @@ def clean(reader):
     """Plants Actor's feet."""
     view = reader.view
     yield from reader.start()
-    yield from reader.look((-1.5, -1.3, 0.8), 6.5, (1, -0.5, 0.3))
+    yield from reader.look((-1.5, -1.3, 0.7), 6.5, (1, -0.8, 0.35))
     yield from reader.select(head("chest", "Actor"))
     yield from reader.tab("CLEAN")
     sliding = track("toe.L", range(1, 80), "Actor")
@@ -274,6 +274,9 @@ def make_physical(reader):
     yield from reader.step("Make Physical", view.push("tether.make_physical"), main=True)
     after = np.diff(track("hips", range(16, 25))[:, 2], 2) * 24**2
     assert np.abs(after + 9.81).max() < 1 < np.abs(before + 9.81).max()
+    if not reader.short:
+        yield from reader.step("Show Physics", view.push("show_physics"))
+        yield from reader.key("TAB", ctrl=True)
     yield from reader.look((0, 0, 0.9), 5)
     yield from reader.picture("make-physical", 17)
 

@@ -1,8 +1,8 @@
-"""Makes the pictures of docs/tutorial.md and docs/viewport.md, and the README's animation of a drag.
+"""Makes the pictures of docs/viewport.md: the overlays, and the animation of a drag.
 
     python tools/viewport_pictures.py BLENDER dist/ZIP_FOR_THIS_PLATFORM
 
-Blender's window plays the tutorial, at least 1400 by 950 pixels large, and Pillow then packs its screenshots. With
+Blender's window plays the scenario, at least 1400 by 950 pixels large, and Pillow then packs its screenshots. With
 `--panels FOLDER`, every panel is also saved there unfolded, to check that no label is cut off.
 """
 

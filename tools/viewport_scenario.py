@@ -1,4 +1,4 @@
-"""Runs in Blender's window for viewport_pictures.py: plays the tutorial, and takes the screenshots."""
+"""Runs in Blender's window for viewport_pictures.py: poses the mannequin, and takes the screenshots."""
 
 import importlib
 import sys
@@ -51,10 +51,8 @@ def middle(view, width, height):
     return region.x + (region.width - width) // 2, region.y + (region.height - height) // 2, width, height
 
 
-def shoot(view, name, box=None):
-    """Saves a box, or else the figure with the sidebar."""
-    region = view.region()
-    box = box or (region.x + region.width // 3 - 70, region.y, 2 * region.width // 3 + 70, region.height - 56)
+def shoot(view, name, box):
+    """Saves a box of the window."""
     yield from view.screenshot(Path(SHOTS, f"{name}.png"), box)
 
 
@@ -99,14 +97,12 @@ def animation(view):
 
 
 def drag(view, rig):
-    """A far reach with the header and the status bar, then the limits and the balance of the pose that it leaves."""
+    """The limits and the balance of the pose that a far reach leaves."""
     yield from look(view, (0, 0, 1.0), 3.9)
-    yield from shoot(view, "tutorial-set-up")
     yield from view.click(*view.at_point(head("hand.L")))
     yield from view.press(*view.at_point(head("hand.R")))
     yield from view.glide(*view.at_point((-0.75, -0.3, 0.55)))
     yield from view.until(lambda: ours("jobs.dragging").Drag.shown.settled)
-    yield from shoot(view, "tutorial-drag", (0, 0, 2 * view.window.width // 3, view.window.height - 28))
     yield from view.release()
     yield from view.click(*view.at_point(head("hand.L")))
     rig.tether.posing.show_balance = True
@@ -118,32 +114,6 @@ def drag(view, rig):
         bpy.ops.pose.select_all(action="SELECT")
         bpy.ops.pose.transforms_clear()
         bpy.ops.pose.select_all(action="DESELECT")
-
-
-def live(view, rig):
-    """A goal that is out of reach, and the panel's reason."""
-    yield from view.call(bpy.ops.tether.add_goal, bone="hand.R")
-    yield from view.call(bpy.ops.tether.live)
-    goal = rig.tether.goals[-1]
-    goal.target.location = (-0.85, -0.3, 2.35)
-    yield from view.until(lambda: goal.verdict.reason)
-    yield from look(view, (0, 0, 1.25), 4.4)
-    yield from shoot(view, "tutorial-live")
-    empty = goal.target
-    yield from view.call(bpy.ops.tether.remove_goal)
-    bpy.data.objects.remove(empty)
-
-
-def bake(view, rig):
-    """A curve with a stretch that is out of reach."""
-    path = bpy.data.objects["Path"]
-    path.hide_viewport, path.data.bevel_depth = False, 0
-    path.data.splines[0].bezier_points[1].co.z = 2.45
-    yield from view.call(bpy.ops.tether.follow_curve, bone="hand.R", curve="Path")
-    yield from view.call(bpy.ops.tether.bake)
-    bpy.context.scene.frame_set(52)
-    yield from view.until(lambda: ours("jobs.live").preview_of(rig) is None)
-    yield from shoot(view, "tutorial-bake")
 
 
 def fill(view, rig):
@@ -166,7 +136,6 @@ def fill(view, rig):
 
 def shoot_panel(view, panel, item):
     """Once for each kind that its item can be."""
-    yield from view.show_sidebar(panel.bl_label)
     side = view.region("UI")
     for kind in item.bl_rna.properties["kind"].enum_items.keys() if item else [""]:
         if item:
@@ -176,27 +145,21 @@ def shoot_panel(view, panel, item):
 
 
 def every_panel(view, rig):
-    """Each panel under the main one, alone and unfolded."""
+    """Each panel, alone and unfolded under the main one."""
     items = fill(view, rig)
-    panels, waiting = [], [ours("ui.main").SubPanel]
+    panels, waiting = [], [ours("ui.main").RigPanel]
     while waiting:
         found = waiting.pop(0).__subclasses__()
         panels, waiting = panels + [each for each in found if each.is_registered], waiting + found
-    names = {panel.__name__: panel for panel in panels}
     for panel in reversed(panels):
-        if panel.is_registered:
-            bpy.utils.unregister_class(panel)
-    for top in [panel for panel in panels if panel.bl_parent_id not in names]:
-        family = [top, *(panel for panel in panels if panel.bl_parent_id == top.__name__)]
-        parents = {top: "", **dict.fromkeys(family[1:], f"{top.__name__}_open")}
-        fields = {"bl_options": set(), "bl_category": top.bl_label}
-        copies = [type(f"{p.__name__}_open", (p,), fields | {"bl_parent_id": parent}) for p, parent in parents.items()]
-        for copy in copies:
-            bpy.utils.register_class(copy)
-        if top.poll(bpy.context):
-            yield from shoot_panel(view, top, items.get(top.__name__))
-        for copy in reversed(copies):
-            bpy.utils.unregister_class(copy)
+        bpy.utils.unregister_class(panel)
+    for panel in panels:
+        copy = type(f"{panel.__name__}_open", (panel,), {"bl_options": set(), "bl_parent_id": "TETHER_PT_main"})
+        bpy.utils.register_class(copy)
+        bpy.context.window_manager.tether_job = panel.job or "POSE"
+        if copy.poll(bpy.context):
+            yield from shoot_panel(view, panel, items.get(panel.__name__))
+        bpy.utils.unregister_class(copy)
 
 
 def scenario(view):
@@ -204,7 +167,7 @@ def scenario(view):
     rig = yield from set_up(view)
     if "animation" in PARTS:
         yield from animation(view)
-    for part in [drag, live, bake] * ("stills" in PARTS) + [every_panel] * bool(PANELS):
+    for part in [drag] * ("stills" in PARTS) + [every_panel] * bool(PANELS):
         yield from part(view, rig)
 
 
