@@ -24,7 +24,7 @@ _GROWING, _SETTLING = 10, 6  # rounds
 # As shares of the figure's size: a correction's second difference that is worth one restart, or all; and an overlap.
 _JOLT, _JERK, _OVERLAP = 0.012, 0.022, 0.0015
 _PENALTY = 0.2, 0.85  # of ADMM, as powers of the cost's mean curvature: slow changes settle first
-_MISSED_OVERLAP = 0.002  # between two samples
+_SHALLOW = 0.008  # an overlap that one step may remove
 _MOVED = 0.01  # radians by which a guess differs from the source
 _SHORT, _LONG = 4, 14  # how far a stretch reaches beyond a fault, in units of the smoothness
 _SMOOTHER = 2.5
@@ -85,13 +85,20 @@ def minimise(
 
 
 def refine(clip: Clip, free: Flags, weights: Weights, rows: Flags) -> Steps[None]:
-    """Improves an interpolated motion in place: all rounds about its overlaps, then one step on some `rows` (R,)."""
+    """Improves an interpolated motion in place: all rounds about its overlaps, then one step on some `rows` (R,).
+
+    That step also removes shallow overlaps. A deep one that is left would make it pop.
+    """
     batch, colliding = clip.batch, clip.batch.model.priority == Priority.COLLISION
-    overlaps = (batch.violation(clip.parameters) * colliding).max(1) > _MISSED_OVERLAP
-    if (near := _near(clip, overlaps, _SHORT / 2) & free).any():
+    depths = (batch.violation(clip.parameters) * colliding).max(1)
+    if (near := _near(clip, depths > _SHALLOW / 2, _SHORT / 2) & free).any():
         yield from minimise(clip, near, weights, _RESTART)
+        depths[near] = (batch[near].violation(clip.parameters[near]) * colliding).max(1)
     start, stiffness = clip.parameters, 1 + 4 * clip.smoothness**2
-    start[:] = proximal_step(batch.only(rows), start, 0 * start, stiffness, weights.last, 0 * batch.offset, 1.0)[0]
+    forces = weights.last / (1 + colliding * (depths[:, None] / _SHALLOW) ** 6)
+    start[:] = proximal_step(batch.only(rows | colliding), start, 0 * start, stiffness, forces, 0 * batch.offset, 1.0)[
+        0
+    ]
 
 
 def restart(clip: Clip, free: Flags, weights: Weights, guesses: Iterable[Floats]) -> Steps[None]:
