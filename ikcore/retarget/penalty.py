@@ -28,7 +28,7 @@ _SHALLOW = 0.008  # an overlap that one step may remove
 _MOVED = 0.01  # radians by which a guess differs from the source
 _SHORT, _LONG = 4, 14  # how far a stretch reaches beyond a fault, in units of the smoothness
 _SMOOTHER = 2.5
-_RESTART = 0.5  # how far the penalties have grown when a stretch starts again
+_RESTART = 0.2  # how far the penalties have grown when a stretch starts again
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ def refine(clip: Clip, free: Flags, weights: Weights, rows: Flags) -> Steps[None
     """
     batch, colliding = clip.batch, clip.batch.model.priority == Priority.COLLISION
     depths = (batch.violation(clip.parameters) * colliding).max(1)
-    if (near := _near(clip, depths > _SHALLOW / 2, _SHORT / 2) & free).any():
-        yield from minimise(clip, near, weights, _RESTART)
+    if (near := _near(clip, depths > _SHALLOW / 2, _SHORT) & free).any():
+        yield from minimise(replace(clip, smoothness=_SMOOTHER * clip.smoothness), near, weights)
         depths[near] = (batch[near].violation(clip.parameters[near]) * colliding).max(1)
     start, stiffness = clip.parameters, 1 + 4 * clip.smoothness**2
     forces = weights.last / (1 + colliding * (depths[:, None] / _SHALLOW) ** 6)
@@ -122,7 +122,7 @@ def restart(clip: Clip, free: Flags, weights: Weights, guesses: Iterable[Floats]
         yield from _retry(clip, near, weights, guess)
     if tried and (near := _near(clip, _jerks(clip, tried[0]), _SHORT) & free).any():
         smoother = replace(clip, smoothness=clip.smoothness * np.where(near, _SMOOTHER, 1))
-        yield from minimise(smoother, _near(clip, near, _SHORT) & free, weights, _RESTART)
+        yield from minimise(smoother, _near(clip, near, _SHORT) & free, weights)
 
 
 def _jerks(clip: Clip, guess: Floats, least: float = _JERK) -> Flags:
