@@ -152,7 +152,7 @@ def move_an_empty_live(view):
 
 def record_and_draw(view):
     scene, start = bpy.context.scene, pose()
-    lowered = np.add(head("hand.R"), (0.2, 0, -0.3))
+    lowered = np.add(head("hand.R"), (-0.2, 0, -0.3))  # clear of the thigh
     with view.context():
         bpy.ops.tether.record_path("INVOKE_DEFAULT", True)
     yield from view.press(*view.at_point(head("hand.R")))
