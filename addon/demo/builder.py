@@ -53,8 +53,8 @@ def build(context: Context) -> tuple[Rig, Report]:
 
     travel = hero.tether.travel
     hero.tether.ground.floor, travel.path, travel.fit = _add_ground(context), _add_path(context), True
-    look_at(context, hero, bottle, (ARRIVES - 3 * clip.STEP, FRAMES))
     run(bake(context, hero))
+    look_at(context, hero, bottle, (ARRIVES - 3 * clip.STEP, FRAMES))
     scene.frame_set(TAKES)
     grip = run(grasp(context, hero, "hand.R", bottle, (TAKES, FRAMES)))
     assert grip.report is not None

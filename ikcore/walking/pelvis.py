@@ -20,6 +20,7 @@ _MOST_BANK = np.radians(25)
 _UPHILL, _DOWNHILL = 0.3, 0.05  # the share of a slope's angle by which an upright body leans forwards or back
 _SQUARE = 0.4  # on a slope, the legs turn by this share of its angle, or the lower one would pull the hips down
 _LEAN, _FOLLOW, _BOB = 0.25, 0.15, 0.07  # seconds over which the lean, the feet's shifts and the height are smoothed
+_GLIDE = 0.25  # likewise for the height of a body on more legs, which does not dip for each of them
 _STRAIGHT, _GIVE = 0.99, 0.4  # a leg may stretch by this share of what it lacks in the source to be this straight
 _EXTENDED = 0.96  # and always this far, as the trailing leg does on a climb
 _CLIMB = 0.1  # of the height: a swing that gains this much is a full climb
@@ -104,4 +105,5 @@ def _height(walker: Walker, world: Floats, moves: Floats, legs: Sequence[Carried
         bearing = stands * np.where(foot.swinging, foot.progress**2 * (climb / (_CLIMB * walker.height)).clip(0, 1), 1)
         weights, wanted = weights + bearing, wanted + bearing * same
         highest = np.where(stands, np.minimum(highest, most), highest)
-    return -smoothed_above(-highest, -wanted / weights, _BOB * walker.frame_rate, weights.clip(0.1, 1))
+    seconds = _BOB if len(legs) <= 2 else _GLIDE
+    return -smoothed_above(-highest, -wanted / weights, seconds * walker.frame_rate, weights.clip(0.1, 1))
