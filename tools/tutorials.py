@@ -109,6 +109,14 @@ class Reader:
         yield from self.view.type(text)
         yield from self.settle()
 
+    def pie(self, key):
+        """Chooses from the pie menu while its key is down, since a slow tap would close it."""
+        region = self.view.region()
+        yield from self.view.move(region.x + 250, region.y + 200)
+        yield from self.view.event("Q", "PRESS", shift=True)
+        yield from self.view.tap(key)
+        yield from self.view.event("Q", "RELEASE")
+
     def choose(self, field, name):
         """Chooses an object in a field of the panel."""
         yield from self.view.push(field)
@@ -185,8 +193,7 @@ def pose(reader):
     yield from reader.step("Key Pose", view.push("key_pose"))
     assert hero().animation_data.action
 
-    yield from reader.key("Q", shift=True)
-    yield from reader.step("Look At, from the pie menu", view.tap("NUMPAD_9"))
+    yield from reader.step("Look At, from the pie menu", reader.pie("NUMPAD_9"))
     yield from view.push("tether.live")
     yield from reader.key("TAB", ctrl=True)
     yield from reader.select(hero().tether.goals[2].target.location)

@@ -93,7 +93,7 @@ class TETHER_PT_overlays(SettingsPanel):
 
 
 def _draw_drag(context: Context, layout: UILayout) -> None:
-    if context.mode == "POSE":
+    if is_chosen(context, DragTool):
         _draw_tool(context, layout, DragTool, "Drag", "VIEW_PAN")
     else:
         layout.operator("tether.start_dragging", text="Drag", icon="VIEW_PAN")

@@ -24,7 +24,7 @@ LAYERS = {
         "check retarget walking",
         "physics",
     ],
-    "addon": ["core", "errors progress properties", "scene", "jobs", "demo operators", "ui cli", "registration"],
+    "addon": ["core", "errors progress properties", "scene", "jobs", "demo", "operators", "ui cli", "registration"],
     "addon.scene": ["rig", "animation", "control_rig", "problem", "io", "viewport"],
 }
 FORBIDDEN = {
