@@ -71,8 +71,8 @@ def measure_dynamics(subject: Subject) -> Dynamics | None:
     points, anywhen = subject.sole_tracks[::stride] / height, scipy.ndimage.maximum_filter1d(bearing, stride, 0)
     sampled = np.pad(_excess(momenta, points, anywhen[::stride], reach), ((0, 0), (reach, reach)))
     cone = SupportCone(points, anywhen[::stride], momenta.centre, _FRICTION, _MARGIN / 2)
-    unseen = cone.leaning(momenta.centre, anywhen[::stride].any(1), rate).repeat(stride)[:count]
-    held = _held(subject, centre, bearing.any(1))
+    unseen = cone.leaning(momenta.centre, anywhen[::stride].max(1), rate).repeat(stride)[:count]
+    held = _held(subject, centre, bearing.max(1))
     judged = ~scipy.ndimage.maximum_filter1d(unseen | held, 2 * (reach + 1) * stride + 1)
     frames = np.arange(count)
     soles = subject.sole_tracks - np.outer([sole.clearance for sole in subject.soles], UP)

@@ -185,7 +185,7 @@ def test_the_jacobians_of_the_centroidal_terms_match_finite_differences(monkeypa
     problems, solve = [], path.least_move
     monkeypatch.setattr(motion, "least_move", lambda *given: problems.append(given) or solve(*given))
     make_physical(*jump(spin=True))
-    (terms, start), step = problems[1], np.random.default_rng(0).normal(0, 1e-6, len(problems[1][1]))
+    (terms, start, _), step = problems[1], np.random.default_rng(0).normal(0, 1e-6, len(problems[1][1]))
     for term in terms:
         for rows, ahead, behind in zip(*(term.rows(start + way * step, True) for way in (0, 1, -1)), strict=True):
             change = (rows.jacobian @ step[rows.columns][..., None])[..., 0]

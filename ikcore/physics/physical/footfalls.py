@@ -91,6 +91,6 @@ def _down(contact: Contact, heights: Floats, leg: int, rate: float) -> Iterator[
     heights = heights[contact.first : contact.last + 1]
     if len(heights) > _HOVER_SECONDS * rate or heights.min() < _HOVER:
         down = contact.first + np.flatnonzero(
-            heights[:, leg] < max(np.quantile(heights[:, leg], 0.75), 0) + gait.GROUNDED
+            heights[:, leg] < max(float(np.quantile(heights[:, leg], 0.75)), 0) + gait.GROUNDED
         )
         yield replace(contact, first=int(down[0]), last=int(down[-1])) if len(down) > 1 else contact

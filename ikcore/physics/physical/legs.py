@@ -87,7 +87,9 @@ class Leg:
             np.minimum(keyed, _FOLDED * self._length),
         )
         self.extension, self._pitch = np.zeros((2, len(world)))
-        self._on_floor, self._presence = np.zeros(len(world), bool), np.ones(len(world))
+        self._bend: Floats = 0 * self._pitch
+        self._on_floor = np.zeros(len(world), bool)
+        self._presence: Floats = np.ones(len(world))
         if floor:
             rows = laps(len(world), period)
             heights = floor.under(self._corners(self._planted))[0].min(1)[rows]

@@ -36,6 +36,7 @@ from .stances import Stances
 _KNOTS_A_SECOND = 30
 _FEWEST_FRAMES, _MOST_FRAMES = 6, 20_000
 _ROUNDS, _FREE_ROUNDS = 6, 2  # in the first few, the lifted feet follow their take-offs and landings
+_STEPS, _FREE_STEPS = 8, 2  # of each round. The first few are measured on legs that still change much
 _SETTLED = 3e-3  # in heights and radians
 _TRUSTED, _TRUST_SECONDS = 0.035, 0.1  # in heights: the move that is halved
 _LOOP_TURN = np.radians(20)
@@ -127,7 +128,8 @@ def make_physical_steps(
         done, next_done = 1 - 0.9 * 0.7 ** np.array([number, number + 1])
         for leg in stances.legs if number == _FREE_ROUNDS else ():
             leg.settle()
-        before, moves = moves, (yield from stage(correction.improved(result.world), done, next_done))
+        steps = _FREE_STEPS if number < _FREE_ROUNDS else _STEPS
+        before, moves = moves, (yield from stage(correction.improved(result.world, steps), done, next_done))
         result = yield from stage(correction.posed(moves), next_done, next_done)
         if np.abs(moves - before).max() < _SETTLED:
             break
@@ -228,11 +230,11 @@ class _Correction:
         problem = replace(problem, goals=goals, source=self._pose)
         return clip_steps(problem, smoothness=smoothness, loop=bool(self._period))
 
-    def improved(self, world: Floats) -> Steps[Floats]:
+    def improved(self, world: Floats, steps: int) -> Steps[Floats]:
         """The moves that make the motion `world` (F, B, 4, 4) physical, to first order."""
         knots, start = self._knots, np.zeros((len(self._knots.places), 6))
         start[knots.places[knots.numbers]] = self._moves_of(world)[knots.frames]
-        found = yield from least_move(self.terms(world, start.ravel()), start.ravel())
+        found = yield from least_move(self.terms(world, start.ravel()), start.ravel(), steps)
         moves, frames = found.reshape(-1, 6)[knots.places], np.arange(len(world))
         if self._period:
             times, closed = self._stride * np.arange(len(moves) + 1), np.vstack([moves, moves[:1]])

@@ -32,7 +32,7 @@ _REACH, _EXTENSION, _KNEE = 30.0, 8.0, 0.6
 
 _LEAST_PUSH, _MOST_PUSH = 0.15, 3.0  # in weights
 _LEAST_MISS = 5e-4
-_STEPS, _TOLERANCE = 8, 1e-2  # the next round goes on from there
+_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,16 +229,16 @@ def cutting_planes(moves: Floats, arms: Floats, misses: Floats) -> Floats:
     return np.hstack([normals, dot(normals, moves)[:, None] + sizes]) * (sizes > _LEAST_MISS)
 
 
-def least_move(terms: list[Term[Floats]], start: Floats) -> Steps[Floats]:
-    """The unknowns (6 K,) that minimise the terms."""
+def least_move(terms: list[Term[Floats]], start: Floats, steps: int) -> Steps[Floats]:
+    """The unknowns (6 K,) that minimise the terms, as far as so many steps get."""
 
     def evaluate(unknowns: Floats, jacobian: bool) -> list[Rows]:
         return [rows for term in terms for rows in term.rows(unknowns, jacobian)]
 
     best = start
     iterates = (each for each in descend(evaluate, start, np.ones(len(start), bool), _TOLERANCE) if each is not None)
-    for number, best in enumerate(islice(iterates, _STEPS)):  # noqa: B007
-        yield number / _STEPS
+    for number, best in enumerate(islice(iterates, steps)):  # noqa: B007
+        yield number / steps
     return best
 
 

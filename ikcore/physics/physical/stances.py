@@ -109,7 +109,7 @@ class Stances:
         if given:
             contacts = [_shifted(contact, lap) for contact in given for lap in {0, period, 2 * period}]
             bearing = sliding(soles[:, rows], contacts, rate)
-            self._distrust((bearing.any(1) | covered(contacts, len(rows)))[own], soles[0])
+            self._distrust((bearing.max(1) | covered(contacts, len(rows)))[own], soles[0])
         else:
             scale = float(world_scale(self._setting.source.placement).max())
             spots = [feet.soles(skeleton, limb, scale) for limb, _ in legs]
@@ -117,7 +117,7 @@ class Stances:
             tracks, hips = np.split(self._in_laps(tracks / self._height), [-1], 1)
             belt = belt if belt.any() else gait.ground_velocity(tracks, hips[:, 0], height=1.0, frame_rate=rate)
             contacts, bearing = find_footfalls(spots, tracks, hips[:, 0], soles[:, rows], belt, rate)
-            self._distrust(bearing.any(1)[own], soles[0])
+            self._distrust(bearing.max(1)[own], soles[0])
             contacts = [each for each in contacts if not self.trusted[rows[each.first : each.last + 1]].all()]
         contacts, level = [_shifted(each, -period) for each in contacts], Ground(belt * self._height)
         footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * rate, ground=level, period=period)
