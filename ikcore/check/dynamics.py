@@ -44,7 +44,7 @@ class Dynamics(NamedTuple):
         touching: (F, P), those of the feet that are on the ground.
         held: (F,), where something else may bear, such as a hand.
         excess: (F,), in weights: the force that is needed beyond what those can give. It is 0 where not judged.
-        tipping: (F,), where that is mostly for want of balance.
+        tipping: (F,), where the motion is impossible for want of balance alone.
         impossible: (F,), where it is beyond the errors of a real capture and its masses, with short gaps closed.
     """
 
@@ -79,7 +79,9 @@ def measure_dynamics(subject: Subject) -> Dynamics | None:
     tipping, other = (np.interp(frames, frames[::stride], each) * judged for each in sampled)
     excess = np.maximum(tipping, other)
     impossible = scipy.ndimage.grey_closing(np.pad(excess > _TOLERANCE, count), (subject.frames(_GAP),))[count:-count]
-    return Dynamics(centre, soles, _bearing(subject, surely=True), held, excess, tipping > other, impossible)
+    return Dynamics(
+        centre, soles, _bearing(subject, surely=True), held, excess, impossible & (other <= _TOLERANCE), impossible
+    )
 
 
 def _excess(momenta: Momenta, points: Floats, bearing: Flags, reach: int) -> Floats:

@@ -79,7 +79,7 @@ class SupportCone:
         bearing: (T, P), those that do.
         centre: (T, 3), the centre of mass.
         friction: The Coulomb coefficient.
-        margin: By how much the area of support is widened.
+        margin: By how much the area of support is widened: one number, or (T,).
 
     Attributes:
         origin: (T, 3), the middle of that area.
@@ -87,7 +87,7 @@ class SupportCone:
             `SIDES` are for tipping, the last two for twisting, and those between for forces.
     """
 
-    def __init__(self, points: Floats, bearing: Flags, centre: Floats, friction: float, margin: float) -> None:
+    def __init__(self, points: Floats, bearing: Flags, centre: Floats, friction: float, margin: float | Floats) -> None:
         bearing = bearing | ~bearing.any(1, keepdims=True)  # in the air the cone is not used
         level = np.where(bearing, points[..., 2], np.inf).min(1, keepdims=True)
         rays = points - centre[:, None]
@@ -99,7 +99,7 @@ class SupportCone:
         long_axis = np.angle(((arms[..., 0] + 1j * arms[..., 1]) ** 2).sum(1)) / 2
         angles = long_axis[:, None] + 2 * np.pi * np.arange(SIDES) / SIDES
         outward = np.stack([np.cos(angles), np.sin(angles), 0 * angles], -1)
-        extents = (outward[..., :2] @ transposed(arms)).max(2, keepdims=True) + margin
+        extents = (outward[..., :2] @ transposed(arms)).max(2, keepdims=True) + np.reshape(margin, (-1, 1, 1))
         tipping = np.concatenate([-extents * UP, cross(outward, UP)], 2)
         slipping = np.concatenate([outward - friction * UP, 0 * outward], 2)
         twisting = np.zeros((len(points), 2, 6))
@@ -111,9 +111,14 @@ class SupportCone:
         torques = self.faces[..., 3:]
         return np.concatenate([self.faces[..., :3] + cross(torques, (centre - self.origin)[:, None]), torques], 2)
 
+    def outside(self, centre: Floats) -> Floats:
+        """How far (T,) a plumb line from `centre` (T, 3) falls outside the area of support; negative inside it."""
+        distances: Floats = self.about(centre)[:, :SIDES, 2].max(1)
+        return distances
+
     def leaning(self, centre: Floats, standing: Flags, frame_rate: float) -> Flags:
         """Where (T,) a `standing` body must rest on something else, such as a seat or a wall, or else would fall."""
-        outside = self.about(centre)[:, :SIDES, 2].max(1) * standing
+        outside = self.outside(centre) * standing
         leaning = np.zeros(len(centre), bool)
         for first, last in runs(outside > 0):
             far = runs(outside[first : last + 1] > _LEANING)

@@ -87,7 +87,6 @@ class Leg:
             np.minimum(keyed, _FOLDED * self._length),
         )
         self.extension, self._pitch = np.zeros((2, len(world)))
-        self._bend: Floats = 0 * self._pitch
         self._on_floor = np.zeros(len(world), bool)
         self._presence: Floats = np.ones(len(world))
         if floor:
@@ -186,7 +185,8 @@ class Leg:
 
     def _stand(self, share: float) -> None:
         """Places the bearing foot, with a share of its heel's lift."""
-        self._grounded, self._bend = self._heel_lift(share * self._pitch) @ self._planted, share * self._pitch
+        self._grounded: Floats = self._heel_lift(share * self._pitch) @ self._planted
+        self._bend: Floats = share * self._pitch
         self._meet_floor()
         ankle = self._source_ankle + self._presence[:, None] * (self.ankle() - self._source_ankle)
         vectors = self._presence[:, None] * rotations.matrix_to_vector(self._grounded[:, :3, :3])

@@ -24,7 +24,7 @@ from .legs import Leg, laps
 # Lengths are shares of the figure's height, and times are seconds at a person's size.
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
-_CLEAR = 0.08  # feet that get this high are surely in the air
+_CLEAR, _OFF = 0.08, 0.015  # feet that get this high are surely in the air, and a path this far off is no free fall
 _PLANT_SECONDS = 0.1
 _RUN_UP_SECONDS = 0.8  # in which a body prepares for a flight, or recovers from it
 _HANG_SECONDS, _MOSTLY = 0.5, 0.8  # a body hangs if a hand seems to hold on for this share of so long a flight
@@ -84,7 +84,10 @@ class Stances:
         self.kept = propped(skeleton, body, world, (levels - heights * height).min(1), height)
         for goal in setting.problem.goals:
             self.kept |= bears(goal, setting) & (goal.presence == 1)
+        self._margins: Floats = np.full(len(world), _MARGIN)
         self.unseen = self._unseen()
+        if recorded:  # a performer did not fall, so weight beside the feet is an error in the recording
+            self._margins += self.cone(self._centre).outside(self._centre).clip(0) * self.standing
         self.kept |= self.unseen
         self.flights = self._flights()
         for flight in self.flights:
@@ -92,13 +95,13 @@ class Stances:
         for leg in self.legs:
             leg.rise_on_toes([each for each in self.flights if not (each.hopeless or self.trusted[each.take_off])])
 
-    def cone(self, centre: Floats, rows: slice | Sequence[int] = slice(None)) -> SupportCone:
+    def cone(self, centre: Floats, rows: slice | list[int] = slice(None)) -> SupportCone:
         """The wrench cone on some frames, given the centre of mass on those in heights."""
         corners = np.stack([leg.outline().reshape(-1, 6, 3) for leg in self.legs], 1) / self._height
         low = corners[..., 2] < corners[..., 2].min(2, keepdims=True) + _TREAD
         bearing = (low & np.column_stack([leg.bearing for leg in self.legs])[..., None]).reshape(len(corners), -1)
         corners = corners.reshape(len(corners), -1, 3)
-        return SupportCone(corners[rows], bearing[rows], centre, self._setting.physics.friction, _MARGIN)
+        return SupportCone(corners[rows], bearing[rows], centre, self._setting.physics.friction, self._margins[rows])
 
     def _planted(
         self, legs: list[tuple[Limb, Sole]], pelvis: Spot, soles: Floats, ground: Ground, given: Sequence[Contact]
@@ -128,13 +131,14 @@ class Stances:
         ]
 
     def _distrust(self, standing: Flags, heights: Floats) -> None:
-        """Takes the trust from the flights that break the laws. For a low one, bad balance is no evidence of that."""
+        """Takes the trust from the flights that break the laws. Bad balance alone is no evidence of that."""
         if not (dynamics := self._dynamics):
             return
         reach = round(_RUN_UP_SECONDS * self.rate)
         for first, last in gait.runs(~standing):
             frames = slice(max(first - 1, 0), last + 2)
-            if (dynamics.impossible & (~dynamics.tipping | (heights[frames].min(1).max() > _CLEAR)))[frames].any():
+            floats = heights[frames].min(1).max() > _CLEAR and _off_parabola(self._centre[frames], self._gravity) > _OFF
+            if (dynamics.impossible & (floats | ~dynamics.tipping))[frames].any():
                 self.trusted[max(first - reach, 0) : last + reach + 1] = False
 
     def _unseen(self) -> Flags:
@@ -163,6 +167,13 @@ class Stances:
 
 def _shifted(contact: Contact, frames: int) -> Contact:
     return replace(contact, first=contact.first + frames, last=contact.last + frames)
+
+
+def _off_parabola(path: Floats, gravity: float) -> float:
+    """The largest difference in height between a path (n, 3) and the nearest free fall."""
+    frames = np.arange(len(path))
+    coasting = path[:, 2] + gravity * frames**2 / 2
+    return float(np.abs(coasting - np.polyval(np.polyfit(frames, coasting, 1), frames)).max())
 
 
 def _travel(path: Floats, period: int) -> Floats:
