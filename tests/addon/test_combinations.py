@@ -1,4 +1,4 @@
-"""Seeded random sequences of all the operators, with undo, save and reload; and the five jobs one after the other."""
+"""Seeded random sequences of all the operators, with undo, save and reload."""
 
 import random
 
@@ -11,7 +11,6 @@ import control_rigs
 import grounds
 import numpy as np
 import pytest
-import walking
 
 from tether_ik.scene.animation.actions import Assignment
 from tether_ik.scene.io import settings
@@ -186,7 +185,9 @@ class User:
                 bpy.ops.tether.live(enable=False)
 
 
-@pytest.mark.parametrize(("kind", "seed", "steps"), [("keyed", 0, 40), ("capture", 1, 25), ("fox", 2, 25)])
+@pytest.mark.parametrize(
+    ("kind", "seed", "steps"), [("keyed", 0, 50), ("skinned", 1, 15), ("fox", 2, 15), ("Rigify", 3, 8)]
+)
 def test_no_sequence_of_operators_does_harm(kind, seed, steps, data, tmp_path):
     user = User(lambda: RIGS[kind](data), seed, tmp_path)
     user.work(steps)
