@@ -283,6 +283,7 @@ def make_physical(reader):
     assert np.abs(after + 9.81).max() < 1 < np.abs(before + 9.81).max()
     if not reader.short:
         yield from reader.step("Show Physics", view.push("show_physics"))
+        yield from reader.step("Trace", view.push("tether.check"))
         yield from reader.key("TAB", ctrl=True)
     yield from reader.look((0, 0, 0.9), 5)
     yield from reader.picture("make-physical", 17)
