@@ -60,6 +60,7 @@ class User:
         self.size, middle = float(np.ptp(heads, axis=0).max()), heads.mean(0)
         builders.empty("Point", middle + self.offset(0.3))
         grounds.curve(middle + self.size * np.array([(0, 0, 0), (0.1, -0.3, 0), (0.5, -0.8, 0)]))
+        builders.empty("Floor", (0, 0, min(heads[:, 2].min(), 0)))
         bpy.ops.mesh.primitive_cube_add(size=self.size / 20, location=middle + self.offset(0.3))
         builders.activate(rig)
 
@@ -112,7 +113,8 @@ class User:
         try:
             finished = operator("EXEC_DEFAULT", True, **arguments) == {"FINISHED"}
         except RuntimeError as error:
-            assert "Traceback" not in str(error)
+            if "Traceback" in str(error):
+                raise
             finished = False
         if name in KEY_THE_SOURCE:
             self.keys = self.source_keys()
@@ -151,7 +153,7 @@ class User:
                 (rig.tether, "use_few_keys", (True, False)),
                 (rig.tether.travel, "path", (objects["Path"], None)),
                 (rig.tether.travel, "stride", (0.8, 1.0, 1.2)),
-                (rig.tether.ground, "floor", (objects["Cube"], None)),
+                (rig.tether.ground, "floor", (objects["Floor"], None)),
                 (objects["Point"], "location", [self.offset(0.1) + objects["Point"].location]),
                 (bpy.context.scene, "frame_current", range(1, FRAMES)),
             ]
@@ -177,7 +179,7 @@ class User:
                     [lambda: self.press(self.random.choice(JOBS)), self.change_a_setting, self.save_and_reload, list],
                     weights=(3, 2, 1, 6),
                 )[0]()
-        except AssertionError as error:
+        except (AssertionError, RuntimeError) as error:
             error.add_note("\n".join(map(str, self.done)))
             raise
         finally:
