@@ -19,6 +19,7 @@ from ..scene.animation.source import Bake, bake_purpose, find_bake, forget_bake,
 from ..scene.animation.thrown import taken_back
 from ..scene.animation.transaction import discard, open_transaction, protect
 from ..scene.problem.character import resized
+from ..scene.problem.collision import collides
 from ..scene.problem.reader import ProblemReader
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
@@ -30,6 +31,7 @@ from .misses import store_diagnoses, store_misses
 from .report import Report
 from .walking import WalkWork, read_cycle
 
+COLLIDING_GOAL = 10  # a frame with a goal and collision costs at least as much as this many plain ones
 LAST_FRAME = 1_048_573  # one before the end of Blender's timeline, since a bake also keys the next frame
 NEW_MOTIONS = ("retarget", "join")  # the purposes of the jobs whose frames owe nothing to what the rig played before
 
@@ -106,7 +108,7 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, open_
     replaces_walk = is_planned(rig) and first <= own[0] and own[1] <= last  # the earlier one may have been longer
     with (
         open_transaction(scene, layer, rig, reader.watched + walking.reader.watched) as transaction,
-        ikcore.kernels.job(len(frames)),
+        ikcore.kernels.job(len(frames) * (1 + COLLIDING_GOAL * len(reader.goals) * collides(rig))),
     ):
         transaction.working_action.require_room(first, last)
         if replaces_walk:
