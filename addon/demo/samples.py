@@ -1,5 +1,9 @@
 """The two figures with which the tutorials start."""
 
+from typing import cast
+
+from bpy.types import FCurve
+
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Assignment, Curves
 from . import clip
@@ -18,7 +22,8 @@ def add_samples(context: Context) -> Rig:
     clip.key_walk(actor, ACTOR, STEPS, FRAMES)
     actor.location, walk = ACTOR_PLACE, Assignment.of(actor)
     walk.action.name = "Walk"
-    for key in Curves(walk).playing('pose.bones["hips"].location', 2).keyframe_points:  # its Z points forwards
+    ahead = cast(FCurve, Curves(walk).playing('pose.bones["hips"].location', 2))
+    for key in ahead.keyframe_points:
         key.co_ui.y *= TRAVEL
     hero = add_figure(context, "Hero", HERO)
     for obj in context.view_layer.objects:

@@ -70,7 +70,7 @@ class StoreKeys(bpy.types.Operator):
     bl_options = {"INTERNAL", "UNDO_GROUPED"}
 
     def execute(self, context: Context) -> set[Any]:
-        for obj in {*context.selected_objects, context.active_object} - {None}:
+        for obj in filter(None, {*context.selected_objects, context.active_object}):
             obj.update_tag(refresh={"OBJECT", "DATA", "TIME"})  # the replaced step knew what an undo has to refresh
         context.view_layer.update()
         return {"FINISHED"}

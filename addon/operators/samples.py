@@ -3,6 +3,7 @@
 from typing import Any
 
 import bpy
+from mathutils import Vector
 
 from ..properties.types import Context
 
@@ -23,4 +24,7 @@ class TETHER_OT_add_samples(bpy.types.Operator):
         from ..demo.samples import add_samples
 
         add_samples(context)
+        if view := getattr(context.space_data, "region_3d", None):  # in a new file they would be specks
+            view.view_location, view.view_distance = (0, -0.5, 0.8), 6.5
+            view.view_rotation = Vector((0.6, -1, 0.25)).to_track_quat("Z", "Y")
         return {"FINISHED"}

@@ -1,4 +1,4 @@
-"""`rig.tether.physics` and `pose_bone.tether.physics`: the settings of the Physics panel."""
+"""`rig.tether.physics` and `pose_bone.tether.physics`: the settings of Make Physical and the optimisers."""
 
 from .demands import TetherDemand
 from .storage import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty, collection, stored

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import bpy
-from bpy.props import EnumProperty
 from bpy.types import UILayout
 
 from ..properties.format import is_newer, newer_message
 from ..properties.goal import TetherGoal
 from ..properties.physics import TetherPhysics
 from ..properties.rig import TetherRig
+from ..properties.storage import EnumProperty
 from ..properties.types import Context, Icon, Rig
 from ..scene.rig.selection import active_rig
 from .next_step import next_step
