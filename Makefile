@@ -3,6 +3,7 @@
 #   make test ARGS="tests/core -k limits"       arguments for the tool behind the target
 
 PYTHON ?= python3
+WORKERS ?= 2
 # The long-term release, but for the benchmarks: Momentum needs a newer Python than it has.
 BLENDER ?= $(shell $(PYTHON) tools/environment.py --prefer $(if $(filter bench,$(MAKECMDGOALS)),5.2,4.5))
 BLENDER := $(BLENDER)
@@ -17,7 +18,7 @@ demo:
 
 test:
 	@$(INSTALL) $(ENV) test --blender "$(BLENDER)"
-	$(ENV)/bin/python -m pytest $(ARGS)
+	$(ENV)/bin/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 extension:
 	@$(INSTALL) $(ENV) blender --blender "$(BLENDER)"

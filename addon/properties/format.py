@@ -2,7 +2,7 @@
 
 from .types import Rig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of stored settings and of set-up files. Raise it when a release could misread what a later one stores."""
 
 
@@ -20,6 +20,6 @@ def newer_message(rig: Rig) -> str:
 
 
 def stamp_format(rig: Rig) -> None:
-    """Stores the version with settings that have just been written."""
-    if not rig.tether.is_property_set("format_version"):
+    """Stores the version with settings that have just been written. An older format needs no other change."""
+    if rig.tether.format_version < FORMAT_VERSION:
         rig.tether.format_version = FORMAT_VERSION

@@ -22,7 +22,7 @@ from commands import TETHER, add_script, contents, keys, kicking_leg, save, teth
 from tether_ik.cli import cluster, inputs, process, signals
 
 shared_blenders = commands.shared_blenders
-pytestmark = pytest.mark.usefixtures("shared_blenders")
+pytestmark = [pytest.mark.usefixtures("shared_blenders"), pytest.mark.one_blender]
 
 
 def plan(folder, *arguments):

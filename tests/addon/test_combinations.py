@@ -15,6 +15,8 @@ import pytest
 from tether_ik.scene.animation.actions import Assignment
 from tether_ik.scene.io import settings
 
+pytestmark = pytest.mark.one_blender
+
 FRAMES = 16
 JOBS = ("solve", "bake")  # these come far more often than the others
 NEED_A_WINDOW = ("drag_limit", "record_path", "start_dragging", "store_move", "store_turn")

@@ -14,6 +14,8 @@ from tether_ik.jobs.clean import clean
 from tether_ik.jobs.contacts import find_contacts
 from tether_ik.progress import run
 
+pytestmark = pytest.mark.one_blender
+
 STANCES = [(1, 15), (25, 39), (49, 63)]
 
 

@@ -4,12 +4,15 @@ import bpy
 import builders
 import characters
 import numpy as np
+import pytest
 from grounds import faults, heads
 from PIL import Image, ImageSequence
 
 from tether_ik.demo import builder
 from tether_ik.demo.gif import write_gif
 from tether_ik.demo.picture import Picture
+
+pytestmark = pytest.mark.one_blender
 
 
 def test_the_hero_climbs_to_the_bottle_looks_at_it_and_lifts_it(tmp_path):

@@ -11,6 +11,8 @@ from ikcore.arrays import norm
 from tether_ik.jobs.bake import bake
 from tether_ik.progress import run
 
+pytestmark = pytest.mark.one_blender
+
 TOES = [(f"toe.{s}", f"foot.{s}", (x, -0.18, 0.02), (x, -0.25, 0.02)) for s, x in (("L", 0.1), ("R", -0.1))]
 # A leg's keys by frame: thigh, shin and foot in degrees. Then the hips' height, the speed, and the frames of a stance.
 WALK = {0: (-26, 0, 8), 6: (-6, 8, -2), 12: (18, 8, -14), 18: (-14, 62, -8), 24: (-26, 0, 8)}

@@ -20,6 +20,8 @@ from tether_ik.scene.rig.armature import read_skeleton
 from tether_ik.scene.viewport import goal_status
 from tether_ik.scene.viewport.screen import Grip
 
+pytestmark = pytest.mark.one_blender
+
 SQUAT, DOWN = (0, 0.2, -0.45), np.array((0, 0, -1))
 LEFT_ARM = ("shoulder.L", "upper_arm.L", "forearm.L", "hand.L")
 

@@ -14,6 +14,8 @@ from tether_ik.scene.animation.actions import Assignment, Curves, fingerprint
 from tether_ik.scene.problem.physics import read_physics
 from tether_ik.scene.rig.armature import read_skeleton
 
+pytestmark = pytest.mark.one_blender
+
 FRAMES = range(1, 50)
 
 

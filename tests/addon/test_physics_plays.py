@@ -9,6 +9,8 @@ from benchmarks import physics_plays as plays
 from tether_ik.jobs.physics_report import recalled
 from tether_ik.scene.animation.actions import Assignment, Curves
 
+pytestmark = pytest.mark.one_blender
+
 
 def points(rig, bone, share, frames):
     world = builders.play(rig, frames)[:, rig.pose.bones.find(bone), :3]

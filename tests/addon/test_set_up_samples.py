@@ -10,6 +10,8 @@ from ikcore import anatomy
 from tether_ik.jobs.goals import remove_goal
 from tether_ik.jobs.set_up import present_stance
 
+pytestmark = pytest.mark.one_blender
+
 CMU = ("Hips", "Head", "LeftLeg", "LeftForeArm")
 # The pelvis, the head, and the bones that start at the left knee and elbow.
 SAMPLES = {

@@ -136,7 +136,7 @@ def document(**sections):
 BAD_FILES = {
     "not valid JSON": '{"format": ',
     "not a Tether set-up": "[1]",
-    "version 2.*Update Tether": document(version=2, novelty=1),
+    "version 99.*Update Tether": document(version=99, novelty=1),
     "nested more than": "[" * 100_000,
     "more than 32 levels": document(options=json.loads("[" * 40 + "]" * 40)),
     "1001 goals": document(goals=[{}] * 1001),

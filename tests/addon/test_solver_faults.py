@@ -8,6 +8,8 @@ import rigging
 from builders import REACHED
 from mathutils import Matrix, Quaternion
 
+pytestmark = pytest.mark.one_blender
+
 SLACK = 1e-4  # radians
 
 

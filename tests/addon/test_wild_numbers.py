@@ -4,6 +4,8 @@ import bpy
 import builders
 import pytest
 
+pytestmark = pytest.mark.one_blender
+
 NAN = float("nan")
 
 

@@ -38,7 +38,8 @@ def as_git_url(run, sources):
 
 
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
-def test_the_demo_runs_from_an_install(run, environment, sources, package):
+def test_the_demo_and_a_retarget_run_from_an_install(run, environment, sources, package, data, monkeypatch):
+    monkeypatch.setenv("TETHER_KERNELS", "wait")  # an install shares the checkout's cache
     programs = environment()
     run(*PIP, "--python", programs / "python", "install", "--no-deps", package(run, sources))
     shutil.rmtree(sources)
@@ -49,6 +50,17 @@ def test_the_demo_runs_from_an_install(run, environment, sources, package):
     assert Image.open("the demo/demo.gif").n_frames > 100
     red, _, blue = np.moveaxis(np.asarray(Image.open("the demo/demo.png"), float), -1, 0)
     assert 0.003 < np.mean(red > blue + 100) < 0.1  # an orange shirt
+
+    run(
+        programs / "tether",
+        "retarget",
+        data("mocap/cmu_09_01_run.bvh"),
+        "--onto",
+        data("rigs/CesiumMan.glb"),
+        "-o",
+        "out",
+    )
+    assert [path.name for path in Path("out").glob("[!.]*")] == ["cmu_09_01_run.glb"]
 
 
 def test_without_bpy_the_command_gives_the_remedy(environment, monkeypatch):
