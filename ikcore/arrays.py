@@ -1,4 +1,4 @@
-"""Array types, and the few operations that numpy makes slow on small arrays."""
+"""Array types, the operations that numpy makes slow on small arrays, and a few that it lacks."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ Flags = NDArray[np.bool_]
 TINY = 1e-30
 """Added to a denominator, so that 0 / 0 gives 0."""
 
+UP = np.array([0.0, 0.0, 1.0])
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
@@ -66,3 +67,21 @@ def ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     counts = stops - starts
     owners = np.arange(len(counts)).repeat(counts)
     return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
+
+
+def transformed(matrices: Floats, points: Floats) -> Floats:
+    """Points (F, ..., 3) under matrices (F, 4, 4). The matrices' axes go with the first of the points' axes."""
+    matrices = matrices.reshape(*matrices.shape[:-2], *[1] * (points.ndim + 1 - matrices.ndim), 4, 4)
+    return apply(matrices[..., :3, :3], points) + matrices[..., :3, 3]
+
+
+def smoothstep(values: Floats | float, start: float = 0.0, end: float = 1.0) -> Floats:
+    """Rises from 0 at `start` to 1 at `end`, with no slope at either."""
+    ramp: Floats = np.minimum(np.maximum((values - start) / (end - start), 0), 1)
+    return ramp * ramp * (3 - 2 * ramp)
+
+
+def runs(flags: Flags) -> list[tuple[int, int]]:
+    """The first and last row of each run of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))

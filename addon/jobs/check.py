@@ -98,7 +98,7 @@ class Judge:
             raise SceneError(f'"{rig.name}" has a scale of zero, so it has no motion. Give it some scale.')
         self._body, self._height = ikcore.anatomy.Body(), scale * skeleton.size
         with suppress(ikcore.TetherError):  # a job that needs no body must not fail for a bad one
-            if character.summary or character.limbs:
+            if character.is_set_up:
                 self._body, self._height = read_body(rig), scale * character.proportion * character.rest_size()
             else:
                 stance = stance or present_stance(rig, pose[:: len(pose) // SHAPE_SAMPLES + 1])

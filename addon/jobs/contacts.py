@@ -69,7 +69,7 @@ def add_contact(context: Context, rig: Rig, bone: str) -> TetherContact:
 
 def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     character, ground = rig.tether.character, rig.tether.ground
-    if not character.summary and not character.limbs:
+    if not character.is_set_up:
         yield from stage(set_up(context, rig), 0.0, 0.4)
     if not (character.legs or (character.limbs and ground.use_hands)):
         raise SceneError(f'"{rig.name}" has no legs that Tether can find. Name them under Character, or add contacts.')

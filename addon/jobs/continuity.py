@@ -52,8 +52,7 @@ def _angles_at_wrap(result: ikcore.Result) -> tuple[Floats, Floats]:
     """Each bone's rotation angle (B,) from the last frame to the first, and the largest of the steps beside it."""
     problem, rotations = result.problem, ikcore.figure.rotations
     quaternions = ikcore.arrays.unit(result.pose.rotation[[-3, -2, -1, 0, 1, 2]])
-    changes = rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:])
-    steps = ikcore.arrays.norm(rotations.to_vector(changes))
+    steps = ikcore.arrays.norm(rotations.difference(quaternions[:-1], quaternions[1:]))
     turns_in_source = ikcore.arrays.norm(np.diff(problem.source_pose.rotation[[-1, 0]], axis=0)[0]) > ANGLE_TOLERANCE
     is_root = problem.skeleton.parents < 0
     if problem.floating:

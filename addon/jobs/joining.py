@@ -60,7 +60,7 @@ def join_clips(context: Context, rig: Rig, first: str, second: str, blend: float
 
 def _join(context: Context, rig: Rig, clips: list[Clip], blend: float) -> Job[Report]:
     started, character, scene, layer = time.perf_counter(), rig.tether.character, context.scene, context.view_layer
-    if not character.summary and not character.limbs:
+    if not character.is_set_up:
         yield from stage(set_up(context, rig), 0.0, 0.1)
     require_walker(rig, "Joining clips")
     rigging, depsgraph = read_rigging(rig, read_skeleton(rig)), layer.depsgraph

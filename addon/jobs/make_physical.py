@@ -49,7 +49,7 @@ def make_physical(
 
 def _make_physical(context: Context, rig: Rig, first: int, last: int) -> Job[PhysicsReport]:
     character = rig.tether.character
-    if not character.summary and not character.limbs:
+    if not character.is_set_up:
         yield from stage(set_up(context, rig), 0.0, 0.0)
     if not character.legs:
         raise SceneError(f'"{rig.name}" has no legs that Tether can find. Name them under Character, or optimise it.')

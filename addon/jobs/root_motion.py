@@ -66,7 +66,7 @@ def baked_span(rig: Rig) -> tuple[int, int] | None:
 
 def _move(context: Context, rig: Rig, mode: str, first: int, last: int, bones_only: bool) -> Job[list[str]]:
     character, frames, purpose = rig.tether.character, np.arange(first, last + 1), f"root motion {mode}"
-    if not character.summary and not character.limbs:
+    if not character.is_set_up:
         yield from stage(set_up(context, rig), 0.0, 0.2)
     require_walker(rig, "Root motion")
     carrier = rig.pose.bones.get(rig.tether.floating_bone or character.pelvis)

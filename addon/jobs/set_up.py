@@ -107,7 +107,7 @@ def present_stance(rig: Rig, poses: ikcore.Pose | None = None, find: bool = Fals
     """The rig's body: the stored one, or a newly found one on request or if the rig was never set up."""
     outline = read_outline(rig)
     shape = ikcore.anatomy.Shape(read_skeleton(rig), poses or present_pose(rig), outline)
-    if (rig.tether.character.summary or rig.tether.character.limbs) and not find:
+    if rig.tether.character.is_set_up and not find:
         return ikcore.anatomy.Stance(shape, read_body(rig))
     body = ikcore.anatomy.find_body(shape)
     if outline and body.pelvis:

@@ -83,6 +83,11 @@ class TetherCharacter(RigGroup):
     )
 
     @property
+    def is_set_up(self) -> bool:
+        """Whether it has a stored body: from Set Up Character, or named by hand."""
+        return bool(self.summary or self.limbs)
+
+    @property
     def legs(self) -> list[TetherLimb]:
         """The limbs that the character stands on."""
         return [limb for limb in self.limbs if limb.kind == "LEG"]

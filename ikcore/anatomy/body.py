@@ -64,10 +64,14 @@ class Body:
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
     @property
+    def legs(self) -> list[Limb]:
+        """The limbs that it stands on."""
+        return [limb for limb in self.limbs if limb.kind == LEG]
+
+    @property
     def kind(self) -> str:
         """One of "BIPED", "QUADRUPED" (four legs or more) and "OTHER"."""
-        legs = sum(limb.kind == LEG for limb in self.limbs)
-        return "QUADRUPED" if legs >= 4 else "BIPED" if len(self.limbs) >= 2 else "OTHER"
+        return "QUADRUPED" if len(self.legs) >= 4 else "BIPED" if len(self.limbs) >= 2 else "OTHER"
 
 
 def loose_links(parents: Mapping[str, str | None], limbs: Sequence[Limb]) -> dict[str, str]:

@@ -60,7 +60,7 @@ def machine_hinges(shape: Shape) -> dict[str, Joint]:
     hinges = {}
     for bone in shape.parents:
         turns = shape.poses.rotation[shape.FRAMES, bone]
-        vectors = rotations.to_vector(rotations.multiply(rotations.inverse(turns[0]), turns))
+        vectors = rotations.difference(turns[0], turns)
         axis = unit(vectors[norm(vectors).argmax()])
         if norm(vectors).max() > _HINGE_TURN and norm(cross(vectors, axis)).max() < _HINGE_WOBBLE:
             at_rest = norm(cross(rotations.to_vector(turns[0]), axis)) < _HINGE_WOBBLE

@@ -193,7 +193,7 @@ class Stance:
 
     def _ground_normal(self) -> Floats:
         """The upward normal (P, 3) of the least-squares plane through the tips of all legs."""
-        shape, legs = self.shape, [limb for limb in self.body.limbs if limb.kind == LEG]
+        shape, legs = self.shape, self.body.legs
         ends = [
             shape.heads[:, shape.chain(shape.index(leg.end))[-1]] if leg.end else self.joints(leg)[2] for leg in legs
         ]

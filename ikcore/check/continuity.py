@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from ..arrays import Floats, apply, norm, transposed, unit
+from ..arrays import Floats, apply, norm, runs, transposed, unit
 from ..figure import rotations
-from ..motion.gait import runs
-from ..motion.loops import seam_step
+from ..motion.loops import LOOP_TURN, seam_step
 from .finding import Fault, Kind
 from .subject import Subject, judged_bones
 
@@ -18,7 +17,6 @@ _FOOT_ACCELERATION = 14  # heights a second squared: at a low frame rate, a swin
 _POP_CONTRAST = 2.0  # a pop exceeds `_POP` by this many of the usual changes of velocity around it, and by a usual step
 _NEIGHBOURS = 7  # steps
 _SEAM = 0.003
-_TURNING = np.radians(20)  # a cycle that has turned further by its end is meant to
 
 
 def _probes(subject: Subject, bones: list[int]) -> Floats:
@@ -75,7 +73,7 @@ def _seam(subject: Subject) -> Iterator[Fault]:
     root = bones.index(subject.root)
     turns = rotations.rotation_part(subject.world[[0, -1], subject.root])
     yaw = rotations.matrix_to_vector(turns[0] @ turns[1].T)[2]
-    back = rotations.to_matrix(rotations.from_vector(np.array([0, 0, yaw * (abs(yaw) > _TURNING)])))
+    back = rotations.vector_to_matrix(np.array([0, 0, yaw * (abs(yaw) > LOOP_TURN)]))
     closing = apply(back, closing)
     start, end, steps = opening[0], closing[-1], np.concatenate(np.diff([opening, closing], axis=1))
     onward, uncertainty = seam_step(steps)

@@ -14,16 +14,15 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..anatomy.body import ARM, LEG
-from ..arrays import Flags, Floats, affine, apply, cross, norm
+from ..arrays import UP, Flags, Floats, affine, apply, cross, norm, runs
 from ..figure.masses import Masses
-from ..motion.centroidal import PERSON_SECONDS, SIDES, UP, Momenta, SupportCone, propped
+from ..motion.centroidal import PERSON_SECONDS, SIDES, Momenta, SupportCone, propped
 from ..motion.contacts import Spot
 from ..motion.feet import limb_points, spot_on
-from ..motion.gait import STILL, elevations, runs, velocities
+from ..motion.gait import STILL, elevations, sample_stride, velocities
 from .finding import Fault, Kind, peaks
 from .subject import Subject
 
-_SAMPLE_RATE = 28  # a second: a faster capture is thinned to no less
 _WINDOW = 0.12  # seconds, to each side
 _FRICTION, _MARGIN = 1.2, 0.07  # generous: the margin about ankle and toe holds the sole, and an error in the masses
 _TOUCHING, _LOW = 0.015, 0.06  # a low foot may bear, as on tiptoe
@@ -59,7 +58,7 @@ class Dynamics(NamedTuple):
 
 def measure_dynamics(subject: Subject) -> Dynamics | None:
     """The dynamics of a motion, or None if it has no legs, no gravity or too few frames."""
-    stride = max(int(subject.frame_rate / _SAMPLE_RATE), 1)
+    stride = sample_stride(subject.frame_rate)
     rate, height, count = subject.frame_rate / stride, subject.height, len(subject.world)
     reach = max(round(_WINDOW * rate), 1)
     if not subject.soles or subject.gravity <= 0 or count <= 2 * reach * stride:
@@ -101,10 +100,10 @@ def _excess(momenta: Momenta, points: Floats, bearing: Flags, reach: int) -> Flo
     tipping, slipping = outside[:, :SIDES].max(1) / _LEVER, outside[:, SIDES:-2].max(1) / np.hypot(1, _FRICTION)
     standing, flying = bearing.any(1), np.maximum(norm(mean[:, :3]), norm(mean[:, 3:]) / _LEVER)
     excess = np.array([tipping * standing, np.where(standing, np.maximum(pull, slipping), flying)])
-    return (excess - _MASS_ERROR * _whirl(momenta, reach)).clip(0)
+    return (excess - _MASS_ERROR * _internal_forces(momenta, reach)).clip(0)
 
 
-def _whirl(momenta: Momenta, reach: int) -> Floats:
+def _internal_forces(momenta: Momenta, reach: int) -> Floats:
     """For each window, the sum of the forces in weights that move the bones about the centre of mass."""
     moments = apply(momenta.centred[..., :3, :], momenta.masses.moments[:, 3] / momenta.masses.total)
     differences = moments[2 * reach :] - 2 * moments[reach:-reach] + moments[: -2 * reach]

@@ -10,10 +10,10 @@ import numpy as np
 import scipy
 
 from ..anatomy.body import ARM
-from ..arrays import TINY, Flags, Floats, Ints, dot, norm
+from ..arrays import TINY, Flags, Floats, Ints, dot, norm, runs
 from ..motion.contacts import Spot
 from ..motion.feet import spot_on
-from ..motion.gait import STILL, elevations, evident_slip_share, ground_velocity, runs, velocities
+from ..motion.gait import STILL, elevations, evident_slip_share, ground_velocity, velocities
 from ..motion.terrain import Terrain
 from .finding import Fault, Kind, peaks
 from .subject import Subject
@@ -51,7 +51,7 @@ def _skate(subject: Subject) -> Iterator[Fault]:
         steps = first + np.flatnonzero(skating[first : last + 1])
         if (distance := float(slip[steps].sum() / subject.frame_rate)) > _LEAST_SKATE:
             worst = int(steps[scipy.ndimage.median_filter(slip[steps], 5).argmax()])
-            bone = _name(subject.legs[leg[worst]][0])
+            bone = subject.legs[leg[worst]][0].held
             yield Fault(bone, int(steps[0]), int(steps[-1]) + 1, worst, distance * subject.height)
 
 
@@ -136,10 +136,6 @@ def _slowest_along(foot: Floats) -> Floats:
     return norm(heel + place[:, None] * turn)
 
 
-def _name(sole: Spot) -> str:
-    return sole.carrier or sole.bone
-
-
 def _props(subject: Subject) -> list[Spot]:
     """What bears the body when the feet don't: the pelvis, the knees, the elbows and the hands."""
     limbs = subject.body.limbs
@@ -175,7 +171,7 @@ def _under_ground(subject: Subject) -> Iterator[Fault]:
             return
         depths, tolerance = depths - depths[0], _SUNK_INFERRED * subject.height
     for leg, depth in zip(subject.legs, depths.T, strict=True):
-        for fault in peaks(_name(leg[0]), depth, depth > tolerance):
+        for fault in peaks(leg[0].held, depth, depth > tolerance):
             if heights is not None or fault.last - fault.first < subject.frames(_LONGEST_FLIGHT):  # else a lower step
                 yield fault
 
@@ -193,7 +189,7 @@ def _hover(subject: Subject) -> Iterator[Fault]:
         if last + 1 - first >= min(subject.frames(_LONGEST_FLIGHT), len(lowest)):
             row = first + int(np.argsort(lowest[first : last + 1])[(last - first) // 4])
             sole = subject.soles[heights[row].argmin()]
-            yield Fault(_name(sole), first, last, row, float(heights[row].min()))
+            yield Fault(sole.held, first, last, row, float(heights[row].min()))
 
 
 SKATE = Kind(

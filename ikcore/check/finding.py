@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Flags, Floats
-from ..motion.gait import runs
+from ..arrays import Flags, Floats, runs
 from .subject import Subject
 
 

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..anatomy.body import LEG
 from ..collision import Pairs
 from ..collision.pairs import BODY, FLOOR
+from ..motion.gait import sample_stride
 from .finding import Fault, Kind, peaks
 from .subject import Subject
 
 # As shares of the height. On a person they are 15 mm, and 10 mm for the floor.
 _TOLERANCE, _FLOOR_TOLERANCE = 0.0083, 0.0055
-_SAMPLE_RATE = 28  # a second: a faster capture is thinned to no less
 
 
 def _penetrations(subject: Subject) -> Iterator[Fault]:
@@ -23,11 +22,11 @@ def _penetrations(subject: Subject) -> Iterator[Fault]:
     if subject.collision is None:
         return
     pairs, skeleton = Pairs(subject.collision, subject.skeleton), subject.skeleton
-    feet = skeleton.carried_by(skeleton.index(limb.sole) for limb in subject.body.limbs if limb.kind == LEG)
+    feet = skeleton.carried_by(skeleton.index(limb.sole) for limb in subject.body.legs)
     pairs.keep((pairs.kind != FLOOR) | ~np.isin(pairs.bones[pairs.first[:, 0] // 2], list(feet)))
     if not len(pairs):
         return
-    stride = max(int(subject.frame_rate / _SAMPLE_RATE), 1)
+    stride = sample_stride(subject.frame_rate)
     rows = np.arange(0, len(subject.world), stride)
     matrices = subject.world[rows[:, None], pairs.bones]
     depths = pairs.depths(pairs.scene(matrices, rows), pairs.clearances(matrices).clip(None, 0))

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from ..anatomy.body import LEG, Body
+from ..anatomy.body import Body
 from ..arrays import Floats
 from ..collision import Collision
 from ..figure.masses import Masses
@@ -13,7 +11,8 @@ from ..figure.pose import Pose
 from ..figure.scales import world_scale
 from ..figure.skeleton import Skeleton
 from ..motion import feet
-from ..motion.contacts import Spot
+from ..motion.contacts import Spot, spot_tracks
+from ..motion.gait import odd_frames
 from ..motion.ground import Ground
 
 
@@ -47,9 +46,7 @@ class Subject:
     def legs(self) -> list[list[Spot]]:
         """Each leg's heel and toe. A limb without a body stands on nothing."""
         scale = float(world_scale(self.pose.placement[0]))
-        return [
-            feet.soles(self.skeleton, limb, scale) for limb in self.body.limbs if limb.kind == LEG and self.body.pelvis
-        ]
+        return [feet.soles(self.skeleton, limb, scale) for limb in self.body.legs if self.body.pelvis]
 
     @cached_property
     def soles(self) -> list[Spot]:
@@ -73,8 +70,8 @@ class Subject:
 
     def tracks(self, spots: list[Spot]) -> Floats:
         """The world positions (F, n, 3) of n spots."""
-        return np.stack([spot.track(self.skeleton, self.world) for spot in spots], 1)
+        return spot_tracks(self.skeleton, self.world, spots)
 
     def frames(self, seconds: float) -> int:
         """The odd number of frames that is about as long as `seconds`."""
-        return 2 * int(seconds * self.frame_rate / 2) + 1
+        return odd_frames(seconds, self.frame_rate)

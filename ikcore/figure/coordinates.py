@@ -139,7 +139,7 @@ class Coordinates:
 
     def _values_of(self, pose: Pose) -> Floats:
         turns = unit(pose.rotation[:, self.bones])
-        angles = rotations.to_vector(rotations.multiply(rotations.inverse(self.before), turns))
+        angles = rotations.difference(self.before, turns)
         for chart, slots in self._charts.items():
             if chart != _BALL:
                 angles[:, slots] = joint_angles([self.joints[slot] for slot in slots], turns[:, slots])
@@ -223,3 +223,12 @@ class Coordinates:
     @staticmethod
     def _flat(values: Floats) -> Floats:
         return values.reshape(len(values), -1)
+
+
+def legal_rotations(skeleton: Skeleton, pose: Pose, joints: Mapping[int, Joint]) -> tuple[list[int], Floats]:
+    """The n bones whose `joints` have limits, and their rotations (F, n, 4) in a pose, brought within those."""
+    limited = {bone: joint for bone, joint in joints.items() if joint.has_turn_limits}
+    if not limited:
+        return [], pose.rotation[:, :0]
+    coordinates = Coordinates(skeleton, pose, limited)
+    return list(limited), coordinates.channels(np.zeros((len(pose), len(coordinates))), np.arange(len(pose)))[1]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Floats, cross, norm, unit
+from ..arrays import TINY, Floats, affine, cross, norm, unit
 
 BEHIND = 1e-3  # the log map is singular at -Z, so within this angle of it the result is taken along X
 
@@ -36,3 +36,9 @@ def lean(vectors: Floats) -> tuple[Floats, Floats]:
     around = np.where(angle > 1e-8, angle / (radius + TINY), along)
     by_side = around[:, None, None] * np.eye(2) + (along - around)[:, None, None] * way[:, :, None] * way[:, None]
     return angle[:, None] * way, np.concatenate([by_side, (-side / square[:, None])[..., None]], 2)
+
+
+def plane(points: Floats, normals: Floats) -> Floats:
+    """Targets (F, 4, 4) whose XY planes pass through `points` (F, 3), with the unit `normals` (F, 3) as Z."""
+    x = unit(cross(normals, np.eye(3)[np.abs(normals).argmin(-1)]))
+    return affine(np.stack([x, cross(normals, x), normals], -1), points)

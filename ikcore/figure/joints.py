@@ -107,6 +107,11 @@ class Joint:
         return cls(slide=(FREE, FREE, FREE))
 
     @property
+    def has_turn_limits(self) -> bool:
+        """Whether any axis of rotation has a range."""
+        return any(axis and axis.limited for axis in self.turn)
+
+    @property
     def is_free_ball(self) -> bool:
         """Whether every rotation is allowed."""
         return self.also is None and all(axis is not None and not axis.limited for axis in self.turn)
@@ -139,7 +144,7 @@ class Joint:
         rates = np.zeros((*angles.shape, 3))
         for stage in self.stages:
             vector = angles * np.isin(range(3), stage)
-            rates = rotations.to_matrix(rotations.from_vector(-vector)) @ rates
+            rates = rotations.vector_to_matrix(-vector) @ rates
             rates[..., stage] = rotations.vector_rates(vector)[..., stage]
         return rotations.to_matrix(self.sides[1]).T @ rates
 

@@ -89,6 +89,22 @@ def matrix_to_vector(matrices: Floats) -> Floats:
     return axis * (np.arctan2(sine, cosine) / sine)
 
 
+def vector_to_matrix(vectors: Floats) -> Floats:
+    """The exponential map: rotation matrices (..., 3, 3) of rotation vectors."""
+    return to_matrix(from_vector(vectors))
+
+
+def difference(start: Floats, end: Floats) -> Floats:
+    """The shortest rotation vectors (..., 3) from unit quaternions to others, in the axes of `start`."""
+    return to_vector(multiply(inverse(start), end))
+
+
+def shortest_arc(start: Floats, end: Floats) -> Floats:
+    """The rotation vectors (..., 3) that take the directions `start` to `end`."""
+    normal = cross(start, end)
+    return unit(normal) * np.arctan2(norm(normal), (start * end).sum(-1))[..., None]
+
+
 def between(start: Floats, end: Floats) -> Floats:
     """The least rotations (..., 3, 3) that turn unit vectors (..., 3) into others, which are not opposite to them."""
     cosines = dot(start, end)[..., None]

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Flags, Floats, Ints, apply, at_frames, transposed
+from ..arrays import TINY, Flags, Floats, Ints, apply, at_frames, smoothstep, transposed
 from ..errors import GoalError
 from ..figure import rotations
 from ..figure.effectors import EffectorPose
@@ -117,8 +117,7 @@ class SupportGoal(MassGoal):
 
     def _eased(self, holds: Flags) -> Floats:
         wait = np.where(holds.all(), np.inf, scipy.ndimage.distance_transform_edt(holds))
-        ramp = np.minimum(wait / (self.shift_frames + 1), 1)
-        return ramp**2 * (3 - 2 * ramp)
+        return smoothstep(wait, 0, self.shift_frames + 1)
 
     @cached_property
     def _corners(self) -> Floats:

@@ -9,13 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from ..anatomy.body import ARM, Body
-from ..arrays import TINY, Flags, Floats, affine, cross, norm, transposed, unit
+from ..arrays import TINY, UP, Flags, Floats, affine, cross, norm, runs, transposed, unit
 from ..figure import rotations
 from ..figure.masses import Masses
 from ..figure.skeleton import Skeleton
-from .gait import runs
 
-UP = np.array([0.0, 0.0, 1.0])
 PERSON_SECONDS = 0.428
 """sqrt(height / g) for a person, to whose size times refer."""
 SIDES = 12

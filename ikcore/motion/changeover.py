@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, affine, norm
+from ..arrays import Floats, affine, norm, smoothstep
 from ..figure.scales import world_size
 from ..goals import AnyOfGoal, Goal, PoseGoal, PositionGoal
 from ..options import Admm
@@ -31,7 +31,7 @@ def _blended(group: AnyOfGoal, speed: float) -> Goal:
             before, after = (goal.target_points[last % len(goal.target_points)] for goal in (old, new))
             # A smoothstep peaks at one and a half times its mean speed.
             share = (0.5 + (frames - last - 0.5) / (1 + 1.5 * norm(after - before) / speed)).clip(0, 1)
-            shift += np.outer(share**2 * (3 - 2 * share) - (frames > last), after - before)
+            shift += np.outer(smoothstep(share) - (frames > last), after - before)
     if not shift.any():
         return group
     return replace(group, members=[_shifted(goal, shift) if _holds_point(goal) else goal for goal in group.members])

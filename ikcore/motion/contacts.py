@@ -5,17 +5,17 @@ is on the ground and about as slow as the clip's supporting foot, or where it is
 on a stair. Lengths are shares of the figure's height, and times are seconds at a person's size. Z is up.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, norm, unit
+from ..arrays import Flags, Floats, Ints, norm, runs, unit
 from ..capacity import require_gait_scales
 from ..errors import SolverError
 from ..figure.skeleton import Skeleton
-from .gait import GROUNDED, STILL, elevations, runs, slip_share, velocities
+from .gait import GROUNDED, STILL, elevations, odd_frames, slip_share, velocities
 from .jitter import denoised, noise_level
 
 _SLIP = 0.12  # what a planted point may add to `STILL`, as a share of the body's speed
@@ -55,9 +55,19 @@ class Spot:
     carrier: str = ""
     clearance: float = 0.0
 
+    @property
+    def held(self) -> str:
+        """The bone that is held for it."""
+        return self.carrier or self.bone
+
     def track(self, skeleton: Skeleton, world: Floats) -> Floats:
         """Its world position (F, 3), given the bones' world matrices (F, B, 4, 4)."""
         return world[:, skeleton.index(self.bone), :3] @ np.array([*self.offset, 1.0])
+
+
+def spot_tracks(skeleton: Skeleton, world: Floats, spots: Iterable[Spot]) -> Floats:
+    """The world positions (F, P, 3) of P spots, given the bones' world matrices (F, B, 4, 4)."""
+    return np.stack([spot.track(skeleton, world) for spot in spots], 1)
 
 
 @dataclass(frozen=True)
@@ -315,7 +325,7 @@ def _without_dips(track: Floats, pelvis: Floats, frame_rate: float) -> Floats:
     """
     track = track.copy()
     for duration in _DIP_TIMES:
-        depth = scipy.ndimage.grey_closing(track[:, 2], (2 * int(duration * frame_rate / 2) + 1,)) - track[:, 2]
+        depth = scipy.ndimage.grey_closing(track[:, 2], (odd_frames(duration, frame_rate),)) - track[:, 2]
         for first, last in runs(depth > _DIP / 10):
             rows = slice(max(first - 1, 0), last + 2)
             dip, level, deepest = track[rows], pelvis[rows, 2], depth[rows].max()

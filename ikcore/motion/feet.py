@@ -33,6 +33,12 @@ def spot_on(skeleton: Skeleton, limbs: Sequence[Limb], bone: str, head_tail: flo
     return Spot(bone, (0.0, head_tail * skeleton.bones[skeleton.index(bone)].length, 0.0), carrier)
 
 
+def leg_joints(leg: Limb, tip: Spot) -> list[Spot]:
+    """A leg's joints from the hip to the bone that is pinned. A leg with no foot ends on `tip`."""
+    joints = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
+    return joints if leg.end else [*joints, tip]
+
+
 def soles(skeleton: Skeleton, leg: Limb, scale: float) -> list[Spot]:
     """A leg's heel and toe, each with its height over the sole in the rest pose, times the world `scale`.
 

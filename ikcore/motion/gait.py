@@ -6,7 +6,7 @@ Lengths in the constants are shares of the figure's height, and times are second
 import numpy as np
 import scipy
 
-from ..arrays import TINY, Flags, Floats, norm
+from ..arrays import TINY, Floats, norm, runs
 from ..capacity import require_gait_scales
 from ..figure import rotations
 from ..figure.pose import Pose
@@ -15,6 +15,7 @@ STILL = 0.14
 """The speed under which a point is at rest, in heights a second: 0.25 m/s for a person."""
 GROUNDED = 0.025
 """A point is on the ground within this height of it."""
+_SAMPLE_RATE = 28  # a second
 _BLUR = 1 / 30  # velocities are taken over this time, which hides a fast capture's noise
 _LONGEST_FLIGHT = 1.2
 _SLIP_SHARES = np.linspace(-1, 0.6, 81)  # root travel from 0.5 to 2.5 times what the legs do
@@ -40,7 +41,7 @@ def elevations(levels: Floats, frame_rate: float) -> Floats:
     The ground is the lower envelope of the lowest point: its morphological opening over the longest flight. That
     follows slopes and stairs. Each point counts from the height at which it stands, so an ankle's is 0 on a flat foot.
     """
-    width = 2 * int(_LONGEST_FLIGHT * frame_rate / 2) + 1
+    width = odd_frames(_LONGEST_FLIGHT, frame_rate)
     standing = np.quantile(levels - scipy.ndimage.grey_opening(levels.min(1), (width,))[:, None], 0.1, axis=0)
     soles = levels - standing.clip(max=0.08)  # a foot that never comes down has no such height
     heights: Floats = soles - scipy.ndimage.grey_opening(soles.min(1), (width,))[:, None]
@@ -141,11 +142,15 @@ def up_axis(feet: Floats, pelvis: Floats, *, height: float) -> Floats:
 def has_lone_first_pose(clip: Pose) -> bool:
     """Whether the first frame is no part of the motion, like the T-pose that many captures start with."""
     turns = clip.rotation[:9]
-    steps = norm(rotations.to_vector(rotations.multiply(rotations.inverse(turns[:-1]), turns[1:])))
+    steps = norm(rotations.difference(turns[:-1], turns[1:]))
     return len(steps) > 1 and bool(steps[0].max() > _LONE_TURN and steps[0].sum() > 4 * np.median(steps[1:].sum(1)))
 
 
-def runs(flags: Flags) -> list[tuple[int, int]]:
-    """The first and last row of each run of true flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))
+def odd_frames(seconds: float, frame_rate: float) -> int:
+    """The odd number of frames that is about as long as `seconds`: the width of a centred filter."""
+    return 2 * int(seconds * frame_rate / 2) + 1
+
+
+def sample_stride(frame_rate: float) -> int:
+    """Every how many frames a fast capture is sampled for costly work, which leaves about 30 samples a second."""
+    return max(int(frame_rate / _SAMPLE_RATE), 1)

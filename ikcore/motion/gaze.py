@@ -12,12 +12,11 @@ import scipy
 
 from ..anatomy.surface import Face
 from ..anatomy.turning import free_turn
-from ..arrays import TINY, Flags, Floats, apply, cross, dot, norm, transposed, unit
+from ..arrays import TINY, UP, Flags, Floats, apply, cross, dot, norm, smoothstep, transposed, unit
 from ..figure import rotations
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 
-_UP = np.array([0.0, 0.0, 1.0])
 _HELD, _LOST = radians(135), radians(178)  # the yaws between which a target is let go
 _MOST_YAW, _MOST_PITCH = radians(120), radians(55)
 _USED = 0.95  # of the joints' ranges, since they bend as well as twist
@@ -87,14 +86,14 @@ def look_at(
     eye = world[:, -1, :3, 3] + lever
     for _ in range(3):
         wanted = _angles(apply(transposed(body), targets - eye))
-        hold = 1 - _smoothstep((np.abs(wanted[:, 0]) - _HELD) / (_LOST - _HELD))
+        hold = 1 - smoothstep((np.abs(wanted[:, 0]) - _HELD) / (_LOST - _HELD))
         lead = _EYE_LEAD * np.tanh(_EYE_SHARE * (wanted - own) / _EYE_LEAD) * (all(face.eyes), 1)
         turn = ((wanted - lead).clip(np.minimum(own, -reach), np.maximum(own, reach)) - own) * hold[:, None]
         steady = _steadied(turn, rate)
         attention = influence * np.maximum(_steadied(hold[:, None], rate)[:, 0], norm(steady - turn)).clip(0, 1)
         level = _frame(apply(body, _direction(own + influence[:, None] * steady)), body[..., 2])
         roll = rotations.matrix_to_vector(head @ transposed(_frame(head[..., 0], body[..., 2])))
-        kept = 1 - _smoothstep(influence * norm(steady) / _LEVELLED)
+        kept = 1 - smoothstep(influence * norm(steady) / _LEVELLED)
         final = _turn(kept * dot(roll, head[..., 0]), level[..., 0]) @ level
         turns = _shared(final @ transposed(head), influence * steady[:, 0], body[..., 2], efforts, len(spine))
         links = np.concatenate([np.diff(world[..., :3, 3], axis=1), lever[:, None]], 1)
@@ -117,7 +116,7 @@ def _frame(forward: Floats, up: Floats) -> Floats:
 
 def _upright_frame(forward: Floats, up: Floats) -> Floats:
     """The chest's axes (F, 3, 3), made level as far as the chest is upright. One who lies has an up of their own."""
-    level = unit(up + 50 * (up[:, 2:] - 0.2).clip(0) ** 3 * _UP)
+    level = unit(up + 50 * (up[:, 2:] - 0.2).clip(0) ** 3 * UP)
     ahead = unit(cross(cross(up, forward), level))
     return np.stack([ahead, cross(level, ahead), level], -1)
 
@@ -134,13 +133,8 @@ def _direction(angles: Floats) -> Floats:
     return np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)], 1)
 
 
-def _smoothstep(values: Floats) -> Floats:
-    ramp = values.clip(0, 1)
-    return ramp**2 * (3 - 2 * ramp)
-
-
 def _turn(angles: Floats, axes: Floats) -> Floats:
-    return rotations.to_matrix(rotations.from_vector(angles[..., None] * axes))
+    return rotations.vector_to_matrix(angles[..., None] * axes)
 
 
 def _efforts(skeleton: Skeleton, spine: Sequence[int], neck: Sequence[int], up: Floats) -> Floats:
@@ -171,7 +165,7 @@ def _steadied(angles: Floats, rate: float) -> Floats:
 
     limited = (envelope(angles) - envelope(-angles)) / 2
     share = (3 * blurred(1.0 * (np.abs(limited - angles) > 1e-9))).clip(0, 1)
-    return limited + _smoothstep(share) * (blurred(limited) - limited)
+    return limited + smoothstep(share) * (blurred(limited) - limited)
 
 
 def _shared(whole: Floats, yaw: Floats, up: Floats, efforts: Floats, spine: int) -> Floats:

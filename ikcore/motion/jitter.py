@@ -12,6 +12,7 @@ import scipy
 
 from ..arrays import TINY, Floats, dot, unit
 from ..figure.pose import Pose
+from ..optimize.smoothing import smoothed
 from .gait import has_lone_first_pose
 
 _ORDER = 3  # of the differences that the smoothers penalise: a parabola passes unchanged
@@ -60,21 +61,9 @@ def _shrunk(vectors: Floats) -> Floats:
     waves = 2 * np.sin(np.linspace(0, np.pi / 2, 256))
     result, finer, finer_response = vectors.copy(), vectors, np.ones_like(waves)
     for width in _WIDTHS:
-        coarser, response = _smoothed(vectors, width), 1 / (1 + (width * waves) ** (2 * _ORDER))
+        coarser, response = smoothed(vectors, width, order=_ORDER), 1 / (1 + (width * waves) ** (2 * _ORDER))
         band, expected = finer - coarser, noise**2 * np.mean((finer_response - response) ** 2)
         energy = scipy.ndimage.gaussian_filter1d(dot(band, band), 1.5 * width, axis=0)
         result -= band * np.minimum(_MARGIN * expected / (energy + TINY), 1)[..., None] ** 2
         finer, finer_response = coarser, response
     return result
-
-
-def _smoothed(values: Floats, width: float) -> Floats:
-    """The Whittaker smoother: minimises |x - values|^2 + width^6 |third differences of x|^2 along the first axis."""
-    stencil, count = np.diff(np.eye(_ORDER + 1), _ORDER)[:, 0], len(values)
-    band = np.zeros((_ORDER + 1, count))
-    for lag in range(_ORDER + 1):
-        band[lag, : count - lag] = np.convolve(np.ones(count - _ORDER), stencil[lag:] * stencil[: _ORDER + 1 - lag])
-    band *= width ** (2 * _ORDER)
-    band[0] += 1
-    smoothed: Floats = scipy.linalg.solveh_banded(band, values.reshape(count, -1), lower=True)
-    return smoothed.reshape(values.shape)

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Flags, Floats, apply, norm, transposed, unit
+from ..arrays import Flags, Floats, Ints, apply, norm, transposed, unit
 from ..figure import rotations
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
 
+LOOP_TURN = np.radians(20)
+"""A cycle that has turned further by its end is meant to."""
+
 _TRAVEL = 0.05  # of the figure's size: a root that ends further from its start keeps that travel
-_TURN = np.radians(20)  # a root that has turned further keeps that turn
 _NOISE = 2e-6  # the rounding error of an exact cycle in single precision
 _KINK_REACH = 6  # frames on each side of the seam over which a jump in velocity is spread
 _ACCENTS = 0.98  # the quantile of a cycle's own jumps in velocity that one at the seam must exceed
@@ -40,8 +42,8 @@ def is_cycle(clip: Pose) -> bool:
     if len(clip) < _FEWEST_FRAMES:
         return False
     turns = unit(clip.rotation)
-    away = _relative_rotation(turns[0], turns)
-    onward = _relative_rotation(turns[[-2, 0]], turns[[-1, 1]]).mean(0)
+    away = rotations.difference(turns[0], turns)
+    onward = rotations.difference(turns[[-2, 0]], turns[[-1, 1]]).mean(0)
     allowed = _GAP_SHARE * norm(norm(away)).max()
     # A step of a sinusoid is the mean of its neighbours over this cosine, which matters in a short cycle.
     gaps = norm(away[-1]), norm(away[-1] + onward), norm(away[-1] + onward / np.cos(2 * np.pi / len(clip)))
@@ -62,9 +64,9 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
         body = skeleton.index(floating)
         travels |= ~np.isin(np.arange(len(skeleton)), list(skeleton.carried_by([body]) - {body}))
     turns = unit(clip.rotation)
-    steps = _relative_rotation(turns[:-1], turns[1:])
-    gap = _relative_rotation(turns[-1], turns[0])
-    turning = travels & (norm(gap) > _TURN)
+    steps = rotations.difference(turns[:-1], turns[1:])
+    gap = rotations.difference(turns[-1], turns[0])
+    turning = travels & (norm(gap) > LOOP_TURN)
     period = len(clip) if _is_a_step(steps[:, ~turning], gap[~turning]) else len(clip) - 1
 
     fix = _correction(steps, gap, period, turning[:, None], np.zeros_like(turning))
@@ -89,6 +91,18 @@ def close_loop(skeleton: Skeleton, clip: Pose, floating: str | None = None) -> C
     return Cycle(replace(clip, location=location, rotation=rotation, scale=scale), period)
 
 
+def laps(count: int, period: int) -> Ints:
+    """The rows of `count` frames. If they repeat after `period`, there is one more lap before them, and one after."""
+    return np.arange(-period, count + period) % (period or count)
+
+
+def lap_travel(path: Floats, period: int) -> Floats:
+    """How far (..., 3) points (F, ..., 3) go in a lap. If no frame repeats the first, the seam is one more step."""
+    beyond = (path[1] - path[0] + path[-1] - path[-2]) / 2 * (period == len(path))
+    travel: Floats = path[-1] + beyond - path[0]
+    return travel
+
+
 def seam_step(steps: Floats) -> tuple[Floats, Floats]:
     """The step (..., 3) to expect from a loop's last frame to its first, given its other steps (F - 1, ..., 3).
 
@@ -105,10 +119,6 @@ def _is_a_step(steps: Floats, gap: Floats) -> bool:
     as_next, as_same = norm(gap.ravel() - usual), norm(gap.ravel())
     large = as_same > 0.5 * np.median(norm(steps.reshape(len(steps), -1))) + _NOISE
     return bool(as_next < 0.5 * as_same - _NOISE or (large and as_next < uncertainty))
-
-
-def _relative_rotation(start: Floats, end: Floats) -> Floats:
-    return rotations.to_vector(rotations.multiply(rotations.inverse(start), end))
 
 
 def _correction(steps: Floats, gap: Floats, period: int, keeps_gap: Flags, keeps_kink: Flags) -> Floats:

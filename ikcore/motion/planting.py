@@ -10,15 +10,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Flags, Floats, affine, apply, cross, dot, norm, transposed, unit
+from ..arrays import (
+    TINY,
+    Flags,
+    Floats,
+    affine,
+    apply,
+    norm,
+    runs,
+    smoothstep,
+    transformed,
+    transposed,
+    unit,
+)
 from ..figure import rotations
 from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
 from ..goals import Goal, PoseGoal, PositionGoal
-from .contacts import Contact, Spot
-from .gait import runs
+from .contacts import Contact, Spot, spot_tracks
 from .ground import Ground, Surface
 from .jitter import denoised, noise_level
+from .loops import lap_travel
 
 _HIGHEST_HOVER = 0.05  # of the figure's size: a planted foot that is higher over the floor stands on something
 _DIP = 0.01  # of the figure's size
@@ -79,13 +91,13 @@ class Footing:
         self.planted = np.zeros((len(world), len(self.spots)), bool)
         for contact in contacts:
             self.planted[max(contact.first, 0) : contact.last + 1, self.spots.index(contact.spot)] = True
-        self.foot = self.spots[0].carrier or self.spots[0].bone
+        self.foot = self.spots[0].held
         held = skeleton.index(self.foot)
         if self.spots[0].carrier and not period and _jitters(world[:, held], self.planted.max(1)):
             world = _steadied(world, held, skeleton.carried_by([held]))
         self._held, self._size = world[:, held], world_size(skeleton, world[0, held])
         self._drift = np.arange(len(world))[:, None, None] * np.asarray(ground.velocity, float)
-        tracks = np.stack([spot.track(skeleton, world) for spot in self.spots], 1)
+        tracks = spot_tracks(skeleton, world, self.spots)
 
         on_ground, planted, own = repeated(tracks - self._drift, self.planted, period, world[..., :3, 3] - self._drift)
         anchors = _anchors(on_ground, planted, ease, {} if period else self._places(contacts, on_ground), self._size)
@@ -111,13 +123,13 @@ class Footing:
 
     def slide(self, world: Floats) -> float:
         """The largest distance of a planted spot from where it landed, for the world matrices (F, B, 4, 4)."""
-        tracks = np.stack([spot.track(self._skeleton, world) for spot in self.spots], 1) - self._drift
+        tracks = spot_tracks(self._skeleton, world, self.spots) - self._drift
         intervals = (tracks[first : last + 1, column] for column, first, last in _intervals(self.planted))
         return max(float(norm(track - track[0]).max()) for track in intervals)
 
     def moved(self, track: Floats) -> Floats:
         """Where a point of the foot goes (F, 3), given its track in the source."""
-        return apply(self._move[:, :3, :3], track) + self._move[:, :3, 3]
+        return transformed(self._move, track)
 
     def _places(self, contacts: list[Contact], tracks: Floats) -> dict[_Interval, Floats]:
         """The stored positions of the contacts that extend beyond the clip."""
@@ -134,7 +146,7 @@ class Footing:
 
     def _settle(self, world: Floats, surface: Surface, period: int) -> None:
         """Puts each stance as a whole on the floor, and raises the frames between as far as each needs."""
-        soles = [sole for sole in self._ground.soles if (sole.carrier or sole.bone) == self.foot]
+        soles = [sole for sole in self._ground.soles if sole.held == self.foot]
         if not soles:
             return
         heights, normals = surface.under(np.stack([self.moved(sole.track(self._skeleton, world)) for sole in soles], 1))
@@ -177,7 +189,7 @@ def repeated(tracks: Floats, planted: Flags, period: int, heads: Floats) -> tupl
     if period < len(tracks):
         again, planted[0] = tracks[period], planted[0] | planted[period]
     else:
-        again = tracks[0] + np.median(heads[-1] - heads[0] + (heads[-1] - heads[-2] + heads[1] - heads[0]) / 2, 0)
+        again = tracks[0] + np.median(lap_travel(heads, period), 0)
     laps = [tracks[:period] + lap * (again - tracks[0]) for lap in (-1, 0, 1)]
     return np.concatenate(laps), np.tile(planted[:period], (3, 1)), slice(period, period + len(tracks))
 
@@ -234,9 +246,8 @@ def _aligning_rotations(tracks: Floats, anchors: Floats, planted: Flags, ease: f
     """The smallest rotations (F, 3, 3) that align a foot with its anchors while two spots are planted."""
     rows, first, last = np.arange(len(planted)), planted.argmax(1), -1 - planted[:, ::-1].argmax(1)
     now, wanted = (unit(points[rows, last] - points[rows, first]) for points in (tracks, anchors))
-    axes = cross(now, wanted)
-    vectors, weight = eased(unit(axes) * np.arctan2(norm(axes), dot(now, wanted))[:, None], planted.sum(1) > 1, ease)
-    return rotations.to_matrix(rotations.from_vector(vectors * weight[:, None]))
+    vectors, weight = eased(rotations.shortest_arc(now, wanted), planted.sum(1) > 1, ease)
+    return rotations.vector_to_matrix(vectors * weight[:, None])
 
 
 def eased(values: Floats, known: Flags, ease: float) -> tuple[Floats, Floats]:
@@ -256,4 +267,4 @@ def _extrapolated(values: Floats, known: Flags, ease: float) -> tuple[Floats, Fl
     speed = (values[last] - values[before]) * known[before, None]
     coast = ease / 3 + TINY
     left = (1 - since / (ease + 1)).clip(0) * (last >= 0)
-    return values[last] - speed * coast * np.expm1(-since / coast)[:, None], left**2 * (3 - 2 * left)
+    return values[last] - speed * coast * np.expm1(-since / coast)[:, None], smoothstep(left)

@@ -12,10 +12,9 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, dot, norm
+from ..arrays import Flags, Floats, Ints, dot, norm, runs
 from ..errors import SolverError
 from ..steps import Steps, stage
-from .gait import runs
 
 Points = Callable[[Floats, list[Floats]], Floats]
 """Maps times (S,) in frames, and each curve's values (S, n) at those times, to the tracked points (S, P, 3)."""

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Flags, Floats, Ints, apply, dot, norm, transposed, unit
+from ..arrays import TINY, UP, Flags, Floats, Ints, apply, norm, transformed, transposed, unit
 from ..errors import SolverError
 from .triangles import TriangleGrid
 
-UP = np.array([0.0, 0.0, 1.0])
 REACH = 0.3
 """The `reach` that suits a figure, as a share of its height: a little over its knee."""
 _STEEPEST = np.cos(np.radians(50))  # a steeper face is a wall, and has no normal to stand along
@@ -98,7 +97,7 @@ class Terrain:
             return np.zeros_like(points[1:])
         rows = np.arange(len(points) - 1)[:, None]
         parts = self.probe(points[:-1], rows).parts
-        return _moved(self.motion(parts, rows, rows + 1), points[:-1]) - points[:-1]
+        return transformed(self.motion(parts, rows, rows + 1), points[:-1]) - points[:-1]
 
     def motion(self, parts: Ints | int, start: Ints | int, end: Ints | int) -> Floats:
         """The motions (..., 4, 4) of parts from one frame to another. Before and after the clip, they stand still."""
@@ -120,7 +119,9 @@ class Terrain:
         """Whether (N,) each segment between two world points (N, 3) passes through a face, on its frame (N,)."""
         inverses = self._inverses[:, frames.clip(0, self.motions.shape[1] - 1)]
         parts = zip(self._grids, inverses, strict=True)
-        return np.logical_or.reduce([grid.crossed(_moved(back, starts), _moved(back, ends)) for grid, back in parts])
+        return np.logical_or.reduce(
+            [grid.crossed(transformed(back, starts), transformed(back, ends)) for grid, back in parts]
+        )
 
     def _probe(self, points: Floats, rows: Ints) -> Probe:
         hits = [self._hits(part, points, rows) for part in range(len(self._grids))]
@@ -136,7 +137,7 @@ class Terrain:
     def _hits(self, part: int, points: Floats, rows: Ints) -> _Hits:
         """Each face of a part over or under a point: the point's index, the Z, the normal and the part."""
         back = self._inverses[part, rows]
-        local = _moved(back, points)
+        local = transformed(back, points)
         which, levels, normals = self._grids[part].columns(local)
         rises, normals = (levels - local[which, 2]) * normals[:, 2], apply(transposed(back[which, :3, :3]), normals)
         levels = points[which, 2] + rises / (normals[:, 2] + TINY)
@@ -146,25 +147,14 @@ class Terrain:
         """The hits of the points `beside` every part, taken at the nearest point of any outline."""
         points, rows = points[beside], rows[beside]
         parts = zip(self._grids, self.motions[:, rows], self._inverses[:, rows], strict=True)
-        edges = np.array([_moved(forth, grid.nearest_on_outline(_moved(back, points))) for grid, forth, back in parts])
+        edges = np.array(
+            [transformed(forth, grid.nearest_on_outline(transformed(back, points))) for grid, forth, back in parts]
+        )
         nearest = norm((edges - points)[..., :2]).argmin(0)
         edge = edges[nearest, np.arange(len(points))]
         hits: list[_Hits] = [(np.arange(len(points)), edge[:, 2], edge, nearest)]
         hits += [self._hits(part, edge, rows) for part in range(len(self._grids))]
         return [(beside[which], levels, np.tile(UP, (len(which), 1)), part) for which, levels, _, part in hits]
-
-
-def tangent_planes(points: Floats, heights: Floats, normals: Floats) -> Floats:
-    """Matrices (F, 4, 4) whose XY planes have `normals` (F, 3), and lie `heights` (F,) under `points` (F, 3)."""
-    seed = np.eye(3)[np.abs(normals).argmin(1)]
-    across = unit(seed - dot(seed, normals)[:, None] * normals)
-    planes = np.tile(np.eye(4), (len(points), 1, 1))
-    planes[:, :3] = np.stack([across, np.cross(normals, across), normals, points - heights[:, None] * normals], -1)
-    return planes
-
-
-def _moved(matrices: Floats, points: Floats) -> Floats:
-    return apply(matrices[..., :3, :3], points) + matrices[..., :3, 3]
 
 
 def _placed(mesh: Mesh) -> tuple[Floats, Ints, Floats]:

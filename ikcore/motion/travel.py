@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..anatomy.body import Limb
-from ..arrays import TINY, Floats, affine, apply, dot, norm
+from ..arrays import TINY, Floats, affine, apply, dot, norm, runs
 from ..figure.pose import Pose
 from ..figure.scales import world_size
 from ..figure.skeleton import Skeleton
-from .contacts import Contact, Spot
-from .gait import runs
+from .contacts import Contact, Spot, spot_tracks
+from .feet import leg_joints
 from .ground import Ground
 from .planting import Footing
 
@@ -86,7 +86,7 @@ def _rows(contact: Contact) -> slice:
 def _lowering(skeleton: Skeleton, world: Floats, contacts: Sequence[Contact], ground: Ground, size: float) -> Floats:
     """The offset (F, 3) that brings the lower half of the contacts down to the floor, if they hover."""
     if ground.surface and ground.soles:
-        heights, normals = ground.surface.under(np.stack([sole.track(skeleton, world) for sole in ground.soles], 1))
+        heights, normals = ground.surface.under(spot_tracks(skeleton, world, ground.soles))
         lowest = (heights - [sole.clearance for sole in ground.soles]).min(1)
         stances = [lowest[_rows(contact)] for contact in contacts]
         hover = np.quantile([np.median(stance) for stance in stances if len(stance)] or [0], 0.25)
@@ -106,11 +106,8 @@ def _shortfall(skeleton: Skeleton, world: Floats, legs: Sequence[Limb], footings
     """By how much the legs are too short for their footings: the upper quartile of the stances' worst."""
     worst = [0.0]
     for leg in legs:
-        joints = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
         for footing in (each for each in footings if each.foot == leg.sole):
-            chain = np.stack(
-                [spot.track(skeleton, world) for spot in (joints if leg.end else [*joints, footing.spots[0]])]
-            )
+            chain = np.stack([spot.track(skeleton, world) for spot in leg_joints(leg, footing.spots[0])])
             beyond = norm(footing.moved(chain[-1]) - chain[0]) - norm(np.diff(chain, axis=0)).sum(0)
             worst += [beyond[first : last + 1].max() for first, last in runs(footing.planted.max(1))]
     return float(np.quantile(worst, 0.75))

@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Floats, affine, apply, cross, norm, transposed
+from ..arrays import TINY, Floats, affine, apply, cross, norm, smoothstep, transposed
 from ..figure import rotations
 from ..figure.joints import LOCKED
 from ..figure.skeleton import Skeleton
@@ -113,10 +113,10 @@ def trailing_goals(
         bends = strand.amount * rod.response(torques, strand.frequency / frame_rate, strand.damping, lap, period)
         if rejoin:
             left = (np.arange(len(world))[::-1] / min(frame_rate / strand.frequency, len(world) / 2)).clip(0, 1)
-            bends *= (left**2 * (3 - 2 * left))[:, None, None]
+            bends *= (smoothstep(left))[:, None, None]
         # A bend is the tangent of its angle, so however hard the body jerks, a strand never folds back or spins.
         angles = norm(bends)[..., None] + TINY
-        own = rotations.to_matrix(rotations.from_vector(bends * np.arctan(angles) / angles))
+        own = rotations.vector_to_matrix(bends * np.arctan(angles) / angles)
         carried = next((turns[each] for each in skeleton.lineage(bones[0]) if each in turns), np.eye(3))
         turns |= {bone: carried @ own[:, column] for column, bone in enumerate(bones)}
     return [
@@ -168,7 +168,7 @@ def _lap(axes: Floats, period: int) -> Floats:
     if period < len(axes):
         return axes[period] @ axes[0].T
     steps = rotations.matrix_to_vector(transposed(axes[[0, -2]]) @ axes[[1, -1]])
-    return axes[-1] @ rotations.to_matrix(rotations.from_vector(steps.mean(0))) @ axes[0].T
+    return axes[-1] @ rotations.vector_to_matrix(steps.mean(0)) @ axes[0].T
 
 
 class _Rod:

@@ -68,7 +68,7 @@ def _wrenches_and_stiffness(
 
     def wrenches(steps: Floats) -> Floats:
         steps = steps.reshape(len(steps), 1, effectors, 6)
-        turns = rotations.to_matrix(rotations.from_vector(steps[..., 3:])) @ poses.rotations
+        turns = rotations.vector_to_matrix(steps[..., 3:]) @ poses.rotations
         moved = EffectorPose(
             (poses.points + steps[..., :3]).reshape(-1, effectors, 3), turns.reshape(-1, effectors, 3, 3)
         )

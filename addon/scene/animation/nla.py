@@ -115,6 +115,6 @@ def blended(assignment: Assignment, name: str, values: Floats, under: Floats) ->
 def _uncombined(wanted: Floats, under: Floats, influence: float) -> Floats:
     """Solves `wanted = under * q ** influence`, the Combine blend of quaternions, for q."""
     under, wanted = (to_quaternions(values, "QUATERNION") for values in (under, wanted))
-    turns = rotations.to_vector(rotations.multiply(rotations.inverse(under), wanted)) / influence
+    turns = rotations.difference(under, wanted) / influence
     too_far = np.linalg.norm(turns, axis=1, keepdims=True) >= 2 * np.pi
     return np.where(too_far, np.nan, rotations.from_vector(turns))

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
-from bpy.types import Depsgraph, Object
+from bpy.types import Object
 
-from ...core import Floats, Ints, ikcore
+from ...core import Floats, ikcore
 from ...errors import SceneError
 from ...properties.types import Rig
-from ..rig.armature import world_matrix
-from .ground import meshes_of, read_shapes
+from .meshes import MeshReader, meshes_of
 from .surface import read_surface
 
 MOST_PARTS = 16  # a mesh with more loose parts is wrapped as a whole
@@ -31,24 +30,12 @@ def obstacles_of(rig: Rig) -> list[Object]:
     return meshes_of(collection, rig) if collection and collides(rig) else []
 
 
-class ObstacleReader:
-    """Reads a rig's obstacles. The shape of a mesh is read on the first frame, and its place on each.
-
-    Attributes:
-        watched: The objects that must be evaluated on each frame.
-    """
+class ObstacleReader(MeshReader):
+    """Reads a rig's obstacles."""
 
     def __init__(self, rig: Rig, frames: int) -> None:
-        self._name, self.watched = rig.name, obstacles_of(rig)
-        self._matrices = np.empty((len(self.watched), frames, 4, 4))
-        self._shapes: list[tuple[int, Floats, Ints, Floats]] | None = None
-
-    def read_frame(self, row: int, depsgraph: Depsgraph) -> None:
-        """Reads the scene, which stands at the frame of that row."""
-        for number, obj in enumerate(self.watched):
-            self._matrices[number, row] = world_matrix(obj.evaluated_get(depsgraph))
-        if self._shapes is None:
-            self._shapes = list(read_shapes(self.watched, self._matrices[:, row], depsgraph))
+        super().__init__(obstacles_of(rig), frames)
+        self._name = rig.name
 
     @cached_property
     def obstacles(self) -> list[ikcore.Obstacle]:

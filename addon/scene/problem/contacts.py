@@ -92,7 +92,7 @@ class ContactReader(GroundReader):
             source,
             rigging.world(source),
             settings.floating_bone,
-            _legs(self._rig),
+            read_body(self._rig).legs,
             self.contacts,
             self.ground(soles),
             partial(self._plant, soles) if settings.ground.correct_travel and not placed else None,
@@ -116,10 +116,8 @@ class ContactReader(GroundReader):
         for sole in self._soles:
             assert surface is not None
             track = sole.track(self._skeleton, world)
-            footing = next((each for each in self.footings if each.foot == (sole.carrier or sole.bone)), None)
-            depth = _pinned_depth(
-                sole, track, world[:, self._skeleton.index(sole.carrier or sole.bone)], surface, stored
-            )
+            footing = next((each for each in self.footings if each.foot == sole.held), None)
+            depth = _pinned_depth(sole, track, world[:, self._skeleton.index(sole.held)], surface, stored)
             goals.append(_above(sole, footing.moved(track) if footing else track, surface, skip, depth))
         return goals
 
@@ -134,15 +132,11 @@ class ContactReader(GroundReader):
         )
 
 
-def _legs(rig: Rig) -> list[ikcore.anatomy.Limb]:
-    return [limb for limb in read_body(rig).limbs if limb.kind == "LEG"]
-
-
 def _soles(rig: Rig, skeleton: ikcore.Skeleton) -> list[ikcore.motion.Spot]:
     if not rig.tether.character.legs:
         raise SceneError(f'The floor needs the feet of "{rig.name}". Run Set Up Character, or clear Floor.')
     scale = float(ikcore.figure.scales.world_scale(world_matrix(rig)))
-    return [sole for leg in _legs(rig) for sole in ikcore.motion.feet.soles(skeleton, leg, scale)]
+    return [sole for leg in read_body(rig).legs for sole in ikcore.motion.feet.soles(skeleton, leg, scale)]
 
 
 def _pinned_depth(
@@ -155,7 +149,7 @@ def _pinned_depth(
     """How far (F,) under the ground a pose pin holds a sole, given its `track` and its foot's source matrices."""
     arrays, depth = ikcore.arrays, np.zeros(len(track))
     for pin in goals:
-        if pin.bone == (sole.carrier or sole.bone) and ikcore.anatomy.natural.is_flat_pin(pin):
+        if pin.bone == sole.held and ikcore.anatomy.natural.is_flat_pin(pin):
             turn = pin.target_rotations @ arrays.transposed(ikcore.figure.rotations.rotation_part(foot))
             place = pin.target_points + arrays.apply(turn, track - foot[:, :3] @ (*pin.effectors[0].offset, 1))
             depth = np.maximum(depth, (sole.clearance - surface.under(place[:, None])[0][:, 0]) * pin.presence)
@@ -167,7 +161,7 @@ def _above(
 ) -> ikcore.Goal:
     """Keeps a sole over the ground's tangent plane at each point of its expected `track` (F, 3), less a `depth`."""
     heights, normals = (part[:, 0] for part in surface.under(track[:, None]))
-    raised = ikcore.motion.terrain.tangent_planes(track, heights - sole.clearance + depth, normals)
+    raised = ikcore.figure.directions.plane(track - (heights - sole.clearance + depth)[:, None] * normals, normals)
     influence = np.arange(len(track)) >= skip
     name = f"{sole.bone} over the floor"
     return ikcore.goals.AboveGoal(sole.bone, raised, offset=sole.offset, pin=True, influence=influence, name=name)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core import Floats, ikcore
+from ...core import ikcore
 from ...properties.types import Rig
 from .surface import read_face
 
@@ -52,10 +52,10 @@ def plan_gaze(
     if aim.relative_to is not None:
         carrier = skeleton.world(posture)[:, skeleton.index(aim.relative_to)]
         carrier[:, :3, :3] = ikcore.figure.rotations.rotation_part(carrier)
-    targets, influence = _moved(carrier, aim.target_points), np.broadcast_to(aim.presence, frames)
+    targets, influence = ikcore.arrays.transformed(carrier, aim.target_points), np.broadcast_to(aim.presence, frames)
     spine, neck = turning_bones(rig, skeleton, aim.bone, aim.chain_length)
     gaze = ikcore.motion.gaze.look_at(skeleton, posture, face, spine, neck, targets, influence, rate)
-    faced, seen = (_moved(np.linalg.inv(carrier), points) for points in (gaze.faced, gaze.seen))
+    faced, seen = (ikcore.arrays.transformed(np.linalg.inv(carrier), points) for points in (gaze.faced, gaze.seen))
     goals = [replace(aim, target=faced, influence=(TAKE_HOLD * gaze.attention).clip(0, 1))]
     forward = skeleton.rest[skeleton.index(face.bone), :3, :3] @ face.forward
     for eye in (name for name in face.eyes if name and all(skeleton.bones[skeleton.index(name)].joint.turn[::2])):
@@ -66,7 +66,3 @@ def plan_gaze(
         }
         goals.append(replace(goals[0], bone=eye, target=seen, pin=False, name=f"{aim.label}: {eye}", **options))
     return goals, gaze
-
-
-def _moved(matrices: Floats, points: Floats) -> Floats:
-    return ikcore.arrays.apply(matrices[:, :3, :3], points) + matrices[:, :3, 3]

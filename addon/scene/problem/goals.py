@@ -182,8 +182,7 @@ class GoalReader:
         factor = np.ones(len(self.frames))
         for inside, length in ((self.frames - first, goal.fade_in), (last - self.frames, goal.fade_out)):
             if length:
-                ramp = (inside / length).clip(0, 1)
-                factor *= ramp**2 * (3 - 2 * ramp)  # smoothstep, so that the bone's velocity is continuous too
+                factor *= ikcore.arrays.smoothstep(inside, 0, length)  # the bone's velocity is continuous too
             elif goal.use_frame_range:
                 factor *= inside >= 0
         return factor

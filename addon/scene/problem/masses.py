@@ -48,7 +48,7 @@ def _without_skin(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Masses:
     if read_outline(rig) is None:
         with suppress(ikcore.TetherError):
             shape = ikcore.anatomy.Shape(read_skeleton(rig), present_pose(rig))
-            body = read_body(rig) if character.summary or character.limbs else ikcore.anatomy.find_body(shape)
+            body = read_body(rig) if character.is_set_up else ikcore.anatomy.find_body(shape)
             if body.kind != "OTHER":
                 return ikcore.anatomy.surface.masses_by_role(ikcore.anatomy.Stance(shape, body), total)
     return ikcore.Masses.from_bones(skeleton, total, deforming or None, rig.tether.floating_bone or None)

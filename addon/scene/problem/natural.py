@@ -29,7 +29,9 @@ class NaturalReader:
 
     def __init__(self, rig: Rig, skeleton: ikcore.Skeleton, extra: Collection[str]) -> None:
         self._rig, self._skeleton, posing = rig, skeleton, rig.tether.posing
-        self._habits = natural.Habits(*(getattr(posing, f"use_{habit}") for habit in natural.Habits._fields))
+        self._habits = natural.PostureOptions(
+            *(getattr(posing, f"use_{habit}") for habit in natural.PostureOptions._fields)
+        )
         goals = [goal for goal in rig.tether.goals if goal.enabled]
         self._edits = {*extra, *(goal.label for goal in goals)} if any(self._habits) else set()
         self._heels = {(goal.label, goal.bone) for goal in goals if goal.heel_lift and goal.can_lift_heel}

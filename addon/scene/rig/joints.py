@@ -57,7 +57,7 @@ def _relations(rig: Rig, skeleton: ikcore.Skeleton, coupling: TetherCoupling) ->
         clavicle = find_bone(rig, coupling.clavicle, f"{_title(coupling)}, its clavicle").name
         return ikcore.figure.shoulders.shoulder_complex(skeleton, clavicle, bone, coupling.share)
     swings = np.array([(corner.x, 0, corner.z) for corner in coupling.corners], float).reshape(-1, 3)
-    directions = rotations.to_matrix(rotations.from_vector(swings))[..., 1]
+    directions = rotations.vector_to_matrix(swings)[..., 1]
     return ikcore.figure.shoulders.direction_polygon(skeleton, bone, directions)
 
 

@@ -5,27 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, affine, apply, cross, dot, norm, transposed, unit
+from ...arrays import UP, Floats, affine, apply, cross, dot, norm, smoothstep, transposed, unit
 from ...figure import rotations
 from ...figure.capsules import Capsules
+from ...figure.directions import plane
 from ...figure.joints import bend_axis
 from ...goals import AboveGoal, Goal, OrientationGoal, PoleGoal
 from ..body import LEFT
 from ..bone_map import LimbMap
 from ..shape import angle_between
-from .edit import (
-    UP,
-    Edit,
-    Preference,
-    SourceBody,
-    exp,
-    holds_point,
-    plane,
-    presence_on,
-    shortest_arc,
-    smoothstep,
-    turns_bone,
-)
+from .edit import Edit, Preference, SourceBody, holds_point, presence_on, turns_bone
 from .hands import lying_hand
 
 HANG_WEIGHT, COLLAR_WEIGHT, ELBOW_WEIGHT, WRIST_WEIGHT = 250.0, 150.0, 80.0, 60.0
@@ -69,11 +58,11 @@ class Arm:
             return cause
 
         for bone, along, at_ease in zip((limb.upper, limb.lower), self._segments, AT_EASE, strict=True):
-            turn, fall = body.turn(bone), shortest_arc(along, unit(at_ease @ level))
+            turn, fall = body.turn(bone), rotations.shortest_arc(along, unit(at_ease @ level))
 
             def target(cause: Floats, turn: Floats = turn, fall: Floats = fall) -> Floats:
-                fallen = exp(fall * cause[0]) @ turn
-                return affine(exp(UP * cause[1]) @ fallen if cause[1].any() else fallen)
+                fallen = rotations.vector_to_matrix(fall * cause[0]) @ turn
+                return affine(rotations.vector_to_matrix(UP * cause[1]) @ fallen if cause[1].any() else fallen)
 
             axis = body.seen_from(bone, along)[0]
             goal = OrientationGoal(

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, affine, apply, cross, dot, norm, transposed, unit
+from ...arrays import UP, Floats, affine, apply, cross, dot, norm, smoothstep, transposed, unit
 from ...figure.effectors import CentreOfMass, Effector, effector_poses
 from ...goals import AimGoal, BalanceGoal, Goal, OrientationGoal, PlaneGoal
 from ...goals.balance import MassGoal
-from .edit import UP, Edit, Preference, SourceBody, holds_point, presence_on, smoothstep
+from .edit import Edit, Preference, SourceBody, holds_point, presence_on
 
 BALANCE_WEIGHT, BACK_WEIGHT, HEIGHT_WEIGHT = 20_000.0, 400.0, 8_000.0
 UPRIGHT_WEIGHT, STOOPING_WEIGHT = 500.0, 60.0  # of the trunk's tilt; the second while a hand reaches

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, affine, apply, cross, norm, transposed, unit
+from ...arrays import UP, Floats, apply, cross, norm, transposed, unit
 from ...figure import rotations
 from ...figure.effectors import CentreOfMass, EffectorPose, effector_poses
 from ...figure.masses import Masses
@@ -20,7 +20,6 @@ from ..bone_map import BoneMap, LimbMap, map_bones
 from ..roles import find_roles
 from ..stance import Stance
 
-UP = np.array([0.0, 0.0, 1.0])
 _HEAVY = {"pelvis", "hub", "spine", "neck", "head", "tail", "upper", "lower", "end"}
 
 
@@ -198,26 +197,3 @@ def presence_on(bones: Iterable[str], goals: Iterable[Goal]) -> Floats:
         if not isinstance(goal, MassGoal) and any(effector.bone in names for effector in goal.reads):
             presence = np.maximum(presence, goal.presence)
     return presence
-
-
-def smoothstep(values: Floats, start: float, end: float) -> Floats:
-    """Rises from 0 at `start` to 1 at `end`, with no slope at either."""
-    ramp = np.minimum(np.maximum((values - start) / (end - start), 0), 1)
-    return ramp * ramp * (3 - 2 * ramp)
-
-
-def shortest_arc(start: Floats, end: Floats) -> Floats:
-    """The rotation vectors (..., 3) that take the directions `start` to `end`."""
-    normal = cross(start, end)
-    return unit(normal) * np.arctan2(norm(normal), (start * end).sum(-1))[..., None]
-
-
-def exp(vectors: Floats) -> Floats:
-    """The rotation matrices (..., 3, 3) of rotation vectors."""
-    return rotations.to_matrix(rotations.from_vector(vectors))
-
-
-def plane(points: Floats, normals: Floats) -> Floats:
-    """Targets (F, 4, 4) whose XY planes pass through `points` (F, 3), with the unit `normals` (F, 3) as Z."""
-    x = unit(cross(normals, np.eye(3)[np.abs(normals).argmin(-1)]))
-    return affine(np.stack([x, cross(normals, x), normals], -1), points)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, affine, apply, cross, dot, norm, transposed, unit
+from ...arrays import UP, Floats, affine, apply, cross, dot, norm, smoothstep, transposed, unit
 from ...figure import rotations
+from ...figure.directions import plane
 from ...figure.joints import Joint, bend_axis
 from ...figure.skeleton import Skeleton
 from ...goals import AboveGoal, Goal, OrientationGoal, PlaneGoal
 from ..body import Limb
-from .edit import UP, Edit, Preference, SourceBody, exp, plane, shortest_arc, smoothstep
+from .edit import Edit, Preference, SourceBody
 
 HEEL_WEIGHT, ANKLE_WEIGHT, TOE_WEIGHT = 600.0, 20_000.0, 2_000.0
 PRELOAD = 0.25  # leg lengths below the ground, to where the heel is pulled; a smaller force then leaves it flat
@@ -94,7 +95,7 @@ class Heel:
         turn, axis = self._body.turn(self._leg.end), self.hinge.basis("free_axis")[:, 2]
         away = rotations.matrix_to_vector(transposed(self._pin.target_rotations) @ turn)
         is_on_hinge = norm(cross(away, axis)) < np.radians(1)
-        return turn @ exp(-away * is_on_hinge[:, None])
+        return turn @ rotations.vector_to_matrix(-away * is_on_hinge[:, None])
 
     def _ankle(self) -> Goal:
         body, leg, pin = self._body, self._leg, self._pin
@@ -123,10 +124,12 @@ class FootSwing:
     def turn(self, shift: Floats) -> Floats:
         """The rotation (3, 3) in the world to apply to the foot, for a shift (3,) of the ankle."""
         ankle, length = self._ankle + shift, self._thigh + self._shin
-        swing = exp(shortest_arc(self._ankle - self._hip, ankle - self._hip))
-        shin = rotations.matrix_to_vector(swing @ exp(self._hinge * (self._shin_angle(ankle) - self._angle)))
+        swing = rotations.vector_to_matrix(rotations.shortest_arc(self._ankle - self._hip, ankle - self._hip))
+        shin = rotations.matrix_to_vector(
+            swing @ rotations.vector_to_matrix(self._hinge * (self._shin_angle(ankle) - self._angle))
+        )
         lifted = smoothstep(abs(shift @ UP) / length, *LIFT)
-        return exp(unit(shin) * lifted * max(norm(shin) - ANKLE_PLAY, 0))
+        return rotations.vector_to_matrix(unit(shin) * lifted * max(norm(shin) - ANKLE_PLAY, 0))
 
     def _shin_angle(self, ankle: Floats) -> float:
         """The angle between the shin and the line from the hip to the ankle, by the law of cosines."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, cross, dot, norm, unit
+from ...arrays import Floats, cross, dot, norm, smoothstep, unit
 from ...collision.distances import between, nearest_share
 from ...figure.capsules import Capsules
+from ...figure.directions import plane
 from ...goals import AboveGoal, Goal
 from ..body import Limb
-from .edit import Edit, Preference, SourceBody, holds_point, plane, presence_on, smoothstep, turns_bone
+from .edit import Edit, Preference, SourceBody, holds_point, presence_on, turns_bone
 
 PALM_WEIGHT, LEVER = 4.0, 10.0  # in arm lengths: so long that it hardly matters where the wrist comes to rest
 DEEP = -0.2, -0.05  # arm lengths: a target that is further under the skin shows no direction

@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ...arrays import Floats, affine
+from ...arrays import UP, Floats, affine
 from ...figure.pose import Pose
 from ...goals import Goal, OrientationGoal, PoseGoal
 from ...solver.problem import Problem
 from .arms import Arm
 from .balance import balance
-from .edit import UP, Anatomy, Preference, SourceBody, presence_on, turns_bone
+from .edit import Anatomy, Preference, SourceBody, presence_on, turns_bone
 from .feet import Heel
 
 HEAD_WEIGHT = 35.0
 
 
-class Habits(NamedTuple):
+class PostureOptions(NamedTuple):
     """Which natural terms are on.
 
     Attributes:
@@ -38,7 +38,7 @@ class NaturalPosture:
     Args:
         problem: Its world Z is up.
         anatomy: The body that its skeleton moves. With None, nothing is added.
-        habits: The terms to add.
+        options: The terms to add.
         edits: The indices of the goals that the user placed. Others, such as contacts, bring no term of their own.
         heels: The indices of the pose pins of feet whose heels may rise.
 
@@ -50,7 +50,7 @@ class NaturalPosture:
         self,
         problem: Problem,
         anatomy: Anatomy | None,
-        habits: Habits,
+        options: PostureOptions,
         edits: Collection[int],
         heels: Collection[int] = (),
     ) -> None:
@@ -61,7 +61,7 @@ class NaturalPosture:
         body = self._body = SourceBody(problem.skeleton, problem.skeleton.world(_preferred(problem)), anatomy)
         goals, legs = list(problem.goals), {leg.end: leg for leg in body.legs}
         self._edits = [index for index in edits if goals[index].presence.any()]
-        self._terms += _habitual(body, problem, habits) if self._edits else ()
+        self._terms += _posture_terms(body, problem, options) if self._edits else ()
         for index in heels:
             if is_flat_pin(goals[index]) and goals[index].bone in legs:
                 heel = Heel(body, legs[goals[index].bone], goals[index])
@@ -97,16 +97,16 @@ def _preferred(problem: Problem) -> Pose:
     return replace(problem.source_pose.spread(frames), rotation=problem.comfort.spread(frames).rotation)
 
 
-def _habitual(body: SourceBody, problem: Problem, habits: Habits) -> Iterator[Preference]:
+def _posture_terms(body: SourceBody, problem: Problem, options: PostureOptions) -> Iterator[Preference]:
     goals = [goal for goal in problem.goals if goal.presence.any()]
-    if habits.balance and body.legs and body.bones.pelvis:
+    if options.balance and body.legs and body.bones.pelvis:
         yield from balance(body, goals, set().union(*map(problem.chain, goals)))
-    if habits.level_head and body.bones.head:
+    if options.level_head and body.bones.head:
         yield from _level_head(body, goals)
     for arm in (Arm(body, bones) for bones in body.arms if body.bones.chest):
-        if habits.hanging_arms:
+        if options.hanging_arms:
             yield from arm.hanging(goals)
-        if habits.reaching_arms:
+        if options.reaching_arms:
             yield from arm.reaching(goals, problem.collision.capsules if problem.collision else None)
 
 

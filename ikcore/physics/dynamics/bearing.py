@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Floats, norm
+from ...arrays import Floats, norm, runs
 from .setting import PhysicsError, Setting
 from .supports import bears
 
@@ -30,8 +30,8 @@ def check_support(setting: Setting, first: int, last: int) -> list[str]:
         physics.masses.centre_of_mass(setting.skeleton.world(setting.source)) @ setting.up,
         float(norm(setting.gravity)),
     )
-    for start, stop in first + np.flatnonzero(np.diff(~borne[first : last + 1], prepend=0, append=0)).reshape(-1, 2):
-        rows = np.arange(max(start - 1, first), min(stop, last) + 1)
+    for start, end in runs(~borne[first : last + 1]):
+        rows = np.arange(first + max(start - 1, 0), min(first + end + 1, last) + 1)
         if len(rows) < 4:
             continue
         seconds = (rows - rows[0]) / physics.frame_rate

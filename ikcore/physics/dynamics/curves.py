@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from ...arrays import Floats, Ints, dot, norm, unit
+from ...arrays import Floats, Ints, dot, norm, smoothstep, unit
 from ...figure import rotations
 from ...figure.joints import LOCKED, SWING_TWIST
 from ...figure.pose import Pose
@@ -108,7 +108,7 @@ class ClipCurves:
             first, last = max(row - reach, frames[0]), min(row + 1 + reach, frames[-1])
             share = ((rows - first) / (last - first)).clip(0, 1)
             jump = (steps[row] - (around[row] + around[row + 2]) / 2) * cuts[row]
-            values = values + np.outer(share**2 * (3 - 2 * share) - (rows > row), jump)
+            values = values + np.outer(smoothstep(share) - (rows > row), jump)
         return self._jets(values, frames)
 
     def pose(self, frames: Floats) -> Pose:

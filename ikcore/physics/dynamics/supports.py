@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Flags, Floats, apply, cross, dot, norm, transposed, unit
+from ...arrays import Flags, Floats, apply, cross, dot, norm, runs, transposed, unit
 from ...goals.base import Goal, Row
 from .body import descendants
 from .constraints import holds, interpolated
@@ -145,11 +145,11 @@ def _shortened(pinned: Flags, frames: Floats, margin: float) -> Flags:
     """The contacts (T, C) less `margin` frames at each end, unless nothing would be left of one."""
     active = pinned.copy()
     for column in active.T:
-        for first, stop in np.flatnonzero(np.diff(column, prepend=False, append=False)).reshape(-1, 2):
-            during = frames[first:stop]
+        for first, last in runs(column):
+            during = frames[first : last + 1]
             inner = (first == 0) | (during >= during[0] + margin)
-            inner &= (stop == len(frames)) | (during <= during[-1] - margin)
-            column[first:stop] = inner if inner.any() else True
+            inner &= (last == len(frames) - 1) | (during <= during[-1] - margin)
+            column[first : last + 1] = inner if inner.any() else True
     return active
 
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Flags, Floats
-from ...motion.gait import runs
+from ...arrays import Flags, Floats, runs
 
 # How far the take-off speed may be from that of the keyed height, in sqrt(g * height): 4.2 m/s for a person.
 _MISTIMED, _HOPELESS = 0.3, 0.5

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from ...arrays import Flags, Floats, norm
+from ...arrays import Flags, Floats, norm, runs
 from ...motion import gait
 from ...motion.centroidal import PERSON_SECONDS
 from ...motion.contacts import Contact, Spot, find_contacts
@@ -36,13 +36,13 @@ def find_footfalls(
     contacts = [part for each in found for part in _down(each, soles[0], leg_of[each.spot], rate)]
     bearing, tracks = sliding(soles, contacts, rate), tracks - np.outer(np.arange(len(tracks)), belt)[:, None]
     for (*_, toe), slides in zip(legs, bearing.T, strict=True):
-        for first, last in gait.runs(slides):
+        for first, last in runs(slides):
             if norm(np.ptp(tracks[first : last + 1, spots.index(toe), :2], axis=0)) < _LONGEST_SLIP:
                 contacts.append(Contact(toe, first, last))
     for contact in contacts:
         bearing[contact.first : contact.last + 1, leg_of[contact.spot]] = True
     for (*_, toe), bears, levels in zip(legs, bearing.T, soles[1].T, strict=True):
-        for first, last in gait.runs(~bears):  # a foot that neither rises nor gets anywhere takes no step
+        for first, last in runs(~bears):  # a foot that neither rises nor gets anywhere takes no step
             rows, inside = slice(first - 1, last + 2), first > 0 and last + 1 < len(bears)
             if inside and _stays(tracks[rows, spots.index(toe)], levels[rows]):
                 contacts.append(Contact(toe, first, last))
@@ -54,7 +54,7 @@ def sliding(soles: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
     """Where (F, L) feet bear, though none has a contact. See `find_footfalls` for `soles`."""
     heights, levels = soles
     planted, ground = covered(contacts, len(heights)), np.full(len(heights), np.inf)
-    for first, last in gait.runs(~planted):  # an inferred ground follows a very long flight up, as if it were a hill
+    for first, last in runs(~planted):  # an inferred ground follows a very long flight up, as if it were a hill
         if first > 0 and last + 1 < len(heights):
             ground[first : last + 1] = levels[[first - 1, last + 1]].min(1).max()
     standing = max(float(np.quantile(heights[planted].min(1), 0.75)), 0) if planted.any() else 0.0
@@ -62,12 +62,12 @@ def sliding(soles: Floats, contacts: Sequence[Contact], rate: float) -> Flags:
     touching = (heights < _TOUCHING) & ~planted[:, None]
     down = touching.max(1)
     slides: Flags = scipy.ndimage.grey_opening(down, (int(_SLIDE_SECONDS * rate) + 1,))
-    for first, last in gait.runs(~planted):
+    for first, last in runs(~planted):
         slides[first : last + 1] |= down[first : last + 1].all()
     # A toe that pushes off is on the ground, but often too fast for a contact.
     slides |= scipy.ndimage.binary_propagation(planted, mask=planted | (heights.min(1) < _PRESSING))
     bearing: Flags = touching & slides[:, None]
-    for first, last in gait.runs(~(planted | slides)):  # feet that skim the ground for so long do not fly
+    for first, last in runs(~(planted | slides)):  # feet that skim the ground for so long do not fly
         rise, rows = ((last + 2 - first) / rate / PERSON_SECONDS) ** 2 / 8, np.arange(first, last + 1)
         bearing[rows, heights[rows].argmin(1)] = heights[rows].min(1).max() < min(_HOVER, rise / 2)
     return bearing

@@ -8,14 +8,26 @@ import scipy
 
 from ...anatomy.body import Limb
 from ...anatomy.surface import Sole
-from ...arrays import TINY, Flags, Floats, Ints, affine, apply, cross, norm, transposed, unit
+from ...arrays import (
+    TINY,
+    UP,
+    Flags,
+    Floats,
+    affine,
+    apply,
+    cross,
+    norm,
+    runs,
+    smoothstep,
+    transformed,
+    unit,
+)
 from ...figure import rotations
 from ...figure.skeleton import Skeleton
 from ...goals import Goal, OrientationGoal, PoseGoal, PositionGoal
-from ...motion.centroidal import UP
 from ...motion.feet import limb_points, spot_on
-from ...motion.gait import runs
 from ...motion.ground import Surface
+from ...motion.loops import laps
 from ...motion.planting import Footing, eased
 from ...solver.problem import Problem
 from .flights import Flight
@@ -121,7 +133,7 @@ class Leg:
         """Eases the foot into the source, with its slips and dips, on the `kept` frames (F + 2,) from -1 on."""
         if kept.any():
             shares = (scipy.ndimage.distance_transform_edt(~kept)[1:-1] / (_EASE * self._rate)).clip(max=1)
-            self._presence = shares**2 * (3 - 2 * shares)
+            self._presence = smoothstep(shares)
             self._stand(1.0)
 
     def weaken(self, share: float) -> None:
@@ -138,13 +150,13 @@ class Leg:
 
     def outline(self) -> Floats:
         """The sole (F, 3, 2, 3) on the ground, with its heel lifted and its toe bent."""
-        outline = _moved(self._grounded, self._outline)
-        outline[:, 2] = _moved(self._grounded @ self._toe_bend(self._bend), self._outline[:, 2])
+        outline = transformed(self._grounded, self._outline)
+        outline[:, 2] = transformed(self._grounded @ self._toe_bend(self._bend), self._outline[:, 2])
         return outline
 
     def ankle(self) -> Floats:
         """The ankle (F, 3) of that foot."""
-        return _moved(self._grounded, self._source_ankle)
+        return transformed(self._grounded, self._source_ankle)
 
     def goal(self, problem: Problem, body: Floats, hips: Floats) -> Goal:
         """Where the foot goes, by a chain that ends at the hip.
@@ -155,7 +167,7 @@ class Leg:
             hips: (F, 3), where that takes this leg's hip.
         """
         move, limb = self._move(body, hips), self._limb
-        goal: Goal = PositionGoal(limb.lower, _moved(move, self._source_ankle), offset=self._ankle.offset)
+        goal: Goal = PositionGoal(limb.lower, transformed(move, self._source_ankle), offset=self._ankle.offset)
         if limb.end:
             goal = PoseGoal(limb.sole, move @ self._source)
         chains = (replace(goal, chain_length=length) for length in range(1, len(self._skeleton)))
@@ -190,7 +202,7 @@ class Leg:
         self._meet_floor()
         ankle = self._source_ankle + self._presence[:, None] * (self.ankle() - self._source_ankle)
         vectors = self._presence[:, None] * rotations.matrix_to_vector(self._grounded[:, :3, :3])
-        turn = rotations.to_matrix(rotations.from_vector(vectors))
+        turn = rotations.vector_to_matrix(vectors)
         self._grounded, self._bend = affine(turn, ankle - apply(turn, self._source_ankle)), self._presence * self._bend
 
     def _meet_floor(self) -> None:
@@ -202,7 +214,9 @@ class Leg:
         lift = (np.maximum(-rigid, 0) - np.maximum(heights.min(1), 0)) * self._on_floor
         self._grounded[:, 2, 3] += lift
         if self._toe is not None:
-            toe = _moved(self._grounded, self._outline[:, 2].mean(1)) - _moved(self._grounded, self._toe[:, :3, 3])
+            toe = transformed(self._grounded, self._outline[:, 2].mean(1)) - transformed(
+                self._grounded, self._toe[:, :3, 3]
+            )
             now, wanted = np.arcsin(
                 ((toe[:, 2] - np.outer((0, 1), heights[:, 2] + lift)) / (norm(toe) + TINY)).clip(-1, 1)
             )
@@ -214,13 +228,13 @@ class Leg:
         if not self._is_settled:
             own = np.linalg.inv(body) @ self._grounded
             vectors = self._faded(rotations.matrix_to_vector(own[:, :3, :3]))
-            shift = self._faded(_moved(own, self._source_ankle) - self._source_ankle, coasting=True)
+            shift = self._faded(transformed(own, self._source_ankle) - self._source_ankle, coasting=True)
             # A nearly straight knee pops if its foot's place is blended, so its angle is blended instead.
             knee = self._faded((self._flexion(norm(self.ankle() - hips)) - self._knee)[:, None])[:, 0] + self._knee
             reach = np.minimum(self._length * np.cos(knee.clip(0, np.pi / 2)), self.longest)
-            self._under_body = rotations.to_matrix(rotations.from_vector(vectors)), shift, reach
+            self._under_body = rotations.vector_to_matrix(vectors), shift, reach
         turn, shift, reach = self._under_body
-        turn, ankle = body[:, :3, :3] @ turn, _moved(body, self._source_ankle + shift)
+        turn, ankle = body[:, :3, :3] @ turn, transformed(body, self._source_ankle + shift)
         ankle = hips + unit(ankle - hips) * reach[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))
         allowed = (1 - self._presence) * self._depths(self._outline.reshape(len(move), -1, 3)).clip(0)
@@ -233,7 +247,7 @@ class Leg:
 
     def _corners(self, move: Floats) -> Floats:
         """The sole's corners (F, 6, 3) after a rigid move (F, 4, 4) of the source's foot."""
-        return _moved(move, self._outline).reshape(len(move), -1, 3)
+        return transformed(move, self._outline).reshape(len(move), -1, 3)
 
     def _depths(self, points: Floats) -> Floats:
         """How far (F,) points (F, P, 3) are under the floor, or else under the foot's steps before and after."""
@@ -254,8 +268,8 @@ class Leg:
 
     def _heel_lift(self, angles: Floats) -> Floats:
         """Turns (F, 4, 4) of the planted foot about its toe joint, or about the front of a foot that has none."""
-        outline = _moved(self._planted, self._outline)
-        pivot = outline[:, 2].mean(1) if self._toe is None else _moved(self._planted, self._toe[:, :3, 3])
+        outline = transformed(self._planted, self._outline)
+        pivot = outline[:, 2].mean(1) if self._toe is None else transformed(self._planted, self._toe[:, :3, 3])
         return _turn(angles, outline, pivot)
 
     def _faded(self, values: Floats, seconds: float = _EASE, coasting: bool = False) -> Floats:
@@ -271,19 +285,8 @@ class Leg:
         return (between * weight[:, None])[period : period + count]
 
 
-def laps(count: int, period: int) -> Ints:
-    """The rows of `count` frames. If they repeat after `period`, there is one more lap before them, and one after."""
-    return np.arange(-period, count + period) % (period or count)
-
-
 def _turn(angles: Floats, outline: Floats, pivot: Floats) -> Floats:
     """Turns (F, 4, 4) about a pivot (F, 3), which raise the heel of a sole (F, 3, 2, 3) for angles (F,) over zero."""
     heel, ball, _ = outline.mean(2).swapaxes(0, 1)
-    turn = rotations.to_matrix(rotations.from_vector(angles[:, None] * unit(cross(UP, ball - heel))))
+    turn = rotations.vector_to_matrix(angles[:, None] * unit(cross(UP, ball - heel)))
     return affine(turn, pivot - apply(turn, pivot))
-
-
-def _moved(moves: Floats, points: Floats) -> Floats:
-    """Points (F, ..., 3) under the rigid moves (F, 4, 4)."""
-    flat = points.reshape(len(points), -1, 3) @ transposed(moves[:, :3, :3]) + moves[:, None, :3, 3]
-    return flat.reshape(points.shape)

@@ -7,9 +7,9 @@ import numpy as np
 import scipy
 
 from ...anatomy import Shape, Stance
-from ...anatomy.body import LEG, Body
+from ...anatomy.body import Body
 from ...anatomy.surface import Sole, fit_surface
-from ...arrays import Floats, Ints, affine, apply, norm, transposed
+from ...arrays import Floats, Ints, affine, apply, norm, runs, transposed
 from ...figure import rotations
 from ...figure.pose import Pose
 from ...figure.scales import world_scale
@@ -19,9 +19,8 @@ from ...goals.balance import MassGoal
 from ...motion.centroidal import Momenta
 from ...motion.clip import clip_steps
 from ...motion.contacts import Contact
-from ...motion.gait import runs
 from ...motion.ground import Ground
-from ...motion.loops import close_loop
+from ...motion.loops import LOOP_TURN, close_loop, laps
 from ...optimize.term import Term
 from ...solver.frames import solve_steps
 from ...solver.problem import Problem
@@ -29,8 +28,7 @@ from ...solver.result import Result
 from ...steps import Steps, blocking, stage
 from ..dynamics.setting import Physics, PhysicsError, Setting
 from .flights import Flight
-from .legs import laps
-from .path import Cuts, Knots, Laws, Nearness, Reach, cutting_planes, least_move
+from .path import CuttingPlanes, Knots, Reach, Regulariser, WrenchConstraints, cutting_planes, least_move
 from .stances import Stances
 
 _KNOTS_A_SECOND = 30
@@ -39,7 +37,6 @@ _ROUNDS, _FREE_ROUNDS = 6, 2  # in the first few, the lifted feet follow their t
 _STEPS, _FREE_STEPS = 8, 2  # of each round. The first few are measured on legs that still change much
 _SETTLED = 3e-3  # in heights and radians
 _TRUSTED, _TRUST_SECONDS = 0.035, 0.1  # in heights: the move that is halved
-_LOOP_TURN = np.radians(20)
 _BODY_WEIGHT = 100.0  # against a foot in the air
 _SMOOTH_SECONDS = 0.04
 
@@ -165,7 +162,7 @@ def kept_goals(problem: Problem, body: Body) -> list[Goal]:
 
 
 def _leg_bones(skeleton: Skeleton, body: Body) -> set[int]:
-    return skeleton.carried_by(skeleton.index(limb.upper) for limb in body.limbs if limb.kind == LEG)
+    return skeleton.carried_by(skeleton.index(limb.upper) for limb in body.legs)
 
 
 def _turns(setting: Setting) -> bool:
@@ -173,7 +170,7 @@ def _turns(setting: Setting) -> bool:
     first, last = rotations.rotation_part(
         setting.skeleton.world(setting.source[np.array([0, -1])])[:, setting.floating]
     )
-    return bool(norm(rotations.matrix_to_vector(last @ first.T)) > _LOOP_TURN)
+    return bool(norm(rotations.matrix_to_vector(last @ first.T)) > LOOP_TURN)
 
 
 def _closed(setting: Setting, cycle: Pose, body: Body) -> Pose:
@@ -205,7 +202,7 @@ class _Correction:
 
     def posed(self, moves: Floats) -> Steps[Result]:
         """The source with its body moved, and its legs solved on all frames at once from where they last were."""
-        problem, turn = self._setting.problem, rotations.to_matrix(rotations.from_vector(moves[:, 3:]))
+        problem, turn = self._setting.problem, rotations.vector_to_matrix(moves[:, 3:])
         body = affine(turn, self._pivot + self._height * moves[:, :3] - apply(turn, self._pivot))
         root = PoseGoal(problem.floating or "", body @ self._source[:, self._root], weight=_BODY_WEIGHT, chain_length=1)
         feet = [leg.goal(problem, body, (body @ self._source[:, leg.hip])[:, :3, 3]) for leg in self._stances.legs]
@@ -262,15 +259,17 @@ class _Correction:
         kept, standing = stances.kept[frames], stances.standing[nearest]
         cone = stances.cone(momenta.centre[1:-1], nearest.tolist())
         terms: list[Term[Floats]] = [
-            Nearness(knots, kept, self._join, self._stride / stances.rate),
-            Laws(knots, momenta, start, np.asarray(follows), cone, standing & ~kept[1:-1], ~standing & ~kept[1:-1]),
+            Regulariser(knots, kept, self._join, self._stride / stances.rate),
+            WrenchConstraints(
+                knots, momenta, start, np.asarray(follows), cone, standing & ~kept[1:-1], ~standing & ~kept[1:-1]
+            ),
         ]
         for leg in stances.legs:
             hip, ankle = (np.array([world[frames, leg.hip, :3, 3], leg.ankle()[frames]]) - centres) / self._height
             bounds = np.column_stack([leg.longest, leg.shortest, leg.extension, leg.keyed])[frames] / self._height
             levers = leg.knee_levers(norm(world[:, leg.hip, :3, 3] - leg.ankle()))[frames]
             terms.append(Reach(knots, start, hip, ankle, bounds, levers, leg.bearing[frames]))
-        return [*terms, Cuts(knots, np.stack(self._cuts, 1)[frames])] if self._cuts else terms
+        return [*terms, CuttingPlanes(knots, np.stack(self._cuts, 1)[frames])] if self._cuts else terms
 
     def _nearest_standing(self) -> Ints:
         """For each frame (F,), the nearest one within a knot's reach on which a foot bears, or else itself."""

@@ -64,7 +64,7 @@ class Knots:
         return (6 * places[..., None] + np.arange(6)).reshape(len(places), -1)
 
 
-class Nearness:
+class Regulariser:
     """The size and the acceleration of the move. Its `weights` (T,) are 1 on an ordinary knot."""
 
     priority, span = Priority.COST, 3
@@ -89,7 +89,7 @@ class Nearness:
         return (Rows(apply(matrix, state[columns]), matrix, columns) for matrix, columns in self._parts)
 
 
-class Laws:
+class WrenchConstraints:
     """No wrench in the air, and on the ground one within the cone, with a moderate and even push.
 
     Args:
@@ -192,7 +192,7 @@ class Reach:
         yield Rows(values[:, 3:], self._jacobian[:, 3:], self._columns)
 
 
-class Cuts:
+class CuttingPlanes:
     """Cutting planes, which keep the body out of places from which a joint's limit kept a foot off its spot.
 
     Args:
@@ -216,7 +216,7 @@ class Cuts:
 
 
 def cutting_planes(moves: Floats, arms: Floats, misses: Floats) -> Floats:
-    """The planes (F, 7) of `Cuts` for a foot. They are zero where it misses by little.
+    """The planes (F, 7) of `CuttingPlanes` for a foot. They are zero where it misses by little.
 
     Args:
         moves: (F, 6), the body's.

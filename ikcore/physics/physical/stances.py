@@ -5,21 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...anatomy.body import LEG, Body, Limb
+from ...anatomy.body import Body, Limb
 from ...anatomy.surface import Sole
-from ...arrays import Flags, Floats
+from ...arrays import Flags, Floats, runs
 from ...check import Subject, measure_dynamics
 from ...figure.scales import world_scale
 from ...motion import feet, gait
 from ...motion.centroidal import PERSON_SECONDS, SupportCone, propped
 from ...motion.contacts import Contact, Spot
 from ...motion.ground import Ground
+from ...motion.loops import lap_travel, laps
 from ...motion.planting import plant
 from ..dynamics.setting import PhysicsError, Setting
 from ..dynamics.supports import bears
 from .flights import Flight, find_flights
 from .footfalls import covered, find_footfalls, sliding
-from .legs import Leg, laps
+from .legs import Leg
 
 # Lengths are shares of the figure's height, and times are seconds at a person's size.
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
@@ -62,11 +63,11 @@ class Stances:
         self.rate = 1 / (PERSON_SECONDS * self._gravity**0.5)
         self._setting, self._world, self._height, self._period = setting, world, height, period
         by_leg = {sole.leg: sole for sole in soles}
-        legs = [(limb, by_leg[limb.upper]) for limb in body.limbs if limb.kind == LEG and limb.upper in by_leg]
+        legs = [(limb, by_leg[limb.upper]) for limb in body.legs if limb.upper in by_leg]
         if not legs:
             raise PhysicsError("The figure has no legs, so nothing can support it. Name its legs, or pin it instead.")
         self._centre, self._rows = physics.masses.centre_of_mass(world) / height, laps(len(world), period)
-        self.travel = height * _travel(self._centre, period)
+        self.travel = height * lap_travel(self._centre, period)
         subject = Subject(skeleton, setting.source, world, body, height, self.rate, ground, False, None, physics.masses)
         self._dynamics = measure_dynamics(subject)
 
@@ -135,7 +136,7 @@ class Stances:
         if not (dynamics := self._dynamics):
             return
         reach = round(_RUN_UP_SECONDS * self.rate)
-        for first, last in gait.runs(~standing):
+        for first, last in runs(~standing):
             frames = slice(max(first - 1, 0), last + 2)
             floats = heights[frames].min(1).max() > _CLEAR and _off_parabola(self._centre[frames], self._gravity) > _OFF
             if (dynamics.impossible & (floats | ~dynamics.tipping))[frames].any():
@@ -143,7 +144,7 @@ class Stances:
 
     def _unseen(self) -> Flags:
         unseen = self.cone(self._centre).leaning(self._centre, self.standing, self.rate) & ~self.kept
-        for first, last in gait.runs(~(self.standing | self.kept)):
+        for first, last in runs(~(self.standing | self.kept)):
             seconds, frames = (last - first) / self.rate, slice(first, last + 1)
             falls = not self._period and (first == 0 or last == len(unseen) - 1) and seconds > _LONGEST_FALL
             hangs = self._dynamics and self._dynamics.held[frames].mean() > _MOSTLY and seconds > _HANG_SECONDS
@@ -174,8 +175,3 @@ def _off_parabola(path: Floats, gravity: float) -> float:
     frames = np.arange(len(path))
     coasting = path[:, 2] + gravity * frames**2 / 2
     return float(np.abs(coasting - np.polyval(np.polyfit(frames, coasting, 1), frames)).max())
-
-
-def _travel(path: Floats, period: int) -> Floats:
-    beyond = (path[1] - path[0] + path[-1] - path[-2]) / 2 * (period == len(path))
-    return path[-1] + beyond - path[0]

@@ -157,15 +157,6 @@ class Collocation:
         by_unknowns = self._weights[:, samples].transpose(1, 2, 0)[:, None] @ jacobian * self.units
         return by_unknowns.reshape(*jacobian.shape[:2], 4 * len(self.units))
 
-    def channel_rows(self, movement: Movement, order: int, factors: Floats) -> Linear:
-        """`factors` (..., r, K + 6 C) times the channels' derivative of this order."""
-        value = (factors @ self.channels(movement, order)[..., None])[..., 0]
-        if not movement.with_jacobian:
-            return Linear(value)
-        jacobian = np.zeros((*value.shape, 3, len(self.units)))
-        jacobian[:, :, order] = factors
-        return Linear(value, jacobian)
-
     def channels(self, movement: Movement, order: int) -> Floats:
         """A derivative (T, K + 6 C) of the free channels, followed by the contacts' amounts themselves."""
         assert movement.loads is not None

@@ -107,7 +107,7 @@ class Stack:
         if name == ROTATION and settings.get(b"RotationAccumulationMode", BY_LAYER) == BY_LAYER:
             start, turn = euler_matrices(below, order), euler_matrices(own, order)
             vector = rotations.matrix_to_vector(turn if adds else start.swapaxes(1, 2) @ turn)
-            return corrected_eulers(below, start @ rotations.to_matrix(rotations.from_vector(weight * vector)), order)
+            return corrected_eulers(below, start @ rotations.vector_to_matrix(weight * vector), order)
         if name == SCALING and settings.get(b"ScaleAccumulationMode", BY_LAYER) == BY_LAYER:
             return (below if adds else np.abs(below) ** (1 - weight)) * np.sign(own) * np.abs(own) ** weight
         return below + weight * (own if adds else own - below)
