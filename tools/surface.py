@@ -18,7 +18,10 @@ from tether_ik.cli.arguments import build_parser
 from tether_ik.cli.task import FileOutcome
 from tether_ik.jobs.report import GoalReport, Report
 
-RETURNED = {"Result", "Miss", "Cycle", "Footing", "DemandMiss", "Figures", "OptimizedKeys", "OptimizedMotion"}
+RETURNED = {
+    *("Result", "Miss", "Cycle", "Footing", "Finding", "BoneMap", "LimbMap", "Retargeted", "Walk", "Unwalkable"),
+    *("DemandMiss", "Figures", "OptimizedKeys", "OptimizedMotion", "PhysicalMotion"),
+}
 """Classes that users read but do not make."""
 
 MADE_BY_NAME = {"Path", "CentreOfMass"}
@@ -37,8 +40,24 @@ MEMBERS = {
     "Skeleton": "index rest size rest_pose world",
     "SoftFollower": "follow",
     "Spot": "track",
+    "Walk": "solve",
 }
 """The methods and properties that are public. The others serve the solver."""
+
+INTERNAL = {
+    "Character": "world",
+    "Collision": "creases horizon original rigid sinkage squeeze",
+    "GaitClip": "world",
+    "Physics": "first_frame format_length",
+    "Stance": "pose",
+    "Walk": "carriers planted walker",
+    "check_motion": "world",
+    "frames_to_walk": "world",
+    "make_physical": "join origin",
+    "plan_walk": "world",
+    "root_track": "world",
+}
+"""Arguments and fields that serve the add-on or one job, and are no promise."""
 
 
 def surface() -> list[str]:
@@ -67,7 +86,7 @@ def _class(path: str, cls: type) -> Iterator[str]:
     makers = [name for name, member in vars(cls).items() if isinstance(member, classmethod) and name[0] != "_"]
     if cls.__name__ in RETURNED:
         makers = []
-        yield from (f"{path}.{name}" for name in fields or getattr(cls, "_fields", ()) if not name.startswith("_"))
+        yield from (f"{path}.{name}" for name in fields or getattr(cls, "_fields", ()) if _is_public(path, name))
     elif issubclass(cls, Enum):
         yield from (f"{path}.{name}" for name in cls.__members__)
     elif not issubclass(cls, Exception) and cls.__name__ not in MADE_BY_NAME:
@@ -83,7 +102,12 @@ def _arguments(path: str, function: Any) -> Iterator[str]:
     """A keyword is listed by name, and an argument that may come by position with its place too."""
     parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     for place, parameter in enumerate(parameters):
-        yield f"{path}({parameter.name})" + f" at {place}" * (parameter.kind is not parameter.KEYWORD_ONLY)
+        if _is_public(path, parameter.name):
+            yield f"{path}({parameter.name})" + f" at {place}" * (parameter.kind is not parameter.KEYWORD_ONLY)
+
+
+def _is_public(path: str, name: str) -> bool:
+    return not name.startswith("_") and name not in INTERNAL.get(path.rpartition(".")[2], "").split()
 
 
 def _choices(prop: Any) -> list[str]:

@@ -4,7 +4,8 @@ from . import route as route
 from . import walker as walker
 from .foot import Step
 from .foot import steps_of as steps_of
-from .joining import GaitClip, Transition, find_transition, join_clips
+from .joining import GaitClip, join_clips
+from .joining import find_transition as find_transition
 from .root_motion import move_root_motion, root_track
 from .root_motion import root_targets as root_targets
 from .route import Travel
@@ -17,12 +18,10 @@ from .walker import Walker
 __all__ = [
     "GaitClip",
     "Step",
-    "Transition",
     "Travel",
     "Unwalkable",
     "Walk",
     "Walker",
-    "find_transition",
     "frames_to_walk",
     "join_clips",
     "move_root_motion",

@@ -142,7 +142,10 @@ def find_transition(walker: Walker, first: GaitClip, second: GaitClip, blend: fl
 
 
 def join_clips(walker: Walker, first: GaitClip, second: GaitClip, blend: float = 0.3) -> Result:
-    """One clip and then another, as `find_transition` aligns them. The result keeps the first one's first placement."""
+    """One clip and then another, blended for `blend` seconds where their poses and steps agree best.
+
+    The result keeps the first one's first placement.
+    """
     transition, skeleton, aligned = find_transition(walker, first, second, blend), walker.skeleton, []
     for clip, rows, move in zip((first, second), transition.rows, (np.eye(4), transition.alignment), strict=True):
         pose = clip.pose[rows]
