@@ -18,15 +18,16 @@ from ..scene.animation.placement import restore_transform
 from ..scene.animation.source import Bake, bake_purpose, find_bake, forget_bake, source_assignment, without_solve
 from ..scene.animation.thrown import taken_back
 from ..scene.animation.transaction import discard, open_transaction, protect
-from ..scene.problem.character import resized
 from ..scene.problem.collision import collides
 from ..scene.problem.reader import ProblemReader
+from ..scene.problem.travel import has_travel
 from ..scene.rig import staging
 from ..scene.rig.channels import Channels
 from ..scene.rig.numbers import require_numeric_settings
 from .bake_work import BakeWork
 from .findings import store_findings
 from .footprints import is_planned, store_steps
+from .kept_walk import building_on_walk, keep_walk
 from .misses import store_diagnoses, store_misses
 from .report import Report
 from .walking import WalkWork, read_cycle
@@ -90,9 +91,23 @@ def bake(context: Context, rig: Rig, frame_start: int | None = None, frame_end: 
     """
     staging.require_posable(rig)
     first, last = checked_range(context.scene, rig, frame_start, frame_end)
-    return _bake(
+    job = _bake(
         context.scene, context.view_layer, rig, first, last, frame_end is None and not rig.tether.use_frame_range
     )
+    walk = find_bake(Channels(rig)) if is_planned(rig) else None
+    return _on_walk(rig, job) if walk and (walk.edited or walk.purpose != "bake") else job
+
+
+def _on_walk(rig: Rig, job: Job[Report]) -> Job[Report]:
+    """A bake whose source is a walk, because that has been edited or another job has built on it."""
+    with building_on_walk(rig):
+        report = yield from job
+    if has_travel(rig):
+        report.warnings.append(
+            "The source had been sent walking already, so its path and stride are applied a second time. "
+            "To keep its steps, undo this and press Keep before you bake."
+        )
+    return report
 
 
 def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, open_ended: bool) -> Job[Report]:
@@ -116,7 +131,7 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, open_
         work = BakeWork(transaction, reader, walking, frames, cast(Depsgraph, layer.depsgraph))
         yield from work.run()
         transaction.commit()
-    store_steps(rig, work.steps, first, walking.walk is not None)
+    store_steps(rig, work.steps, first, walking.contact_rows(), walking.can_loop)
     store_misses(rig, reader.goals, work.goals)
     store_diagnoses(reader.goals, work.model_result, frames)
     store_findings(rig, first, last, work.findings)
@@ -134,7 +149,7 @@ def back_to_source(context: Context, rig: Rig) -> None:
     channels.write(baked.without_keys(unsolved))
     restore_transform(rig, rig.tether.baking.transform_record)
     forget_bake(rig)
-    rig.tether.baking.solve_record = ""
+    rig.tether.baking.solve_record = rig.tether.baking.steps_record = ""
     store_misses(rig)
     if baked.edited:
         protect(baked.assignment.action)
@@ -147,9 +162,9 @@ def back_to_source(context: Context, rig: Rig) -> None:
 def keep_bake(rig: Rig) -> None:
     """Makes the bake the source of the next one. The old source stays in the file."""
     _require_bake(Channels(rig))
-    if is_planned(rig) and any(rig.tether.ground.velocity):  # the contacts were those of a cycle on a treadmill
-        rig.tether.ground.property_unset("velocity")
-        resized(rig.tether.contacts, 0)
+    if is_planned(rig):
+        keep_walk(rig)
+    rig.tether.baking.steps_record = ""
     forget_bake(rig)
 
 

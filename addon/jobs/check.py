@@ -27,7 +27,7 @@ from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import Frames, read_world, sample_channels
 from ..scene.rig.units import format_length
 from .findings import store_findings
-from .footprints import is_planned
+from .footprints import is_planned, plays_loop
 from .physics_trace import keep_trace
 from .report import FindingReport, Report
 from .set_up import present_stance, real_height
@@ -207,6 +207,6 @@ def _check(context: Context, rig: Rig, frames: Frames) -> Job[Report]:
     skeleton, played = yield from sample_rig(context, rig, frames)
     rate = rig.tether.character.capture_rate or imported_rate(context, rig)
     judge = Judge(scene, rig, skeleton, played.pose, rate)
-    findings, first, last = judge.findings(frames, *played, rig.tether.loop), int(frames[0]), int(frames[-1])
+    findings, first, last = judge.findings(frames, *played, plays_loop(rig)), int(frames[0]), int(frames[-1])
     store_findings(rig, first, last, findings)
     return Report(first, last, [], judge.warnings(played.world), time.perf_counter() - started, findings=findings)

@@ -14,6 +14,7 @@ from ..scene.rig import staging
 from . import contacts
 from .bake import bake, checked_range
 from .check import check
+from .contact_rows import contact_row, store_contacts
 from .report import Report
 from .set_up import set_up
 from .timing import imported_rate
@@ -76,13 +77,13 @@ def clean(
 def _restored_on_failure(rig: Rig) -> Iterator[None]:
     """Puts back the contacts and the settings that `clean` changes before it bakes, if it fails or is cancelled."""
     settings, ground = rig.tether, rig.tether.ground
-    rows, velocity = [contacts.contact_row(contact) for contact in settings.contacts], ground.velocity[:]
+    rows, velocity = [contact_row(contact) for contact in settings.contacts], ground.velocity[:]
     used, rate = ground.use_contacts, settings.character.capture_rate
     has_smoothness = settings.is_property_set("smoothness")
     try:
         yield
     except BaseException:
-        contacts.store_contacts(rig, rows, -math.inf, math.inf)
+        store_contacts(rig, rows, -math.inf, math.inf)
         ground.use_contacts, ground.velocity, settings.character.capture_rate = used, velocity, rate
         if not has_smoothness:
             settings.property_unset("smoothness")

@@ -1,7 +1,6 @@
 """Find Contacts: lists when a rig's heels, toes and hands are planted in its source."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,14 @@ from ..properties.contacts import TetherContact
 from ..properties.types import Context, Rig
 from ..scene.animation.transaction import open_transaction
 from ..scene.control_rig import read_rigging
-from ..scene.problem.character import add_named, read_body, resized
+from ..scene.problem.character import add_named, read_body
 from ..scene.problem.contacts import ease_frames
 from ..scene.problem.ground import GroundReader
 from ..scene.rig import staging
 from ..scene.rig.armature import find_bone, read_skeleton
 from ..scene.rig.sampling import reading
 from .bake import checked_range
+from .contact_rows import store_contacts
 from .gait import contact_points, find_gait, rate_of
 from .set_up import set_up
 from .timing import free_fall_warnings, imported_rate
@@ -96,17 +96,3 @@ def _find(context: Context, rig: Rig, first: int, last: int) -> Job[Found]:
     store_contacts(rig, found, first, last)
     ground.velocity = velocity
     return Found(len(contacts), bool(velocity.any()), slowness > SLOW, warnings)
-
-
-def contact_row(contact: TetherContact) -> tuple[Any, ...]:
-    """A contact as `store_contacts` takes it."""
-    return contact.bone, contact.head_tail, contact.frame_start, contact.frame_end, contact.place[:], contact.enabled
-
-
-def store_contacts(rig: Rig, found: list[tuple[Any, ...]], first: float, last: float) -> None:
-    """Writes rows of (bone, head_tail, start, end, place, enabled) in place of those that touch the range."""
-    kept = [contact_row(old) for old in rig.tether.contacts if old.frame_end < first or old.frame_start > last]
-    rows = sorted(kept + found, key=lambda row: row[2])
-    for contact, row in zip(resized(rig.tether.contacts, len(rows)), rows, strict=True):
-        contact.bone, contact.head_tail, contact.frame_start, contact.frame_end, contact.place, contact.enabled = row
-    rig.tether.active_contact_index = 0

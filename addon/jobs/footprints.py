@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import cast
+from typing import Any, cast
 
 import bpy
 import numpy as np
@@ -19,16 +19,21 @@ from ..scene.problem.travel import footprint_matrix, is_placed, place_of
 THICKNESS = 0.02  # of an empty, as a share of its length
 
 
-def store_steps(rig: Rig, steps: Sequence[ikcore.walking.Step], first: int, planned: bool) -> None:
+def store_steps(
+    rig: Rig, steps: Sequence[ikcore.walking.Step], first: int, contacts: list[tuple[Any, ...]] | None, loops: bool
+) -> None:
     """Records a bake's steps, whose rows count from frame `first`, and moves any empties onto them.
 
-    `planned` says that the bake has another stride or route than its source.
+    `contacts` are its own, as rows, if it has another stride or route than its source. `loops` says that it
+    may end as it starts.
     """
     rows = [
         vars(step) | {"first": first + step.first, "last": first + step.last, "matrix": step.matrix.tolist()}
         for step in steps
     ]
-    rig.tether.baking.steps_record = json.dumps({"steps": rows, "planned": planned})
+    rig.tether.baking.steps_record = json.dumps(
+        {"steps": rows, "planned": contacts is not None, "contacts": contacts, "loops": loops}
+    )
     empties = [each.empty for each in rig.tether.travel.footprints if each.empty and each.empty.users_collection]
     if empties:
         _match_empties(rig, empties[0].users_collection[0])
@@ -42,6 +47,17 @@ def baked_steps(rig: Rig) -> list[ikcore.walking.Step]:
 def is_planned(rig: Rig) -> bool:
     """Whether the rig plays a bake that has another stride or route than its source."""
     return has_bake(rig) and _parsed(rig.tether.baking.steps_record)[1]
+
+
+def plays_loop(rig: Rig) -> bool:
+    """Whether Loop is on, and the rig plays no walk along an open path."""
+    is_open = is_planned(rig) and not json.loads(rig.tether.baking.steps_record).get("loops", True)
+    return bool(rig.tether.loop and not is_open)
+
+
+def walk_contacts(rig: Rig) -> list[tuple[Any, ...]]:
+    """The contacts of a bake that `is_planned`, as rows."""
+    return [tuple(row) for row in json.loads(rig.tether.baking.steps_record).get("contacts", ())]
 
 
 def edit_footprints(context: Context, rig: Rig) -> int:

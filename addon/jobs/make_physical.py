@@ -17,6 +17,7 @@ from ..scene.problem.surface import read_surface
 from ..scene.rig.sampling import Frames
 from .bake import default_range
 from .few_keys import KeyFitter
+from .kept_walk import building_on_walk
 from .misses import goal_reports, store_misses
 from .physics import checked_range
 from .physics_report import PhysicsReport
@@ -56,6 +57,7 @@ def _make_physical(context: Context, rig: Rig, first: int, last: int) -> Job[Phy
     if not character.capture_rate and (rate := imported_rate(context, rig)):
         character.capture_rate = rate
     with (
+        building_on_walk(rig),
         working(context.scene, context.view_layer, rig, "physical") as work,
         ikcore.kernels.job(_SOLVES * (last - first)),
     ):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from bpy.types import Depsgraph, Scene, ViewLayer
@@ -11,12 +11,12 @@ from ..core import Floats, ikcore
 from ..progress import Job
 from ..properties.types import Rig
 from ..scene.animation.transaction import open_transaction
-from ..scene.problem.contacts import ContactReader, ease_frames
+from ..scene.problem.contacts import ContactReader, ease_frames, spot_of
 from ..scene.problem.reader import ProblemReader
 from ..scene.problem.travel import TravelReader, has_travel
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.sampling import Frames, reading
-from .gait import Gait, can_walk, find_gait, read_walker, require_walker
+from .gait import Gait, can_walk, contact_points, find_gait, read_walker, require_walker
 
 NATURAL = 0.7, 1.3  # strides
 MAX_NAMED = 5  # stretches of frames in one message
@@ -143,6 +143,20 @@ class WalkWork:
             world=world,
         )
         return [*self.reader.warnings, *self._warnings(self.walk)]
+
+    def contact_rows(self) -> list[tuple[Any, ...]] | None:
+        """The contacts of the plan, if there is one, as `store_contacts` takes them."""
+        if self.walk is None:
+            return None
+        rig, skeleton, origin = self._rig, self.walk.walker.skeleton, int(self._frames[0])
+        stored = [(each.bone, each.head_tail) for each in rig.tether.contacts if each.bone in rig.pose.bones]
+        points = contact_points(rig, skeleton) | {spot_of(rig, skeleton, *each, "A contact"): each for each in stored}
+        return [
+            (*points[spot], origin + int(first), origin + int(last), places[first].tolist(), True)
+            for spot, places in self.walk.planted.items()
+            if spot in points
+            for first, last in ikcore.motion.gait.runs(np.isfinite(places[:, 0]))
+        ]
 
     def repeated(self, placement: Floats) -> tuple[ikcore.Pose, Floats] | None:
         """The cycle on the bake's frames, if there is one: its pose and its world matrices (F, B, 4, 4)."""

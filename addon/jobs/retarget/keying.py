@@ -21,7 +21,7 @@ from ...scene.rig.armature import read_skeleton
 from ...scene.rig.limits import read_joint
 from ...scene.rig.units import format_length
 from ..check import Judge
-from ..contacts import store_contacts
+from ..contact_rows import store_contacts
 from ..findings import store_findings
 from ..misses import store_misses
 from ..report import Report

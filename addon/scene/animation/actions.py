@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 
 from .keys import BEZIER, POINTS, Keyframes, read_property
+from .splicing import unguarded_range
 
 HAS_SLOTS = bpy.app.version >= (4, 4)
 BEFORE_SLOTS = -1  # the slot handle that a Blender without slots records; a later one gives each action one slot
@@ -103,9 +104,10 @@ class Curves:
         """The curves that are not goal settings."""
         return [curve for curve in self if not curve.data_path.startswith(SETTINGS_PATH)]
 
-    def span(self) -> tuple[float, float] | None:
-        """The first and last frame that has a key of the motion."""
-        ranges = [curve.range()[:] for curve in self.motion() if curve.keyframe_points or curve.sampled_points]
+    def span(self, guards: bool = False) -> tuple[float, float] | None:
+        """The first and last frame that has a key of the motion. A bake's guard keys count only with `guards`."""
+        curves = [curve for curve in self.motion() if curve.keyframe_points or curve.sampled_points]
+        ranges = [curve.range()[:] if guards else unguarded_range(curve) for curve in curves]
         return (min(first for first, _ in ranges), max(last for _, last in ranges)) if ranges else None
 
     def adopt_settings(self, other: "Curves") -> None:

@@ -3,6 +3,8 @@
 A guard key is inserted on each side, one frame from the new keys, to fix the shape of the part that stays.
 """
 
+from typing import Final
+
 import bpy
 import numpy as np
 
@@ -10,6 +12,7 @@ from ...core import Floats
 from .keys import BEZIER, CONSTANT, KEY, LEFT, LINEAR, RIGHT, Keyframes
 
 SAME_FRAME = 0.01  # Blender merges keys that are closer
+GUARD: Final = "GENERATED"  # the type of key
 
 # From a cubic's values at 0, 1/3, 2/3 and 1 to its two inner Bezier points.
 _INNER_POINTS = np.array([[-5, 18, -9, 2], [2, -9, 18, -5]]) / 6
@@ -33,6 +36,24 @@ def spliced(before: Keyframes, inside: Keyframes, after: Keyframes) -> Keyframes
     keys = Keyframes.join(before, inside, after)
     keys.style["interpolation"][[len(before) - 1, len(before) + len(inside) - 1]] = LINEAR
     return keys
+
+
+def mark_guards(curve: bpy.types.FCurve, old: tuple[float, float] | None, low: float, high: float) -> None:
+    """Marks the guard keys that have made a curve longer than its `old` range, so that the motion does not grow."""
+    first, last = curve.keyframe_points[0], curve.keyframe_points[-1]
+    if first.co.x == low and (old is None or low < old[0] - SAME_FRAME):
+        first.type = GUARD
+    if last.co.x == high and (old is None or high > old[1] + SAME_FRAME):
+        last.type = GUARD
+
+
+def unguarded_range(curve: bpy.types.FCurve) -> tuple[float, float]:
+    """A curve's first and last frame, without the marked guard keys."""
+    keys, (first, last) = curve.keyframe_points, curve.range()[:]
+    if len(keys) > 2:
+        first += keys[0].type == GUARD != keys[1].type and keys[1].co.x == first + 1
+        last -= keys[-1].type == GUARD != keys[-2].type and keys[-2].co.x == last - 1
+    return first, last
 
 
 def flatten(curve: bpy.types.FCurve, low: float, high: float) -> bool:

@@ -106,15 +106,17 @@ class WorkingAction:
         keyed |= (sign != 1) | (shift != 0)
         horizon = min(horizon[0], low), max(horizon[1], high)
         for index in np.flatnonzero(keyed).tolist():
+            old = None
             if curves[index] is None and len(held[index]) == 1:
                 curve, (before, after) = self._new_curve(channel, index), splicing.level(entering[index], low, high)
             else:
                 curve = curves[index] or self._new_curve(channel, index, held[index])
                 if splicing.flatten(curve, *horizon):
                     self.warn(channel, _FLATTENED)
-                before, after = splicing.outside(curve, low, high)
+                old, (before, after) = curve.range()[:], splicing.outside(curve, low, high)
             whole = splicing.spliced(before, keys[index], after.mapped(sign[index], shift[index]))
             whole[(whole.frames >= self.window[0]) & (whole.frames <= self.window[1])].write(curve)
+            splicing.mark_guards(curve, old, low, high)
         self._note(channel, keyed, first, last)
 
     def lies_within(self, first: float, last: float) -> bool:
@@ -162,7 +164,7 @@ class WorkingAction:
 
     def _window(self) -> tuple[float, float]:
         """The frames on which keys may lie. Over strips, an action without Hold plays only within its keys."""
-        span = self.curves.span() if self.over_strips and self.assignment.extrapolation != "HOLD" else None
+        span = self.curves.span(guards=True) if self.over_strips and self.assignment.extrapolation != "HOLD" else None
         if span is None:
             return -np.inf, np.inf
         return span[0], span[1] if self.assignment.extrapolation == "NOTHING" else np.inf
