@@ -64,7 +64,7 @@ def compared(runner: Path, solvers: tuple[str, ...]) -> str:
                 for part in (paces, misses)
             )
             label = f"`{scene}`" + ", as Blender's first bake" * first
-            rows.append([label, f"{100 * paces[0] / paces[1]:.3g}", *cells])
+            rows.append([label, f"{100 * paces[0] / paces[1]:.1f}", *cells])
     each = "<br>" + " / ".join(("Tether", "standard", "iTaSC")[: len(solvers)])
     return pages.table(
         ["Scene", "Time, % of the standard solver's", f"ms a frame{each}", f"Worst miss, mm{each}"], rows

@@ -59,6 +59,9 @@ INTERNAL = {
 }
 """Arguments and fields that serve the add-on or one job, and are no promise."""
 
+UNDO_STEPS = {"store_move", "store_turn"}
+"""Operators that exist only for live mode's undo."""
+
 
 def surface() -> list[str]:
     """Every promise, sorted. The add-on must be registered."""
@@ -117,7 +120,7 @@ def _choices(prop: Any) -> list[str]:
 
 def _operators() -> Iterator[str]:
     operators: Any = bpy.ops.tether  # type: ignore[attr-defined]
-    for name in dir(operators):
+    for name in set(dir(operators)) - UNDO_STEPS:
         path = f"bpy.ops.tether.{name}"
         yield path
         for prop in getattr(operators, name).get_rna_type().properties:

@@ -32,6 +32,8 @@ def attempt(task: FileTask, run: Runner) -> Polling[FileOutcome]:
                 _check_input(Path(clip), task.options.command)
             except FileFailedError as failure:
                 raise FileFailedError(f"{Path(clip).name}: {failure}") from None
+        if task.options.onto and Path(task.options.onto).is_file():
+            _check_size(Path(task.options.onto), "The character")
         if not task.options.clips:
             _check_input(Path(task.input), task.options.command)
         if task.output is None:
@@ -63,5 +65,10 @@ def _check_input(source: Path, command: str) -> None:
         raise FileFailedError(f"It can't be read: {failure.strerror}.") from None
     if source.suffix.lower() not in subcommand.suffixes:
         raise FileFailedError(f"`tether {command}` takes {kinds} files.")
-    if source.stat().st_size > subcommand.max_gibibytes << 30:
-        raise FileFailedError(f"It is larger than the limit of {subcommand.max_gibibytes} GiB. Split it.")
+    _check_size(source, "It")
+
+
+def _check_size(file: Path, called: str) -> None:
+    gibibytes = 32 if file.suffix.lower() == ".blend" else 1
+    if file.stat().st_size > gibibytes << 30:
+        raise FileFailedError(f"{called} is larger than the limit of {gibibytes} GiB. Split it.")

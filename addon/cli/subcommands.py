@@ -21,7 +21,6 @@ class Subcommand:
         summary: One sentence for `--help`.
         metavar: What `--help` calls an input.
         suffixes: The file types that it reads, in lower case.
-        max_gibibytes: The size of the largest input.
         options: Its own flags, each with the keywords for `ArgumentParser.add_argument`.
         writes: Whether each input gives an output file. If not, there is no `--output` and no `--resume`.
     """
@@ -29,7 +28,6 @@ class Subcommand:
     summary: str
     metavar: str
     suffixes: tuple[str, ...]
-    max_gibibytes: int
     options: dict[str, Json] = field(default_factory=dict)
     writes: bool = True
 
@@ -76,14 +74,12 @@ SUBCOMMANDS = {
         "Bake every armature that has goals, into copies of the files.",
         metavar="FILE",
         suffixes=(".blend",),
-        max_gibibytes=32,
         options=_RUN_SCRIPTS,
     ),
     "clean": Subcommand(
         "Plant the feet of motion captures, into copies in the same format.",
         metavar="CLIP",
         suffixes=_CAPTURES,
-        max_gibibytes=1,
         options={
             "--no-contacts": {"dest": "find_contacts", "action": "store_false", "help": "don't look for contacts"},
             "--remove-jitter": {"action": "store_true", "help": "filter out frame-to-frame noise, as from video"},
@@ -95,7 +91,6 @@ SUBCOMMANDS = {
         "Put clips on a character, into copies of the character's file.",
         metavar="CLIP",
         suffixes=_CAPTURES,
-        max_gibibytes=1,
         options={
             "--onto": {"required": True, "type": _character, "metavar": "CHARACTER", "help": "an FBX, glTF or .blend"},
             "--one-file": {"action": "store_true", "help": "write one character that holds every clip as a take"},
@@ -116,7 +111,6 @@ SUBCOMMANDS = {
         "List the visible faults of motions, such as skating feet and pops. Nothing is changed.",
         metavar="FILE",
         suffixes=(*_CAPTURES, ".blend"),
-        max_gibibytes=1,
         options=_ABOUT_CAPTURES | _RUN_SCRIPTS,
         writes=False,
     ),

@@ -63,6 +63,8 @@ def clean_file(source: Path, output: Path, options: Options) -> Json:
     def clean_take(take: Take) -> Json:
         with prepared(context, take, source, options, warnings) as frames:
             take.rig.tether.remove_jitter |= options.remove_jitter
+            if not options.setup:  # planting feet moves little, and collision would double the time
+                take.rig.tether.collision.enabled = False
             job = clean(context, take.rig, frames[0], frames[-1], take.frame_rate, find_contacts=options.find_contacts)
             return _take_entry(take, with_root_motion(context, take.rig, run(job), options))
 

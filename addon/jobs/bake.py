@@ -123,7 +123,9 @@ def _bake(scene: Scene, layer: ViewLayer, rig: Rig, first: int, last: int, open_
     replaces_walk = is_planned(rig) and first <= own[0] and own[1] <= last  # the earlier one may have been longer
     with (
         open_transaction(scene, layer, rig, reader.watched + walking.reader.watched) as transaction,
-        ikcore.kernels.job(len(frames) * (1 + COLLIDING_GOAL * len(reader.goals) * collides(rig))),
+        ikcore.kernels.job(
+            len(frames) * (1 + COLLIDING_GOAL * (len(reader.goals) + bool(rig.tether.contacts)) * collides(rig))
+        ),
     ):
         transaction.working_action.require_room(first, last)
         if replaces_walk:

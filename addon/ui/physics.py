@@ -60,7 +60,8 @@ class TETHER_PT_physics(RigPanel):
         column.operator("tether.optimize_motion", icon="PHYSICS")
         wide_column(layout).prop(settings, "effort", slider=True)
         if report := recalled(rig):
-            _draw_report(context, layout.box(), report)
+            if any(report["effort"]):  # Make Physical computes none, and has a panel of its own
+                _draw_report(context, layout.box(), report)
             layout.prop(settings, "show_paths")
         row = layout.row(align=True)
         row.operator_menu_enum("tether.add_demand", "kind", icon="ADD")
@@ -179,8 +180,6 @@ def _draw_report(context: Context, layout: UILayout, report: dict[str, Any]) -> 
         ("Effort", f"{after / before - 1:+.0%}" if before > 1e-3 * after else "New"),
         ("Torque", "{:.0f} → {:.0f} Nm".format(*report["peak_torque"])),
     ]
-    if not any(report["effort"]):  # Make Physical computes no torques
-        lines.clear()
     if max(report["free_force"]) >= 0.005:
         lines.append(("Extra Force", "{:.0%} → {:.0%}".format(*report["free_force"])))
     column = layout.column(align=True)
