@@ -91,10 +91,8 @@ class Model:
             for goal, term in zip(self.goals, self.terms, strict=False)
             if term.priority < Priority.COST and (goal.reads[0].turns or len(goal.rows) > 2)
         )
-        heads, reach = (
-            skeleton.rest[:, :3, 3] / skeleton.size,
-            dict.fromkeys(coordinates.bones.tolist(), Proximal.LIMB_LEVER),
-        )
+        heads = (skeleton.rest[:, :3, 3] / skeleton.size).tolist()  # `dist` is slow on arrays
+        reach = dict.fromkeys(coordinates.bones.tolist(), Proximal.LIMB_LEVER)
         for leaf in set(range(len(skeleton))) - held - set(skeleton.parents.tolist()):
             for bone in reach.keys() & skeleton.lineage(leaf):
                 reach[bone] = max(reach[bone], dist(heads[leaf], heads[bone]))
