@@ -113,7 +113,7 @@ def trailing_goals(
         bends = strand.amount * rod.response(torques, strand.frequency / frame_rate, strand.damping, lap, period)
         if rejoin:
             left = (np.arange(len(world))[::-1] / min(frame_rate / strand.frequency, len(world) / 2)).clip(0, 1)
-            bends *= (smoothstep(left))[:, None, None]
+            bends *= smoothstep(left)[:, None, None]
         # A bend is the tangent of its angle, so however hard the body jerks, a strand never folds back or spins.
         angles = norm(bends)[..., None] + TINY
         own = rotations.vector_to_matrix(bends * np.arctan(angles) / angles)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..anatomy.body import LEG, Limb
+from ..anatomy.body import Limb
 from ..anatomy.bone_map import BoneMap, map_bones
 from ..anatomy.detection import find_body
 from ..anatomy.joints import floating_bone
@@ -160,7 +160,7 @@ class Character:
     @property
     def hind_legs(self) -> list[Limb]:
         """The legs that hang from the pelvis."""
-        legs = [limb for limb in self.stance.body.limbs if limb.kind == LEG]
+        legs = self.stance.body.legs
         return [leg for leg in legs if not leg.front] or legs
 
     @property

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..anatomy.body import LEG
 from ..arrays import affine
 from ..collision import Collision
 from .character import Character
@@ -34,5 +33,5 @@ def collision_of(target: Character, floor: float, has_contacts: bool) -> Collisi
         squeeze=height * np.where(np.isin(kinds, _FLESH), _SOFT, _HARD),
         horizon=_HORIZON,
         rigid={names[bone] for part in target.parts if part.kind in _RIGID for bone in part.members},
-        creases=[*(limb.upper for limb in body.limbs if limb.kind == LEG), *(names[bone] for bone in trunk)],
+        creases=[*(limb.upper for limb in body.legs), *(names[bone] for bone in trunk)],
     )

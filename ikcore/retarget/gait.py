@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..anatomy.body import LEG, Limb
-from ..arrays import Flags, Floats, dot, norm, unit
+from ..arrays import Flags, Floats, dot, norm, runs, unit
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
-from ..motion.contacts import find_contacts
+from ..motion.contacts import find_contacts, spot_tracks
 from ..motion.feet import limb_points, spot_on
-from ..motion.gait import ground_velocity, runs
+from ..motion.gait import ground_velocity
 from ..motion.planting import repeated
 from .character import Character
 
@@ -66,7 +66,7 @@ class Gait:
         skeleton, limbs, world = source.skeleton, source.stance.body.limbs, source.world
         points = [(limb, *item) for limb in limbs for item in limb_points(limb, tip=True).items()]
         spots = [spot_on(skeleton, limbs, *point) for _, _, point in points]
-        tracks, pelvis = np.stack([spot.track(skeleton, world) for spot in spots], 1), source.hips(world)
+        tracks, pelvis = spot_tracks(skeleton, world, spots), source.hips(world)
         toes = [n for n, (limb, name, _) in enumerate(points) if limb.kind == LEG and name not in ("Heel", "Tip")]
         self.velocity = ground_velocity(tracks[:, toes], pelvis, height=source.height, frame_rate=frame_rate)
         hands = [spot for spot, (limb, _, _) in zip(spots, points, strict=True) if limb.kind != LEG]

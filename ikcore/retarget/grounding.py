@@ -6,24 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from ..anatomy.body import LEG, RIGHT, Limb
-from ..arrays import TINY, Flags, Floats, affine, apply, cross, norm, unit
+from ..arrays import TINY, UP, Flags, Floats, affine, apply, cross, norm, runs, unit
 from ..figure import rotations
 from ..figure.analytic import shortest_turn
 from ..figure.pose import Pose
 from ..goals import Goal, PoseGoal
 from ..motion.contacts import Contact
 from ..motion.feet import limb_points, spot_on
-from ..motion.gait import runs
 from ..motion.ground import Ground
 from ..motion.planting import plant
 from .character import Character
 from .gait import Support
 from .relaxation import Track
-from .soles import tread_of
+from .soles import contact_patch
 from .timing import Timing
-from .transfer import posed, turned_by
+from .transfer import posed
 
-_UP = np.array([0.0, 0.0, 1.0])
 _SWAY = 0.08  # seconds over which the correction of the body's height is smoothed
 _LOW = 0.03  # of the height: a foot that is nearer to the floor is held more firmly over it
 _JITTER = 0.05  # seconds
@@ -54,7 +52,7 @@ class Grounding:
         timing: Timing,
     ) -> None:
         self._target, self._timing, (self._floor, velocity) = target, timing, ground
-        self._soles = {limb: tread_of(target, limb) for limb in supports}
+        self._soles = {limb: contact_patch(target, limb) for limb in supports}
         self._supports = {limb: each for limb, each in supports.items() if each.bears.any()}
         skeleton = target.skeleton
         turns = {bone: turn for limb in self._supports for bone, turn in self._levelled(limb)}
@@ -65,7 +63,7 @@ class Grounding:
         footings = plant(
             skeleton, world, list(self._contacts()), ease=timing.ease, ground=Ground(velocity), period=timing.period
         )
-        pins = {footing.spots[0].carrier or footing.spots[0].bone: footing.goal() for footing in footings}
+        pins = {footing.spots[0].held: footing.goal() for footing in footings}
         self.tracks = list[Track]()
         for limb, support in supports.items():
             if limb.end and (limb.kind == LEG or limb.sole in pins):
@@ -93,7 +91,7 @@ class Grounding:
             vectors = rotations.matrix_to_vector(by)
             excess = norm(vectors) / _MOST_LEVELLING if tilt is None else tilt / _MOST_TOE_BEND
             vectors = vectors * (4 - 4 * excess).clip(0, 1)[:, None]
-            return turn @ turned_by(self._timing.faded(apply(turn.swapaxes(1, 2), vectors), known))
+            return turn @ rotations.vector_to_matrix(self._timing.faded(apply(turn.swapaxes(1, 2), vectors), known))
 
         def axes(name: str) -> Floats:
             bone = target.skeleton.index(name)
@@ -109,12 +107,12 @@ class Grounding:
         foot = self._timing.steadied(before, gain**2, _JITTER)
         level = shortest_turn(foot[..., 0], unit(foot[..., 0] * (1, 1, 0)))
         foot = corrected(foot, level, on_ball)
-        foot = corrected(foot, shortest_turn(foot[..., 2], _UP + 0 * foot[..., 2]), flat)
+        foot = corrected(foot, shortest_turn(foot[..., 2], UP + 0 * foot[..., 2]), flat)
         yield of_bone(limb.sole, foot)
         if limb.toe and limb.toe != limb.sole:
             toe = foot @ before.swapaxes(1, 2) @ axes(limb.toe)
             left = unit(foot[..., 0] * (1, 1, 0))
-            lying = np.stack([left, cross(_UP, left), _UP + 0 * left], -1)
+            lying = np.stack([left, cross(UP, left), UP + 0 * left], -1)
             # The foot's slope decides, since captures seldom record a toe well.
             slope = self._timing.smoothed(np.arccos(foot[:, 2, 2].clip(-1, 1)), np.ones(len(foot), bool), _JITTER)
             yield of_bone(limb.toe, corrected(toe, lying @ toe.swapaxes(1, 2), on_ball, slope))
@@ -124,9 +122,9 @@ class Grounding:
         target, bone = self._target, self._target.skeleton.index(limb.end)
         turns = rotations.rotation_part(target.world[:, bone])
         back = turns @ target.axes[bone, :, 0] * (1 if (limb.side == RIGHT) != target.is_mirrored else -1)
-        vectors = apply(turns.swapaxes(1, 2), rotations.matrix_to_vector(shortest_turn(back, _UP + 0 * back)))
+        vectors = apply(turns.swapaxes(1, 2), rotations.matrix_to_vector(shortest_turn(back, UP + 0 * back)))
         vectors *= (4 - 4 * norm(vectors) / _MOST_PALM_TURN).clip(0, 1)[:, None]
-        return bone, turns @ turned_by(self._timing.faded(vectors, self._supports[limb].bears))
+        return bone, turns @ rotations.vector_to_matrix(self._timing.faded(vectors, self._supports[limb].bears))
 
     def _heights(self, limb: Limb, world: Floats) -> Floats:
         """Each point's height (F, P) over the floor."""
@@ -144,7 +142,7 @@ class Grounding:
         skeleton, floating = self._target.skeleton, self._target.skeleton.index(self._target.floating)
         lifts = [np.where(self._supports[limb].bears, lift, np.inf) for limb, lift in self._lifts(world).items()]
         least = np.min([np.full(len(pose), np.inf), *lifts], 0)
-        heads = world[:, floating, :3, 3] + self._timing.smoothed(least, np.isfinite(least), _SWAY)[:, None] * _UP
+        heads = world[:, floating, :3, 3] + self._timing.smoothed(least, np.isfinite(least), _SWAY)[:, None] * UP
         pose = posed(skeleton, pose, {}, {floating: heads})
         return pose, skeleton.world(pose)
 
@@ -176,7 +174,7 @@ class Grounding:
             correction[:, :3] = pin.target_points - foot[:, :3, 3]
             correction[:, 3:] = rotations.matrix_to_vector(back @ pin.target_rotations)
             correction = timing.faded(correction, planted)
-        path = affine(turns @ turned_by(correction[:, 3:]), foot[:, :3, 3] + correction[:, :3])
+        path = affine(turns @ rotations.vector_to_matrix(correction[:, 3:]), foot[:, :3, 3] + correction[:, :3])
         move = path @ np.linalg.inv(affine(turns, foot[:, :3, 3]))
         heights = self._heights(limb, move[:, None] @ world).min(1)
         lift = timing.faded((self._supports[limb].rise - heights)[:, None], planted)[:, 0] if pin else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..anatomy.fitting import widened
 from ..anatomy.joints import natural_joints, pelvis_stiffness
-from ..figure.coordinates import Coordinates
+from ..figure.coordinates import legal_rotations
 from ..figure.joints import Axis, Joint
 from ..figure.pose import Pose
 from ..figure.skeleton import Skeleton
@@ -40,8 +40,6 @@ def jointed(target: Character, pose: Pose) -> Skeleton:
 def within_limits(skeleton: Skeleton, pose: Pose) -> Pose:
     """Brings each rotation of `pose` into its bone's own limits, in place."""
     joints = {index: bone.joint for index, bone in enumerate(skeleton.bones)}
-    if limited := {bone: joint for bone, joint in joints.items() if any(axis and axis.limited for axis in joint.turn)}:
-        coordinates = Coordinates(skeleton, pose, limited)
-        _, legal = coordinates.channels(np.zeros((len(pose), len(coordinates))), np.arange(len(pose)))
-        pose.rotation[:, list(limited)] = legal
+    bones, legal = legal_rotations(skeleton, pose, joints)
+    pose.rotation[:, bones] = legal
     return pose

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..anatomy.body import LEG, loose_links
+from ..anatomy.body import loose_links
 from ..anatomy.shape import Shape, angle_between
 from ..anatomy.stance import Stance
 from ..arrays import Floats, affine, dot, unit
@@ -24,7 +24,7 @@ from .gait import Gait
 from .grounding import Grounding
 from .pairing import Pairing, same_skeleton
 from .relaxation import Track
-from .rough import Path, copied_channels, copied_motion, floor_under, rough_motion
+from .rough import TravelMap, copied_channels, copied_motion, floor_under, rough_motion
 from .solving import solved_steps
 from .timing import Timing
 from .touch import Touch
@@ -103,12 +103,12 @@ def retarget_motion_steps(
     loop = is_cycle(source.pose[skip:]) if loop is None else loop
     corrects = bool(source.hind_legs and source.stance.body.pelvis) and (contacts or touch or collision)
     if pairing.is_copy and not corrects:
-        path = Path(source, target, True, scale_travel)
+        path = TravelMap(source, target, True, scale_travel)
         pose = _detached(given, target.skeleton, copied_motion(source, target, pairing, path))
         return Retargeted(pose, pairing.pairs, path.scale, loop)
     source = _upright(source if pairing.is_copy else _symmetric(source))
     period = close_loop(source.skeleton, source.pose[skip:], source.floating).period if loop and frames > 2 else 0
-    path, gait = Path(source, target, pairing.is_copy, scale_travel), Gait(source[skip:], frame_rate, period)
+    path, gait = TravelMap(source, target, pairing.is_copy, scale_travel), Gait(source[skip:], frame_rate, period)
     floor, velocity, resting = floor_under(target), gait.velocity * path.travel, list[Contact]()
     yield 0.1
     if pairing.is_copy:
@@ -178,7 +178,7 @@ def _symmetric(source: Character) -> Character:
 
 def _upright(source: Character) -> Character:
     """The source, turned so that Z is up if another axis evidently is."""
-    legs = [limb for limb in source.stance.body.limbs if limb.kind == LEG]
+    legs = source.stance.body.legs
     feet = source.world[..., :3, 3][:, [source.skeleton.index(leg.toe or leg.sole) for leg in legs]]
     up = up_axis(feet, source.hips(source.world), height=source.height)
     if up[2] == 1:

@@ -79,7 +79,7 @@ class Pairing:
     def _require_same_kind(self) -> None:
         for role, character in (("source", self._source), ("target", self._target)):
             body = character.stance.body
-            if missing := ["pelvis"] * (not body.pelvis) + ["legs"] * all(limb.kind != LEG for limb in body.limbs):
+            if missing := ["pelvis"] * (not body.pelvis) + ["legs"] * (not body.legs):
                 raise SkeletonError(
                     f"The {role} has no {' and no '.join(missing)} that Tether can find, so the two can't be paired. "
                     "Name these bones in its body, or choose another skeleton."

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, dot, norm
+from ..arrays import Flags, Floats, Ints, dot, norm, runs
 from ..motion.admm import separable_step
-from ..motion.gait import runs
 from ..motion.terms import DIFFERENCES, Clip, following
 from ..optimize.term import Priority
 from ..solver.batch import FrameBatch

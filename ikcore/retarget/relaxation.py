@@ -11,6 +11,7 @@ from ..arrays import TINY, Flags, Floats, Ints, norm
 from ..figure.pose import Pose
 from ..goals import Goal
 from ..kernels import job
+from ..motion.gait import sample_stride
 from ..motion.terms import Clip
 from ..optimize.term import Priority
 from ..options import Admm
@@ -23,7 +24,6 @@ from . import penalty
 from .timing import Timing
 
 _SMOOTHNESS = 0.1  # seconds
-_SAMPLE_RATE = 28  # a second: the correction of a faster capture is solved at no less, and interpolated
 _ANCHORS = 2  # samples that fix a pose and its velocity
 # The three `penalty.Weights` of each kind of row. A planted track becomes firm once its footprints have their places.
 _PLANTED, _LIFTED, _SWINGING = (1e2, 3e4, 3e6), (1e2, 1e4, 1e4), (3e1, 1e2, 1e2)
@@ -68,7 +68,7 @@ class _Relaxation:
         self._problem, self._tracks, self._timing, self._guesses = problem, tracks, timing, guesses
         self._loop, self._frames = bool(timing.period), timing.period or problem.frames
         span = self._frames - (not self._loop)
-        steps = max(span // max(int(timing.frame_rate / _SAMPLE_RATE), 1), min(span, 4))
+        steps = max(span // sample_stride(timing.frame_rate), min(span, 4))
         self._samples, self._spacing = steps + (not self._loop), span / steps
         self._smoothness = _SMOOTHNESS * timing.frame_rate / self._spacing
         self._pose = problem.source_pose.spread(problem.frames)

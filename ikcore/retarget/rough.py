@@ -9,14 +9,14 @@ from .character import Character
 from .gait import Gait
 from .joints import within_limits
 from .pairing import Pairing
-from .soles import tread_of
+from .soles import contact_patch
 from .transfer import bone_rotations, orientations, posed
 
 _NARROWEST_HIPS = 0.02  # of the height
 _STILL = 1e-6  # of the height: a source whose placement moves less stays in one place
 
 
-class Path:
+class TravelMap:
     """Maps points of the source's world to the target's: scaled about the two origins, or at the same marks.
 
     A source whose object carries its travel has no origin of its own, so the world's serves.
@@ -49,7 +49,10 @@ def floor_under(target: Character) -> float:
         return target.floor
     placement, legs = target.pose.placement[0], target.hind_legs
     world = (placement @ target.standing)[None]
-    lowest, hips = min(tread_of(target, leg).heights(target, world).min() for leg in legs), target.hips(world)[0, 2]
+    lowest, hips = (
+        min(contact_patch(target, leg).heights(target, world).min() for leg in legs),
+        target.hips(world)[0, 2],
+    )
     is_upright = hips - lowest > target.length(legs[0]) / 2
     hangs = abs(hips - placement[2, 3]) < abs(lowest - placement[2, 3]) and abs(hips) < abs(lowest)
     return float(
@@ -57,7 +60,9 @@ def floor_under(target: Character) -> float:
     )
 
 
-def rough_motion(source: Character, target: Character, pairing: Pairing, path: Path, gait: Gait, floor: float) -> Pose:
+def rough_motion(
+    source: Character, target: Character, pairing: Pairing, path: TravelMap, gait: Gait, floor: float
+) -> Pose:
     """The target with the source's directions and twists, and with its hips as many legs over its floor."""
     skeleton, leg = target.skeleton, target.hind_legs[0]
     wanted_axes = orientations(source, gait.axes, pairing)
@@ -65,7 +70,7 @@ def rough_motion(source: Character, target: Character, pairing: Pairing, path: P
         wanted_axes[target.bones.pelvis] = _along_hips(source, wanted_axes[target.bones.pelvis])
     turns = bone_rotations(target, wanted_axes, pairing)
     pose = within_limits(skeleton, posed(skeleton, target.pose.spread(len(source.pose)), turns))
-    points = [point.track(skeleton, target.standing[None])[0] for point in tread_of(target, leg).points]
+    points = [point.track(skeleton, target.standing[None])[0] for point in contact_patch(target, leg).points]
     foot = target.stance.heads[skeleton.index(leg.sole)]
     ankle = target.scale * np.max((foot - points) @ target.stance.up) if leg.end else 0.0
     hips, world, floating = source.hips(source.world), skeleton.world(pose), skeleton.index(target.floating)
@@ -84,7 +89,7 @@ def _along_hips(source: Character, axes: Floats) -> Floats:
     return shortest_turn(axes[..., 0], line) @ axes
 
 
-def copied_motion(source: Character, target: Character, pairing: Pairing, path: Path) -> Pose:
+def copied_motion(source: Character, target: Character, pairing: Pairing, path: TravelMap) -> Pose:
     """The motion of a target that has the source's skeleton, with every channel of every bone."""
     skeleton, start, copied = target.skeleton, target.pose.spread(len(source.pose)), copied_channels(source, target)
     bones = [skeleton.index(name) for name, leader in pairing.leaders.items() if leader.bone == name]

@@ -17,7 +17,7 @@ _ANKLE = 0.9  # its radius, as a share of its height over the sole
 
 
 @dataclass(frozen=True)
-class Tread:
+class ContactPatch:
     """What a foot or a hand stands on.
 
     Attributes:
@@ -37,8 +37,8 @@ class Tread:
         return np.stack([each.track(target.skeleton, world)[:, 2] - each.clearance for each in self.points], 1)
 
 
-def tread_of(target: Character, limb: Limb) -> Tread:
-    """A limb's tread, on the limb's own bones. A control rig has its shapes on its deforming bones."""
+def contact_patch(target: Character, limb: Limb) -> ContactPatch:
+    """A limb's contact patch, on the limb's own bones. A control rig has its shapes on its deforming bones."""
     skeleton, standing, up = target.skeleton, target.standing, target.stance.up
     pivots = {name: spot_on(skeleton, [limb], *point) for name, point in limb_points(limb).items()}
     carrier = next(iter(pivots.values())).carrier
@@ -54,7 +54,7 @@ def tread_of(target: Character, limb: Limb) -> Tread:
             ends, radii = target.spheres(partial(is_, part))
             bone = skeleton.names[part.bone] if skeleton.bones[part.bone].counted else limb.sole
             points += [spot(bone, *sphere) for sphere in zip(ends.reshape(-1, 3), radii.ravel().tolist(), strict=True)]
-        return Tread(points or list(pivots.values()), pivots)
+        return ContactPatch(points or list(pivots.values()), pivots)
     outline, bones = sole.placed(skeleton, standing), (limb.sole, limb.sole, limb.toe or limb.sole)
     if "Heel" in pivots:  # a foot rolls on the skin of its heel, and a foot with no toe bone on that of its tip
         pivots |= {"Heel": spot(bones[0], outline[0].mean(0)), "Tip": spot(bones[2], outline[2].mean(0))}
@@ -70,4 +70,4 @@ def tread_of(target: Character, limb: Limb) -> Tread:
         ends, radii = ends + sunk[..., None] / 2 * up, radii - sunk / 2
         bone = bones[2] if part.kind == "toe" else limb.sole
         points += [spot(bone, *sphere) for sphere in zip(ends[radii > 0], radii[radii > 0].tolist(), strict=True)]
-    return Tread(points, pivots)
+    return ContactPatch(points, pivots)

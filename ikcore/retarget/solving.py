@@ -21,7 +21,7 @@ from .character import Character
 from .joints import jointed
 from .relaxation import Track, relaxed_steps
 from .timing import Timing
-from .transfer import posed, turned_by
+from .transfer import posed
 
 _AWAY = np.radians(
     [(45, 45, 0), (0, 0, 40), (45, 0, 0), (0, 45, 0)]
@@ -65,7 +65,7 @@ def _arms_away(target: Character, skeleton: Skeleton, start: Pose, frames: Ints)
             shoulder, hand = skeleton.index(arm.upper), skeleton.index(arm.sole)
             away = second * ahead - sideways * left if arm.side == RIGHT else first * ahead + sideways * left
             swing = cross(unit(world[:, hand, :3, 3] - world[:, shoulder, :3, 3]), away)
-            turns[shoulder] = turned_by(swing) @ rotations.rotation_part(world[:, shoulder])
+            turns[shoulder] = rotations.vector_to_matrix(swing) @ rotations.rotation_part(world[:, shoulder])
         yield posed(skeleton, start[frames], turns)
 
 

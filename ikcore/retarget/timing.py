@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..arrays import Flags, Floats, Ints, norm, transposed
+from ..arrays import Flags, Floats, Ints, norm, smoothstep, transposed
 from ..figure import rotations
 from ..motion.planting import eased
 
@@ -45,7 +45,7 @@ class Timing:
             return 0 * values
         before, share = np.divmod(np.interp(np.arange(len(rows))[own], places, np.arange(len(places))), 1)
         first, second = (values[rows[places.take(before.astype(int) + step, mode="clip")]] for step in range(2))
-        return first + (share**2 * (3 - 2 * share))[:, None] * (second - first)
+        return first + smoothstep(share)[:, None] * (second - first)
 
     def smoothed(self, values: Floats, known: Flags, seconds: float) -> Floats:
         """Values (F,) joined by lines between the `known` frames, under a Gaussian filter of that deviation."""
@@ -63,7 +63,7 @@ class Timing:
         for _ in range(_ROUNDS):  # each round adds a bump where the curve is still too low
             curve += scipy.ndimage.gaussian_filter1d((least - curve).clip(0), width, mode="nearest")
         away = (scipy.ndimage.distance_transform_edt(~held[rows]) / (2 * width)).clip(max=1) if held.any() else 1.0
-        return (least + (curve - least).clip(0) * away**2 * (3 - 2 * away))[own]
+        return (least + (curve - least).clip(0) * smoothstep(away))[own]
 
     def steadied(self, turns: Floats, gain: float, seconds: float) -> Floats:
         """Rotations (F, 3, 3) whose changes that are quicker than about `seconds` are multiplied by `gain`."""
@@ -75,7 +75,7 @@ class Timing:
         rows, own = self._rows(len(turns))
         angles = np.cumsum(steps[rows], 0) - steps[rows]
         slow = scipy.ndimage.gaussian_filter1d(angles, seconds * self.frame_rate, 0, mode="nearest")
-        return turns @ rotations.to_matrix(rotations.from_vector((1 - gain) * (slow - angles)[own]))
+        return turns @ rotations.vector_to_matrix((1 - gain) * (slow - angles)[own])
 
     def without_jumps(self, quaternions: Floats) -> Floats:
         """Rotations (F, B, 4) in which a step that is unlike the median of its neighbours is spread over them.
@@ -84,7 +84,7 @@ class Timing:
         """
         if self.frame_rate < _FAST or len(quaternions) <= _NEIGHBOURS:
             return quaternions
-        steps = rotations.to_vector(rotations.multiply(rotations.inverse(quaternions[:-1]), quaternions[1:]))
+        steps = rotations.difference(quaternions[:-1], quaternions[1:])
         bones = np.flatnonzero(norm(np.diff(steps, axis=0)).max(0) > _JUMP)
         jumps = steps[:, bones] - scipy.ndimage.median_filter(steps[:, bones], (_NEIGHBOURS, 1, 1), mode="mirror")
         jumps *= (2 * norm(jumps) / _JUMP - 1).clip(0, 1)[..., None]

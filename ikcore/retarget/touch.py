@@ -12,11 +12,11 @@ import scipy
 
 from ..anatomy.body import ARM, Limb
 from ..anatomy.surface.parts import Part
-from ..arrays import Flags, Floats, affine, apply, dot, norm, transposed, unit
+from ..arrays import Flags, Floats, affine, apply, dot, norm, runs, transformed, transposed, unit
 from ..figure import rotations
 from ..figure.capsules import nearest_spheres
 from ..goals import Goal, PoseGoal
-from ..motion.gait import runs, velocities
+from ..motion.gait import odd_frames, velocities
 from .character import Character
 from .timing import Timing
 
@@ -72,7 +72,7 @@ class Touch:
         # The palm as each part sees it, with that part put back into the standing pose.
         bones, palm = [part.bone for part in parts], theirs.track(source.world)[:, None]
         back = source.standing[bones] @ np.linalg.inv(source.world[:, bones])
-        seen = apply(back[..., :3, :3], palm) + back[..., :3, 3]
+        seen = transformed(back, palm)
         gaps = [_distance(seen[:, n], *_spheres(source, part)) - theirs.radius for n, part in enumerate(parts)]
         gap = np.stack(gaps, 1)
         speeds = np.pad(norm(velocities(seen, self._timing.frame_rate, _SHORTEST)), [(0, 1), (0, 0)], "edge")
@@ -124,9 +124,9 @@ class Touch:
         source, target, height = self._source, self._target, self._source.height
         (first, ours), (second, other) = self._hands[:2]
         palms = first.track(source.world), second.track(source.world)
-        apart, window = norm(palms[0] - palms[1]), 2 * int(_GRIP_TIME * self._timing.frame_rate / 2) + 1
+        apart, window = norm(palms[0] - palms[1]), odd_frames(_GRIP_TIME, self._timing.frame_rate)
         chest = np.linalg.inv(source.world[:, source.skeleton.index(source.bones.chest)])
-        middle = source.scale * (apply(chest[:, :3, :3], (palms[0] + palms[1]) / 2) + chest[:, :3, 3])
+        middle = source.scale * transformed(chest, (palms[0] + palms[1]) / 2)
         steady = scipy.ndimage.morphological_gradient(apart, (window,)) < _GRIP * height
         holds = np.zeros(len(apart), bool)
         for start, end in runs(steady & (apart < _WIDEST_GRIP * height)):

@@ -30,7 +30,7 @@ def orientations(source: Character, axes: Floats, pairing: Pairing) -> dict[str,
     for name, (bone, other, share) in pairing.leaders.items():
         wanted[name] = turns[bone]
         if share:
-            wanted[name] = turns[bone] @ turned_by(
+            wanted[name] = turns[bone] @ rotations.vector_to_matrix(
                 share * rotations.matrix_to_vector(transposed(turns[bone]) @ turns[other])
             )
     return wanted
@@ -69,11 +69,6 @@ def posed(
     return pose
 
 
-def turned_by(vectors: Floats) -> Floats:
-    """The rotation matrices (..., 3, 3) of rotation vectors."""
-    return rotations.to_matrix(rotations.from_vector(vectors))
-
-
 def _twists(target: Character, bones: LimbMap, turns: Mapping[int, Floats]) -> dict[int, Floats]:
     """Spreads the twist of the shoulder or hip, and of the wrist or ankle, evenly along the limb's twist bones."""
     stance, shape, limb = target.stance, target.stance.shape, bones.limb
@@ -96,12 +91,12 @@ def _twists(target: Character, bones: LimbMap, turns: Mapping[int, Floats]) -> d
     if pieces := shape.between(upper, lower):  # the elbow hangs from the last, which must have the whole twist
         places |= {upper: 0.0, pieces[-1]: 1.0}
     for bone, share in places.items():
-        spread[bone] = moved[upper] @ turned_by((share - 1) * rolled) @ standing[bone]
+        spread[bone] = moved[upper] @ rotations.vector_to_matrix((share - 1) * rolled) @ standing[bone]
     if bones.lower_twist and end in moved:
-        moved[lower] = moved[lower] @ turned_by(-twist(upper, lower, 1))
+        moved[lower] = moved[lower] @ rotations.vector_to_matrix(-twist(upper, lower, 1))
         rolled = twist(lower, end, 1)
         for bone, share in (shares(bones.lower_twist, 1) | {lower: 0.0}).items():
-            spread[bone] = moved[lower] @ turned_by(share * rolled) @ standing[bone]
+            spread[bone] = moved[lower] @ rotations.vector_to_matrix(share * rolled) @ standing[bone]
     return spread
 
 

@@ -11,7 +11,8 @@ from ikcore.arrays import affine, norm, unit
 from ikcore.collision.distances import capsule_contacts
 from ikcore.figure import rotations
 from ikcore.figure.capsules import nearest_spheres
-from ikcore.retarget.transfer import posed, turned_by
+from ikcore.figure.rotations import vector_to_matrix
+from ikcore.retarget.transfer import posed
 
 RATE, PERIOD, STANCE = 30, 24, 14
 OFF = {"contacts": False, "touch": False, "collision": False}
@@ -139,7 +140,7 @@ def test_a_jump_keeps_its_timing_and_its_parabola():
 def test_twist_bones_take_their_share():
     source, skeleton = standing({}), plain(creatures.person(0, 0.02, twists="beside"))
     hand = source.skeleton.index("hand.L")
-    pose = posed(source.skeleton, source.pose, {hand: turned_by(np.outer(np.linspace(0, 1.2, 30), (1, 0, 0)))})
+    pose = posed(source.skeleton, source.pose, {hand: vector_to_matrix(np.outer(np.linspace(0, 1.2, 30), (1, 0, 0)))})
     result = retarget_motion(Character(source.skeleton, pose), Character(skeleton), frame_rate=RATE, **OFF)
     turns = rotations.matrix_to_vector(skeleton.world(result.pose)[-1, :, :3, :3])
     assert turns[[skeleton.index(name) for name in ("forearm.L", "forearm_2.L", "hand.L")], 0] == pytest.approx(
@@ -186,7 +187,7 @@ def test_a_prop_is_held_at_one_width():
     wrists = {"hand.L": arc + np.array([0.12, -0.33, 1.3]), "hand.R": arc + np.array([-0.12, -0.33, 1.3])}
     skeleton = plain(creatures.person(0, 0.02))
     ahead = {
-        skeleton.index(n): turned_by(np.tile((0, 0, z * np.pi / 2), (30, 1)))
+        skeleton.index(n): vector_to_matrix(np.tile((0, 0, z * np.pi / 2), (30, 1)))
         for n, z in zip(wrists, (-1, 1), strict=True)
     }
     source = Character(skeleton, posed(skeleton, standing(wrists).pose, ahead))
@@ -202,7 +203,7 @@ def gap_to_trunk(character, pose):
 
 def hand_on_belly():
     source = standing({"hand.L": [0.11, -0.13, 1.1]})
-    across = {source.skeleton.index("hand.L"): turned_by(np.tile((0, 0, np.pi), (30, 1)))}
+    across = {source.skeleton.index("hand.L"): vector_to_matrix(np.tile((0, 0, np.pi), (30, 1)))}
     return Character(source.skeleton, posed(source.skeleton, source.pose, across))
 
 

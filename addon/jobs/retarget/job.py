@@ -56,7 +56,7 @@ def retarget_clips(context: Context, rig: Rig, clips: Sequence[Clip], source_nam
     staging.require_posable(rig)
     stance = yield from stage(_stance_for(context, rig, clips[0].character), 0.0, 0.0)
     pairing, corrections, warnings = _pairing(rig, stance, clips[0].character, source_name)
-    if not _is_set_up(rig):
+    if not rig.tether.character.is_set_up:
         findings = yield from stage(set_up(context, rig, poses=stance.shape.clip), 0.0, 0.1)
         warnings += findings.warnings
     reports = []
@@ -93,14 +93,10 @@ def _retarget(
             clips.append((yield from stage(read_clip(context, source, *ends), *share)))
     reports = yield from stage(retarget_clips(context, rig, clips, source.name), 0.2, 0.98)
     rig.tether.retarget.source = source
-    if not _is_set_up(source) and source.library is None:
+    if not source.tether.character.is_set_up and source.library is None:
         is_whole = ends == (None, None) and not actions
         yield from stage(set_up(context, source, poses=clips[0].character.pose if is_whole else None), 0.98, 1.0)
     return reports
-
-
-def _is_set_up(rig: Rig) -> bool:
-    return bool(rig.tether.character.summary or rig.tether.character.limbs)
 
 
 def _stance_for(context: Context, rig: Rig, source: ikcore.Character) -> Job[ikcore.anatomy.Stance]:

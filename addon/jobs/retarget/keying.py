@@ -208,7 +208,7 @@ def _adopt(rig: Rig, clip: Clip, motion: ikcore.Retargeted, result: ikcore.Resul
     settings, skeleton, first = rig.tether, result.problem.skeleton, int(clip.frames[0])
     for bone, turns in zip(rig.pose.bones, result.pose.rotation.swapaxes(0, 1), strict=True):
         joint = read_joint(bone)
-        if any(axis and axis.limited for axis in joint.turn) and has_set_up_limits(bone):
+        if joint.has_turn_limits and has_set_up_limits(bone):
             wider = ikcore.anatomy.widened(joint, turns, BALL_MARGIN if joint.turn[2] else 0)
             if wider != joint:
                 write_set_up_limits(bone, wider)
