@@ -105,12 +105,6 @@ def shortest_arc(start: Floats, end: Floats) -> Floats:
     return unit(normal) * np.arctan2(norm(normal), (start * end).sum(-1))[..., None]
 
 
-def between(start: Floats, end: Floats) -> Floats:
-    """The least rotations (..., 3, 3) that turn unit vectors (..., 3) into others, which are not opposite to them."""
-    cosines = dot(start, end)[..., None]
-    return to_matrix(unit(np.concatenate([1 + cosines, cross(start, end)], -1)))
-
-
 def from_euler(angles: Floats, order: str) -> Floats:
     """Unit quaternions of Euler angles (..., 3)."""
     i, j, k = ("XYZ".index(axis) for axis in order)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import TINY, Floats, affine, apply, dot, norm, unit
+from ..arrays import TINY, Floats, affine, dot, norm, runs, transformed, unit
 from ..figure.scales import world_scale
 from ..goals import Goal
 from ..motion import feet
-from ..motion.contacts import Spot
-from ..motion.gait import runs
+from ..motion.contacts import spot_tracks
 from ..motion.planting import Footing
 from .trajectory import Plan, Trajectory, facing, plan_view, spatial
 from .walker import Walker
@@ -68,7 +67,7 @@ class Foot:
         self.goal, self.locking = _locked(footing, world[:, skeleton.index(footing.foot)])
         scale = float(world_scale(world[0, walker.carrier]))
         spots = feet.soles(skeleton, self.leg, scale) if self.leg else footing.spots[:1]
-        joints = transformed(self.locking, np.stack([spot.track(skeleton, world) for spot in spots], 1))
+        joints = transformed(self.locking, spot_tracks(skeleton, world, spots))
         self.soles = joints - np.outer([spot.clearance for spot in spots], (0, 0, 1))
         self.outline = self._outline(walker, world)
         heel, ball, toe = self.outline.mean(2).swapaxes(0, 1)
@@ -103,10 +102,8 @@ class Foot:
 
     def joints(self, walker: Walker, world: Floats) -> Floats:
         """The tracks (J, F, 3) of a leg's joints in the source, from the hip to the bone that is pinned."""
-        leg = self.leg
-        assert leg is not None
-        spots = [Spot(name) for name in (leg.upper, leg.lower, leg.end, leg.toe * leg.on_toes) if name]
-        return np.stack([spot.track(walker.skeleton, world) for spot in spots + self.footing.spots[: not leg.end]])
+        assert self.leg is not None
+        return spot_tracks(walker.skeleton, world, feet.leg_joints(self.leg, self.footing.spots[0])).swapaxes(0, 1)
 
     def steps(self, matrices: Floats, own: slice, placed: Sequence[int] = ()) -> list[Step]:
         """The real stances on the rows `own`, with their `matrices` (K, 4, 4). Rows count from the first of those."""
@@ -167,12 +164,6 @@ def steps_of(walker: Walker, world: Floats, footings: Sequence[Footing]) -> list
     """The footprints of planted feet, given the source's world matrices (F, B, 4, 4)."""
     found = [Foot(walker, world, footing) for footing in footings]
     return [step for foot in found for step in foot.steps(foot.prints.matrices(foot.levels), slice(0, len(world)))]
-
-
-def transformed(matrices: Floats, points: Floats) -> Floats:
-    """Points (F, ..., 3), each under its frame's matrix (F, 4, 4)."""
-    matrices = matrices.reshape(len(matrices), *[1] * (points.ndim - 2), 4, 4)
-    return apply(matrices[..., :3, :3], points) + matrices[..., :3, 3]
 
 
 def _locked(footing: Footing, source: Floats) -> tuple[Goal, Floats]:

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Flags, Floats, Ints, unit
 from ..motion.terrain import Terrain
+from ..solver.choices import viterbi
 from .trajectory import Plan, Trajectory, spatial
 
 _SPACING, _FURTHEST = 0.004, 0.13  # of the places that are tried, ahead of a step and behind it
@@ -77,7 +78,7 @@ def find_footholds(
     skips = np.abs(tops[1:, :, None] - tops[:-1, None]) > _HIGH_STEP * height
     strain = skips & (in_turn & (on_stairs[1:] | on_stairs[:-1]))[:, None, None]
     changes = _UNEVEN * (np.subtract.outer(shifts, shifts) / height) ** 2 + _STRAIN * strain
-    best = np.arange(len(costs)), _viterbi(costs, changes)
+    best = np.arange(len(costs)), viterbi(costs, lambda step: changes[step - 1].T)
     points, normals = prints.points + ways * shifts[best[1]], unit(spatial(-slopes[best] * ways, 1.0))
     highest = windows[best][..., _ROOM:-_ROOM].reshape(len(points), -1).argmax(1)
     parts = found.parts[best[0], highest // (2 * half + 1), best[1] + _ROOM + highest % (2 * half + 1)]
@@ -104,16 +105,3 @@ def _rest(levels: Floats, offsets: Plan, overhang: int) -> tuple[Plan, Floats, F
     cramped = (over - tops[..., None, None]).clip(0).sum((-2, -1)) / (2 * _ROOM)
     level = gaps[1] <= gaps[0]
     return tuple(np.where(level, each[1], each[0]) for each in (slopes, tops, gaps, cramped))
-
-
-def _viterbi(costs: Floats, changes: Floats) -> Ints:
-    """The states (K,) that minimise the sum of their `costs` (K, n) and of the `changes` (K - 1, n, n) to the next."""
-    total, previous = costs[0], []
-    for cost, change in zip(costs[1:], changes, strict=True):
-        options = total + change
-        previous.append(options.argmin(1))
-        total = cost + options.min(1)
-    states = [total.argmin()]
-    for choices in reversed(previous):
-        states.append(choices[states[-1]])
-    return np.array(states[::-1])

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..arrays import Flags, Floats, Ints, affine, unit
+from ..arrays import Flags, Floats, Ints, affine, smoothstep, unit
 from ..errors import SolverError
 from ..figure import rotations
 from ..figure.pose import Pose
@@ -64,10 +64,8 @@ class Transition:
     @property
     def shares(self) -> Floats:
         """The second clip's share (F,) in each frame of the joined one."""
-        linear = ((np.arange(self.leave + len(self.second.pose) - self.enter) - self.leave) / (self.frames - 1)).clip(
-            0, 1
-        )
-        return linear**2 * (3 - 2 * linear)
+        rows = np.arange(self.leave + len(self.second.pose) - self.enter)
+        return smoothstep((rows - self.leave) / (self.frames - 1))
 
     @property
     def rows(self) -> tuple[Ints, Ints]:
@@ -79,7 +77,7 @@ class Transition:
         """The blend of the clips' `rows`, which have been aligned and have the same placement."""
         shares = self.shares[:, None, None]
         start, end = unit(first.rotation), unit(second.rotation)
-        turns = rotations.to_vector(rotations.multiply(rotations.inverse(start), end))
+        turns = rotations.difference(start, end)
         rotation = np.where(shares < 1, rotations.multiply(start, rotations.from_vector(shares * turns)), end)
         location, scale = (
             a + shares * (b - a) for a, b in ((first.location, second.location), (first.scale, second.scale))
@@ -180,7 +178,7 @@ class _Phase:
         self.feet = np.stack([walker.heads(world, leg.toe or leg.sole) for leg in walker.legs], 1)
         self.planted: Flags = np.zeros(self.feet.shape[:2], bool)
         for contact in clip.contacts:
-            own = [leg.sole == (contact.spot.carrier or contact.spot.bone) for leg in walker.legs]
+            own = [leg.sole == contact.spot.held for leg in walker.legs]
             self.planted[max(contact.first, 0) : max(contact.last + 1, 0), own] = True
         names = [name for limb in walker.body.limbs for name in (limb.lower, limb.end, limb.toe) if name]
         joints = np.stack([walker.heads(world, name) - self.pelvis for name in names], 1) / walker.height
@@ -207,5 +205,5 @@ def _alignment(walker: Walker, one: _Phase, other: _Phase, ours: Ints, theirs: I
 
 
 def _same_stance(one: Contact, other: Contact) -> bool:
-    feet = [each.spot.carrier or each.spot.bone for each in (one, other)]
+    feet = [each.spot.held for each in (one, other)]
     return feet[0] == feet[1] and one.first <= other.last + 1 and other.first <= one.last + 1

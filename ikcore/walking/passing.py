@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from ..arrays import TINY, Floats, Ints, apply, norm, unit
+from ..arrays import TINY, Floats, Ints, apply, norm, transformed, unit
 from ..collision.distances import capsule_contacts
-from ..figure import rotations
-from .foot import transformed
+from ..figure.analytic import shortest_turn
+from ..optimize.smoothing import FIRM, smoothed_above
 from .pelvis import Carried
-from .smoothing import FIRM, smoothed_above
 from .trajectory import Plan, spatial
 from .walker import Walker
 
@@ -102,7 +101,7 @@ class _Leg:
         placed = transformed(moves, ends)
         for link in range(1, len(chain) - 1):
             was = apply(body[:, :3, :3], chain[link + 1] - chain[link])
-            turns = rotations.between(unit(was), unit(bent[link + 1] - bent[link])) @ body[:, :3, :3]
+            turns = shortest_turn(unit(was), unit(bent[link + 1] - bent[link])) @ body[:, :3, :3]
             offsets = ends[:, links == link] - chain[link][:, None, None]
             placed[:, links == link] = apply(turns[:, None, None], offsets) + bent[link][:, None, None]
         self.source, self.capsules = (

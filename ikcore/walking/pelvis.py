@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Floats, Ints, affine, apply, norm
+from ..arrays import TINY, Floats, Ints, affine, apply, norm, transformed
 from ..figure import rotations
 from ..motion.terrain import Terrain
-from .foot import transformed
+from ..optimize.smoothing import smoothed, smoothed_above
 from .route import Route
-from .smoothing import smoothed, smoothed_above
 from .stepping import Stepping
 from .trajectory import Plan, Trajectory, plan_view, spatial
 from .walker import Walker
@@ -64,7 +63,7 @@ def carry_body(walker: Walker, world: Floats, route: Route, feet: Sequence[Carri
     bending = route.source.onto(target)
     pelvis = transformed(bending, walker.heads(world, walker.body.pelvis))
     tilt = spatial(1j * _pitch(walker, world, route, bending, legs, rise) - banking(walker, route) * ways)
-    turns = rotations.to_matrix(rotations.from_vector(tilt))
+    turns = rotations.vector_to_matrix(tilt)
     moves = affine(turns, pelvis - apply(turns, pelvis)) @ bending
     moves[:, 2, 3] += _height(walker, world, moves, legs, smoothed(rise, _FOLLOW * rate))
     return moves

@@ -8,9 +8,9 @@ import scipy
 from ..arrays import Floats, affine
 from ..errors import SkeletonError, SolverError, suggestions
 from ..figure.pose import Pose
-from ..motion.gait import has_lone_first_pose
+from ..motion.gait import has_lone_first_pose, odd_frames
 from ..motion.loops import close_loop, is_cycle
-from .smoothing import smoothed
+from ..optimize.smoothing import smoothed
 from .trajectory import about_z, facing, repeated, trajectory_of
 from .walker import Walker, with_world
 
@@ -42,7 +42,7 @@ def root_track(walker: Walker, clip: Pose, world: Floats | None = None) -> Float
     else:
         lead, world = 0, world[np.arange(len(clip)).clip(int(has_lone_first_pose(clip)))]
     lowest = np.min([walker.heads(world, leg.toe or leg.sole)[:, 2] for leg in walker.legs], 0)
-    levels = smoothed(scipy.ndimage.grey_opening(lowest, (2 * int(_FLIGHT * rate / 2) + 1,)), _CLIMB * rate)
+    levels = smoothed(scipy.ndimage.grey_opening(lowest, (odd_frames(_FLIGHT, rate),)), _CLIMB * rate)
     levels = (levels - levels[lead]) * (np.ptp(levels) > _STOREY * walker.height)
     return trajectory_of(walker, world).matrices(levels)[lead : lead + len(clip)]
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Floats, Ints, apply
+from ..arrays import TINY, Floats, Ints, transformed
 from ..errors import GoalError
 from ..motion.paths import Path
 from ..motion.terrain import Terrain
-from .smoothing import smoothed
+from ..optimize.smoothing import smoothed
 from .trajectory import Plan, Trajectory, plan_view, spatial
 from .walker import Walker
 
@@ -209,7 +209,7 @@ def follow(terrain: Terrain, points: Plan, frames: Ints, level: float) -> tuple[
         rows = np.arange(row + 1, min(row + 1 + _BLOCK, len(points)))
         motion = terrain.motion(part, frames[row], frames[rows])
         ahead = spatial(carried[row] + np.exp(1j * turns[row]) * (points[rows] - points[row]), levels[row])
-        ahead = apply(motion[:, :3, :3], ahead) + motion[:, :3, 3]
+        ahead = transformed(motion, ahead)
         found = terrain.probe(ahead, frames[rows])
         carried[rows], levels[rows] = plan_view(ahead), found.levels
         turns[rows] = turns[row] + np.unwrap(np.angle(plan_view(motion[:, :3, 0])))

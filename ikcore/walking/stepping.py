@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Floats, Ints, affine, apply, cross, norm, unit
+from ..arrays import UP, Floats, Ints, affine, apply, cross, norm, smoothstep, transformed, unit
 from ..figure import rotations
-from ..motion.terrain import UP, Terrain
-from .foot import Foot, Step, transformed
+from ..figure.analytic import shortest_turn
+from ..motion.terrain import Terrain
+from ..optimize.smoothing import FIRM, smoothed_above
+from .foot import Foot, Step
 from .footholds import find_footholds
 from .route import Route
-from .smoothing import FIRM, smoothed_above
 from .trajectory import Plan, Trajectory, about_z, plan_view, spatial
 
 _MARGIN = 0.015  # a swinging foot keeps this far from the ground, if it does so in the source
@@ -60,8 +61,8 @@ class Stepping:
         aloft = ((foot.outline[..., 2].min((1, 2)) - foot.between(foot.levels)) / (_ALOFT * foot.height)).clip(0, 1)
         along = -np.exp(1j * route.target.headings)
         edging = foot.between(((banks - banks.clip(-_ANKLE, _ANKLE)) * along)[self.rows])
-        rolls = edging + (banks * along - edging) * foot.free * aloft**2 * (3 - 2 * aloft)
-        self._rolls = rotations.to_matrix(rotations.from_vector(spatial(rolls)))
+        rolls = edging + (banks * along - edging) * foot.free * smoothstep(aloft)
+        self._rolls = rotations.vector_to_matrix(spatial(rolls))
         self._on_edge = spatial(0 * edging, foot.width / 2 * np.sin(np.abs(edging)))
 
         ways = np.exp(1j * source.headings)
@@ -96,21 +97,21 @@ class Stepping:
     def matrices(self) -> Floats:
         """Each step's `Step.matrix` (K, 4, 4)."""
         return affine(
-            rotations.between(UP, self.normals) @ about_z(self.prints.headings),
+            shortest_turn(UP, self.normals) @ about_z(self.prints.headings),
             spatial(self.prints.points, self.levels),
         )
 
     def transforms(self, terrain: Terrain, frame_rate: float) -> tuple[Floats, Floats]:
         """The transforms (F, 4, 4) of the locked foot, and by how much (F,) the ground under it has risen."""
         foot = self.foot
-        tilts = rotations.between(UP, self.normals) @ about_z(self.prints.headings - self._bent)
+        tilts = shortest_turn(UP, self.normals) @ about_z(self.prints.headings - self._bent)
         stances = affine(tilts, spatial(self.prints.points, self.levels))
         before, after = (
             terrain.motion(self.parts[k], self.frames[self.rows[k]], self.frames) @ stances[k]
             for k in (foot.before, foot.after)
         )
         change = rotations.matrix_to_vector(after[:, :3, :3] @ before[:, :3, :3].swapaxes(1, 2))
-        turns = rotations.to_matrix(rotations.from_vector(foot.progress[:, None] * change))
+        turns = rotations.vector_to_matrix(foot.progress[:, None] * change)
         turns = self._rolls @ turns @ rotations.rotation_part(before)
         places, pivots = foot.blended(before[:, :3, 3], after[:, :3, 3]), foot.between(self._pivots)
         moves = affine(turns, places + self._on_edge - apply(turns, pivots)) @ self._bending

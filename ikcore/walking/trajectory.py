@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from ..anatomy.body import LEFT, RIGHT
 from ..arrays import Floats, Ints, affine
 from ..figure import rotations
-from .smoothing import smoothed
+from ..motion.loops import LOOP_TURN, lap_travel
+from ..optimize.smoothing import smoothed
 from .walker import Walker
 
 Plan = NDArray[np.complexfloating[Any, Any]]
 
 _SWAY, _FLICKER = 0.33, 0.05  # seconds; the first width leaves 5% of the sway of a stride that takes a second
-_TURNING, _CLIMBING = np.radians(20), 0.05  # a cycle that turns or climbs less, in heights, is straight and level
+_CLIMBING = 0.05  # a cycle that climbs less, in heights, is level
 
 
 class Trajectory(NamedTuple):
@@ -50,7 +51,7 @@ def spatial(points: Plan, levels: Floats | float = 0.0) -> Floats:
 
 def about_z(angles: Floats) -> Floats:
     """Rotation matrices (..., 3, 3) about the Z axis."""
-    return rotations.to_matrix(rotations.from_vector(np.multiply.outer(angles, (0.0, 0.0, 1.0))))
+    return rotations.vector_to_matrix(np.multiply.outer(angles, (0.0, 0.0, 1.0)))
 
 
 def facing(walker: Walker, world: Floats) -> Floats:
@@ -73,9 +74,9 @@ def repeated(walker: Walker, world: Floats, period: int, rows: Ints) -> Floats:
     `world` (F, B, 4, 4) is the cycle, and `period` is F - 1 if its last frame repeats its first, or else F.
     """
     pelvis, headings = walker.heads(world, walker.body.pelvis), facing(walker, world[[0, -1]])
-    end = pelvis[period] if period < len(world) else pelvis[-1] + (pelvis[-1] - pelvis[-2] + pelvis[1] - pelvis[0]) / 2
+    end = pelvis[period] if period < len(world) else pelvis[0] + lap_travel(pelvis, period)
     turn = rotations.wrapped(np.diff(headings))[0]
-    turn *= (abs(turn) > _TURNING) * period / (len(world) - 1)
+    turn *= (abs(turn) > LOOP_TURN) * period / (len(world) - 1)
     shift = end - about_z(turn) @ pelvis[0]
     shift[2] *= abs(shift[2]) > _CLIMBING * walker.height
     laps, which = np.unique(rows // period, return_inverse=True)

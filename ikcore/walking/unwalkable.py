@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..motion.gait import runs
+from ..arrays import Floats, Ints, runs
 from ..motion.terrain import Terrain
 from .route import Route
 from .stepping import Stepping

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import TINY, Floats, affine, norm
+from ..arrays import TINY, Floats, affine, norm, transformed
 from ..errors import GoalError
 from ..figure import rotations
 from ..figure.pose import Pose
@@ -22,14 +22,14 @@ from ..motion.ground import Ground, Plane
 from ..motion.paths import Path
 from ..motion.planting import plant
 from ..motion.terrain import REACH, Mesh, Terrain
+from ..optimize.smoothing import smoothed
 from ..solver.problem import Problem
 from ..solver.result import Result
 from ..steps import Steps, run
-from .foot import Foot, Step, transformed
+from .foot import Foot, Step
 from .passing import sidestep
 from .pelvis import Carried, banking, carry_body, foot_offsets
 from .route import STRIDES, Course, Travel
-from .smoothing import smoothed
 from .stepping import Stepping, settle
 from .trajectory import Plan, plan_view, repeated, spatial, trajectory_of
 from .unwalkable import Unwalkable, find_unwalkable

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ..anatomy.body import LEG, Body, Limb
+from ..anatomy.body import Body, Limb
 from ..anatomy.surface import Sole
 from ..arrays import Floats, affine, apply, norm, transposed
 from ..errors import SkeletonError, SolverError
@@ -53,7 +53,7 @@ class Walker:
     @property
     def legs(self) -> list[Limb]:
         """The limbs that it stands on."""
-        return [limb for limb in self.body.limbs if limb.kind == LEG]
+        return self.body.legs
 
     @property
     def carrier(self) -> int:

@@ -7,8 +7,8 @@ import ikcore
 from ikcore.anatomy import Body, Limb
 from ikcore.arrays import affine, norm
 from ikcore.motion import Contact, Ground, Mesh, Spot, Terrain
+from ikcore.optimize.smoothing import smoothed_above
 from ikcore.walking import GaitClip, Travel, Walker, join_clips, move_root_motion, plan_walk
-from ikcore.walking.smoothing import smoothed_above
 from ikcore.walking.trajectory import about_z
 
 PERIOD, STANCE, STRIDE = 20, 12, 0.8
