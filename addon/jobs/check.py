@@ -21,10 +21,12 @@ from ..scene.problem.collision import ObstacleReader, in_scene, obstacles_of, re
 from ..scene.problem.ground import GroundReader
 from ..scene.problem.masses import read_masses
 from ..scene.problem.physics import EARTH, gravity
+from ..scene.problem.surface import has_user_surface
 from ..scene.rig import staging
 from ..scene.rig.armature import read_skeleton
 from ..scene.rig.channels import Channels
 from ..scene.rig.sampling import Frames, read_world, sample_channels
+from ..scene.rig.skin import parented_meshes, skinned_meshes
 from ..scene.rig.units import format_length
 from .findings import store_findings
 from .footprints import is_planned, plays_loop
@@ -107,6 +109,8 @@ class Judge:
         self._metres_per_unit = metres / self._height or scene.unit_settings.scale_length
         self._rate = rate or character.frame_rate(scene)
         self._rig, self._collision = rig, read_collision(rig, skeleton)
+        if self._collision and not (skinned_meshes(rig) or parented_meshes(rig) or has_user_surface(rig)):
+            self._collision = replace(self._collision, self_collision=False)  # guessed shapes overlap in good captures
         self.masses: ikcore.Masses | None = None
         self._gravity = float(-gravity(scene)[2] / EARTH)
         self._joints = ikcore.check.judged_bones(skeleton, self._body)

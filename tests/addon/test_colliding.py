@@ -150,3 +150,16 @@ def test_a_tail_stays_out_of_the_floor(data):
             bone.matrix_basis = basis
     assert depths[0] > 0.05
     assert depths[1] < 0.01 / 1.8
+
+
+def test_a_capture_with_no_mesh_is_not_blamed_for_its_guessed_shapes(data):
+    rig = characters.load(data("mocap/cmu_02_04_jump.bvh"))
+    T.set_up_character()
+
+    def kinds():
+        T.check(frame_start=2)
+        return {each.kind for each in stored_findings(rig).findings}
+
+    assert "PENETRATION" not in kinds()
+    rig.tether.character.surface.capsules[0].start_radius *= 1.01
+    assert "PENETRATION" in kinds()
