@@ -155,7 +155,7 @@ class WalkWork:
             (*points[spot], origin + int(first), origin + int(last), places[first].tolist(), True)
             for spot, places in self.walk.planted.items()
             if spot in points
-            for first, last in ikcore.motion.gait.runs(np.isfinite(places[:, 0]))
+            for first, last in ikcore.arrays.runs(np.isfinite(places[:, 0]))
         ]
 
     def repeated(self, placement: Floats) -> tuple[ikcore.Pose, Floats] | None:

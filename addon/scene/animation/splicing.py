@@ -38,7 +38,7 @@ def spliced(before: Keyframes, inside: Keyframes, after: Keyframes) -> Keyframes
     return keys
 
 
-def mark_guards(curve: bpy.types.FCurve, old: tuple[float, float] | None, low: float, high: float) -> None:
+def mark_guards(curve: bpy.types.FCurve, old: tuple[float, ...] | None, low: float, high: float) -> None:
     """Marks the guard keys that have made a curve longer than its `old` range, so that the motion does not grow."""
     first, last = curve.keyframe_points[0], curve.keyframe_points[-1]
     if first.co.x == low and (old is None or low < old[0] - SAME_FRAME):
