@@ -27,8 +27,9 @@ BOOKKEEPING = {"baking", "frame_record"}  # the bake fills these
 
 
 def build_leg() -> Any:
-    """A fresh scene with an active armature."""
+    """A fresh scene with an active armature, and a collection for the settings that name one."""
     bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.context.scene.collection.children.link(bpy.data.collections.new("Set"))
     rig = _link("Rig", bpy.data.armatures.new("Rig"))
     bpy.context.view_layer.objects.active = rig
     bpy.ops.object.mode_set(mode="EDIT")
@@ -118,7 +119,6 @@ def write_files(stem: Path) -> None:
     operators: Any = bpy.ops.tether  # type: ignore[attr-defined]
     rig = build_leg()
     _link("Ball").location = (0, -0.4, 0.3)
-    bpy.context.scene.collection.children.link(bpy.data.collections.new("Set"))
     operators.add_goal(bone="foot", target="Ball")
     operators.bake(frame_start=1, frame_end=3)
     fill(rig.tether)

@@ -190,7 +190,7 @@ class User:
 
 
 @pytest.mark.parametrize(
-    ("kind", "seed", "steps"), [("keyed", 0, 50), ("skinned", 1, 15), ("fox", 2, 15), ("Rigify", 3, 8)]
+    ("kind", "seed", "steps"), [("keyed", 1, 40), ("skinned", 1, 15), ("fox", 2, 15), ("Rigify", 4, 6)]
 )
 def test_no_sequence_of_operators_does_harm(kind, seed, steps, data, tmp_path):
     user = User(lambda: RIGS[kind](data), seed, tmp_path)

@@ -71,7 +71,8 @@ def test_a_rig_from_a_newer_tether_is_left_alone_by_every_operator(tmp_path):
     rig.tether.format_version = FORMAT_VERSION + 1
     rig = builders.activate(commands.load(commands.save(tmp_path / "newer.blend")))
     before = baking.state(rig)
-    assert [name for name in dir(bpy.ops.tether) if getattr(bpy.ops.tether, name).poll()] == []
+    reading_no_rig = ["add_samples", "store_move", "store_turn"]
+    assert [name for name in dir(bpy.ops.tether) if getattr(bpy.ops.tether, name).poll()] == reading_no_rig
     with pytest.raises(RuntimeError, match=r"newer Tether.*Update Tether"):
         bpy.ops.tether.add_goal(bone="shin")
     with pytest.raises(SceneError, match="newer Tether"):
