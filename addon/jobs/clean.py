@@ -6,20 +6,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
+
+from ..core import ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
 from ..properties.types import Context, Rig
+from ..scene.animation.source import has_bake
 from ..scene.problem.character import animated_span, resized
 from ..scene.rig import staging
 from . import contacts
-from .bake import bake, checked_range
-from .check import check
+from .bake import bake, checked_range, source_span
+from .check import check, sample_rig
 from .contact_rows import contact_row, store_contacts
 from .report import Report
 from .set_up import set_up
 from .timing import imported_rate
 
 USUAL_RATE = 30
+SURVEYED = 30  # frames on which a loop is judged
 
 
 def clean_rig(context: Context, rig: Rig, frame_start: int | None = None, frame_end: int | None = None) -> Job[Report]:
@@ -33,6 +38,10 @@ def clean_rig(context: Context, rig: Rig, frame_start: int | None = None, frame_
         raise SceneError(f'"{rig.name}" has no motion to clean. Import a capture, or retarget one onto it.')
     first, last = checked_range(context.scene, rig, frame_start, frame_end)
     with _restored_on_failure(rig):
+        if not (rig.tether.is_property_set("loop") or has_bake(rig)) and (
+            yield from _is_cycle(context, rig, first, last)
+        ):
+            rig.tether.loop = True
         return (yield from clean(context, rig, first, last, imported_rate(context, rig)))
 
 
@@ -73,18 +82,28 @@ def clean(
     return replace(report, warnings=warnings + report.warnings, seconds=time.perf_counter() - started)
 
 
+def _is_cycle(context: Context, rig: Rig, first: int, last: int) -> Job[bool]:
+    """Whether these frames are all of a cycle, whose seam would open if its two ends were planted apart."""
+    if (first, last) != source_span(rig):
+        return False
+    frames = np.arange(first, last + 1)
+    surveyed = np.unique([*frames[:2], *frames[:: len(frames) // SURVEYED + 1], *frames[-2:]])
+    _, played = yield from stage(sample_rig(context, rig, surveyed), 0.0, 0.0)
+    return bool(ikcore.motion.is_cycle(played.pose))
+
+
 @contextmanager
 def _restored_on_failure(rig: Rig) -> Iterator[None]:
     """Puts back the contacts and the settings that `clean` changes before it bakes, if it fails or is cancelled."""
     settings, ground = rig.tether, rig.tether.ground
     rows, velocity = [contact_row(contact) for contact in settings.contacts], ground.velocity[:]
     used, rate = ground.use_contacts, settings.character.capture_rate
-    has_smoothness = settings.is_property_set("smoothness")
+    unset = [name for name in ("smoothness", "loop") if not settings.is_property_set(name)]
     try:
         yield
     except BaseException:
         store_contacts(rig, rows, -math.inf, math.inf)
         ground.use_contacts, ground.velocity, settings.character.capture_rate = used, velocity, rate
-        if not has_smoothness:
-            settings.property_unset("smoothness")
+        for name in unset:
+            settings.property_unset(name)
         raise

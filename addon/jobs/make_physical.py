@@ -1,5 +1,6 @@
 """Make Physical: gives a keyed motion weight, in a copy of the rig's action."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import numpy as np
 from ..core import Floats, ikcore
 from ..errors import SceneError
 from ..progress import Job, stage
+from ..properties.goal import TetherGoal
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Curves
 from ..scene.animation.key_poses import retime
@@ -28,6 +30,8 @@ from .timing import free_fall_warnings, imported_rate
 
 _SOLVES = 6  # about how often each frame is solved
 _KEY_ERROR, _NEAR_ANGLE = 0.002, np.radians(3)  # of the height, and what that allows a foot to turn
+_BAKED = 0.01  # of the figure's size: a source that is this near a goal has it baked in
+_PLACING = ikcore.PositionGoal, ikcore.PoseGoal
 _EASED = 0.12  # of a flight
 _DENSE = 0.8  # keys a frame: a source with more, such as a capture, gets one on every frame
 
@@ -149,7 +153,7 @@ class _Physical:
     ) -> Job[ikcore.physics.PhysicalMotion]:
         rig = self._rig
         return ikcore.physics.make_physical_steps(
-            problem,
+            _on_source(problem, self._work.reader.goals),
             self._work.physics,
             read_body(rig),
             strength=self._settings.strength,
@@ -162,6 +166,25 @@ class _Physical:
             join=self._transaction.joins(int(frames[0]), int(frames[-1])),
             origin=int(frames[0]),
         )
+
+
+def _on_source(problem: ikcore.Problem, stored: Sequence[TetherGoal]) -> ikcore.Problem:
+    """The problem without the turns and fades that a bake has put into the source, which would be added again."""
+    looks = tuple(f"{goal.label}: " for goal in stored if goal.kind == "LOOK_AT")  # the eyes' goals start so too
+    goals = [goal for goal in problem.goals if not f"{goal.label}: ".startswith(looks)]
+    skeleton, fading = problem.skeleton, [((goal.presence > 0) & (goal.presence < 1)).any() for goal in goals]
+    world = skeleton.world(problem.source_pose) if any(fading) else None
+    for number, goal in enumerate(goals):
+        if world is None or not fading[number] or goal.relative_to or type(goal) not in _PLACING:
+            continue
+        points, turns = ikcore.figure.effectors.effector_poses(world, skeleton, goal.effectors)
+        full = np.broadcast_to(goal.presence == 1, len(world))
+        misses = ikcore.arrays.norm(points[:, 0] - goal.target_points)[full]
+        if full.any() and misses.max() < _BAKED * ikcore.figure.scales.world_size(skeleton, world[0, 0]):
+            wanted = ikcore.arrays.affine(goal.target_rotations, goal.target_points)
+            played = ikcore.arrays.affine(turns[:, 0], points[:, 0])
+            goals[number] = replace(goal, target=np.where(full[:, None, None], wanted, played))
+    return replace(problem, goals=goals)
 
 
 def _key_frames(curves: Curves) -> Floats:

@@ -31,9 +31,11 @@ from .contacts import Contact, Spot, spot_tracks
 from .ground import Ground, Surface
 from .jitter import denoised, noise_level
 from .loops import lap_travel
+from .terrain import Terrain
 
 _HIGHEST_HOVER = 0.05  # of the figure's size: a planted foot that is higher over the floor stands on something
 _DIP = 0.01  # of the figure's size
+_LEVEL = 0.005  # of the figure's size: ground that varies by less is level, and a sole that is nearer lies on it
 _JITTER = np.radians(0.7)  # a foot whose rotation has more noise is steadied
 _FURTHEST_PLACE = 0.1  # share of the figure's size; beyond it, a contact's place dates from before the rig was moved
 
@@ -81,6 +83,7 @@ class Footing:
         planted: (F, P), whether each spot is planted on each frame.
         points: (F, P, 3), the spots' target positions.
         influence: (F,), the pin's, which is 1 while any spot is planted.
+        climbs: Whether the floor under the trajectory is an uneven mesh.
     """
 
     def __init__(
@@ -108,13 +111,17 @@ class Footing:
         shift, influence = eased(anchors[rows, lead] - arms - on_ground[:, 0], planted.max(1), ease)
         self.influence = influence[own]
         self._move = affine(turns[own], tracks[:, 0] + shift[own] - apply(turns[own], tracks[:, 0]))
+        self.climbs = False
         if surface := ground.surface:
             self._settle(world, surface, period)
         self.points = np.stack([self.moved(track) for track in tracks.swapaxes(0, 1)], 1)
 
-    def goal(self, skip: int = 0) -> Goal:
-        """The pin on this trajectory. It has no influence on the first `skip` frames, unless they are planted."""
-        spot, influence = self.spots[0], self.influence.copy()
+    def goal(self, skip: int = 0, swings: bool = False) -> Goal:
+        """The pin on this trajectory. It has no influence on the first `skip` frames, unless they are planted.
+
+        With `swings`, it also holds the foot between its contacts.
+        """
+        spot, influence = self.spots[0], np.maximum(self.influence, swings)
         influence[:skip] = self.planted[:skip].any(1)
         name = f"{self.foot} contacts"
         if spot.carrier:
@@ -149,7 +156,9 @@ class Footing:
         soles = [sole for sole in self._ground.soles if sole.held == self.foot]
         if not soles:
             return
-        heights, normals = surface.under(np.stack([self.moved(sole.track(self._skeleton, world)) for sole in soles], 1))
+        points = np.stack([self.moved(sole.track(self._skeleton, world)) for sole in soles], 1)
+        (heights, normals), near = surface.under(points), _LEVEL * self._size
+        self.climbs = isinstance(surface, Terrain) and bool(np.ptp(points[..., 2] - heights) > near)
         heights, planted = (heights - [sole.clearance for sole in soles]).min(1), self.planted.max(1)
         stances = [np.arange(first, last + 1) for first, last in runs(planted)]
         if period and len(stances) > 1 and planted[0] and planted[-1]:
@@ -157,6 +166,8 @@ class Footing:
         lift = np.zeros((len(world), 1))
         for rows in stances:
             lift[rows] = -heights[rows].min() * (heights[rows].min() < _HIGHEST_HOVER * self._size)
+        if self.climbs and np.abs(lift).max() < near and heights.min() > -near:
+            return  # a walk was fitted by the outline of its soles, which is truer than these two points
         lifted, _ = eased(lift, planted, self._ease)
         self._move[:, :3, 3] += unit(normals.mean(1)) * np.maximum(-heights[:, None], lifted)
 

@@ -37,7 +37,7 @@ from .walker import Walker, with_world
 
 _LEAD = 3.0  # seconds of a cycle that are planned before the first frame and after the last, so that it has no ends
 _USUAL_STEP = 0.38  # of the height
-_LEVEL, _ON_GROUND = 0.002, 0.05  # of the height
+_LEVEL, _ROLL, _ON_GROUND = 0.002, 0.01, 0.05  # of the height
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,10 +207,14 @@ def fits_ground(walker: Walker, world: Floats, ground: Ground) -> bool:
     heights, normals = ground.surface.under(points)
     if not isinstance(ground.surface, Terrain) and np.abs(normals[..., :2]).max() < _LEVEL:
         return True
-    over, own = (np.quantile(each.min(1), (0.05, 0.5)) / walker.height for each in (heights, points[..., 2]))
-    if getattr(ground.surface, "moves", False) or abs(over[0]) > _ON_GROUND:
+    lowest = np.array([heights.min(1), points[..., 2].min(1)]) / walker.height
+    levels = np.quantile(lowest, 0.05, axis=1)
+    over, own = np.abs(lowest - levels[:, None]).mean(1)  # how far it strays from the ground, and from level
+    if getattr(ground.surface, "moves", False) or abs(levels[0]) > _ON_GROUND:
         return False
-    return bool(np.ptp(points[..., 2] - heights) < _LEVEL * walker.height or np.ptp(own) > np.ptp(over) + _ON_GROUND)
+    if np.ptp(lowest[0]) < _ROLL:  # some sole is always on the ground, however few the frames
+        return True
+    return bool(np.ptp(points[..., 2] - heights) < _LEVEL * walker.height or own > over + _LEVEL)
 
 
 class _Source:

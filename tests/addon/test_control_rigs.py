@@ -90,7 +90,7 @@ def test_a_goal_on_any_hand_brings_the_deforming_one_and_keys_only_controls(bone
 def test_a_new_goal_moves_nothing_though_the_idle_control_is_elsewhere(fk):
     rig = rigify(fk=fk)
     for name in ("hand_ik.L", "foot_ik.L"):
-        rig.pose.bones[name].location = (-0.1, -0.15, 0.15)
+        rig.pose.bones[name].location = (-0.05, -0.15, 0.05)
     rig.pose.bones["foot_heel_ik.L"].rotation_euler.x = 0.3
     rig.pose.bones["upper_arm_fk.L"].rotation_quaternion = rig.pose.bones["thigh_fk.L"].rotation_quaternion = (
         1,
@@ -103,6 +103,16 @@ def test_a_new_goal_moves_nothing_though_the_idle_control_is_elsewhere(fk):
         bpy.ops.tether.add_pin(bone=bone)
     assert all(goal.met for goal in solve(bpy.context, rig).goals)
     assert not changed(rig, before)
+
+
+def test_a_wrist_in_ik_mode_is_measured_against_the_forearm_that_is_shown():
+    rig = rigify()
+    rig.pose.bones["upper_arm_fk.L"].rotation_quaternion = (1, 1, 0, 0)  # idle
+    bpy.ops.tether.check(frame_start=1, frame_end=3)
+    assert "LIMIT" not in rig.tether.baking.check_record
+    rig.pose.bones["hand_ik.L"].location = (-0.1, -0.15, 0.15)  # bends the wrist sideways by 49 degrees
+    bpy.ops.tether.check(frame_start=1, frame_end=3)
+    assert "LIMIT" in rig.tether.baking.check_record
 
 
 @pytest.mark.parametrize("pole", [False, True])

@@ -53,10 +53,25 @@ def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
     """The attachment of each bone that is measured on another, by index."""
     attachments = {}
     for limb in proxy.limbs:
+        attachments |= _links(proxy, limb)
         for bone, leader in (*limb.forward.items(), *limb.leaders.items()):
             is_control = bone in (limb.handle, limb.aim_control)
             attachments[bone] = _control_attachment(proxy, limb, bone) if is_control else Attachment(leader)
     return {bone: attachment for bone, attachment in attachments.items() if bone not in proxy.loose_ends}
+
+
+def _links(proxy: ProxySkeleton, limb: IkChain) -> dict[int, Attachment]:
+    """The helper bones between the joints of an FK chain that is idle. They go with the limb, not with that chain."""
+    skeleton, links = proxy.wiring.skeleton, {}
+    for joint in proxy.measured.intersection(limb.forward):
+        between, above = [], int(skeleton.parents[joint])
+        while above >= 0 and above not in limb.forward:
+            between, above = [*between, above], int(skeleton.parents[above])
+        if above >= 0 and limb.forward[above] != above:
+            to_joint = np.linalg.inv(skeleton.rest[above])
+            helpers = proxy.measured.intersection(between)
+            links |= {bone: Attachment(limb.forward[above], to_joint @ skeleton.rest[bone]) for bone in helpers}
+    return links
 
 
 def _control_attachment(proxy: ProxySkeleton, limb: IkChain, control: int) -> Attachment:

@@ -112,8 +112,11 @@ class ContactReader(GroundReader):
         if self.walk:
             return self.walk.goals
         skip = int(ikcore.motion.has_lone_first_pose(source))
-        goals = [footing.goal(skip) for footing in self.footings]
-        for sole in self._soles:
+        # Among steps, only the source's swing is known to clear the edges, so it is held as in a planned walk.
+        placed = self._skeleton.needed_for([self._skeleton.index(goal.bone) for goal in stored])
+        held = {each.foot for each in self.footings if each.climbs and self._skeleton.index(each.foot) not in placed}
+        goals = [footing.goal(skip, swings=footing.foot in held) for footing in self.footings]
+        for sole in (sole for sole in self._soles if sole.held not in held):
             assert surface is not None
             track = sole.track(self._skeleton, world)
             footing = next((each for each in self.footings if each.foot == sole.held), None)
