@@ -51,7 +51,7 @@ class Attachment(NamedTuple):
 
 def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
     """The attachment of each bone that is measured on another, by index."""
-    attachments = {}
+    attachments = dict[int, Attachment]()
     for limb in proxy.limbs:
         attachments |= _links(proxy, limb)
         for bone, leader in (*limb.forward.items(), *limb.leaders.items()):
@@ -62,9 +62,9 @@ def find_attachments(proxy: ProxySkeleton) -> dict[int, Attachment]:
 
 def _links(proxy: ProxySkeleton, limb: IkChain) -> dict[int, Attachment]:
     """The helper bones between the joints of an FK chain that is idle. They go with the limb, not with that chain."""
-    skeleton, links = proxy.wiring.skeleton, {}
+    skeleton, links = proxy.wiring.skeleton, dict[int, Attachment]()
     for joint in proxy.measured.intersection(limb.forward):
-        between, above = [], int(skeleton.parents[joint])
+        between, above = list[int](), int(skeleton.parents[joint])
         while above >= 0 and above not in limb.forward:
             between, above = [*between, above], int(skeleton.parents[above])
         if above >= 0 and limb.forward[above] != above:
