@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import count
+from math import isclose
 from pathlib import Path
 
 from ..core import ikcore
@@ -17,17 +18,21 @@ from ..scene.io.text import storable
 from .takes import add_floor, prepared, with_root_motion
 from .task import Json, Options
 
+SAME_RATE = 0.002  # 29.97 passes for 30
+
 
 def read_clips(context: Context, paths: list[Path], options: Options, warnings: list[str]) -> list[Clip]:
     """Every take of some captures, each under a name of its own."""
     clips: dict[str, Clip] = {}
     for path in paths:
+        about: list[str] = []
         try:
-            found = list(_takes(context, path, replace(options, setup=None, floor=None), warnings))
+            found = list(_takes(context, path, replace(options, setup=None, floor=None), about))
             if not found:
                 raise SceneError("It holds no animated skeleton.")
         except ikcore.TetherError as error:
             raise SceneError(f"{path.name}: {error}" if options.clips else str(error)) from error
+        warnings += [f"{path.name}: {text}" if options.clips else text for text in about]
         for clip in found:
             stem = storable(path.stem)  # exporters give every lone take one name, such as "Take 001"
             stem = stem if len(found) == 1 else f"{stem} {clip.name}" if options.clips else clip.name
@@ -61,6 +66,17 @@ def apply_options(context: Context, rig: Rig, options: Options, warnings: list[s
     settings.use_contacts &= options.find_contacts
     settings.use_touch &= options.touch
     settings.use_collision &= options.collision
+
+
+def rate_warnings(clips: list[Clip]) -> list[str]:
+    """Names the clips that play at a wrong speed in a `.blend`, whose scene gets the last one's rate."""
+    rate = clips[-1].capture_rate
+    return [
+        f'"{clip.name}" has {clip.capture_rate:.4g} frames a second and the scene {rate:.4g}. '
+        "Change the scene's rate to play or export it."
+        for clip in clips
+        if not isclose(clip.capture_rate, rate, rel_tol=SAME_RATE)
+    ]
 
 
 def _takes(context: Context, path: Path, options: Options, warnings: list[str]) -> Iterator[Clip]:

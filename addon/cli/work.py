@@ -98,7 +98,7 @@ def check_file(source: Path, _output: Path, options: Options) -> Json:
 
 def retarget_file(source: Path, output: Path, options: Options) -> Json:
     """Puts every take of a capture, or of all of `options.clips`, on a copy of the character."""
-    from .retargeting import apply_options, read_clips, retarget_onto
+    from .retargeting import apply_options, rate_warnings, read_clips, retarget_onto
 
     warnings: list[str] = []
     character, armatures = Path(options.onto or ""), []
@@ -112,7 +112,7 @@ def retarget_file(source: Path, output: Path, options: Options) -> Json:
                 armatures.append(retarget_onto(context, rig, clip, options))
                 protect(Assignment.of(rig).action)
             Take(clip.name, rig, int(clip.frames[0]), int(clip.frames[-1]), clip.capture_rate).play(context.scene)
-        warnings += _driver_warnings(options)
+        warnings += rate_warnings(clips) + _driver_warnings(options)
         files.save_blend(output)
     else:
         with files.new_takes(character, output) as (rig, add_take):
@@ -152,6 +152,11 @@ def _open(source: Path, options: Options, warnings: list[str]) -> dict[Rig, Scen
     """Opens a `.blend`, applies the set-up, and returns the armatures with their scenes. Adds to `warnings`."""
     files.open_blend(source, run_scripts=options.run_scripts)
     warnings += [f"The linked file {path} is missing." for path in files.missing_libraries()]
+    if (saved_by := files.newer_blender()) and options.command != "check":
+        warnings.append(
+            f"{source.name} was saved by Blender {saved_by}, so the copy lacks whatever this older one does not know. "
+            "Run the command with that version."
+        )
     scenes = _armature_scenes()
     for rig in scenes:  # also one that seems to have no goals, since a newer format may keep them elsewhere
         require_known_format(rig)

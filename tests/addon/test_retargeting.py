@@ -12,6 +12,8 @@ from commands import shared_blenders  # noqa: F401
 
 from tether_ik.cli import work
 from tether_ik.cli.task import Options
+from tether_ik.errors import SceneError
+from tether_ik.jobs.retarget import retarget
 from tether_ik.scene.animation.actions import Assignment, Curves
 from tether_ik.scene.io.formats.fbx_document import Document as FbxDocument
 from tether_ik.scene.io.formats.gltf_document import Document as GltfDocument
@@ -61,6 +63,36 @@ def test_one_click_makes_an_ordinary_action_that_bake_and_back_to_source_accept(
     T.bake()
     assert rig.tether.baking.source.name == "Walk (Giant)"
     assert np.abs(builders.play(rig, FRAMES) - once)[..., :3, 3].max() < 0.01
+
+
+def test_a_retarget_over_a_pushed_down_action_plays_alone():
+    _, rig = walker(), giant()
+    T.retarget(source="Source")
+    data, alone = rig.animation_data, builders.play(rig, FRAMES)
+    track = data.nla_tracks.new()
+    track.strips.new("Earlier", -10, data.action)
+    data.action = None
+    bpy.context.scene.frame_set(5)
+    T.retarget(source="Source")
+    assert (track.mute, data.action_blend_type) == (True, "REPLACE")
+    data.nla_tracks.remove(track)
+    for bone in rig.pose.bones:
+        bone.matrix_basis.identity()
+    assert np.abs(builders.play(rig, FRAMES) - alone).max() < 1e-4
+
+
+def test_a_cancelled_retarget_leaves_the_strips_playing():
+    source, rig = walker(), giant()
+    T.retarget(source="Source")
+    track = rig.animation_data.nla_tracks.new()
+    track.strips.new("Earlier", 1, rig.animation_data.action)
+    rig.animation_data.action = None
+    before, job = builders.play(rig, FRAMES), retarget(bpy.context, rig, source)
+    while not track.mute:
+        next(job)
+    job.close()
+    assert not track.mute
+    assert np.abs(builders.play(rig, FRAMES) - before).max() < 1e-6
 
 
 def test_the_check_of_a_retarget_knows_the_obstacles():
@@ -186,6 +218,36 @@ def test_an_fbx_character_keeps_all_but_its_takes(data, tmp_path):
         pytest.approx(18, abs=0.01),
     )
     assert np.ptp(builders.track(rig, "Bip01 Pelvis", [1, 19]), axis=0).max() > 0.3
+
+
+def test_a_gltf_character_keeps_its_material_variants_and_one_in_meshopt_is_refused(data, tmp_path):
+    document, character = GltfDocument.read(data("rigs/CesiumMan.glb")), tmp_path / "hero.glb"
+    tree, name = document.tree, "KHR_materials_variants"
+    tree |= {"extensionsUsed": [name], "extensions": {name: {"variants": [{"name": "Red"}]}}}
+    tree["meshes"][0]["primitives"][0]["extensions"] = {name: {"mappings": [{"material": 0, "variants": [0]}]}}
+    document.write(character)
+    arguments = data("mocap/cmu_09_01_run.bvh"), tmp_path / "run.glb", Options("retarget", 2, 6, onto=str(character))
+    work.retarget_file(*arguments)
+    written = GltfDocument.read(tmp_path / "run.glb").tree
+    assert (written["meshes"], written["extensions"]) == (tree["meshes"], tree["extensions"])
+
+    tree["extensionsRequired"] = ["EXT_meshopt_compression"]
+    tree["buffers"].append(tree["buffers"][0])  # the fallback buffer, which has no data
+    for view in tree["bufferViews"]:
+        view["buffer"] = 1
+    document.write(character)
+    with pytest.raises(SceneError, match="compressed with meshopt"):
+        work.retarget_file(*arguments)
+
+
+def test_a_blend_with_every_clip_warns_of_other_rates_and_of_a_newer_blender(data, tmp_path):
+    character = data("blends/mesh2motion_rig_human.blend")
+    clips = [str(data(name)) for name in ("wild/pybvh_z_up.bvh", "mocap/cmu_09_01_run.bvh")]
+    options = Options("retarget", 2, 6, onto=str(character), clips=clips)
+    text = "\n".join(work.retarget_file(character, tmp_path / "all.blend", options)["warnings"])
+    assert "pybvh_z_up.bvh: Z was taken to be up" in text
+    assert '"pybvh_z_up" has 30 frames a second and the scene 120' in text
+    assert ("saved by Blender 5.0" in text) == (bpy.app.version < (5, 0))
 
 
 @pytest.mark.usefixtures("shared_blenders")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import cast
 
@@ -11,13 +12,16 @@ import numpy as np
 from ...core import Floats, ikcore
 from ...progress import Job, stage
 from ...properties.types import Context, Rig
+from ...scene.animation import nla
 from ...scene.animation.actions import Assignment, Curves, fingerprint
 from ...scene.animation.transaction import Transaction, open_transaction, protect
 from ...scene.control_rig import read_rigging
 from ...scene.problem.character import has_set_up_limits, write_set_up_limits
 from ...scene.problem.collision import ObstacleReader
 from ...scene.problem.ground import GroundReader
+from ...scene.rig import staging
 from ...scene.rig.armature import read_skeleton
+from ...scene.rig.channels import COLUMNS, REST, Channel, Channels
 from ...scene.rig.limits import read_joint
 from ...scene.rig.units import format_length
 from ..check import Judge
@@ -40,13 +44,16 @@ def key_clip(
     The rig gets the clip's contacts, loop and rate, and the limits that Set Up Character gave it widen to the motion.
     """
     started, name, earlier = time.perf_counter(), f"{clip.name} ({rig.name})", Assignment.of(rig).action
-    work = _Work(context, rig, stance, clip)
-    with open_transaction(context.scene, context.view_layer, rig, work.watched, PURPOSE) as transaction:
-        transaction.start_blank()
-        yield from work.run(transaction, corrections)
-        if earlier and not earlier.name.startswith(name[:59]):
-            protect(earlier)  # it may hold another clip
-        transaction.commit()
+    with ExitStack() as on_failure:
+        muted = _mute_strips(context, on_failure, rig)
+        work = _Work(context, rig, stance, clip)
+        with open_transaction(context.scene, context.view_layer, rig, work.watched, PURPOSE) as transaction:
+            transaction.start_blank()
+            yield from work.run(transaction, corrections)
+            if earlier and not earlier.name.startswith(name[:59]):
+                protect(earlier)  # it may hold another clip
+            transaction.commit()
+            on_failure.pop_all()
     action, frames, motion = _named(rig, name), clip.frames, work.motion
     first, last = int(frames[0]), int(frames[-1])
     _adopt(rig, clip, motion, work.result)
@@ -61,7 +68,7 @@ def key_clip(
         frames, work.result.pose, work.result.world, ground, work.solids.obstacles, rig.tether.loop, before
     )
     store_findings(rig, first, last, findings)
-    warnings = [*clip.warnings, *motion.warnings, *work.warnings]
+    warnings = [*clip.warnings, *motion.warnings, *work.warnings, *muted]
     report = Report(first, last, [], warnings, time.perf_counter() - started, action=action.name)
     return replace(report, slide_after=_slide(motion, work.result), findings=findings, findings_before=clip.findings)
 
@@ -69,6 +76,29 @@ def key_clip(
 def posable_skeleton(rig: Rig) -> ikcore.Skeleton:
     """The rig's skeleton with only the user's own limits. A retarget replaces the others by ones that hold its clip."""
     return _without_set_up_limits(rig, read_rigging(rig, read_skeleton(rig)).skeleton)
+
+
+def _mute_strips(context: Context, stack: ExitStack, rig: Rig) -> list[str]:
+    """Mutes the NLA tracks that play, and rests what they moved, until `stack` closes. Returns warnings.
+
+    Over strips the new action would be a layer that cancels them, which is of no use alone or in an export.
+    """
+    nla.require_bakeable(rig)
+    if not nla.playing_strips(rig):
+        return []
+    channels, paths = Channels(rig), {curve.data_path for curves in nla.strip_curves(rig) for curve in curves}
+    table = channels.read()
+    stack.callback(channels.show, table.copy(), context.view_layer)
+    data = rig.animation_data_create()
+    stack.callback(setattr, data, "action", data.action)  # rebuilds the depsgraph, which unmuting a track does not
+    tracks = [track for track in data.nla_tracks if track.strips and not track.mute]
+    for track in tracks:
+        staging.swap(stack, track, "mute", True)
+    for channel in (Channel(bone, name) for bone in range(len(table)) for name in COLUMNS):
+        if channels.path(channel) in paths:
+            table[channel.cells] = REST[COLUMNS[channel.name]]
+    channels.show(table, context.view_layer)
+    return [f'The NLA track "{track.name}" was muted, since it would mix with this motion.' for track in tracks]
 
 
 def _without_set_up_limits(rig: Rig, skeleton: ikcore.Skeleton) -> ikcore.Skeleton:
@@ -139,7 +169,7 @@ class _Work:
     def _sample(self) -> Job[None]:
         """Reads the pose from which the rig starts. With nothing that moves over time, one frame serves."""
         transaction, frames, depsgraph = self._transaction, self._clip.frames, self._context.view_layer.depsgraph
-        varies = self._rigging.watched or self.solids.watched or transaction.working_action.over_strips
+        varies = self._rigging.watched or self.solids.watched
 
         def read_frame(row: int) -> None:
             self._rigging.read_frame(row, depsgraph)

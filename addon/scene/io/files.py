@@ -141,6 +141,12 @@ def dead_drivers() -> list[str]:
     )
 
 
+def newer_blender() -> str:
+    """The version that saved the open file, such as "5.0", if that is later than this Blender; else empty."""
+    saved_by = tuple(bpy.data.version)[:2]
+    return ".".join(map(str, saved_by)) if saved_by > bpy.app.version[:2] else ""
+
+
 def missing_libraries() -> list[str]:
     """The paths of linked files that Blender did not find."""
     return [library.filepath for library in bpy.data.libraries if library.is_missing]

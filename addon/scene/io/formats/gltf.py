@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from ....core import Floats
+from ....errors import SceneError
 from ....properties.types import Context, Rig
 from ...animation.actions import Assignment, Curves
 from ...animation.keys import POINTS, read_property
@@ -20,6 +21,7 @@ from .gltf_document import TRANSFORM, Document, Json, node_channels
 from .take import Y_UP_TO_Z_UP, Motion, Take, import_armatures, main_character, require_take_fits
 
 NODE_PREFIX = "tether-node-"
+DRACO = "KHR_draco_mesh_compression"
 
 
 class GltfCapture:
@@ -50,11 +52,7 @@ class GltfCapture:
         tree = self.document.tree
         tree["animations"] = []
         # Only the shape of the skin is needed, so no texture has to be found or decoded.
-        needed = ("attributes", "indices", "mode", "extensions")
-        meshes = [
-            {"primitives": [{key: part[key] for key in needed if key in part} for part in mesh["primitives"]]}
-            for mesh in tree.get("meshes", [])
-        ]
+        meshes = [{"primitives": [*map(_geometry, mesh["primitives"])]} for mesh in tree.get("meshes", [])]
         rig = main_character(_import_nodes(self.document, ("mesh", "skin"), {"meshes": meshes}))
         self._nodes = _restore_names(rig, tree["nodes"])
         return rig
@@ -95,6 +93,13 @@ class GltfCapture:
         return written
 
 
+def _geometry(primitive: Json) -> Json:
+    """A primitive without its materials, which extensions can name too."""
+    kept = {key: primitive[key] for key in ("attributes", "indices", "mode") if key in primitive}
+    draco = primitive.get("extensions", {}).get(DRACO)
+    return kept | {"extensions": {DRACO: draco}} if draco else kept
+
+
 def _import(document: Document, animation: Json) -> dict[Rig, list[int]]:
     """Imports one animation with no meshes. Returns the armatures that it moves, each with the node of every bone."""
     tree = document.tree
@@ -121,7 +126,12 @@ def _import_nodes(document: Document, fields: tuple[str, ...], more: Json) -> li
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "take.glb")
         replace(document, tree=skeleton | more).write(path)
-        return import_armatures("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
+        try:
+            return import_armatures("io_scene_gltf2", "import_scene.gltf", filepath=str(path), bone_heuristic="BLENDER")
+        except SceneError as error:
+            if any(name.endswith("_meshopt_compression") for name in tree.get("extensionsRequired", [])):
+                raise SceneError("It is compressed with meshopt. Export it again without compression.") from error
+            raise
 
 
 def _restore_names(rig: Rig, nodes: list[Json]) -> list[int]:
