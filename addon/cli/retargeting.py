@@ -13,6 +13,7 @@ from ..jobs import setups
 from ..jobs.retarget import Clip, read_clip, retarget_clips
 from ..progress import run
 from ..properties.types import Context, Rig
+from ..scene.animation.actions import Assignment
 from ..scene.io import files
 from ..scene.io.text import storable
 from .takes import add_floor, prepared, with_root_motion
@@ -49,6 +50,7 @@ def retarget_onto(context: Context, rig: Rig, clip: Clip, options: Options) -> J
             add_floor(context, stack, rig, options.floor)
         [report] = run(retarget_clips(context, rig, [clip], clip.name))
     report = with_root_motion(context, rig, report, options)
+    report = replace(report, action=Assignment.of(rig).action.name)  # root motion makes another
     entry = {"name": rig.name, "take": clip.name, "frame_rate": clip.capture_rate, "loop": rig.tether.loop}
     return (
         entry

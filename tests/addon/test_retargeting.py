@@ -243,8 +243,10 @@ def test_a_gltf_character_keeps_its_material_variants_and_one_in_meshopt_is_refu
 def test_a_blend_with_every_clip_warns_of_other_rates_and_of_a_newer_blender(data, tmp_path):
     character = data("blends/mesh2motion_rig_human.blend")
     clips = [str(data(name)) for name in ("wild/pybvh_z_up.bvh", "mocap/cmu_09_01_run.bvh")]
-    options = Options("retarget", 2, 6, onto=str(character), clips=clips)
-    text = "\n".join(work.retarget_file(character, tmp_path / "all.blend", options)["warnings"])
+    options = Options("retarget", 2, 6, onto=str(character), clips=clips, root_motion="in-place")
+    outcome = work.retarget_file(character, tmp_path / "all.blend", options)
+    assert outcome["armatures"][-1]["action"] == bpy.data.objects["Armature"].animation_data.action.name
+    text = "\n".join(outcome["warnings"])
     assert "pybvh_z_up.bvh: Z was taken to be up" in text
     assert '"pybvh_z_up" has 30 frames a second and the scene 120' in text
     assert ("saved by Blender 5.0" in text) == (bpy.app.version < (5, 0))

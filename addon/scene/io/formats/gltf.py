@@ -95,7 +95,7 @@ class GltfCapture:
 
 def _geometry(primitive: Json) -> Json:
     """A primitive without its materials, which extensions can name too."""
-    kept = {key: primitive[key] for key in ("attributes", "indices", "mode") if key in primitive}
+    kept: Json = {key: primitive[key] for key in ("attributes", "indices", "mode") if key in primitive}
     draco = primitive.get("extensions", {}).get(DRACO)
     return kept | {"extensions": {DRACO: draco}} if draco else kept
 
