@@ -107,7 +107,7 @@ def test_a_subcommand_is_a_table_entry_and_need_not_write(tmp_path, monkeypatch,
         yield
         return FileOutcome(task.input, task.output, warnings=[f"frames from {task.options.frame_start}"])
 
-    monkeypatch.setitem(SUBCOMMANDS, "count", Subcommand("Count.", "FILE", (".txt",), 1, writes=False))
+    monkeypatch.setitem(SUBCOMMANDS, "count", Subcommand("Count.", "FILE", (".txt",), writes=False))
     monkeypatch.setattr(executors.ThisMachine, "run", staticmethod(count))
     (tmp_path / "a.txt").touch()
     assert main(["count", str(tmp_path), "--frames", "2-3"]) == 0
