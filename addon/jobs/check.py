@@ -145,15 +145,19 @@ class Judge:
             collision=in_scene(self._rig, self._collision, ground, obstacles),
             gravity=self._gravity,
         )
-        is_traced = self._rig.tether.physics.show_physics and len(frames) > 1
-        found = look(masses=self._own_masses() if is_traced else self.masses)
-        # Weighing a skin is slow, so it is done only to confirm what the usual masses suggest.
-        if not self.masses and any(each.kind == "IMPOSSIBLE" for each in found) and self._own_masses():
+        # Weighing a skin is slow, so it is done only to confirm what the usual masses suggest. A job that has weighed
+        # it already does the same, or it would disagree with Check.
+        is_weighed = any(bone.tether.mass.use_own for bone in self._rig.pose.bones)
+        found = look(masses=self._own_masses() if is_weighed else None)
+        if not is_weighed and _has_impossible(found) and self._own_masses():
             found = look(masses=self.masses)
-        if is_traced:
+        if self._rig.tether.physics.show_physics and len(frames) > 1:
             figure = self._skeleton, pose, world, self._body, self._height, self.gait_rate
-            subject = ikcore.check.Subject(*figure, ground, loop, None, self.masses, self._gravity)
-            keep_trace(self._rig, int(frames[0]), ikcore.check.measure_dynamics(subject), self._height)
+            subject = ikcore.check.Subject(*figure, ground, loop, None, self._own_masses(), self._gravity)
+            dynamics, never = ikcore.check.measure_dynamics(subject), np.zeros(len(frames), bool)
+            if dynamics and not _has_impossible(found):
+                dynamics = dynamics._replace(impossible=never, tipping=never)
+            keep_trace(self._rig, int(frames[0]), dynamics, self._height)
         reports = [self._report(finding, frames, before) for finding in found]
         return sorted(reports, key=lambda report: report.change == "REMAINS")
 
@@ -187,6 +191,10 @@ class Judge:
         message = f'"{finding.bone}" {kind.verb.format(size)} {when}{CHANGES.get(change, "")}.'
         label = f"{kind.title} {size}"
         return FindingReport(kind.name, finding.bone, frame, first, last, finding.amount, change, label, message)
+
+
+def _has_impossible(findings: Sequence[ikcore.Finding]) -> bool:
+    return any(each.kind == "IMPOSSIBLE" for each in findings)
 
 
 def sample_rig(context: Context, rig: Rig, frames: Frames) -> Job[tuple[ikcore.Skeleton, Played]]:

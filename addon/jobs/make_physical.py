@@ -34,6 +34,7 @@ _BAKED = 0.01  # of the figure's size: a source that is this near a goal has it 
 _PLACING = ikcore.PositionGoal, ikcore.PoseGoal
 _EASED = 0.12  # of a flight
 _DENSE = 0.8  # keys a frame: a source with more, such as a capture, gets one on every frame
+_THINNED, _STILL = 0.5, 1e-3  # keys a frame, and the range of a curve that does not move
 
 
 def make_physical(
@@ -200,8 +201,13 @@ def _on_keys(flight: ikcore.physics.Flight, keys: Floats) -> tuple[int, int]:
 
 
 def _is_dense(curves: Curves) -> bool:
+    """Whether most curves have a key on most frames. An exporter may have thinned those that move little."""
     first, last = curves.span() or (0, 0)
-    return bool(np.median([len(curve.keyframe_points) for curve in curves.motion()] or [0]) > _DENSE * (last - first))
+    keys, span = [curve.keyframe_points for curve in curves.motion()], last - first
+    if np.median([len(each) for each in keys] or [0]) > _DENSE * span:
+        return True
+    moving = [len(each) for each in keys if len(each) and np.ptp([key.co.y for key in each]) > _STILL]
+    return bool(moving and np.median(moving) > _DENSE * span and min(moving) > _THINNED * span)
 
 
 def _is_near(report: GoalReport, tolerance: float) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from .legs import Leg
 _TREAD = 0.02  # a corner of a sole bears if it is this near to the level of the lowest
 _MARGIN = 0.005  # about the soles
 _CLEAR, _OFF = 0.08, 0.015  # feet that get this high are surely in the air, and a path this far off is no free fall
+_FALLING = 0.5  # of gravity: a body that falls with less is carried
 _PLANT_SECONDS = 0.1
 _RUN_UP_SECONDS = 0.8  # in which a body prepares for a flight, or recovers from it
 _HANG_SECONDS, _MOSTLY = 0.5, 0.8  # a body hangs if a hand seems to hold on for this share of so long a flight
@@ -43,8 +45,8 @@ class Stances:
         flights: Those that begin and end within the frames. In a loop, the last may land in the next lap.
         trusted: (F,), where a recorded motion may be as it was performed: away from its impossible flights.
         unseen: (F,), where something that is not in the problem must hold the body.
-        kept: (F,), where the laws of motion are not applied: there, in hopeless flights, and where more than the
-            feet bear.
+        kept: (F,), where the laws of motion are not applied: there, in hopeless flights, where more than the
+            feet bear, and where a trusted motion's feet bear without a contact.
     """
 
     def __init__(
@@ -89,7 +91,7 @@ class Stances:
         self.unseen = self._unseen()
         if recorded:  # a performer did not fall, so weight beside the feet is an error in the recording
             self._margins += self.cone(self._centre).outside(self._centre).clip(0) * self.standing
-        self.kept |= self.unseen
+        self.kept |= self.unseen | self._skimming(heights)
         self.flights = self._flights()
         for flight in self.flights:
             self.kept[self._rows[period + flight.take_off : period + flight.landing + 1]] |= flight.hopeless
@@ -135,12 +137,27 @@ class Stances:
         """Takes the trust from the flights that break the laws. Bad balance alone is no evidence of that."""
         if not (dynamics := self._dynamics):
             return
-        reach = round(_RUN_UP_SECONDS * self.rate)
-        for first, last in runs(~standing):
-            frames = slice(max(first - 1, 0), last + 2)
-            floats = heights[frames].min(1).max() > _CLEAR and _off_parabola(self._centre[frames], self._gravity) > _OFF
+        reach, flights = round(_RUN_UP_SECONDS * self.rate), list(runs(~standing))
+        spans = [slice(max(first - 1, 0), last + 2) for first, last in flights]
+        clear = [heights[frames].min(1).max() > _CLEAR for frames in spans]
+        misses = [_off_parabola(self._centre[frames], self._gravity) for frames in compress(spans, clear)]
+        # If most flights are free falls, the rest are more likely to have a misjudged take-off than to be keyed.
+        is_keyed = bool(misses) and np.median(misses) > _OFF
+        for (first, last), frames, is_clear in zip(flights, spans, clear, strict=True):
+            floats = is_keyed and is_clear and _off_parabola(self._centre[frames], self._gravity) > _OFF
             if (dynamics.impossible & (floats | ~dynamics.tipping))[frames].any():
                 self.trusted[max(first - reach, 0) : last + reach + 1] = False
+
+    def _skimming(self, heights: Floats) -> Flags:
+        """Where (F,) a trusted body does not fall between two stances, and a foot is low enough to be carrying it."""
+        skimming = np.zeros(len(heights), bool)
+        for first, last in runs(~self.standing):
+            frames = slice(max(first - 1, 0), last + 2)
+            levels = self._centre[frames, 2]
+            if len(levels) > 2 and self.trusted[frames].all() and heights[frames].min(1).max() < _CLEAR:
+                fall = -2 * np.polyfit(np.arange(len(levels)), levels, 2)[0]
+                skimming[first : last + 1] = fall < _FALLING * self._gravity
+        return skimming
 
     def _unseen(self) -> Flags:
         unseen = self.cone(self._centre).leaning(self._centre, self.standing, self.rate) & ~self.kept
