@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning", "walking")
+TAKE_CAPTURES = ("speed", "growth", "solvers", "cleaning", "walking", "physical_captures")
 BENCHMARKS = (
     *TAKE_CAPTURES,
     "cold",

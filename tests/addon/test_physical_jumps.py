@@ -1,10 +1,13 @@
 import bpy
 import builders
+import characters
 import control_rigs
 import numpy as np
 import pytest
 
 from benchmarks import physics_measures as measures
+from ikcore import Masses
+from tether_ik.jobs.check import Judge, sample_rig
 from tether_ik.jobs.findings import stored_findings
 from tether_ik.jobs.make_physical import make_physical
 from tether_ik.jobs.physics_trace import trace_of
@@ -84,6 +87,31 @@ def test_nothing_is_impossible_without_gravity_and_nothing_can_be_made_physical(
     with pytest.raises(RuntimeError, match="Gravity"):
         bpy.ops.tether.make_physical()
     assert rig.animation_data.action == source
+
+
+@pytest.mark.parametrize("show", [False, True])
+def test_masses_that_a_job_has_weighed_do_not_change_what_is_impossible(scene, show):
+    rig, frames = builders.biped(), np.arange(1, 11)
+    builders.key(rig.pose.bones["hips"], "rotation_quaternion", {1: (1, 0, 0, 0), 10: (1, 0, 0, 0)})
+    rig.tether.physics.show_physics = show
+    skeleton, played = run(sample_rig(bpy.context, rig, frames))
+    judge, count = Judge(scene, rig, skeleton, played.pose), len(skeleton)
+    judge.masses = Masses(np.ones(count), np.tile((0.0, 0.0, 2.0), (count, 1)), np.zeros((count, 3, 3)))
+    assert not [each for each in judge.findings(frames, *played) if each.kind == "IMPOSSIBLE"]
+    assert not (show and trace_of(rig).dynamics.impossible.any())
+    rig.pose.bones["head"].tether.mass.use_own = True
+    assert [each for each in judge.findings(frames, *played) if each.kind == "IMPOSSIBLE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "last"), [("wild/ozz_locomotions.fbx", 25), ("mocap/rokoko_mixamo_names_dance.bvh", 500)]
+)
+def test_a_capture_with_thinned_keys_or_doubtful_hops_moves_little(data, name, last):
+    rig, frames = characters.load(data(name)), range(1, last + 1)
+    before = builders.play(rig, frames)
+    bpy.ops.tether.make_physical(frame_start=1, frame_end=last)
+    moved = np.linalg.norm((builders.play(rig, frames) - before)[..., :3, 3], axis=-1).max()
+    assert moved * rig.tether.character.metres_per_unit() < 0.06
 
 
 def test_a_range_joins_the_frames_outside_it():

@@ -181,6 +181,16 @@ def test_a_recorded_motion_is_trusted_unless_a_flight_is_impossible():
     assert norm((again.world - made.world)[..., :3, 3]).max() < 0.06
 
 
+def test_a_recorded_body_that_does_not_fall_between_low_steps_is_not_flying():
+    problem, physics, body = blocked({0: STAND, 12: STAND, 20: at(STAND, 0, 0.12), 28: STAND, 40: STAND})
+    feet = [Spot(limb.sole) for limb in body.legs]
+    contacts = [Contact(foot, *frames) for foot in feet for frames in ((0, 12), (28, 40))]
+    keyed, recorded = (
+        make_physical(problem, physics, body, ground=FLOOR, contacts=contacts, recorded=each) for each in (False, True)
+    )
+    assert (len(keyed.flights), len(recorded.flights)) == (1, 0)
+
+
 def test_the_jacobians_of_the_centroidal_terms_match_finite_differences(monkeypatch):
     problems, solve = [], path.least_move
     monkeypatch.setattr(motion, "least_move", lambda *given: problems.append(given) or solve(*given))

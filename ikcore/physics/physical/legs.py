@@ -51,6 +51,7 @@ class Leg:
         footing: Its contacts, if it has any.
         floor: The ground, if it is known.
         down: (F,), where it bears even without a contact.
+        trusted: (F,), where only a contact puts it on the floor, since the edge of a step would make it jump.
         rate: Frames in a second, at a person's size.
         period: After how many frames the motion repeats, or 0.
 
@@ -71,6 +72,7 @@ class Leg:
         footing: Footing | None,
         floor: Surface | None,
         down: Flags,
+        trusted: Flags,
         rate: float,
         period: int,
     ) -> None:
@@ -84,7 +86,8 @@ class Leg:
             self._planted = np.asarray(footing.goal().target) @ np.linalg.inv(self._source)
         elif footing:
             self._planted[:, :3, 3] = footing.points[:, 0] - self._source_ankle
-        self.bearing = down | (footing.planted.any(1) if footing else False)
+        self._contact = footing.planted.any(1) if footing else np.zeros(len(world), bool)
+        self.bearing, self._trusted = down | self._contact, trusted
         self.hold = self._faded(np.ones((len(world), 1)))[:, 0]
         self._is_settled = False
         self.held = np.zeros(len(skeleton))
@@ -212,6 +215,9 @@ class Leg:
         heights = self._floor.under(self._corners(self._grounded))[0].reshape(-1, 3, 2).min(2)
         rigid = heights[:, : 3 if self._toe is None else 2].min(1)
         lift = (np.maximum(-rigid, 0) - np.maximum(heights.min(1), 0)) * self._on_floor
+        if self._trusted.any():
+            placed = self._contact | self.bearing & ~self._trusted
+            lift = np.where(self._trusted & ~placed, self._faded(lift[:, None], known=placed)[:, 0], lift)
         self._grounded[:, 2, 3] += lift
         if self._toe is not None:
             toe = transformed(self._grounded, self._outline[:, 2].mean(1)) - transformed(
@@ -237,7 +243,8 @@ class Leg:
         turn, ankle = body[:, :3, :3] @ turn, transformed(body, self._source_ankle + shift)
         ankle = hips + unit(ankle - hips) * reach[:, None]
         move = affine(turn, ankle - apply(turn, self._source_ankle))
-        allowed = (1 - self._presence) * self._depths(self._outline.reshape(len(move), -1, 3)).clip(0)
+        share = np.maximum(1 - self._presence, self._trusted)
+        allowed = share * self._depths(self._outline.reshape(len(move), -1, 3)).clip(0)
         move[:, 2, 3] += (self._depths(self._corners(move)) - allowed).clip(0)
         return np.where(self.bearing[:, None, None], self._grounded, move)
 
@@ -272,16 +279,22 @@ class Leg:
         pivot = outline[:, 2].mean(1) if self._toe is None else transformed(self._planted, self._toe[:, :3, 3])
         return _turn(angles, outline, pivot)
 
-    def _faded(self, values: Floats, seconds: float = _EASE, coasting: bool = False) -> Floats:
-        """Values (F, k) where the foot bears, fading to zero in the air. If `coasting`, their rate is continuous."""
+    def _faded(
+        self, values: Floats, seconds: float = _EASE, coasting: bool = False, known: Flags | None = None
+    ) -> Floats:
+        """Values (F, k) where they are `known`, or else where the foot bears, fading to zero away from there.
+
+        If `coasting`, their rate is continuous.
+        """
         count, period = len(values), self._period
         rows = laps(count, period)
-        known = np.flatnonzero(self.bearing[rows])
-        if not len(known):
+        known = (self.bearing if known is None else known)[rows]
+        if not known.any():
             return 0 * values
-        between, weight = eased(values[rows], self.bearing[rows], seconds * self._rate)
+        between, weight = eased(values[rows], known, seconds * self._rate)
         if not coasting:
-            between = np.column_stack([np.interp(np.arange(len(rows)), known, each[known]) for each in values[rows].T])
+            times = np.arange(len(rows))
+            between = np.column_stack([np.interp(times, times[known], each[known]) for each in values[rows].T])
         return (between * weight[:, None])[period : period + count]
 
 

@@ -129,7 +129,7 @@ class Stances:
         footings = plant(skeleton, world, contacts, ease=_PLANT_SECONDS * rate, ground=level, period=period)
         by_foot = {footing.foot: footing for footing in footings}
         return [
-            Leg(skeleton, world, limb, sole, by_foot.get(limb.sole), ground.surface, down, rate, period)
+            Leg(skeleton, world, limb, sole, by_foot.get(limb.sole), ground.surface, down, self.trusted, rate, period)
             for (limb, sole), down in zip(legs, bearing[own].T, strict=True)
         ]
 
