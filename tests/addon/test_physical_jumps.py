@@ -92,11 +92,12 @@ def test_nothing_is_impossible_without_gravity_and_nothing_can_be_made_physical(
 @pytest.mark.parametrize("show", [False, True])
 def test_masses_that_a_job_has_weighed_do_not_change_what_is_impossible(scene, show):
     rig, frames = builders.biped(), np.arange(1, 11)
-    builders.key(rig.pose.bones["hips"], "rotation_quaternion", {1: (1, 0, 0, 0), 10: (1, 0, 0, 0)})
     rig.tether.physics.show_physics = show
     skeleton, played = run(sample_rig(bpy.context, rig, frames))
     judge, count = Judge(scene, rig, skeleton, played.pose), len(skeleton)
-    judge.masses = Masses(np.ones(count), np.tile((0.0, 0.0, 2.0), (count, 1)), np.zeros((count, 3, 3)))
+    judge.masses = Masses(
+        np.eye(count)[skeleton.index("hips")], np.tile((1.0, 0.0, 0.0), (count, 1)), np.zeros((count, 3, 3))
+    )
     assert not [each for each in judge.findings(frames, *played) if each.kind == "IMPOSSIBLE"]
     assert not (show and trace_of(rig).dynamics.impossible.any())
     rig.pose.bones["head"].tether.mass.use_own = True

@@ -182,9 +182,9 @@ def test_a_recorded_motion_is_trusted_unless_a_flight_is_impossible():
 
 
 def test_a_recorded_body_that_does_not_fall_between_low_steps_is_not_flying():
-    problem, physics, body = blocked({0: STAND, 12: STAND, 20: at(STAND, 0, 0.12), 28: STAND, 40: STAND})
+    problem, physics, body = blocked({0: STAND, 12: STAND, 17: at(STAND, 0, 0.09), 22: STAND, 34: STAND})
     feet = [Spot(limb.sole) for limb in body.legs]
-    contacts = [Contact(foot, *frames) for foot in feet for frames in ((0, 12), (28, 40))]
+    contacts = [Contact(foot, *frames) for foot in feet for frames in ((0, 12), (22, 34))]
     keyed, recorded = (
         make_physical(problem, physics, body, ground=FLOOR, contacts=contacts, recorded=each) for each in (False, True)
     )

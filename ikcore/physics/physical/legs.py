@@ -82,10 +82,10 @@ class Leg:
         self._ankle = spot_on(skeleton, [limb], *next(iter(limb_points(limb).values())))
         self._outline, self._source_ankle = sole.placed(skeleton, world), self._ankle.track(skeleton, world)
         self._planted = np.tile(np.eye(4), (len(world), 1, 1))  # from the source's foot to the one that does not slide
-        if footing and limb.end:
+        if footing and limb.end and footing.spots[0].carrier:
             self._planted = np.asarray(footing.goal().target) @ np.linalg.inv(self._source)
         elif footing:
-            self._planted[:, :3, 3] = footing.points[:, 0] - self._source_ankle
+            self._planted[:, :3, 3] = footing.moved(self._source_ankle) - self._source_ankle
         self._contact = footing.planted.any(1) if footing else np.zeros(len(world), bool)
         self.bearing, self._trusted = down | self._contact, trusted
         self.hold = self._faded(np.ones((len(world), 1)))[:, 0]
