@@ -53,6 +53,7 @@ INTERNAL = {
     "Walk": "carriers planted walker",
     "check_motion": "world",
     "frames_to_walk": "world",
+    "goal": "swings",
     "make_physical": "join origin",
     "plan_walk": "world",
     "root_track": "world",

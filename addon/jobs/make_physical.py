@@ -13,6 +13,7 @@ from ..properties.goal import TetherGoal
 from ..properties.types import Context, Rig
 from ..scene.animation.actions import Curves
 from ..scene.animation.key_poses import retime
+from ..scene.problem.adapters import adapter_for
 from ..scene.problem.character import read_body
 from ..scene.problem.contacts import spot_of
 from ..scene.problem.surface import read_surface
@@ -171,7 +172,7 @@ class _Physical:
 
 def _on_source(problem: ikcore.Problem, stored: Sequence[TetherGoal]) -> ikcore.Problem:
     """The problem without the turns and fades that a bake has put into the source, which would be added again."""
-    looks = tuple(f"{goal.label}: " for goal in stored if goal.kind == "LOOK_AT")  # the eyes' goals start so too
+    looks = tuple(f"{goal.label}: " for goal in stored if adapter_for(goal).is_additive)  # the eyes' start so too
     goals = [goal for goal in problem.goals if not f"{goal.label}: ".startswith(looks)]
     skeleton, fading = problem.skeleton, [((goal.presence > 0) & (goal.presence < 1)).any() for goal in goals]
     world = skeleton.world(problem.source_pose) if any(fading) else None

@@ -240,6 +240,7 @@ def test_a_gltf_character_keeps_its_material_variants_and_one_in_meshopt_is_refu
         work.retarget_file(*arguments)
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="the file is too new for this Blender")
 def test_a_blend_with_every_clip_warns_of_other_rates_and_of_a_newer_blender(data, tmp_path):
     character = data("blends/mesh2motion_rig_human.blend")
     clips = [str(data(name)) for name in ("wild/pybvh_z_up.bvh", "mocap/cmu_09_01_run.bvh")]

@@ -59,6 +59,7 @@ class GoalAdapter:
     needs_target = True
     has_distance, has_angle = True, False  # what its miss consists of
     is_root = False  # always a pin, and added by Make Root
+    is_additive = False  # it turns bones further from the source, so it would add to a bake of itself
     whole_body = False  # about the whole figure rather than one bone
     measured_on_redraw = True  # otherwise the viewport shows the last solve's result
     role = ""  # names a new goal and its empty, as in "shin Pole"
@@ -201,6 +202,8 @@ class _LookAt(GoalAdapter):
     has_point = has_distance = measured_on_redraw = False
 
     @classmethod
+    is_additive = True
+
     def initial_target(cls, rig: Rig, bone: str, matrix: Floats) -> Floats:
         face = gaze.face_of(rig, bone)
         eye, ahead = ((world_matrix(rig, bone) @ (*point, 1))[:3] for point in (face.eye, face.eye + face.forward))
