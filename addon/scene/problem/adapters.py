@@ -200,10 +200,9 @@ class _Aim(GoalAdapter):
 class _LookAt(GoalAdapter):
     core, role, has_angle = ikcore.AimGoal, "Look", True
     has_point = has_distance = measured_on_redraw = False
-
-    @classmethod
     is_additive = True
 
+    @classmethod
     def initial_target(cls, rig: Rig, bone: str, matrix: Floats) -> Floats:
         face = gaze.face_of(rig, bone)
         eye, ahead = ((world_matrix(rig, bone) @ (*point, 1))[:3] for point in (face.eye, face.eye + face.forward))
